@@ -1,0 +1,31 @@
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "grasp_perception"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Ranked two-finger grasp poses from a depth camera.",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "detectors/shipped/*", "training/recipes/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=Path(__file__).with_name("requirements.txt").read_text().split(),
+    extras_require={"test": ["hypothesis", "pytest"]},
+    entry_points={
+        "console_scripts": [
+            f"{NAME} = {NAME}.cli.main:main",
+            f"detector = {NAME}.ros.detector_node:main",
+            f"replay = {NAME}.ros.replay_node:main",
+        ]
+    },
+)
