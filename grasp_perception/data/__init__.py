@@ -1,0 +1,1 @@
+"""Frame folders and the files in them."""

@@ -1,0 +1,1 @@
+"""Detectors turn a view into scored rectangles."""

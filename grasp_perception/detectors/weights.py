@@ -1,0 +1,77 @@
+"""The weights file: safetensors, with metadata that says what the model is."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from ..arrays import Array
+from ..errors import GraspError, blaming
+
+WEIGHTS, CHECKPOINT = "grasp_perception.weights", "grasp_perception.checkpoint"
+FORMAT_VERSION = 1
+_SECTIONS = ("architecture", "preprocessing", "training")
+_REMEDY = "Give a file that `grasp_perception train` wrote."
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    detector: str
+    architecture: Mapping[str, Any]
+    preprocessing: Mapping[str, Any]
+    training: Mapping[str, Any]
+    tensors: Mapping[str, Array]
+
+
+def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
+    with blaming(path):
+        if not path.is_file():
+            raise GraspError(f"there is no such weights file. {_REMEDY}")
+        try:
+            with safe_open(path, framework="numpy") as file:
+                metadata = file.metadata() or {}
+                _check_format(metadata, kind)
+                sections = {name: dict(json.loads(metadata[name])) for name in _SECTIONS}
+                names = file.keys()
+                tensors = {name: file.get_tensor(name) for name in names}
+                return Weights(metadata["detector"], tensors=tensors, **sections)
+        except SafetensorError as error:
+            raise GraspError(f"not a whole safetensors file ({error}). {_REMEDY}") from error
+        except (KeyError, TypeError, json.JSONDecodeError) as error:
+            raise GraspError(f"its metadata is damaged ({error}). {_REMEDY}") from error
+
+
+def _check_format(metadata: Mapping[str, str], kind: str) -> None:
+    if metadata.get("format") != kind:
+        found = metadata.get("format", "not stated")
+        raise GraspError(f"its format is {found}, where {kind} is needed. {_REMEDY}")
+    if metadata["format_version"] != str(FORMAT_VERSION):
+        raise GraspError(
+            f"it has format version {metadata['format_version']}, and this release reads "
+            f"{FORMAT_VERSION}. Upgrade grasp_perception."
+        )
+
+
+def write_weights(path: Path, weights: Weights, kind: str = WEIGHTS) -> None:
+    """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
+    metadata = {
+        "format": kind,
+        "format_version": str(FORMAT_VERSION),
+        "detector": weights.detector,
+        **{name: json.dumps(getattr(weights, name)) for name in _SECTIONS},
+    }
+    partial = path.with_name(f".{path.name}.partial")
+    with blaming(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(save(dict(weights.tensors), metadata))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

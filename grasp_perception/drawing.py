@@ -1,0 +1,55 @@
+"""Pictures of results, as RGB arrays."""
+
+import colorsys
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from .arrays import Array
+from .geometry.scene import Scene
+from .grasp import Grasp
+
+_SHIFT = 4  # OpenCV's fractional bits, for lines between pixels
+
+
+def score_color(score: float) -> tuple[float, float, float]:
+    """RGB from 0 to 1: red for a score of 0, through yellow, to green for 1."""
+    return colorsys.hsv_to_rgb(score / 3, 1, 1)
+
+
+def draw_overlay(color: Array, grasps: Sequence[Grasp]) -> Array:
+    """Each rectangle with thick jaws, colored by score. The best is white-edged and labelled."""
+    picture = color.copy()
+    thin = max(1, round(picture.shape[1] / 640))
+    for rank, grasp in reversed(list(enumerate(grasps))):
+        tint = [255 * part for part in score_color(grasp.score)]
+        corners = np.rint(grasp.rectangle.corners() * 2**_SHIFT).astype(np.int32)
+        jaws = [corners[[1, 2]], corners[[3, 0]]]
+        if rank == 0:
+            cv2.polylines(picture, jaws, False, (255, 255, 255), 6 * thin, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(picture, [corners], True, tint, thin, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(picture, jaws, False, tint, 2 * thin, cv2.LINE_AA, _SHIFT)
+    if grasps:
+        _label(picture, grasps[0], thin)
+    return picture
+
+
+def _label(picture: Array, grasp: Grasp, scale: int) -> None:
+    text, font = f"{grasp.score:.2f}", cv2.FONT_HERSHEY_SIMPLEX
+    (width, height), _ = cv2.getTextSize(text, font, 0.5 * scale, scale)
+    corners = grasp.rectangle.corners()
+    x = int(np.clip(corners[:, 0].max() + 8, 0, picture.shape[1] - width))
+    y = int(max(corners[:, 1].min(), height))
+    cv2.rectangle(picture, (x - 2, y - height - 2), (x + width + 2, y + 3), (30, 30, 30), -1)
+    cv2.putText(picture, text, (x, y), font, 0.5 * scale, (255, 255, 255), scale, cv2.LINE_AA)
+
+
+def draw_normals(scene: Scene) -> Array:
+    """Red grows to the right, green downward and blue toward the camera. Black is unknown."""
+    rows, columns = scene.frame.color.shape[:2]
+    if scene.relief is None:
+        return np.zeros((rows, columns, 3), np.uint8)
+    colors = (scene.relief.normals.transpose(1, 2, 0) * (1, 1, -1) + 1) * 127.5
+    picture = np.nan_to_num(colors).astype(np.uint8)
+    return cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_NEAREST)

@@ -1,0 +1,110 @@
+"""One picture from the camera, checked and in the package's units."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .arrays import Array
+from .camera import Camera, same_shape
+from .errors import GraspError
+
+SMALLEST_SIDE = 32
+NEAREST, FARTHEST = 0.1, 5.0  # metres; a scene outside this range is in other units
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Frame:
+    """Color, and optionally the depth registered to it.
+
+    Args:
+        color: (H, W, 3) uint8 RGB.
+        depth: (H, W) float metres or uint16 millimetres, where 0, NaN and infinity are holes.
+            It is kept as float32 metres, with NaN for a hole.
+        camera: the color camera, as a `Camera` or its 3x3 matrix. Required with depth.
+        mask: (H, W), nonzero where grasps are wanted.
+        name: what to call the frame in results.
+
+    Depth, mask and calibration of another resolution are scaled to the color image.
+    """
+
+    color: Array
+    depth: Array | None
+    camera: Camera | None
+    mask: Array | None
+    name: str
+
+    def __init__(
+        self,
+        color: Array,
+        depth: Array | None = None,
+        camera: Camera | Array | None = None,
+        mask: Array | None = None,
+        *,
+        name: str = "",
+    ) -> None:
+        color = _checked_color(np.asarray(color))
+        size = color.shape[1], color.shape[0]
+        if isinstance(camera, Camera):
+            camera = camera.resized(*size)
+        elif camera is not None:
+            camera = Camera.from_matrix(camera, *size)
+        if depth is not None:
+            if camera is None:
+                raise GraspError("depth came with no calibration. Give the color camera's.")
+            depth = _fitted("depth", _metres(np.asarray(depth)), size)
+            _check_units(depth)
+        if mask is not None:
+            mask = _fitted("mask", (np.asarray(mask) != 0).view(np.uint8), size).astype(bool)
+        vars(self).update(color=color, depth=depth, camera=camera, mask=mask, name=name)
+
+
+def _checked_color(color: Array) -> Array:
+    if color.ndim != 3 or color.shape[2] != 3 or color.dtype != np.uint8:
+        raise GraspError(
+            f"color is {color.dtype} of shape {color.shape}. Give (H, W, 3) uint8 RGB."
+        )
+    if min(color.shape[:2]) < SMALLEST_SIDE:
+        raise GraspError(
+            f"color is only {color.shape[1]}x{color.shape[0]}. "
+            f"Give an image of at least {SMALLEST_SIDE} pixels a side."
+        )
+    return np.ascontiguousarray(color)
+
+
+def _metres(depth: Array) -> Array:
+    millimetres = depth.dtype.kind in "ui" and depth.dtype.itemsize > 1
+    if not millimetres and depth.dtype.kind != "f":
+        raise GraspError(f"depth is {depth.dtype}. Give 16-bit millimetres or float metres.")
+    metres = depth.astype(np.float32, order="C")
+    if millimetres:
+        metres /= 1000
+    metres[(metres <= 0) | np.isinf(metres)] = np.nan
+    return metres
+
+
+def _check_units(depth: Array) -> None:
+    sample = depth[::8, ::8]
+    measured = sample[~np.isnan(sample)]
+    if not measured.size:
+        return
+    near, typical = np.percentile(measured, [10, 50])
+    if typical < NEAREST or near > FARTHEST:
+        raise GraspError(
+            f"depth puts the scene {typical:.3g} m away, outside {NEAREST:g} to {FARTHEST:g} m. "
+            "Check its units: 16-bit depth must be millimetres, and float depth metres."
+        )
+
+
+def _fitted(what: str, image: Array, size: tuple[int, int]) -> Array:
+    if image.ndim != 2 or not image.size:
+        raise GraspError(f"{what} has shape {image.shape}. Give a single-channel image.")
+    own = image.shape[1], image.shape[0]
+    if own == size:
+        return image
+    if not same_shape(own, size) or min(own) < SMALLEST_SIDE:
+        raise GraspError(
+            f"{what} is {own[0]}x{own[1]} but color is {size[0]}x{size[1]}. "
+            f"Give {what} that is registered to the color image."
+        )
+    return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,0 +1,1 @@
+"""What depth tells without learning: normals, the support plane, views and poses."""

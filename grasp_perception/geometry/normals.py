@@ -1,0 +1,42 @@
+"""Surface normals that stay right beside holes and depth edges."""
+
+import numpy as np
+
+from ..arrays import Array
+
+REACH = 2  # pixels to each neighbour; at one, a Kinect's depth steps drown the slope
+STEEPEST = 8.0  # a step deeper than this many times its width is an edge, not a slope
+
+
+def surface_normals(points: Array, pitch: float) -> Array:
+    """Unit normals (3, h, w) that face the camera, NaN where the surface is unknown.
+
+    Args:
+        points: (3, h, w) in the camera's frame, NaN at holes.
+        pitch: the angle between neighbouring pixels, in radians.
+    """
+    baseline = points[2] * np.float32(REACH * pitch)
+    (ax, ay, az), (bx, by, bz) = _tangent(points, baseline, 1), _tangent(points, baseline, 2)
+    normals = np.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+    length = np.sqrt(np.einsum("ihw,ihw->hw", normals, normals))
+    length[length == 0] = np.nan
+    normals /= length
+    return normals
+
+
+def _tangent(points: Array, baseline: Array, axis: int) -> Array:
+    """Blend the steps to the neighbours on both sides, trusting the one that changes depth least.
+
+    On a plane every blend is exact. Beside an edge or a hole, the far side has next to no weight.
+    """
+    skip = (slice(None),) * axis
+    head, tail = (*skip, slice(None, -REACH)), (*skip, slice(REACH, None))
+    steps = points[tail] - points[head]
+    slope = np.square(steps[2] / baseline[head[1:]])
+    usable = slope < STEEPEST**2
+    steps /= np.square(1 + 2 * slope)
+    np.copyto(steps, 0, where=~usable)
+    tangent = np.zeros_like(points)
+    tangent[head] = steps
+    tangent[tail] += steps
+    return tangent

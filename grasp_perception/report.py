@@ -1,0 +1,26 @@
+"""Results as text."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from .grasp import Grasp
+
+_HEADER = "rank  score       u       v   angle  opening     jaw        x       y       z   width"
+
+
+def as_json(name: str, grasps: Sequence[Grasp]) -> str:
+    return json.dumps({"frame": name, "grasps": [asdict(grasp) for grasp in grasps]})
+
+
+def as_table(grasps: Sequence[Grasp]) -> str:
+    """Pixels, degrees and metres."""
+    rows = [_HEADER]
+    for rank, grasp in enumerate(grasps, start=1):
+        box = grasp.rectangle
+        row = f"{rank:4} {grasp.score:6.2f} {box.x:7.1f} {box.y:7.1f} "
+        row += f"{math.degrees(box.angle):6.0f}° {box.opening:8.1f} {box.jaw:7.1f} "
+        metres = (*grasp.position, grasp.width) if grasp.position else ()
+        rows.append(row + "".join(f"{value:8.3f}" for value in metres))
+    return "\n".join(rows)

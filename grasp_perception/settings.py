@@ -1,0 +1,47 @@
+"""Every setting of the pipeline, declared once. Flags and ROS parameters derive from here."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .errors import blaming
+
+
+class BaseSettings(BaseModel):
+    """Values that check themselves, and raise `GraspError` for a bad one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        with blaming("bad setting"):
+            super().__init__(**values)
+
+
+class Settings(BaseSettings):
+    """The pipeline's settings."""
+
+    detector: Literal["resnet"] | None = Field(
+        default=None,
+        description="Whose shipped weights to run; resnet if unset. A weights file names its own.",
+    )
+    weights: Path | None = Field(
+        default=None, description="A weights file from `train`, in place of the shipped one."
+    )
+    device: str = Field(
+        default="auto", description="auto, cpu, cuda or cuda:N. auto takes CUDA if there is one."
+    )
+    gripper: Literal["panda", "none"] = Field(
+        default="panda",
+        description="The hand that grasps must fit. none gives the detector's own rectangles.",
+    )
+    max_width: float | None = Field(
+        default=None,
+        ge=0.02,
+        le=0.2,
+        description="The hand's widest opening in metres, if it differs from the gripper's.",
+    )
+    min_score: float = Field(
+        default=0.1, ge=0, le=1, description="The lowest score to keep. Unused with gripper none."
+    )
+    max_grasps: int = Field(default=20, ge=1, le=200, description="The most grasps in an answer.")
