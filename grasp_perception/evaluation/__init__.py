@@ -1,0 +1,1 @@
+"""The rectangle metric, cross-validation and the speed benchmark."""

@@ -1,0 +1,48 @@
+"""Time by stage, against a yardstick that is timed in the same run."""
+
+import resource
+import time
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+import torch
+from torchvision.models import resnet18
+from tqdm import trange
+
+from ..frame import Frame
+from ..pipeline import GraspPipeline, trace
+from ..stopwatch import Stopwatch
+
+WARM_UP = 3
+
+
+class Timing(NamedTuple):
+    """Medians, in seconds."""
+
+    stages: dict[str, float]
+    frame: float
+    yardstick: float  # one eager ResNet-18 pass at 224 px on the CPU
+    threads: int
+    peak_bytes: int  # resident, before the yardstick's own model was made
+
+
+def time_pipeline(pipeline: GraspPipeline, frames: Sequence[Frame], repeats: int) -> Timing:
+    for frame in [*frames] * WARM_UP:
+        pipeline.detect(frame)
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    network, image = resnet18().eval(), torch.randn(1, 3, 224, 224)
+    laps, passes = [], []
+    # They take turns, so that a change in the machine's load slows both alike.
+    for index in trange(WARM_UP + repeats, desc="timing", leave=False):
+        start = time.perf_counter()
+        with torch.inference_mode():
+            network(image)
+        passes.append(time.perf_counter() - start)
+        watch = Stopwatch()
+        trace(pipeline, frames[index % len(frames)], watch)
+        laps.append(watch.seconds)
+    laps, passes = laps[WARM_UP:], passes[WARM_UP:]
+    stages = {stage: median(lap[stage] for lap in laps) for stage in laps[0]}
+    frame_time = median(sum(lap.values()) for lap in laps)
+    return Timing(stages, frame_time, median(passes), torch.get_num_threads(), peak_bytes)

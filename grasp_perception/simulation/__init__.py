@@ -1,0 +1,1 @@
+"""Ray-cast table scenes with grasp labels."""

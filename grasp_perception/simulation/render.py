@@ -1,0 +1,96 @@
+"""A ray caster for items on an endless table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..arrays import Array
+from ..camera import Camera
+from ..geometry.cloud import pixel_rays
+from .items import Item
+from .solids import Solid
+
+TEXEL = 0.002  # metres of table for each pixel of its texture
+
+
+@dataclass(frozen=True, eq=False)
+class Viewpoint:
+    """A camera that looks at the table's origin. At no tilt it looks straight down."""
+
+    camera: Camera
+    distance: float
+    tilt: float
+    roll: float = 0.0
+
+    @property
+    def rotation(self) -> Array:
+        """Columns: the camera's axes in the world."""
+        pitch = cv2.Rodrigues(np.array([math.pi + self.tilt, 0, 0]))[0]
+        return np.asarray(pitch @ cv2.Rodrigues(np.array([0, 0, self.roll], float))[0])
+
+    @property
+    def position(self) -> Array:
+        return -self.distance * self.rotation[:, 2]
+
+    def project(self, points: Array) -> Array:
+        return self.camera.project((points - self.position) @ self.rotation)
+
+
+class Rendering(NamedTuple):
+    color: Array  # (H, W, 3) from 0 to 1
+    depth: Array  # exact, in metres
+    item: Array  # the index of the item at each pixel, or -1 for the table
+
+
+def render(items: Sequence[Item], table: Array, viewpoint: Viewpoint, light: Array) -> Rendering:
+    """`table` is an RGB texture, and `light` a unit vector toward the lamp."""
+    shape = viewpoint.camera.height, viewpoint.camera.width
+    rays = pixel_rays(viewpoint.camera, 1).reshape(3, -1).T @ viewpoint.rotation.T
+    eye = viewpoint.position
+    depth = eye[2] / np.maximum(-rays[:, 2], 0.05)
+    ground = eye + rays * depth[:, None]
+    texels = (ground[:, :2] / TEXEL + len(table) / 2).astype(np.float32).reshape(*shape, 2)
+    color = cv2.remap(
+        table, texels[..., 0], texels[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT
+    )
+    shadow = _shadow([solid for item in items for solid in item.solids], ground, light)
+    shadow = cv2.GaussianBlur(shadow.reshape(shape), (0, 0), shape[1] / 200)
+    color = (color * (1 - 0.35 * shadow[..., None])).reshape(-1, 3)
+    owner = np.full(len(rays), -1)
+    bearings = rays / np.linalg.norm(rays, axis=1, keepdims=True)
+    for index, item in enumerate(items):
+        for solid in item.solids:
+            near = _passing(solid, eye, bearings)
+            distance, normal = solid.hit(eye, rays[near])
+            front = distance < depth[near]
+            seen = near[front]
+            depth[seen], owner[seen] = distance[front], index
+            color[seen] = _shaded(solid.color, normal[front], bearings[seen], light)
+    return Rendering(color.reshape(*shape, 3), depth.reshape(shape), owner.reshape(shape))
+
+
+def _passing(solid: Solid, origins: Array, bearings: Array) -> Array:
+    """The indices of the rays that pass through the solid's bounding sphere."""
+    offset = solid.centre - origins
+    along = np.einsum("...i,...i", offset, bearings)
+    miss = np.einsum("...i,...i", offset, offset) - along**2
+    return np.flatnonzero(miss < solid.radii @ solid.radii)
+
+
+def _shadow(solids: Sequence[Solid], ground: Array, light: Array) -> Array:
+    shadow = np.zeros(len(ground), np.float32)
+    for solid in solids:
+        near = _passing(solid, ground, light)
+        distance, _ = solid.hit(ground[near] - 1e-4 * light, np.tile(light, (len(near), 1)))
+        shadow[near[np.isfinite(distance)]] = 1
+    return shadow
+
+
+def _shaded(color: Array, normals: Array, bearings: Array, light: Array) -> Array:
+    facing = normals @ light
+    glint = np.einsum("ij,ij->i", light - 2 * facing[:, None] * normals, bearings).clip(0) ** 24
+    return np.asarray(color * (0.45 + 0.6 * facing.clip(0))[:, None] + 0.2 * glint[:, None])

@@ -1,0 +1,59 @@
+"""Generated table tops."""
+
+import cv2
+import numpy as np
+
+from ..arrays import Array
+
+SIDE = 512
+
+
+def smooth_noise(
+    random: np.random.Generator, cells: tuple[int, int], size: tuple[int, int]
+) -> Array:
+    """Noise of about unit spread, with `cells` bumps across an image of `size`. Both are (x, y)."""
+    coarse = random.standard_normal(cells[::-1], np.float32)
+    return cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
+
+
+def wood(random: np.random.Generator) -> Array:
+    """Brightness around 1: wavy growth rings, fibres, knots and the seams between planks."""
+    size = SIDE, SIDE
+    y, x = np.mgrid[:SIDE, :SIDE].astype(np.float32)
+    rings = y / random.uniform(1, 7) + random.uniform(0.5, 5) * smooth_noise(random, (5, 12), size)
+    knots = np.zeros(size, np.float32)
+    for u, v in random.uniform(0, SIDE, (random.integers(0, 7), 2)):
+        radius = random.uniform(2, 7)
+        knots += np.exp(-(((x - u) / 1.8) ** 2 + (y - v) ** 2) / radius**2 / 2)
+    shade = 1 + random.uniform(0.03, 0.25) * np.sin(rings + 6 * knots)
+    shade += random.uniform(0.02, 0.12) * smooth_noise(random, (14, 220), size)
+    shade *= 1 - 0.5 * knots.clip(0, 1)
+    if random.random() < 0.4:
+        shade[:: random.integers(40, 140)] *= random.uniform(0.3, 0.8)
+    return np.asarray(shade, np.float32)
+
+
+def mottle(random: np.random.Generator) -> Array:
+    """Stone, cork or a worn mat."""
+    cells = int(random.integers(20, 300))
+    return 1 + random.uniform(0, 0.2) * smooth_noise(random, (cells, cells), (SIDE, SIDE))
+
+
+def checks(random: np.random.Generator) -> Array:
+    """Tiles, a grid or a striped cloth."""
+    stripes = (np.arange(SIDE) / random.uniform(8, 60) % 1 < random.uniform(0.05, 0.5)) * 1.0
+    pattern = np.abs(stripes[:, None] - stripes * random.integers(2))
+    return np.asarray(1 - random.uniform(0.1, 0.6) * pattern, np.float32)
+
+
+def random_pattern(random: np.random.Generator) -> Array:
+    """(SIDE, SIDE) brightness around 1."""
+    return (wood, wood, mottle, checks)[random.integers(4)](random)
+
+
+def random_table(random: np.random.Generator) -> Array:
+    """(SIDE, SIDE, 3) RGB from 0 to 1."""
+    tints = ((1.0, 0.72, 0.45), (1.0, 1.0, 1.0), random.uniform(0.1, 1, 3))
+    color = np.array(tints[random.integers(3)]) * random.uniform(0.15, 0.95)
+    pattern = random_pattern(random) if random.random() < 0.75 else np.ones((SIDE, SIDE))
+    return np.asarray(pattern[..., None] * color, np.float32)

@@ -1,0 +1,110 @@
+"""Trains the dense network."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from tqdm import tqdm
+
+from ..arrays import Array
+from ..data.dataset import LabelledFrame
+from ..detectors.networks.device import choose_device
+from ..detectors.networks.inputs import Preprocessing
+from ..detectors.networks.model import Architecture, DenseResNet
+from ..detectors.weights import Weights, write_weights
+from ..errors import GraspError, blaming
+from .batches import Batches
+from .checkpoint import restore_checkpoint, save_checkpoint
+from .loss import dense_loss
+from .pretrained import initial_network
+from .provenance import describe_training
+from .recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+WARM_UP = 0.05  # of all steps
+
+
+def train(recipe: Recipe, frames: Sequence[LabelledFrame], output: Path, device_name: str) -> None:
+    """Write weights to `output`, resuming from the checkpoint beside it if there is one."""
+    if not any(frame.rectangles for frame in frames):
+        raise GraspError("no frame has a good grasp to learn from. Fill in <name>cpos.txt.")
+    device = choose_device(device_name)
+    _check_writable(output)
+    architecture, preprocessing = Architecture(), Preprocessing()
+    description = describe_training(recipe, frames)
+    run = Weights("resnet", architecture.model_dump(), preprocessing.model_dump(), description, {})
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    resuming = checkpoint.exists()
+
+    torch.manual_seed(recipe.seed)
+    network = initial_network(architecture, None if resuming else recipe.pretrained)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = _optimizer(network, recipe)
+    done = restore_checkpoint(checkpoint, run, network, optimizer) if resuming else 0
+    batches = Batches(frames, recipe, preprocessing, architecture.angle_bins)
+    log.info("training on %s, from epoch %d of %d", device, done + 1, recipe.epochs)
+
+    first, total = done * recipe.steps_per_epoch, recipe.epochs * recipe.steps_per_epoch
+    with tqdm(range(first, total), "training", total, initial=first, unit="step") as steps:
+        for step in steps:
+            for group in optimizer.param_groups:
+                group["lr"] = recipe.learning_rate * _schedule((step + 0.5) / total)
+            loss = _step(network, optimizer, *batches[step])
+            epochs, within = divmod(step + 1, recipe.steps_per_epoch)
+            steps.set_postfix(epoch=epochs + bool(within), loss=f"{loss:.2f}", refresh=False)
+            if not within:
+                save_checkpoint(checkpoint, run, network, optimizer, epochs)
+    write_weights(output, replace(run, tensors=_compact(network.arrays())))
+    checkpoint.unlink()
+
+
+def _check_writable(output: Path) -> None:
+    with blaming(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if output.is_dir() or not os.access(output.parent, os.W_OK):
+            raise GraspError("the weights cannot be saved there. Name a file in a writable folder.")
+
+
+def _optimizer(network: DenseResNet, recipe: Recipe) -> torch.optim.Optimizer:
+    kernels = [parameter for parameter in network.parameters() if parameter.ndim > 1]
+    others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+    groups = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
+    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+
+
+def _schedule(progress: float) -> float:
+    return min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+
+
+def _step(
+    network: DenseResNet, optimizer: torch.optim.Optimizer, inputs: Array, targets: Array
+) -> float:
+    device = network.head.weight.device
+    with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+        maps = network(torch.from_numpy(inputs).to(device).permute(0, 3, 1, 2))
+    loss = dense_loss(maps.float(), torch.from_numpy(targets).to(device))
+    if not loss.isfinite():
+        raise GraspError("training diverged. Lower `learning_rate` in the recipe.")
+    optimizer.zero_grad()
+    loss.backward()  # type: ignore[no-untyped-call]
+    torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+    optimizer.step()
+    return loss.item()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+def _compact(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Half precision for the kernels halves the file. Batch-norm statistics need their range."""
+    return {name: a.astype(np.float16) if a.ndim > 1 else a for name, a in arrays.items()}

@@ -1,0 +1,23 @@
+# The recipe of the shipped ResNet detector. Copy it, change it, and pass the copy to `train`.
+# A key that you leave out keeps the value that it has here.
+
+model: resnet
+seed: 0
+
+# The backbone's first weights: a Hugging Face model, a local .safetensors file of a
+# torchvision ResNet-18, or null to start from random weights.
+pretrained: timm/resnet18.a1_in1k
+
+# An epoch is a fixed number of steps, whatever the size of the data. Each ends in a checkpoint.
+epochs: 40
+steps_per_epoch: 50
+batch_size: 16
+learning_rate: 0.0015  # the peak, for AdamW: a short warm-up, then a cosine down to zero
+weight_decay: 0.05
+
+# Sides of the square crops, in view pixels of 3.3 mm. Steps take them in turn.
+crop_sizes: [96, 96, 96, 128]
+
+# Ray-cast scenes teach other tables, viewpoints and bare wood grain.
+rendered_share: 0.2  # of all crops
+rendered_scenes: 400
