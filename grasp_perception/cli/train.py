@@ -1,0 +1,34 @@
+"""The `train` command."""
+
+from pathlib import Path
+
+import tyro
+
+from ..data.dataset import read_dataset
+from ..training.recipe import read_recipe
+
+
+def train(
+    recipe: tyro.conf.Positional[str],
+    data: list[Path],
+    output: Path,
+    epochs: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+) -> int:
+    """Train a detector. Repeat the command to resume an interrupted run.
+
+    Args:
+        recipe: resnet, or a recipe's YAML file.
+        data: A labelled frame folder. Repeat the flag for more.
+        output: The .safetensors file to write.
+        epochs: In place of the recipe's.
+        seed: In place of the recipe's.
+        device: auto, cpu, cuda or cuda:N.
+    """
+    chosen, frames = read_recipe(recipe, epochs=epochs, seed=seed), read_dataset(data)
+    from ..training import loop  # torch is slow to import, so mistakes are reported first
+
+    loop.train(chosen, frames, output, device)
+    print(output)
+    return 0
