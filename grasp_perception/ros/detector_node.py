@@ -1,0 +1,72 @@
+"""The detector node: camera topics in, ranked grasp poses out."""
+
+import sys
+import threading
+import time
+import traceback
+
+from pydantic import Field
+from rclpy.node import Node
+
+from ..errors import GraspError
+from ..grasp import why_none
+from ..gripper import GRIPPERS, PANDA
+from ..pipeline import GraspPipeline, trace
+from ..settings import BaseSettings, Settings
+from ..stopwatch import Stopwatch
+from .health import Health
+from .inputs import Capture, Inputs
+from .outputs import Outputs
+from .parameters import declare
+from .running import run
+
+
+class InputSettings(BaseSettings):
+    max_stamp_gap: float = Field(
+        default=0.05, ge=0, description="The most seconds between the stamps of color and depth."
+    )
+
+
+class DetectorNode(Node):
+    """Receives on the executor's thread and detects on its own, so old frames never queue."""
+
+    def __init__(self) -> None:
+        super().__init__("grasp_detector")
+        settings, inputs = declare(self, Settings), declare(self, InputSettings)
+        self._pipeline = GraspPipeline(**settings.model_dump())
+        self._outputs = Outputs(self, GRIPPERS[settings.gripper] or PANDA)
+        self._inputs = Inputs(self, inputs.max_stamp_gap)
+        self._health = Health(self, self._pipeline.device, self._inputs.trouble)
+        self._worker = threading.Thread(target=self._work, name="detection")
+        self._worker.start()
+        weights = settings.weights or "the shipped weights"
+        self.get_logger().info(f"ready: running {weights} on device {self._pipeline.device}")
+
+    def destroy_node(self) -> None:
+        self._inputs.close()
+        self._worker.join()
+        super().destroy_node()
+
+    def _work(self) -> None:
+        while capture := self._inputs.take():
+            try:
+                self._answer(capture)
+            except GraspError as error:
+                self._health.skipped(str(error))
+            except Exception:  # a fault of ours must not leave a live node that never answers
+                self._health.skipped(f"this is a bug, please report it:\n{traceback.format_exc()}")
+
+    def _answer(self, capture: Capture) -> None:
+        scene, grasps = trace(self._pipeline, capture.frame(), Stopwatch())
+        latency = time.monotonic() - capture.arrival
+        self._outputs.publish(scene, grasps, capture.header())
+        summary = f"grasps: {len(grasps)}" if grasps else f"no grasp: {why_none(grasps)}"
+        self._health.answered(summary, latency)
+
+
+def main() -> int:
+    return run(DetectorNode)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,11 @@
+"""Grasps as geometry_msgs poses."""
+
+from geometry_msgs.msg import Point, Pose, Quaternion
+
+from ..grasp import Grasp
+
+
+def encode_pose(grasp: Grasp) -> Pose:
+    assert grasp.position and grasp.orientation, "the node's frames always have depth"
+    (x, y, z), (qx, qy, qz, qw) = grasp.position, grasp.orientation
+    return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
