@@ -38,7 +38,8 @@ def evaluate(
     cross_validating = bool(recipe or split or epochs is not None)
     if cross_validating and weights:
         raise GraspError(
-            "cross-validation trains its own weights. Leave out --weights, or the recipe, --split and --epochs."
+            "cross-validation trains its own weights. "
+            "Leave out --weights, or the recipe, --split and --epochs."
         )
     frames = read_dataset(data)
     if not any(frame.rectangles for frame in frames):
@@ -77,6 +78,7 @@ def _lines(folder: Path, outcomes: list[Outcome]) -> str:
         low, high = binomtest(hits, len(outcomes)).proportion_ci(method="wilson")
         lines.append(
             f"  top-1 at Jaccard {criterion.jaccard:.2f} and {criterion.degrees}°: "
-            f"{hits / len(outcomes):.1%} ({hits} of {len(outcomes)}; 95% interval {low:.1%} to {high:.1%})"
+            f"{hits / len(outcomes):.1%} ({hits} of {len(outcomes)}; "
+            f"95% interval {low:.1%} to {high:.1%})"
         )
     return "\n".join(lines)

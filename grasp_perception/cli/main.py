@@ -3,7 +3,7 @@
 import logging
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import tyro
 
@@ -13,7 +13,9 @@ from .detect import detect
 from .evaluate import evaluate
 from .train import train
 
-COMMANDS = {"detect": detect, "train": train, "evaluate": evaluate, "benchmark": benchmark}
+COMMANDS: dict[str, Callable[..., int]] = {
+    command.__name__: command for command in (detect, train, evaluate, benchmark)
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

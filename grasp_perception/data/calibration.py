@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
 import yaml
 from pydantic import BaseModel
 
+from ..arrays import Array
 from ..camera import Camera
 from ..errors import blaming
 from .text import read_yaml
@@ -39,9 +41,15 @@ def write_camera(path: Path, camera: Camera) -> None:
     content = {
         "image_width": camera.width,
         "image_height": camera.height,
-        "camera_matrix": {"rows": 3, "cols": 3, "data": camera.matrix.ravel().tolist()},
+        "camera_matrix": _matrix(camera.matrix),
         "distortion_model": camera.distortion_model,
-        "distortion_coefficients": {"rows": 1, "cols": len(distortion), "data": distortion},
+        "distortion_coefficients": _matrix(np.array([distortion])),
+        "rectification_matrix": _matrix(np.eye(3)),
+        "projection_matrix": _matrix(np.pad(camera.matrix, ((0, 0), (0, 1)))),
     }
     with blaming(path):
         path.write_text(yaml.safe_dump(content, default_flow_style=None, sort_keys=False))
+
+
+def _matrix(values: Array) -> dict[str, object]:
+    return {"rows": values.shape[0], "cols": values.shape[1], "data": values.ravel().tolist()}

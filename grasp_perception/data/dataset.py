@@ -21,6 +21,8 @@ class LabelledFrame:
 
 
 def read_dataset(folders: Sequence[Path]) -> list[LabelledFrame]:
+    if not folders:
+        raise GraspError("no data. Name a labelled frame folder with --data DIR.")
     distinct = {folder.resolve(): folder for folder in folders}
     return [frame for folder in distinct.values() for frame in _read_folder(folder)]
 

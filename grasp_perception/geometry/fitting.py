@@ -102,7 +102,7 @@ def _straddle(placement: Placement, standing: Array, gripper: Gripper) -> Placem
     ends = sides.argmin(axis=2)
     spans = ends.sum(axis=0) * BIN
     touching = occupied[:, reach - slot // 2 : reach + slot // 2 + 1].any(axis=1)
-    best = np.where(touching, spans + TURN_COST * np.abs(TURNS), np.inf).argmin()
+    best = int(np.where(touching, spans + TURN_COST * np.abs(TURNS), np.inf).argmin())
     if not touching[best]:
         raise Rejected("flat")
     if spans[best] + 2 * LEAST_CLEARANCE > gripper.max_opening:
@@ -136,7 +136,7 @@ def _occupancy(placement: Placement, points: Array, half_strip: float, reach: in
 
 
 def _fit_unseen(placement: Placement, raised: Array, gripper: Gripper) -> Placement:
-    """Black and clear things leave a hole in depth. Trust the rectangle, and go down to the table."""
+    """Black and clear things leave a hole in depth. Trust the rectangle and go deep."""
     if placement.unseen < 0.3:
         raise Rejected("flat")
     if placement.width > gripper.max_opening:

@@ -1,6 +1,7 @@
 """A subscription that takes on its publishers' quality of service."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rclpy.event_handler import SubscriptionEventCallbacks
@@ -30,8 +31,8 @@ class MatchingSubscription:
         self._node, self._latched = node, latched
         # The timer mends a mismatch, so rclpy's warning about it would mislead.
         events = SubscriptionEventCallbacks(incompatible_qos=lambda _: None)
-        self._subscribe = lambda qos: node.create_subscription(
-            message_type, topic, callback, qos, event_callbacks=events
+        self._subscribe = partial(
+            node.create_subscription, message_type, topic, callback, event_callbacks=events
         )
         self._subscription = self._subscribe(_profile(reliable=True, latched=False))
         node.create_timer(CHECK_PERIOD, self._match)

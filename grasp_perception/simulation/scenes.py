@@ -32,7 +32,8 @@ def random_scene(seed: int) -> tuple[Frame, list[Rectangle]]:
     for index in range(len(items)):
         pixels = image.item == index
         if random.random() < 0.4:  # printed packaging
-            patches = smooth_noise(random, (random.integers(10, 60),) * 2, size) > 0.5
+            cells = int(random.integers(10, 60))
+            patches = smooth_noise(random, (cells, cells), size) > 0.5
             color[pixels & patches] *= random.uniform(0.2, 1.8, 3)
         if random.random() < 0.1:  # dark or shiny, so that depth drops out
             depth[pixels & (smooth_noise(random, (20, 16), size) > random.uniform(-2, 1))] = np.nan

@@ -74,8 +74,11 @@ def _check_writable(output: Path) -> None:
 def _optimizer(network: DenseResNet, recipe: Recipe) -> torch.optim.Optimizer:
     kernels = [parameter for parameter in network.parameters() if parameter.ndim > 1]
     others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
-    groups = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+    return torch.optim.AdamW(
+        [{"params": kernels}, {"params": others, "weight_decay": 0.0}],
+        weight_decay=recipe.weight_decay,
+        fused=True,
+    )
 
 
 def _schedule(progress: float) -> float:

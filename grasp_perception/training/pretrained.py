@@ -21,8 +21,8 @@ def initial_network(architecture: Architecture, pretrained: str | None) -> Dense
             _load_backbone(network, pretrained)
         except Exception as error:  # the hub's client raises many unrelated kinds
             raise GraspError(
-                f"cannot load a ResNet-18 from {pretrained!r} ({str(error).splitlines()[0]}). Check "
-                "the connection, or set `pretrained` in the recipe to a .safetensors file or null."
+                f"cannot load a ResNet-18 from {pretrained!r} ({str(error).splitlines()[0]}). "
+                "Check the connection, or set the recipe's `pretrained` to a local file or null."
             ) from error
     return network
 
