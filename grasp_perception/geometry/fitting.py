@@ -101,7 +101,7 @@ def _straddle(placement: Placement, standing: Array, gripper: Gripper) -> Placem
     sides[..., :3] = True
     ends = sides.argmin(axis=2)
     spans = ends.sum(axis=0) * BIN
-    touching = occupied[:, reach - slot // 2 : reach + slot // 2 + 1].any(axis=1)
+    touching = occupied[:, reach - slot // 2 : reach + slot // 2 + 1].max(axis=1)
     best = int(np.where(touching, spans + TURN_COST * np.abs(TURNS), np.inf).argmin())
     if not touching[best]:
         raise Rejected("flat")

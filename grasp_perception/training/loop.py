@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -74,11 +75,8 @@ def _check_writable(output: Path) -> None:
 def _optimizer(network: DenseResNet, recipe: Recipe) -> torch.optim.Optimizer:
     kernels = [parameter for parameter in network.parameters() if parameter.ndim > 1]
     others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
-    return torch.optim.AdamW(
-        [{"params": kernels}, {"params": others, "weight_decay": 0.0}],
-        weight_decay=recipe.weight_decay,
-        fused=True,
-    )
+    groups: list[dict[str, Any]] = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]
+    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
 
 
 def _schedule(progress: float) -> float:

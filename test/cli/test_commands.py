@@ -1,0 +1,131 @@
+import json
+import re
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from grasp_perception.cli.main import main
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_the_module_prints_json_from_any_folder(folder):
+    command = [sys.executable, "-m", "grasp_perception", "detect", ".", "--json"]
+    answers = json_lines(subprocess.check_output(command, cwd=folder, text=True))
+    assert [answer["frame"] for answer in answers] == list("abcdef")
+    best = answers[0]["grasps"][0]
+    assert list(best) == ["score", "rectangle", "position", "orientation", "width"]
+    assert list(best["rectangle"]) == ["x", "y", "angle", "opening", "jaw"]
+    assert best["position"][2] == pytest.approx(0.68, abs=0.02)
+
+
+def test_single_files_give_what_their_folder_gives(run, folder):
+    files = "--color", folder / "ar.png", "--depth", folder / "ad.png"
+    _, single, _ = run("detect", *files, "--camera", folder / "acamera.yaml", "--json")
+    _, whole, _ = run("detect", folder, "--json")
+    assert json_lines(single)[0]["grasps"] == json_lines(whole)[0]["grasps"]
+
+
+def test_color_alone_has_null_poses(run, folder):
+    _, out, _ = run("detect", "--color", folder / "ar.png", "--json")
+    best = json.loads(out)["grasps"][0]
+    assert [best["position"], best["orientation"], best["width"]] == [None] * 3
+
+
+def test_a_table_and_overlays(run, folder, tmp_path):
+    status, out, _ = run("detect", folder, "--overlay", tmp_path / "new/pictures")
+    assert status == 0
+    assert out.startswith("a\nrank  score")
+    overlay = cv2.imread(tmp_path / "new/pictures/foverlay.png")
+    assert 0 < (overlay != cv2.imread(folder / "fr.png")).mean() < 0.3
+
+
+def test_a_frame_with_no_grasp_has_its_line_and_its_reason(run, folder, tmp_path):
+    cv2.imwrite(tmp_path / "mask.png", np.zeros((120, 160), np.uint8))
+    status, out, _ = run("detect", folder, "--mask", tmp_path / "mask.png", "--json")
+    assert (status, [answer["grasps"] for answer in json_lines(out)]) == (0, [[]] * 6)
+    assert "outside mask" in run("detect", folder, "--mask", tmp_path / "mask.png")[1]
+
+
+def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
+    (folder / "ar.png").write_text("broken")
+    (folder / "bcamera.yaml").unlink()
+    cv2.imwrite(folder / "cd.png", np.ones((120, 160), np.uint16))
+    cv2.imwrite(folder / "dd.png", np.full((120, 160), 200, np.uint8))
+    status, out, errors = run("detect", folder, "--json")
+    assert (status, [answer["frame"] for answer in json_lines(out)]) == (2, ["e", "f"])
+    causes = "ar.png.*broken", "bd.png.*no calibration", "cd.png.*units", "dd.png.*16-bit"
+    assert all(re.search(*pair) for pair in zip(causes, errors.splitlines(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("detect", "either a frame folder"),
+        ("detect absent", "absent: No such file"),
+        ("detect frames --weights absent", "no such weights file"),
+        ("detect frames --gripper claw", "panda"),
+        ("detect frames --min-score 7", "min.score"),
+        ("detect --color frames/ar.png --depth frames/ad.png", "--camera"),
+        ("train resnet --output out", "--data"),
+        ("train resnet --data frames --output out --epochs 0", "epochs"),
+        ("evaluate resnet --data frames --weights out", "trains its own weights"),
+        ("benchmark --repeats 0", "at least 1"),
+    ],
+)
+def test_a_mistake_exits_with_2(run, folder, monkeypatch, arguments, message):
+    monkeypatch.chdir(folder.parent)
+    status, out, errors = run(*arguments.split())
+    assert (status, out) == (2, "")
+    assert re.search(message, errors)
+
+
+def test_trained_weights_run_by_their_file_alone(run, folder, quick_recipe, tmp_path):
+    weights = tmp_path / "mine.safetensors"
+    status, _, progress = run("train", quick_recipe, "--data", folder, "--output", weights)
+    assert status == 0
+    assert "4/4" in progress
+    status, out, _ = run("detect", folder, "--weights", weights, "--json")
+    assert (status, len(json_lines(out))) == (0, 6)
+    assert out != run("detect", folder, "--json")[1]
+
+
+def test_evaluate_counts_a_wrong_label_as_a_miss(run, folder):
+    (folder / "ccpos.txt").write_text("1 1\n20 1\n20 9\n1 9\n")
+    summary = json.loads(run("evaluate", "--data", folder, "--json")[1])
+    assert (summary["top1"], summary["missed"]) == (5 / 6, ["c"])
+    assert "83.3% (5 of 6" in run("evaluate", "--data", folder)[1]
+
+
+def test_cross_validation_reuses_only_its_own_folds(run, folder, quick_recipe, tmp_path):
+    command = "evaluate", quick_recipe, "--data", folder, "--folds-dir", tmp_path / "folds"
+    status, first, progress = run(*command, "--json")
+    assert (status, json.loads(first)["frames"]) == (0, 6)
+    assert "training" in progress
+    _, second, progress = run(*command, "--json")
+    assert second == first
+    assert "training" not in progress
+    assert "another recipe" in run(*command, "--epochs", 1)[2]
+
+
+def test_benchmark_prints_stages_and_memory(run, folder):
+    status, out, _ = run("benchmark", folder, "--repeats", 1)
+    assert status == 0
+    assert re.search(r"detector .* ms.*whole frame.* 1.00 passes.*peak memory +\d+ MB", out, re.S)

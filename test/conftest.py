@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from raycast import Box, Shot
+
+from grasp_perception import Camera, Frame, GraspPipeline
+from grasp_perception.data.folder import write_frame
+
+ROOT = Path(__file__).parents[1]
+
+# Loopback and a domain of their own keep the tests away from real robots.
+os.environ.update(
+    ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST",
+    ROS_STATIC_PEERS="",
+    ROS_DOMAIN_ID=str(78 + os.getpid() % 20),
+    ROS_PYTHON_CHECK_FIELDS="1",
+    FASTRTPS_DEFAULT_PROFILES_FILE=str(ROOT / "config/fastdds_large_images.xml"),
+)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("the public test frames are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    return GraspPipeline(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def box_frame():
+    return Shot().frame(Box())
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Six small labelled frames, a to f, each of its own object."""
+    path = tmp_path / "frames"
+    shot = Shot(0.7, 20, Camera(160, 120, 260.0, 260.0, 79.5, 59.5))
+    for index, name in enumerate("abcdef"):
+        box = Box(yaw=index / 2)
+        frame = shot.frame(box)
+        write_frame(path, Frame(frame.color, frame.depth, frame.camera, name=name))
+        np.savetxt(path / f"{name}cpos.txt", shot.rectangle(box).corners(), fmt="%.2f")
+    (path / "objects.csv").write_text("scene,object\na,1\nb,2\nc,3\nd,4\ne,5\nf,6\n")
+    return path
+
+
+@pytest.fixture
+def quick_recipe(tmp_path):
+    path = tmp_path / "quick.yaml"
+    path.write_text(
+        "pretrained: null\nepochs: 2\nsteps_per_epoch: 2\nbatch_size: 2\n"
+        "crop_sizes: [48]\nrendered_scenes: 2\n"
+    )
+    return path

@@ -1,0 +1,50 @@
+import pytest
+
+from grasp_perception import Camera, GraspError
+from grasp_perception.data.calibration import read_camera, write_camera
+
+CAMERA = Camera(640, 480, 526.5, 525.0, 318.0, 241.0, (0.1, -0.2, 0.001, 0.00002, 0))
+TEXT = """image_width: 640
+image_height: 480
+camera_name: rgb
+camera_matrix:
+  rows: 3
+  cols: 3
+  data: [526.5,   0.  , 318.  ,
+           0.  , 525. , 241.  ,
+           0.  ,   0.  ,   1.  ]
+distortion_model: plumb_bob
+distortion_coefficients:
+  rows: 1
+  cols: 5
+  data: [0.1, -0.2, 0.001, 2e-05, 0]
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT,
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n  ", "\n\t"),
+        TEXT.replace("distortion_model: plumb_bob\n", ""),
+    ],
+)
+def test_a_calibration_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "camera.yaml").write_bytes(text.encode())
+    assert read_camera(tmp_path / "camera.yaml") == CAMERA
+
+
+def test_a_written_calibration_reads_back(tmp_path):
+    write_camera(tmp_path / "camera.yaml", CAMERA)
+    assert read_camera(tmp_path / "camera.yaml") == CAMERA
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no keys"), ("a: [", "not valid YAML"), ("image_width: 640", "camera_matrix")],
+)
+def test_a_bad_calibration_names_the_file_and_the_fault(tmp_path, text, message):
+    (tmp_path / "camera.yaml").write_text(text)
+    with pytest.raises(GraspError, match=f"camera.yaml: .*{message}"):
+        read_camera(tmp_path / "camera.yaml")

@@ -1,0 +1,62 @@
+import logging
+
+import cv2
+import numpy as np
+import pytest
+from raycast import KINECT
+
+from grasp_perception import GraspError, read_frames
+from grasp_perception.data.calibration import write_camera
+from grasp_perception.data.dataset import read_dataset
+from grasp_perception.data.folder import write_frame
+
+
+def test_a_written_frame_reads_back(tmp_path, box_frame):
+    write_frame(tmp_path, box_frame)
+    (frame,) = read_frames(str(tmp_path))
+    assert (frame.name, frame.camera) == ("box", KINECT)
+    assert (frame.color == box_frame.color).all()
+    assert np.abs(frame.depth - box_frame.depth).max() < 0.00051
+    assert cv2.imread(tmp_path / "boxr.png")[0, 0].tolist() == frame.color[0, 0, ::-1].tolist()
+
+
+def test_other_files_are_ignored(folder):
+    for name in ("._ar.png", "notes.txt", "aobjects.png", "aoverlay.png"):
+        (folder / name).write_text("not a frame")
+    (folder / "br.png").rename(folder / "br.PNG")
+    assert [frame.name for frame in read_frames(folder)] == list("abcdef")
+
+
+def test_a_frames_own_calibration_beats_the_folders(folder):
+    write_camera(folder / "camera_info.yaml", KINECT)
+    (folder / "acamera.yaml").unlink()
+    first, second, *_ = read_frames(folder)
+    assert (first.camera.fx, second.camera.fx) == (525 / 4, 260)
+
+
+@pytest.mark.parametrize("channels", [1, 4])
+def test_gray_and_alpha_images_are_color(tmp_path, channels):
+    cv2.imwrite(tmp_path / "ar.png", np.full((40, 40, channels), 200, np.uint8))
+    assert next(read_frames(tmp_path)).color[0, 0].tolist() == [200, 200, 200]
+
+
+@pytest.mark.parametrize("ending", ["png", "jpg"])
+def test_an_image_cut_short_is_broken(tmp_path, box_frame, ending):
+    whole = cv2.imencode(f".{ending}", box_frame.color)[1].tobytes()
+    (tmp_path / f"ar.{ending}").write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(GraspError, match="broken"):
+        next(read_frames(tmp_path))
+
+
+def test_a_missing_or_empty_folder_is_named_at_once(tmp_path):
+    with pytest.raises(GraspError, match="absent: No such file"):
+        read_frames(tmp_path / "absent")
+    with pytest.raises(GraspError, match="no frames"):
+        read_frames(tmp_path)
+
+
+def test_cornells_nan_labels_are_dropped_and_counted(shared, caplog):
+    with caplog.at_level(logging.INFO):
+        frames = read_dataset([shared / "cornell-rgbd"])
+    assert sum(len(frame.rectangles) for frame in frames) == 371
+    assert "dropped 3 rectangles" in caplog.text

@@ -1,0 +1,52 @@
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from grasp_perception import Rectangle
+from grasp_perception.detectors.loading import SHIPPED
+from grasp_perception.detectors.networks.detector import NetworkDetector
+from grasp_perception.detectors.networks.inputs import Preprocessing, network_input
+from grasp_perception.detectors.networks.maps import decode
+from grasp_perception.detectors.networks.model import Architecture, DenseResNet
+from grasp_perception.detectors.weights import read_weights
+from grasp_perception.geometry.scene import build_scene
+from grasp_perception.geometry.view import View, make_view
+from grasp_perception.training.targets import encode
+
+places, sides = st.floats(10, 50), st.floats(6, 40)
+
+
+@given(st.builds(Rectangle, places, places, st.floats(-1.57, 1.57), sides, sides))
+def test_decoding_a_target_gives_its_label_back(label):
+    maps = encode([label], cells=16, bins=12)
+    maps[0] = 10 * maps[0] - 5
+    assert astuple(decode(maps)[0].rectangle) == pytest.approx(astuple(label), abs=1e-3)
+
+
+def test_unknown_depth_enters_the_network_as_no_depth():
+    color = np.full((8, 8, 3), 90, np.uint8)
+    holes, absent = (
+        network_input(View(color, shape, np.eye(2, 3)), Preprocessing())
+        for shape in (np.full((8, 8, 4), np.nan, np.float32), None)
+    )
+    assert (holes == absent).all()
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_the_detector_computes_what_the_trained_network_does(box_frame, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
+    weights = read_weights(SHIPPED / "resnet.safetensors")
+    detector = NetworkDetector(weights, torch.device(device))
+    view = make_view(build_scene(box_frame), detector.pixel_size)
+    network = DenseResNet(Architecture(**weights.architecture)).eval()
+    network.load_arrays(weights.tensors)
+    image = torch.from_numpy(network_input(view, Preprocessing(**weights.preprocessing)))
+    expected = decode(network(image.permute(2, 0, 1)[None])[0].detach().numpy())[0]
+    found = detector.detect(view)[0]
+    assert found.score == pytest.approx(expected.score, abs=0.005)
+    assert found.rectangle.jaccard(expected.rectangle) > 0.98

@@ -1,0 +1,86 @@
+import os
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from grasp_perception import GraspError, GraspPipeline
+from grasp_perception.detectors.loading import SHIPPED
+from grasp_perception.detectors.weights import read_weights, write_weights
+from grasp_perception.training.recipe import read_recipe
+
+RESNET = SHIPPED / "resnet.safetensors"
+
+
+def test_the_shipped_file_says_what_it_is():
+    weights = read_weights(RESNET)
+    assert weights.architecture["name"] == "dense_resnet18"
+    assert weights.preprocessing["pixel_size"] == 0.0033
+    assert weights.training["recipe"] == read_recipe("resnet").model_dump(mode="json")
+    data = {part["folder"]: len(part["scenes"]) for part in weights.training["data"]}
+    assert data == {"cornell-rgbd": 80, "cornell-color": 481}
+
+
+def test_a_rewritten_file_detects_the_same(pipeline, box_frame, tmp_path):
+    write_weights(tmp_path / "copy", read_weights(RESNET))
+    copy = GraspPipeline(weights=tmp_path / "copy", device="cpu")
+    assert copy.detect(box_frame) == pipeline.detect(box_frame)
+
+
+def with_metadata(**changes):
+    def write(path):
+        with safe_open(RESNET, "numpy") as file:
+            save_file({"x": np.zeros(1)}, path, file.metadata() | changes)
+
+    return write
+
+
+def with_nan(path):
+    weights = read_weights(RESNET)
+    tensors = {**weights.tensors, "head.bias": weights.tensors["head.bias"] * np.nan}
+    write_weights(path, replace(weights, tensors=tensors))
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: None, "no such weights file"),
+        (lambda path: path.touch(), "not a whole safetensors"),
+        (lambda path: path.write_bytes(RESNET.read_bytes()[:-9]), "not a whole safetensors"),
+        (lambda path: save_file({"x": np.zeros(1)}, path), "format is not stated"),
+        (with_metadata(format_version="99"), "version 99.*Upgrade"),
+        (with_metadata(detector="future"), "no detector 'future'"),
+        (with_metadata(architecture="{"), "damaged"),
+        (with_metadata(architecture='"text"'), "damaged"),
+        (with_metadata(architecture='{"name": "vit"}'), "dense_resnet18"),
+        (with_metadata(), "do not fit"),
+        (with_nan, "NaN"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(tmp_path, write, message):
+    write(tmp_path / "mine.safetensors")
+    with pytest.raises(GraspError, match=f"mine.safetensors: .*{message}"):
+        GraspPipeline(weights=tmp_path / "mine.safetensors")
+
+
+def test_a_pickle_is_refused_without_running(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    (tmp_path / "model.pt").write_bytes(pickle.dumps(Payload()))
+    with pytest.raises(GraspError, match="safetensors"):
+        GraspPipeline(weights=tmp_path / "model.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_full_disk_leaves_the_old_file(tmp_path):
+    path = tmp_path / "old"
+    path.write_text("whole")
+    (tmp_path / ".old.partial").symlink_to("/dev/full")
+    with pytest.raises(GraspError, match="No space"):
+        write_weights(path, read_weights(RESNET))
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["whole"]

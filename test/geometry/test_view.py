@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from raycast import KINECT, Box, Shot
+
+from grasp_perception import Camera, Frame
+from grasp_perception.geometry.scene import build_scene
+from grasp_perception.geometry.view import MOST_PIXELS, make_view
+
+
+@pytest.mark.parametrize(
+    ("distance", "camera"),
+    [
+        (0.5, KINECT),
+        (1.2, KINECT),
+        (0.8, KINECT.resized(320, 240)),
+        (0.8, Camera(1280, 720, 920.0, 860.0, 600.0, 380.0)),
+    ],
+)
+def test_a_box_has_one_size_in_the_view_of_any_camera(distance, camera):
+    box = Box((0.2, 0.1, 0.01), yaw=0)
+    view = make_view(build_scene(Shot(distance, 0, camera).frame(box)), 0.004)
+    rows, columns = np.nonzero(view.shape[..., 0] > 0.005)
+    assert (np.ptp(columns) + 1, np.ptp(rows) + 1) == pytest.approx((50, 25), abs=2)
+    assert np.median(view.shape[rows, columns, 0]) == pytest.approx(0.01, abs=1e-4)
+    centre = view.to_frame @ (columns.mean(), rows.mean(), 1)
+    assert centre == pytest.approx((camera.cx, camera.cy), abs=0.004 * camera.fx / distance)
+
+
+def test_color_alone_gives_a_view_with_no_shape():
+    view = make_view(build_scene(Frame(np.zeros((960, 1280, 3), np.uint8))), 0.0033)
+    assert view.color.shape == (240, 320, 3)
+    assert view.shape is None
+
+
+def test_a_distant_scene_gives_a_view_of_bounded_size():
+    view = make_view(build_scene(Shot(4.5, 0).frame()), 0.0033)
+    assert view.color[..., 0].size == pytest.approx(MOST_PIXELS, rel=0.01)

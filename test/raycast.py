@@ -1,0 +1,96 @@
+"""Boxes on a table with exact depth. It shares no code with the renderer used in training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from grasp_perception import Camera, Frame, Rectangle
+
+KINECT = Camera(640, 480, 525.0, 525.0, 319.5, 239.5)
+
+
+@dataclass(frozen=True)
+class Box:
+    """Its length lies along `yaw`, so a hand should close across that."""
+
+    size: tuple = (0.12, 0.04, 0.04)
+    spot: tuple = (0.0, 0.0)
+    yaw: float = 0.5
+    color: tuple = (200, 50, 40)
+
+    @property
+    def axes(self):
+        return Rotation.from_euler("z", self.yaw).as_matrix()
+
+    @property
+    def centre(self):
+        return np.array([*self.spot, self.size[2] / 2])
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A camera aimed at the table's origin. The table is z = 0, and `tilt` is in degrees."""
+
+    distance: float = 0.8
+    tilt: float = 25.0
+    camera: Camera = KINECT
+
+    @property
+    def rotation(self):
+        return Rotation.from_euler("x", 180 + self.tilt, degrees=True)
+
+    @property
+    def eye(self):
+        return self.rotation.apply([0, 0, -self.distance])
+
+    def trace(self, boxes=()):
+        """Depth, world normals, world points and which box (or -1) each pixel sees."""
+        c = self.camera
+        v, u = np.mgrid[: c.height, : c.width]
+        rays = np.dstack([(u - c.cx) / c.fx, (v - c.cy) / c.fy, np.ones(u.shape)])
+        rays = rays @ self.rotation.as_matrix().T
+        depth = -self.eye[2] / np.minimum(rays[..., 2], -1e-3)
+        normals = np.zeros_like(rays) + (0, 0, 1)
+        owner = np.full(u.shape, -1)
+        for index, box in enumerate(boxes):
+            half = np.array(box.size) / 2
+            start, step = (self.eye - box.centre) @ box.axes, rays @ box.axes
+            for axis in range(3):
+                side = np.sign(start[axis])
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    reach = (side * half[axis] - start[axis]) / step[..., axis]
+                    on_face = (np.abs(start + step * reach[..., None]) <= half + 1e-9).all(axis=2)
+                hit = on_face & (reach > 0) & (reach < depth)
+                depth[hit], normals[hit], owner[hit] = reach[hit], side * box.axes[:, axis], index
+        return depth, normals, self.eye + rays * depth[..., None], owner
+
+    def frame(self, *boxes, wood=False, noise=0.0):
+        """`noise` is the depth's standard deviation in metres."""
+        depth, normals, points, owner = self.trace(boxes)
+        color = np.array([*(box.color for box in boxes), (170, 165, 155)], float)[owner]
+        if wood:
+            x, y = points[owner < 0, :2].T
+            rings = np.sin(260 * y + 3 * np.sin(11 * x) + 2 * np.sin(47 * y)) ** 3
+            color[owner < 0] = np.outer(1 + 0.25 * rings, (160, 110, 65))
+        color *= 0.65 + 0.35 * normals @ [[0.3], [-0.3], [0.9]]
+        random = np.random.default_rng(0)
+        color += random.normal(0, 2, color.shape)
+        depth += random.normal(0, noise, depth.shape)
+        return Frame(color.clip(0, 255).astype(np.uint8), depth, self.camera, name="box")
+
+    def rectangle(self, box, opening=0.07, shift=(0.0, 0.0), turn=0.0):
+        """A rectangle across the top of the box, moved in the box's axes and turned."""
+        axes = box.axes @ Rotation.from_euler("z", turn).as_matrix()
+        middle = box.centre + box.axes @ (*shift, box.size[2] / 2)
+        world = middle + np.outer([-0.5, 0.5], axes[:, 1] * opening)
+        seen = self.rotation.inv().apply(world - self.eye)
+        one, other = (seen @ self.camera.matrix.T)[:, :2] / seen[:, 2:]
+        return Rectangle.between(one, other, 0.03 * self.camera.fx / self.distance)
+
+    def errors(self, box, position, orientation):
+        """A pose in the box's axes, over its footprint; then degrees off its width and vertical."""
+        place = (self.eye + self.rotation.apply(position) - (*box.spot, 0)) @ box.axes
+        hand = (self.rotation * Rotation.from_quat(orientation)).as_matrix()
+        cosines = abs(hand[:, 1] @ box.axes[:, 1]), -hand[2, 2]
+        return place, *np.degrees(np.arccos(np.minimum(cosines, 1)))

@@ -1,0 +1,124 @@
+"""A stand-in camera and a listener, which reach nodes in other processes over DDS."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from itertools import count
+from tempfile import TemporaryFile
+
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseArray, PoseStamped
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from grasp_perception.data.folder import depth_millimetres
+from grasp_perception.ros.camera_info import encode_camera
+from grasp_perception.ros.images import encode_image
+
+PATIENCE = 60  # seconds; only a failing test waits this long
+INPUTS = {
+    "color": (Image, "camera/rgb/image_raw"),
+    "depth": (Image, "camera/depth_registered/image_raw"),
+    "info": (CameraInfo, "camera/rgb/camera_info"),
+}
+OUTPUTS = {
+    "grasps": PoseArray,
+    "best_grasp": PoseStamped,
+    "grasp_details": PointCloud2,
+    "markers": MarkerArray,
+    "overlay": Image,
+    "normals": Image,
+}
+_seconds = count(1000)
+
+
+def node_command(module, namespace, **parameters):
+    flags = [part for name, value in parameters.items() for part in ("-p", f"{name}:={value}")]
+    program = [sys.executable, "-m", f"grasp_perception.ros.{module}"]
+    return [*program, "--ros-args", "-r", f"__ns:=/{namespace}", *flags]
+
+
+@contextmanager
+def running(command):
+    """Yields a function that returns the log so far. Ctrl-C must then end it with status 0."""
+    with TemporaryFile() as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+
+        def read():
+            return os.pread(log.fileno(), 10**6, 0).decode()
+
+        try:
+            yield read
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT)
+            status = process.wait(PATIENCE)
+            print(read())
+        assert status == 0
+        assert "Traceback" not in read()
+
+
+def messages(frame):
+    """The frame's three messages, with a stamp that no other has."""
+    stamp = Time(sec=next(_seconds))
+    color, depth, info = (Header(stamp=stamp, frame_id="eye") for _ in INPUTS)
+    return {
+        "info": encode_camera(frame.camera, info),
+        "color": encode_image(frame.color, "rgb8", color),
+        "depth": encode_image(depth_millimetres(frame.depth), "16UC1", depth),
+    }
+
+
+class Rig(Node):
+    def __init__(self, namespace):
+        super().__init__("rig", namespace=namespace)
+        self.heard = defaultdict(list)
+        self._spinner = SingleThreadedExecutor()
+        self._spinner.add_node(self)
+        self._camera = {}
+        self.create_subscription(DiagnosticArray, "/diagnostics", self.heard["health"].append, 10)
+
+    def listen(self, *names):
+        for name in names:
+            topic = f"grasp_detector/{name}"
+            self.create_subscription(OUTPUTS[name], topic, self.heard[name].append, 50)
+
+    def plug_in(self, qos=10):
+        self._camera = {name: self.create_publisher(*INPUTS[name], qos) for name in INPUTS}
+
+    def send(self, parts):
+        for name, message in parts.items():
+            self._camera[name].publish(message)
+
+    def until(self, condition, meanwhile=lambda: None):
+        """Spin until the condition gives something, and call `meanwhile` twice a second."""
+        deadline, due = time.monotonic() + PATIENCE, 0
+        while not (result := condition()):
+            assert time.monotonic() < deadline, "gave up waiting"
+            if time.monotonic() > due:
+                meanwhile()
+                due = time.monotonic() + 0.5
+            self._spinner.spin_once(timeout_sec=0.02)
+        return result
+
+    def answer(self, name, parts):
+        stamp = parts["depth"].header.stamp
+        stamped = ((m, m.markers[0] if name == "markers" else m) for m in self.heard[name])
+        return next((message for message, part in stamped if part.header.stamp == stamp), None)
+
+    def ask(self, parts, name="grasps"):
+        """Repeat a frame, as a camera would, until its answer arrives."""
+        return self.until(lambda: self.answer(name, parts), lambda: self.send(parts))
+
+    def status(self, text):
+        """The newest diagnostic status whose message holds the text."""
+        statuses = (array.status[0] for array in reversed(self.heard["health"]))
+        return next((status for status in statuses if text in status.message), None)

@@ -1,0 +1,176 @@
+"""The real node in its own process, over DDS."""
+
+import subprocess
+
+import numpy as np
+import pytest
+import yaml
+from builtin_interfaces.msg import Time
+from diagnostic_msgs.msg import DiagnosticStatus
+from raycast import Box, Shot
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rig import OUTPUTS, messages, node_command, running
+from visualization_msgs.msg import Marker
+
+from grasp_perception.ros.detector_node import InputSettings
+from grasp_perception.ros.images import decode_color, encode_image
+from grasp_perception.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def log(root):
+    command = node_command("detector_node", "cell")
+    with running([*command, "--params-file", root / "config/detector.yaml"]) as read:
+        yield read
+
+
+@pytest.fixture
+def rig(log, make_rig):
+    rig = make_rig("cell")
+    rig.plug_in()
+    return rig
+
+
+def values(pose):
+    p, q = pose.position, pose.orientation
+    return [p.x, p.y, p.z], [q.x, q.y, q.z, q.w]
+
+
+def assert_across(shot, box, pose):
+    place, closing, approach = shot.errors(box, *values(pose))
+    assert abs(place[0]) < box.size[0] / 2
+    assert abs(place[1]) < 0.008
+    assert closing < 12
+    assert approach < 5
+
+
+@pytest.mark.parametrize("yaw", [0.0, 0.9, 1.9])
+@pytest.mark.parametrize("tilt", [0, 20, 40])
+@pytest.mark.parametrize("distance", [0.6, 0.85, 1.1])
+def test_the_top_pose_is_across_the_box(rig, distance, tilt, yaw):
+    shot, box = Shot(distance, tilt), Box(spot=(0.06, -0.04), yaw=yaw)
+    assert_across(shot, box, rig.ask(messages(shot.frame(box, noise=0.001))).poses[0])
+
+
+def test_every_output_tells_the_same_story(rig, log, box_frame):
+    rig.listen(*list(OUTPUTS)[1:])
+    parts = messages(box_frame)
+    grasps, best, details, markers, overlay, normals = (rig.ask(parts, name) for name in OUTPUTS)
+    assert {m.header.frame_id for m in (grasps, best, details, overlay, normals)} == {"eye"}
+    assert best.pose == grasps.poses[0]
+
+    layout = [(f.name, {7: "<f4", 6: "<u4"}[f.datatype]) for f in details.fields]
+    points = np.frombuffer(details.data, layout)
+    assert " ".join(points.dtype.names) == "x y z qx qy qz qw score width u v angle opening jaw id"
+    assert len(set(points["id"])) == len(grasps.poses) == details.width
+    assert points[0].tolist()[:7] == pytest.approx(sum(values(best.pose), []), abs=1e-6)
+
+    clear, *hands = markers.markers
+    assert clear.action == Marker.DELETEALL
+    assert [hand.pose for hand in hands] == list(grasps.poses)
+    assert all(hand.lifetime.sec and hand.ns != clear.ns for hand in hands)
+    assert 0 < (decode_color(overlay) != box_frame.color).mean() < 0.05
+    assert decode_color(normals)[10, 10, 2] > 230
+
+    health = rig.until(lambda: rig.status("grasps: "), lambda: rig.send(parts))
+    assert health.level == DiagnosticStatus.OK
+    assert {"rate_hz", "latency_ms"} <= {value.key for value in health.values}
+    assert f"on device {health.hardware_id}" in log()
+
+
+def test_an_empty_table_is_answered_and_clears_the_markers(rig, box_frame):
+    rig.listen("best_grasp", "markers")
+    rig.ask(messages(box_frame), "best_grasp")
+    empty = messages(Shot().frame(wood=True))
+    assert not rig.ask(empty).poses
+    assert [marker.action for marker in rig.ask(empty, "markers").markers] == [Marker.DELETEALL]
+    assert not rig.answer("best_grasp", empty)
+
+
+@pytest.mark.parametrize("qos", [qos_profile_sensor_data, 10], ids=["best_effort", "reliable"])
+def test_every_frame_arrives_whole(log, make_rig, box_frame, qos):
+    rig = make_rig("cell")
+    rig.plug_in(qos)
+    expected = rig.ask(messages(box_frame)).poses
+    rig.until(lambda: rig.heard["health"][1:])  # by now the node has matched this camera's QoS
+    for parts in (messages(box_frame) for _ in range(10)):
+        rig.send(parts)
+        assert rig.until(lambda parts=parts: rig.answer("grasps", parts)).poses == expected
+
+
+def test_a_burst_is_answered_with_its_newest_frame(rig, box_frame):
+    rig.ask(messages(box_frame))
+    burst = [messages(box_frame) for _ in range(40)]
+    for parts in burst:
+        rig.send(parts)
+    rig.until(lambda: rig.answer("grasps", burst[-1]))
+    assert not all(rig.answer("grasps", parts) for parts in burst)
+
+
+def test_float_depth_and_bgr_color_give_the_grasp(rig, box_frame):
+    parts = messages(box_frame)
+    parts["color"] = encode_image(box_frame.color[..., ::-1], "bgr8", parts["color"].header)
+    parts["depth"] = encode_image(box_frame.depth, "32FC1", parts["depth"].header)
+    assert_across(Shot(), Box(), rig.ask(parts).poses[0])
+
+
+def test_empty_headers_get_a_stamp_and_a_frame(rig, box_frame):
+    parts = messages(box_frame)
+    for message in parts.values():
+        message.header.stamp, message.header.frame_id = Time(), ""
+    before = rig.get_clock().now().to_msg().sec
+    fresh = rig.until(
+        lambda: [m for m in rig.heard["grasps"] if m.header.stamp.sec >= before],
+        lambda: rig.send(parts),
+    )
+    assert fresh[0].header.frame_id == "camera_rgb_optical_frame"
+
+
+@pytest.mark.parametrize(
+    ("part", "changes", "cause"),
+    [
+        ("color", {"encoding": "cmyk"}, "encoding 'cmyk'"),
+        ("color", {"height": 500}, "color image is broken"),
+        ("info", {"k": [0.0] * 9}, "no calibration: the focal length"),
+        ("depth", {"width": 400}, "400x480 but color is 640x480"),
+        ("depth", {"data": bytes([1, 0] * 640 * 480)}, "units"),
+    ],
+)
+def test_a_bad_frame_is_explained_once_and_the_next_is_answered(
+    rig, log, box_frame, part, changes, cause
+):
+    bad = messages(box_frame)
+    for name, value in changes.items():
+        setattr(bad[part], name, value)
+    assert rig.until(lambda: rig.status(cause), lambda: rig.send(bad)).level == b"\x02"
+    assert rig.ask(messages(box_frame)).poses
+    assert log().count(cause) == 1
+
+
+def test_silence_is_explained_and_a_latched_calibration_ends_it(make_rig, box_frame):
+    rig, parts = make_rig("quiet"), messages(box_frame)
+    info = {"info": parts.pop("info")}
+    with running(node_command("detector_node", "quiet")):
+        rig.until(lambda: rig.status("no images on /quiet/camera/rgb/image_raw"))
+        rig.plug_in(QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
+        rig.until(lambda: rig.status("no calibration on /quiet/"), lambda: rig.send(parts))
+        rig.send(info)
+        assert rig.ask(parts).poses
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [({"weights": "absent"}, "no such weights file"), ({"min_score": 3}, "min_score")],
+)
+def test_a_bad_parameter_ends_the_node_with_one_message(parameters, cause):
+    command = node_command("detector_node", "refused", **parameters)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 2
+    (line,) = result.stderr.splitlines()
+    assert cause in line
+
+
+def test_the_parameter_file_holds_every_default(root):
+    written = yaml.safe_load((root / "config/detector.yaml").read_text())["/**"]["ros__parameters"]
+    defaults = Settings().model_dump() | InputSettings().model_dump()
+    assert written == {name: "" if value is None else value for name, value in defaults.items()}

@@ -1,0 +1,40 @@
+"""The installed launch files, under `ros2 launch`."""
+
+import shutil
+import subprocess
+
+import pytest
+from rig import messages, running
+
+
+@pytest.fixture(scope="module")
+def launch():
+    asked = ["ros2", "launch", "grasp_perception", "detector.launch.py", "--show-args"]
+    if not shutil.which("ros2") or subprocess.run(asked, capture_output=True).returncode:
+        pytest.skip("needs `ros2 launch` and this package built with colcon and sourced")
+    return lambda *arguments: running([*asked[:3], *arguments, "rviz:=false"])
+
+
+def test_the_demo_publishes_grasps(launch, make_rig):
+    rig = make_rig("")
+    with launch("demo.launch.py"):
+        assert rig.until(lambda: rig.heard["grasps"])[0].poses
+
+
+def test_the_detector_takes_its_arguments(launch, make_rig, box_frame, tmp_path):
+    (tmp_path / "one.yaml").write_text("/**:\n  ros__parameters:\n    max_grasps: 1\n")
+    camera, listener = make_rig("mine"), make_rig("")
+    camera.plug_in()
+    with launch(
+        "detector.launch.py",
+        "device:=cpu",
+        f"params_file:={tmp_path / 'one.yaml'}",
+        "color_topic:=/mine/camera/rgb/image_raw",
+        "depth_topic:=/mine/camera/depth_registered/image_raw",
+        "camera_info_topic:=/mine/camera/rgb/camera_info",
+    ) as log:
+        heard = listener.until(
+            lambda: listener.heard["grasps"], lambda: camera.send(messages(box_frame))
+        )
+        assert len(heard[0].poses) == 1
+        assert "on device cpu" in log()

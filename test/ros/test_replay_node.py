@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+from rig import INPUTS, node_command, running
+
+from grasp_perception import read_frames
+from grasp_perception.ros.camera_info import decode_camera
+from grasp_perception.ros.images import decode_color, decode_depth
+
+
+def test_a_folder_is_played_once_in_order_past_a_broken_frame(make_rig, folder):
+    frames = list(read_frames(folder))[1:]
+    (folder / "ar.png").write_text("broken")
+    rig = make_rig("played")
+    for name, (kind, topic) in INPUTS.items():
+        rig.create_subscription(kind, topic, rig.heard[name].append, 10)
+    command = node_command("replay_node", "played", frames=folder, loop="false", rate=5)
+    with running(command) as log:
+        rig.until(lambda: all(len(rig.heard[name]) == 5 for name in INPUTS))
+        assert "ar.png: the image is broken" in log()
+    for frame, color, depth, info in zip(frames, *(rig.heard[n] for n in INPUTS), strict=True):
+        assert (decode_color(color) == frame.color).all()
+        assert np.allclose(decode_depth(depth) / 1000, frame.depth)
+        assert decode_camera(info) == frame.camera
+        assert color.header == depth.header == info.header
+
+
+def test_the_demo_prints_grasps_and_saves_an_overlay(tmp_path):
+    command = [sys.executable, "-m", "grasp_perception.ros.demo"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=120)
+    assert "grasps in camera_rgb_optical_frame\nrank  score" in printed
+    assert cv2.imread(tmp_path / "output/demo.png").shape == (480, 640, 3)

@@ -1,0 +1,36 @@
+import math
+
+import numpy as np
+import pytest
+from raycast import KINECT
+
+from grasp_perception import Camera, GraspError
+
+
+def test_rays_undo_the_lens_distortion():
+    camera = Camera(640, 480, 500, 510, 320, 240, (0.1, 0, 0, 0, 0))
+    bend = 1 + 0.1 * (0.4**2 + 0.3**2)
+    pixel = [[320 + 500 * 0.4 * bend, 240 - 510 * 0.3 * bend]]
+    assert camera.rays(np.array(pixel))[0] == pytest.approx([0.4, -0.3, 1], abs=1e-5)
+    assert camera.project(np.array([[0.8, -0.6, 2]])) == pytest.approx(np.array(pixel))
+
+
+def test_resizing_keeps_the_image_corner_on_its_ray():
+    corner = np.array([[-0.5, -0.5]])
+    assert KINECT.resized(1280, 960).rays(corner) == pytest.approx(KINECT.rays(corner))
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Camera.from_matrix([0] * 9, 640, 480), "no calibration"),
+        (lambda: Camera.from_matrix([1] * 12, 640, 480), "3x3"),
+        (lambda: Camera(640, 480, math.nan, 525, 320, 240), "NaN"),
+        (lambda: Camera(640, 480, 525, 525, 320, 240, (0.1, 0.2)), "2 distortion"),
+        (lambda: Camera.from_matrix(KINECT.matrix, 640, 480, [0.1] * 4, "equidistant"), "equid"),
+        (lambda: KINECT.resized(1280, 720), "640x480 images but color is 1280x720"),
+    ],
+)
+def test_a_bad_calibration_names_its_fault(make, message):
+    with pytest.raises(GraspError, match=message):
+        make()

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from raycast import KINECT
+
+from grasp_perception import Frame, GraspError
+
+COLOR = np.zeros((480, 640, 3), np.uint8)
+METRES = np.full((480, 640), 0.8, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "hole"),
+    [(800, "<u2", 0), (800, ">u2", 0), (0.8, "f4", np.nan), (0.8, "f8", np.inf), (0.8, "f4", -1)],
+)
+def test_depth_becomes_metres_with_nan_holes(value, dtype, hole):
+    depth = np.full((480, 640), value, dtype)
+    depth[0, 0] = hole
+    depth.flags.writeable = False
+    frame = Frame(COLOR, depth, KINECT)
+    assert frame.depth.dtype == np.float32
+    assert np.isnan(frame.depth[0, 0])
+    assert frame.depth[1, 1] == pytest.approx(0.8)
+
+
+def test_depth_mask_and_camera_are_brought_to_the_colors_size():
+    frame = Frame(COLOR, METRES[::2, ::2], KINECT.resized(320, 240), np.ones((120, 160)))
+    assert frame.depth.shape == frame.mask.shape == (480, 640)
+    assert frame.camera == KINECT
+
+
+def test_a_matrix_serves_as_the_camera():
+    assert Frame(COLOR, METRES, KINECT.matrix).camera == KINECT
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((COLOR[..., 0],), "uint8 RGB"),
+        ((COLOR / 255,), "uint8 RGB"),
+        ((COLOR[:4],), "at least 32"),
+        ((COLOR, METRES), "no calibration"),
+        ((COLOR, METRES * 1000, KINECT), "800 m away.*units"),
+        ((COLOR, np.ones((480, 640), np.uint16), KINECT), "0.001 m away.*units"),
+        ((COLOR, COLOR[..., 0], KINECT), "depth is uint8"),
+        ((COLOR, METRES[:424, :512], KINECT), "512x424 but color is 640x480.*registered"),
+        ((COLOR, METRES, KINECT, COLOR), "mask has shape"),
+    ],
+)
+def test_bad_input_names_its_fault(arguments, message):
+    with pytest.raises(GraspError, match=message):
+        Frame(*arguments)

@@ -1,0 +1,125 @@
+"""From drawn rectangles to poses, with no detector in the way."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from raycast import KINECT, Box, Shot
+
+from grasp_perception import Frame, Rectangle
+from grasp_perception.detectors.contract import Candidate
+from grasp_perception.geometry.scene import build_scene
+from grasp_perception.gripper import PANDA
+from grasp_perception.selection import select_grasps
+from grasp_perception.settings import Settings
+
+
+def select(frame, *rectangles, score=0.9, **settings):
+    candidates = [Candidate(score, rectangle) for rectangle in rectangles]
+    return select_grasps(candidates, build_scene(frame), Settings(**settings))
+
+
+@pytest.mark.parametrize("yaw", [0, 0.8, 1.6])
+@pytest.mark.parametrize(("distance", "tilt"), [(0.6, 0), (0.8, 40), (1.1, 25)])
+def test_a_sloppy_rectangle_is_centred_and_squared(distance, tilt, yaw):
+    shot, box = Shot(distance, tilt), Box(spot=(0.08, -0.05), yaw=yaw)
+    sloppy = shot.rectangle(box, shift=(0.01, 0.009), turn=0.25)
+    (grasp,) = select(shot.frame(box, noise=0.001), sloppy)
+    place, closing, approach = shot.errors(box, grasp.position, grasp.orientation)
+    assert abs(place[1]) < 0.003
+    assert closing < 7
+    assert approach < 0.5
+    assert 0.045 < grasp.width < 0.07
+    assert grasp.rectangle == sloppy
+
+
+@pytest.mark.parametrize("yaw", [0.3, 0.8, 2.2])
+def test_with_no_gripper_the_pose_is_the_rectangle_in_space(yaw):
+    shot, box = Shot(0.8, 40), Box(yaw=yaw)
+    (grasp,) = select(shot.frame(box), shot.rectangle(box, opening=0.1), gripper="none")
+    place, closing, _ = shot.errors(box, grasp.position, grasp.orientation)
+    assert place == pytest.approx([0, 0, 0.04], abs=0.001)
+    assert closing < 0.5
+    assert grasp.width == pytest.approx(0.1, abs=0.001)
+
+
+@pytest.mark.parametrize("height", [0.008, 0.02, 0.05, 0.15])
+def test_fingertips_are_beside_the_box_and_above_the_table_and_the_palm_is_clear(height):
+    shot, box = Shot(), Box((0.12, 0.04, height))
+    (grasp,) = select(shot.frame(box), shot.rectangle(box))
+    (_, _, level), *_ = shot.errors(box, grasp.position, grasp.orientation)
+    assert 0.002 < level - PANDA.tip_reach < height - 0.003
+    assert level + PANDA.palm_distance > height + 0.005
+
+
+def test_a_box_wider_than_the_hand_is_rejected_however_small_the_rectangle():
+    shot, box = Shot(), Box((0.15, 0.1, 0.04))
+    frame, drawn = shot.frame(box), shot.rectangle(box, opening=0.06)
+    assert select(frame, drawn).rejected == {"too_wide": 1}
+    assert select(frame, drawn, max_width=0.14)[0].width == pytest.approx(0.12, abs=0.005)
+
+
+def test_the_width_stops_at_the_hands_limit():
+    shot, box = Shot(), Box((0.15, 0.07, 0.04))
+    assert select(shot.frame(box), shot.rectangle(box, opening=0.1))[0].width == 0.08
+
+
+def test_a_neighbour_narrows_the_opening():
+    shot, box = Shot(tilt=0), Box(yaw=0)
+    neighbour = Box((0.2, 0.1, 0.04), (0, 0.09), 0)
+    (grasp,) = select(shot.frame(box, neighbour), shot.rectangle(box))
+    (_, across, _), *_ = shot.errors(box, grasp.position, grasp.orientation)
+    assert across + grasp.width / 2 > 0.02
+    assert across + grasp.width / 2 + PANDA.finger_thickness < 0.04
+
+
+def test_a_picture_on_the_table_is_flat():
+    shot, box = Shot(), Box((0.12, 0.04, 0.0001))
+    assert select(shot.frame(box, noise=0.001), shot.rectangle(box)).rejected == {"flat": 1}
+
+
+def test_an_object_that_leaves_a_hole_in_depth_is_grasped_low():
+    shot, box = Shot(), Box((0.12, 0.04, 0.02))
+    frame = shot.frame(box)
+    frame.depth[shot.trace([box])[3] == 0] = np.nan
+    (grasp,) = select(frame, shot.rectangle(box))
+    place, closing, _ = shot.errors(box, grasp.position, grasp.orientation)
+    assert PANDA.tip_reach < place[2] < 0.02
+    assert abs(place[1]) + 0.02 < grasp.width / 2
+    assert closing < 2
+
+
+@pytest.mark.parametrize("gripper", ["panda", "none"])
+def test_what_lies_on_the_floor_is_off_the_support(gripper):
+    shot, on_floor = Shot(1.0, 0), Box(spot=(0.55, 0), yaw=1.57)
+    frame = shot.frame(Box((0.6, 0.7, 0.3), yaw=0), on_floor)
+    grasps = select(frame, shot.rectangle(on_floor), gripper=gripper)
+    assert grasps.rejected == {"off_support": 1}
+
+
+def test_near_duplicates_go_and_a_crossing_grasp_stays(box_frame):
+    first = Rectangle(100, 100, 0, 50, 20)
+    others = replace(first, x=104, angle=0.2), replace(first, angle=-1.5), replace(first, x=300)
+    grasps = select(Frame(box_frame.color), first, *others)
+    assert [grasp.rectangle for grasp in grasps] == [first, *others[1:]]
+    assert grasps.rejected == {"duplicate": 1}
+
+
+def test_every_candidate_is_kept_or_counted(box_frame):
+    mask = np.ones((480, 640))
+    mask[:, :150] = 0
+    row = [Rectangle(x, 100, 0, 50, 20) for x in (-5, 100, 200, 300, 400)]
+    grasps = select(Frame(box_frame.color, mask=mask), *row, max_grasps=2)
+    assert [grasp.rectangle.x for grasp in grasps] == [200, 300]
+    assert grasps.rejected == {"outside_image": 1, "outside_mask": 1, "surplus": 1}
+
+
+def test_the_score_threshold_holds_only_for_a_gripper(box_frame):
+    drawn = Shot().rectangle(Box())
+    assert select(box_frame, drawn, score=0.03).rejected == {"low_score": 1}
+    assert len(select(box_frame, drawn, score=0.03, gripper="none")) == 1
+
+
+def test_depth_with_no_surface_gives_no_pose(box_frame):
+    frame = Frame(box_frame.color, np.zeros((480, 640), np.uint16), KINECT)
+    assert select(frame, Shot().rectangle(Box())).rejected == {"no_support": 1}

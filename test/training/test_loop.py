@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+
+from grasp_perception import GraspError, GraspPipeline
+from grasp_perception.data.dataset import read_dataset
+from grasp_perception.detectors.weights import read_weights
+from grasp_perception.evaluation.metric import score_frames
+from grasp_perception.training import loop
+from grasp_perception.training.recipe import read_recipe
+
+
+@pytest.fixture
+def train(folder, quick_recipe):
+    def train(name, device="cpu", **overrides):
+        recipe = read_recipe(str(quick_recipe), **overrides)
+        loop.train(recipe, read_dataset([folder]), folder.parent / name, device)
+        return read_weights(folder.parent / name).tensors
+
+    return train
+
+
+@pytest.fixture
+def interrupted(train, monkeypatch):
+    """A run named `resumed` that got Ctrl-C in its second epoch."""
+    step, countdown = loop._step, iter(range(3))
+
+    def failing_step(*arguments):
+        if next(countdown, None) is None:
+            raise KeyboardInterrupt
+        return step(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "_step", failing_step)
+        with pytest.raises(KeyboardInterrupt):
+            train("resumed")
+
+
+def same(one, other):
+    return all(np.array_equal(one[name], other[name]) for name in one)
+
+
+def test_a_resumed_run_ends_like_an_unbroken_one(train, interrupted, tmp_path, caplog):
+    with caplog.at_level("INFO"):
+        resumed = train("resumed")
+    assert "from epoch 2 of 2" in caplog.text
+    assert same(resumed, train("unbroken"))
+    assert not same(resumed, train("reseeded", seed=1))
+    assert not list(tmp_path.glob("*.checkpoint"))
+
+
+def test_another_runs_checkpoint_is_refused_and_kept(train, interrupted, tmp_path):
+    with pytest.raises(GraspError, match="different recipe"):
+        train("resumed", seed=1)
+    with pytest.raises(GraspError, match="its format is grasp_perception.checkpoint"):
+        GraspPipeline(weights=tmp_path / "resumed.checkpoint")
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_training_learns_the_labels(train, folder, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
+    train("learned", device, epochs=1, steps_per_epoch=150, batch_size=8, rendered_share=0)
+    outcomes = score_frames(read_dataset([folder]), folder.parent / "learned", device)
+    assert sum(outcome.standard for outcome in outcomes) >= 5
+
+
+def test_an_output_that_cannot_be_written_is_refused(train):
+    with pytest.raises(GraspError, match="cannot be saved"):
+        train("frames")

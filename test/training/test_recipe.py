@@ -1,0 +1,26 @@
+import pytest
+
+from grasp_perception import GraspError
+from grasp_perception.training.recipe import read_recipe
+
+
+def test_a_file_overrides_the_defaults_and_flags_override_the_file(tmp_path):
+    (tmp_path / "mine.yaml").write_text("epochs: 3\nseed: 4\nlearning_rate: 1e-4\n")
+    recipe = read_recipe(str(tmp_path / "mine.yaml"), epochs=7, seed=None)
+    assert (recipe.epochs, recipe.seed, recipe.learning_rate) == (7, 4, 0.0001)
+    assert recipe.batch_size == read_recipe("resnet").batch_size
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("epoch: 3", "unknown key epoch. The keys are: .*epochs"), ("epochs: 0", "epochs: .*1")],
+)
+def test_a_bad_recipe_names_the_key(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(GraspError, match=message):
+        read_recipe(str(tmp_path / "mine.yaml"))
+
+
+def test_an_unknown_name_lists_the_recipes():
+    with pytest.raises(GraspError, match="one of: resnet"):
+        read_recipe("resnt")
