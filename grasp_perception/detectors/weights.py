@@ -42,7 +42,9 @@ def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
                 return Weights(metadata["detector"], tensors=tensors, **sections)
         except SafetensorError as error:
             raise GraspError(f"not a whole safetensors file ({error}). {_REMEDY}") from error
-        except (KeyError, TypeError, json.JSONDecodeError) as error:
+        except GraspError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
             raise GraspError(f"its metadata is damaged ({error}). {_REMEDY}") from error
 
 
