@@ -57,7 +57,7 @@ def _posed(grasp: Grasp, scene: Scene, gripper: Gripper | None) -> Grasp:
         raise Rejected("no_support")
     placement = place(grasp.rectangle, scene.relief)
     if gripper:
-        placement = fit_hand(placement, scene.relief, gripper)
+        placement = fit_hand(placement, grasp.score, scene.relief, gripper)
     position, orientation = placement.pose(scene.relief.support)
     return replace(
         grasp,

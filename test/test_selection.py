@@ -78,6 +78,13 @@ def test_a_picture_on_the_table_is_flat():
     assert select(shot.frame(box, noise=0.001), shot.rectangle(box)).rejected == {"flat": 1}
 
 
+def test_a_trace_of_holes_is_an_object_only_if_the_detector_is_sure():
+    frame, drawn = Shot().frame(), Shot().rectangle(Box())
+    frame.depth[round(drawn.y) : round(drawn.y) + 4, round(drawn.x) : round(drawn.x) + 8] = np.nan
+    assert len(select(frame, drawn, score=0.7)) == 1
+    assert select(frame, drawn, score=0.3).rejected == {"flat": 1}
+
+
 def test_an_object_that_leaves_a_hole_in_depth_is_grasped_low():
     shot, box = Shot(), Box((0.12, 0.04, 0.02))
     frame = shot.frame(box)

@@ -25,7 +25,7 @@ TURNS = np.radians(np.arange(-28, 29, 4))
 TURN_COST = 0.01  # the width that a turn must save, for each radian
 
 
-def fit_hand(placement: Placement, relief: Relief, gripper: Gripper) -> Placement:
+def fit_hand(placement: Placement, score: float, relief: Relief, gripper: Gripper) -> Placement:
     """Centre the open fingers on the object, square to its sides and clear of the table."""
     points = _points_around(placement, relief, gripper.max_opening + 0.02)
     level, roughness = _table_level(points[2])
@@ -36,7 +36,7 @@ def fit_hand(placement: Placement, relief: Relief, gripper: Gripper) -> Placemen
     along, across = _hand_coordinates(raised, placement)
     between = (np.abs(across) < half_strip) & (np.abs(along) < max(placement.width / 3, 0.012))
     if between.sum() < 4:
-        return _fit_unseen(replace(placement, height=lowest), raised, gripper)
+        return _fit_unseen(replace(placement, height=lowest), score, raised, gripper)
     top = float(np.partition(raised[2, between], -3)[-3])
     height = max(lowest, top / 2, top - gripper.palm_distance + PALM_CLEARANCE)
     # Whatever stands above the fingertips is in their way, or is what they will hold.
@@ -135,9 +135,12 @@ def _occupancy(placement: Placement, points: Array, half_strip: float, reach: in
     return occupied
 
 
-def _fit_unseen(placement: Placement, raised: Array, gripper: Gripper) -> Placement:
-    """Black and clear things leave a hole in depth. Trust the rectangle and go deep."""
-    if placement.unseen < 0.3:
+def _fit_unseen(placement: Placement, score: float, raised: Array, gripper: Gripper) -> Placement:
+    """Black and clear things leave a hole in depth. Trust the rectangle and go deep.
+
+    Glasses leave only a trace of one, which will do if the detector is sure. Print leaves none.
+    """
+    if placement.unseen < (0.01 if score > 0.5 else 0.07):
         raise Rejected("flat")
     if placement.width > gripper.max_opening:
         raise Rejected("too_wide")

@@ -25,7 +25,7 @@ class Placement:
     height: float
     yaw: float  # of the closing line
     width: float
-    unseen: float = 0.0  # the share of the rectangle's middle that has no depth
+    unseen: float = 0.0  # the share of the rectangle that has no depth
 
     @property
     def closing(self) -> Array:
@@ -47,20 +47,22 @@ def place(rectangle: Rectangle, relief: Relief) -> Placement:
     Under a tilted camera the rectangle's angle is not the hand's yaw, but the line between the
     two jaws in space is.
     """
-    heights = _middle_heights(rectangle.transformed(relief.to_grid), relief.points[2])
+    whole = rectangle.transformed(relief.to_grid)
+    middle = replace(whole, opening=whole.opening / 2, jaw=whole.jaw / 2)
+    heights = _heights_in(middle, relief.points[2])
     measured = np.sort(heights[~np.isnan(heights)])
     height = float(measured[measured.size * 3 // 4]) if measured.size else 0.0
     jaws = relief.support.meet(relief.camera.rays(rectangle.jaw_centres()), max(height, 0))
     if jaws is None or height < LOWEST or relief.support.margin(jaws.mean(axis=0)) < EDGE_MARGIN:
         raise Rejected("off_support")
     dx, dy = (jaws[1] - jaws[0]).tolist()
-    unseen = 1 - measured.size / max(heights.size, 1)
+    holes = np.isnan(_heights_in(whole, relief.points[2]))
+    unseen = float(holes.mean()) if holes.size else 1.0
     return Placement(jaws.mean(axis=0), height, math.atan2(dy, dx), math.hypot(dx, dy), unseen)
 
 
-def _middle_heights(rectangle: Rectangle, heights: Array) -> Array:
-    middle = replace(rectangle, opening=rectangle.opening / 2, jaw=rectangle.jaw / 2)
-    corners = np.rint(middle.corners()).astype(np.int32)
+def _heights_in(rectangle: Rectangle, heights: Array) -> Array:
+    corners = np.rint(rectangle.corners()).astype(np.int32)
     low = corners.min(axis=0).clip(0)
     high = (corners.max(axis=0) + 1).clip(0)
     window = heights[low[1] : high[1], low[0] : high[0]]
