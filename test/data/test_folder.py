@@ -58,5 +58,5 @@ def test_a_missing_or_empty_folder_is_named_at_once(tmp_path):
 def test_cornells_nan_labels_are_dropped_and_counted(shared, caplog):
     with caplog.at_level(logging.INFO):
         frames = read_dataset([shared / "cornell-rgbd"])
-    assert sum(len(frame.rectangles) for frame in frames) == 371
+    assert sum(len(frame.rectangles) for frame in frames) == 371 - 3
     assert "dropped 3 rectangles" in caplog.text

@@ -40,22 +40,23 @@ def test_decoding_agrees_with_upstreams_cv_bridge():
     if not Path("/usr/bin/python3").exists() or system_python("-c", "import cv_bridge").returncode:
         pytest.skip("the system's Python has no cv_bridge (apt install python3-cv-bridge)")
     cases = [
-        fields(encoding, padding, big_endian)
+        (encoding, big_endian)
         for encoding in (*COLOR_ENCODINGS, *DEPTH_ENCODINGS)
-        for padding in (0, 12)
         for big_endian in (False, True)
     ]
-    is_color = [case["encoding"] in COLOR_ENCODINGS for case in cases]
+    # Its ROS 1 build ignores `step`, so it gets the same pixels without the padding.
     requests = [
-        {"wanted": "rgb8" if color else "passthrough", **case}
-        for case, color in zip(cases, is_color, strict=True)
+        {"wanted": "rgb8" if encoding in COLOR_ENCODINGS else "passthrough"}
+        | fields(encoding, 0, big_endian)
+        for encoding, big_endian in cases
     ]
     script = Path(__file__).with_name("cv_bridge_reference.py")
     reference = system_python(script, input=json.dumps(requests))
     assert reference.returncode == 0, reference.stderr
-    for case, color, expected in zip(cases, is_color, json.loads(reference.stdout), strict=True):
-        decode = decode_color if color else decode_depth
-        assert decode(message(**case)).tolist() == expected, case
+    for (encoding, big_endian), expected in zip(cases, json.loads(reference.stdout), strict=True):
+        decode = decode_color if encoding in COLOR_ENCODINGS else decode_depth
+        for padding in (0, 12):
+            assert decode(message(**fields(encoding, padding, big_endian))).tolist() == expected
 
 
 def test_padded_big_endian_depth_is_one_view_of_the_message():
