@@ -9,10 +9,10 @@ from rig import messages, running
 
 @pytest.fixture(scope="module")
 def launch():
-    asked = ["ros2", "launch", "grasp_perception", "detector.launch.py", "--show-args"]
+    asked = ["ros2", "pkg", "prefix", "grasp_perception"]
     if not shutil.which("ros2") or subprocess.run(asked, capture_output=True).returncode:
         pytest.skip("needs `ros2 launch` and this package built with colcon and sourced")
-    return lambda *arguments: running([*asked[:3], *arguments, "rviz:=false"])
+    return lambda *arguments: running(["ros2", "launch", asked[-1], *arguments, "rviz:=false"])
 
 
 def test_the_demo_publishes_grasps(launch, make_rig):
