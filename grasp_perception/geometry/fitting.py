@@ -140,7 +140,7 @@ def _fit_unseen(placement: Placement, score: float, raised: Array, gripper: Grip
 
     Glasses leave only a trace of one, which will do if the detector is sure. Print leaves none.
     """
-    if placement.unseen < (0.01 if score > 0.5 else 0.07):
+    if placement.unseen < (0.01 if score > 0.5 else 0.15):
         raise Rejected("flat")
     if placement.width > gripper.max_opening:
         raise Rejected("too_wide")
