@@ -69,5 +69,5 @@ class Rectangle:
 
     def _box(self, origin: Rectangle) -> cv2.typing.RotatedRect:
         # OpenCV works in float32, so keep the coordinates small.
-        centre = self.x - origin.x, self.y - origin.y
-        return centre, (self.opening, self.jaw), math.degrees(self.angle)
+        centre = float(self.x - origin.x), float(self.y - origin.y)
+        return centre, (float(self.opening), float(self.jaw)), math.degrees(self.angle)

@@ -51,3 +51,8 @@ def test_jaccard_agrees_with_counting_points(one, other):
 def test_nearly_equal_rectangles_overlap_wholly(rectangle, turn):
     other = replace(rectangle, angle=rectangle.angle + turn)
     assert rectangle.jaccard(other) == pytest.approx(1, abs=0.01)
+
+
+def test_numpy_integers_overlap_like_floats():
+    one, other = (Rectangle(*row) for row in np.array([[0, 0, 0, 4, 2], [2, 0, 0, 4, 2]]))
+    assert one.jaccard(other) == pytest.approx(1 / 3)
