@@ -1,4 +1,4 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from grasp_perception import Rectangle
 from grasp_perception.detectors.loading import SHIPPED
 from grasp_perception.detectors.networks.detector import NetworkDetector
 from grasp_perception.detectors.networks.inputs import Preprocessing, network_input
-from grasp_perception.detectors.networks.maps import decode
+from grasp_perception.detectors.networks.maps import JAW_GAIN, decode
 from grasp_perception.detectors.networks.model import Architecture, DenseResNet
 from grasp_perception.detectors.weights import read_weights
 from grasp_perception.geometry.scene import build_scene
@@ -24,7 +24,21 @@ places, sides = st.floats(10, 50), st.floats(6, 40)
 def test_decoding_a_target_gives_its_label_back(label):
     maps = encode([label], cells=16, bins=12)
     maps[0] = 10 * maps[0] - 5
-    assert astuple(decode(maps)[0].rectangle) == pytest.approx(astuple(label), abs=1e-3)
+    widened = replace(label, jaw=JAW_GAIN * label.jaw)
+    assert astuple(decode(maps)[0].rectangle) == pytest.approx(astuple(widened), abs=1e-3)
+
+
+def test_a_broad_stretch_of_good_cells_outranks_a_lone_higher_peak():
+    maps = encode([Rectangle(20, 20, 0, 16, 16)], cells=16, bins=12)
+    maps[0] = 7 * maps[0] - 5
+    maps[0, 3, 14, 14], maps[1:, 3, 14, 14] = 3, 0
+    broad, lone = decode(maps)[:2]
+    assert (broad.rectangle.x, lone.rectangle.x) == pytest.approx((20, 56), abs=0.01)
+    assert 0 < lone.score < broad.score < 1
+
+
+def test_maps_with_no_peak_give_no_candidate():
+    assert decode(np.full((6, 12, 8, 8), -9, np.float32)) == []
 
 
 def test_unknown_depth_enters_the_network_as_no_depth():

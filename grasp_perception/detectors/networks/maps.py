@@ -5,39 +5,56 @@ in x and y, in cells; the angle's offset, in bins; and the logarithms of opening
 """
 
 import math
+from itertools import starmap
 
 import cv2
 import numpy as np
 
 from ...arrays import Array
-from ...rectangle import Rectangle, wrap_angle
+from ...rectangle import Rectangle
 from ..contract import Candidate
+from .voting import vote
 
 FIELDS = 6
 STRIDE = 4  # view pixels a cell
 TYPICAL_SIDE = 16.0  # view pixels; sizes are relative to this
 LOWEST_SCORE = 0.02
 MOST_CANDIDATES = 200
+LOWEST_VOTER, MOST_VOTERS = 0.15, 3000
+JAW_GAIN = 1.2  # a jaw's width is the least certain side, and too narrow misses more than too wide
 
 
 def decode(maps: Array) -> list[Candidate]:
-    """The rectangles at the score's local maxima, best first."""
-    logits = maps[0]
+    """A rectangle for each of the score's local maxima, best first."""
+    logits = np.ascontiguousarray(maps[0])
     rivals = np.maximum(logits, np.maximum(np.roll(logits, 1, 0), np.roll(logits, -1, 0)))
     rivals = np.stack([cv2.dilate(plane, np.ones((3, 3), np.uint8)) for plane in rivals])
-    peaks = np.argwhere((logits >= rivals) & (logits > math.log(LOWEST_SCORE / (1 - LOWEST_SCORE))))
-    ranked = peaks[np.argsort(-logits[tuple(peaks.T)], kind="stable")[:MOST_CANDIDATES]]
-    return [_candidate(maps, *peak) for peak in ranked.tolist()]
-
-
-def _candidate(maps: Array, angle_bin: int, row: int, column: int) -> Candidate:
-    logit, *fields = maps[:, angle_bin, row, column].tolist()
-    dx, dy, turn, opening, jaw = (min(max(field, -4.0), 4.0) for field in fields)
-    rectangle = Rectangle(
-        x=(column + dx) * STRIDE,
-        y=(row + dy) * STRIDE,
-        angle=wrap_angle((angle_bin + turn) * math.pi / maps.shape[1]),
-        opening=TYPICAL_SIDE * math.exp(opening),
-        jaw=TYPICAL_SIDE * math.exp(jaw),
+    peaks = _best_cells(
+        logits, (logits >= rivals) & (logits > _logit(LOWEST_SCORE)), MOST_CANDIDATES
     )
-    return Candidate(1 / (1 + math.exp(-logit)), rectangle)
+    voters = np.union1d(peaks, _best_cells(logits, logits > _logit(LOWEST_VOTER), MOST_VOTERS))
+    chances = 1 / (1 + np.exp(-logits.take(voters)))
+    rectangles, scores = vote(_rectangles(maps, peaks), _rectangles(maps, voters), chances)
+    rectangles[:, 4] *= JAW_GAIN
+    found = map(Candidate, scores.tolist(), starmap(Rectangle, rectangles.tolist()))
+    return sorted(found, key=lambda candidate: -candidate.score)
+
+
+def _logit(score: float) -> float:
+    return math.log(score / (1 - score))
+
+
+def _best_cells(logits: Array, eligible: Array, most: int) -> Array:
+    """Indices into the flattened logits."""
+    cells = np.flatnonzero(eligible)
+    return cells[np.argsort(-logits.take(cells), kind="stable")[:most]]
+
+
+def _rectangles(maps: Array, cells: Array) -> Array:
+    angle_bin, row, column = np.unravel_index(cells, maps.shape[1:])
+    dx, dy, turn, opening, jaw = maps[1:, angle_bin, row, column]
+    angle = (angle_bin + turn) * math.pi / maps.shape[1]
+    sides = TYPICAL_SIDE * np.exp(np.clip([opening, jaw], -4, 4))
+    return np.column_stack([(column + dx) * STRIDE, (row + dy) * STRIDE, angle, *sides]).astype(
+        "f4"
+    )
