@@ -144,10 +144,11 @@ def _fit_unseen(placement: Placement, score: float, raised: Array, gripper: Grip
         raise Rejected("flat")
     if placement.width > gripper.max_opening:
         raise Rejected("too_wide")
-    width = min(placement.width + SIDE_CLEARANCE, gripper.max_opening)
     along, across = _hand_coordinates(raised, placement)
-    swept = np.abs(along) < width / 2 + gripper.finger_thickness
-    fingers = swept & (np.abs(along) > width / 2) & (np.abs(across) < gripper.finger_width / 2)
-    if fingers.sum() > 2:
-        raise Rejected("blocked")
-    return replace(placement, width=width)
+    reaches = np.abs(along[np.abs(across) < gripper.finger_width / 2])
+    least = min(placement.width + SIDE_CLEARANCE, gripper.max_opening)
+    # The parts that depth does show may need a wider hand.
+    for width in np.linspace(least, gripper.max_opening, 8).tolist():
+        if ((reaches > width / 2) & (reaches < width / 2 + gripper.finger_thickness)).sum() <= 2:
+            return replace(placement, width=width)
+    raise Rejected("blocked")
