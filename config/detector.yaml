@@ -2,12 +2,14 @@
 # An empty string leaves a parameter unset.
 /**:
   ros__parameters:
-    # Whose shipped weights to run; resnet if unset.
+    # Whose shipped weights to run: resnet or sparse. resnet if unset.
     detector: ""
     # A file from `grasp_perception train`, in place of the shipped weights.
     weights: ""
     # auto, cpu, cuda or cuda:N. auto takes CUDA if there is one.
     device: auto
+    # The sparse detector's search: fast, or exhaustive, which takes an hour a frame.
+    search: fast
 
     # panda, or none for the detector's own rectangles with no size limit or finger check.
     gripper: panda

@@ -4,6 +4,7 @@ from typing import Any
 
 from .detectors.contract import Candidate
 from .detectors.loading import load_detector
+from .errors import GraspError
 from .frame import Frame
 from .geometry.scene import Scene, build_scene
 from .geometry.view import make_view
@@ -17,12 +18,12 @@ class GraspPipeline:
     """Finds grasps in frames. It keeps no state between them.
 
     The keyword arguments are the settings, all optional: `detector`, `weights`, `device`,
-    `gripper`, `max_width`, `min_score` and `max_grasps`.
+    `search`, `gripper`, `max_width`, `min_score` and `max_grasps`.
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._settings = chosen = Settings(**settings)
-        self._detector = load_detector(chosen.detector, chosen.weights, chosen.device)
+        self._settings = Settings(**settings)
+        self._detector = load_detector(self._settings)
 
     @property
     def device(self) -> str:
@@ -37,6 +38,11 @@ class GraspPipeline:
 def trace(pipeline: GraspPipeline, frame: Frame, watch: Stopwatch) -> tuple[Scene, Grasps]:
     """`detect`, for callers in this package that also need the scene or the time by stage."""
     detector = pipeline._detector
+    if detector.needs_depth and frame.depth is None:
+        raise GraspError(
+            f"{frame.name or 'the frame'} has no depth, which this detector needs. "
+            "Give depth and a calibration, or use resnet, which runs on color alone."
+        )
     scene = build_scene(frame)
     watch.lap("plane and normals")
     view = make_view(scene, detector.pixel_size)

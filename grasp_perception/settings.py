@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from .errors import blaming
 
+DetectorName = Literal["resnet", "sparse"]
+
 
 class BaseSettings(BaseModel):
     """Values that check themselves, and raise `GraspError` for a bad one."""
@@ -21,7 +23,7 @@ class BaseSettings(BaseModel):
 class Settings(BaseSettings):
     """The pipeline's settings."""
 
-    detector: Literal["resnet"] | None = Field(
+    detector: DetectorName | None = Field(
         default=None,
         description="Whose shipped weights to run; resnet if unset. A weights file names its own.",
     )
@@ -30,6 +32,10 @@ class Settings(BaseSettings):
     )
     device: str = Field(
         default="auto", description="auto, cpu, cuda or cuda:N. auto takes CUDA if there is one."
+    )
+    search: Literal["fast", "exhaustive"] = Field(
+        default="fast",
+        description="The sparse detector's search. exhaustive takes an hour without a small mask.",
     )
     gripper: Literal["panda", "none"] = Field(
         default="panda",

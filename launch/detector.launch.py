@@ -15,7 +15,7 @@ PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
 # Left empty, these keep the value in the parameter file.
 SETTINGS = {
-    "detector": "Whose shipped weights to run: resnet.",
+    "detector": "Whose shipped weights to run: resnet or sparse.",
     "weights": "A weights file, in place of the shipped one.",
     "device": "auto, cpu, cuda or cuda:N.",
 }

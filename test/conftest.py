@@ -56,7 +56,10 @@ def folder(tmp_path):
         box = Box(yaw=index / 2)
         frame = shot.frame(box)
         write_frame(path, Frame(frame.color, frame.depth, frame.camera, name=name))
-        np.savetxt(path / f"{name}cpos.txt", shot.rectangle(box).corners(), fmt="%.2f")
+        good = [shot.rectangle(box, shift=(along, 0)).corners() for along in (0, -0.025, 0.025)]
+        np.savetxt(path / f"{name}cpos.txt", np.vstack(good), fmt="%.2f")
+        bad = shot.rectangle(box, turn=np.pi / 2)
+        np.savetxt(path / f"{name}cneg.txt", bad.corners(), fmt="%.2f")
     (path / "objects.csv").write_text("scene,object\na,1\nb,2\nc,3\nd,4\ne,5\nf,6\n")
     return path
 
@@ -67,5 +70,15 @@ def quick_recipe(tmp_path):
     path.write_text(
         "pretrained: null\nepochs: 2\nsteps_per_epoch: 2\nbatch_size: 2\n"
         "crop_sizes: [48]\nrendered_scenes: 2\n"
+    )
+    return path
+
+
+@pytest.fixture
+def quick_sparse(tmp_path):
+    path = tmp_path / "sparse.yaml"
+    path.write_text(
+        "model: sparse\natoms: 16\npatches: 1000\npatch_stride: 6\npenalty: 0.5\n"
+        "epochs: 0\nrendered_scenes: 0\n"
     )
     return path

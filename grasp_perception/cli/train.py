@@ -14,21 +14,26 @@ def train(
     output: Path,
     epochs: int | None = None,
     seed: int | None = None,
+    dictionary: str | None = None,
+    coder: str | None = None,
     device: str = "auto",
 ) -> int:
     """Train a detector. Repeat the command to resume an interrupted run.
 
     Args:
-        recipe: resnet, or a recipe's YAML file.
+        recipe: resnet, sparse, or a recipe's YAML file.
         data: A labelled frame folder. Repeat the flag for more.
         output: The .safetensors file to write.
         epochs: In place of the recipe's.
         seed: In place of the recipe's.
+        dictionary: For sparse: odl-0, odl-1, gsvq, nkm, rp or r.
+        coder: For sparse: lars, mlars, omp, momp, st or natural.
         device: auto, cpu, cuda or cuda:N.
     """
-    chosen, frames = read_recipe(recipe, epochs=epochs, seed=seed), read_dataset(data)
-    from ..training import loop  # torch is slow to import, so mistakes are reported first
+    chosen = read_recipe(recipe, epochs=epochs, seed=seed, dictionary=dictionary, coder=coder)
+    frames = read_dataset(data)
+    from ..training import run  # torch is slow to import, so mistakes are reported first
 
-    loop.train(chosen, frames, output, device)
+    run.train(chosen, frames, output, device)
     print(output)
     return 0

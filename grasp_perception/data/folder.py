@@ -25,6 +25,7 @@ class FrameFiles:
     depth: Path | None = None
     camera: Path | None = None
     labels: Path | None = None
+    bad_labels: Path | None = None
 
     def read(self, mask: Array | None = None) -> Frame:
         color = read_color(self.color)
@@ -65,6 +66,7 @@ def list_frames(folder: Path) -> list[FrameFiles]:
             depth=files.get(f"{name}d.png"),
             camera=files.get(f"{name}camera.yaml") or files.get("camera_info.yaml"),
             labels=files.get(f"{name}cpos.txt"),
+            bad_labels=files.get(f"{name}cneg.txt"),
         )
         for name, color in sorted(colors.items())
     ]

@@ -5,6 +5,9 @@ from typing import NamedTuple, Protocol
 from ..geometry.view import View
 from ..rectangle import Rectangle
 
+LOWEST_SCORE = 0.02
+MOST_CANDIDATES = 200
+
 
 class Candidate(NamedTuple):
     score: float  # 0 to 1
@@ -19,6 +22,10 @@ class Detector(Protocol):
     @property
     def device(self) -> str:
         """Where it computes, such as `cpu` or `cuda`."""
+
+    @property
+    def needs_depth(self) -> bool:
+        """Whether a frame of color alone is a mistake."""
 
     def detect(self, view: View) -> list[Candidate]:
         """Rectangles in the view's pixels, best first."""

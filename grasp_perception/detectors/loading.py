@@ -1,26 +1,33 @@
 """From a name or a weights file to a running detector."""
 
 from pathlib import Path
+from typing import get_args
 
 from ..errors import GraspError, blaming
+from ..settings import DetectorName, Settings
 from .contract import Detector
 from .weights import read_weights
 
 SHIPPED = Path(__file__).parent / "shipped"
 
 
-def load_detector(name: str | None, path: Path | None, device: str) -> Detector:
-    """The detector in the file at `path`, or else the shipped one of that name."""
-    path = path or SHIPPED / f"{name or 'resnet'}.safetensors"
+def load_detector(settings: Settings) -> Detector:
+    """The detector in the settings' weights file, or else the shipped one of their name."""
+    path = settings.weights or SHIPPED / f"{settings.detector or 'resnet'}.safetensors"
     weights = read_weights(path)
-    if weights.detector != "resnet":
+    if weights.detector not in get_args(DetectorName):
         raise GraspError(
             f"{path}: this release has no detector {weights.detector!r}. Upgrade grasp_perception."
         )
     # Importing torch takes seconds, so a bad file is refused first.
-    from .networks.detector import NetworkDetector
-    from .networks.device import choose_device
+    from .device import choose_device
 
-    chosen = choose_device(device)
+    device = choose_device(settings.device)
     with blaming(path):
-        return NetworkDetector(weights, chosen)
+        if weights.detector == "sparse":
+            from .sparse.detector import SparseDetector
+
+            return SparseDetector(weights, device, settings.search == "exhaustive")
+        from .networks.detector import NetworkDetector
+
+        return NetworkDetector(weights, device)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -15,6 +16,7 @@ from ..errors import GraspError, blaming
 
 WEIGHTS, CHECKPOINT = "grasp_perception.weights", "grasp_perception.checkpoint"
 FORMAT_VERSION = 1
+MISFIT = "the tensors do not fit the architecture in the metadata. Train or copy the file again."
 _SECTIONS = ("architecture", "preprocessing", "training")
 _REMEDY = "Give a file that `grasp_perception train` wrote."
 
@@ -39,6 +41,8 @@ def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
                 sections = {name: dict(json.loads(metadata[name])) for name in _SECTIONS}
                 names = file.keys()
                 tensors = {name: file.get_tensor(name) for name in names}
+                if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+                    raise GraspError("it holds NaN or infinity. Train or copy the file again.")
                 return Weights(metadata["detector"], tensors=tensors, **sections)
         except SafetensorError as error:
             raise GraspError(f"not a whole safetensors file ({error}). {_REMEDY}") from error

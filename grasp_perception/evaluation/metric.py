@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from tqdm import tqdm
@@ -36,11 +35,9 @@ class Outcome:
     strict: bool
 
 
-def score_frames(
-    frames: Sequence[LabelledFrame], weights: Path | None, device: str
-) -> list[Outcome]:
+def score_frames(frames: Sequence[LabelledFrame], **settings: object) -> list[Outcome]:
     """Frames with no good rectangle are left out, since no answer could match."""
-    pipeline = GraspPipeline(weights=weights, device=device, gripper="none", max_grasps=1)
+    pipeline = GraspPipeline(gripper="none", max_grasps=1, **settings)
     outcomes = []
     for frame in tqdm([f for f in frames if f.rectangles], "scoring", unit="frame", leave=False):
         best = next((grasp.rectangle for grasp in pipeline.detect(frame.files.read())), None)

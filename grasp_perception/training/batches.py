@@ -13,7 +13,7 @@ from ..detectors.networks.maps import STRIDE
 from ..simulation.scenes import random_scene
 from .augment import random_crop
 from .examples import Example, make_example
-from .recipe import Recipe
+from .recipe import NetworkRecipe
 from .targets import encode
 
 
@@ -23,7 +23,7 @@ class Batches:
     def __init__(
         self,
         frames: Sequence[LabelledFrame],
-        recipe: Recipe,
+        recipe: NetworkRecipe,
         preprocessing: Preprocessing,
         angle_bins: int,
     ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..frame import Frame
-from ..geometry.scene import Relief, Scene, build_scene
+from ..geometry.scene import build_scene
 from ..geometry.view import View, make_view
 from ..rectangle import Rectangle
 
@@ -28,13 +28,12 @@ class Example:
 
 
 def make_example(frame: Frame, rectangles: Sequence[Rectangle], pixel_size: float) -> Example:
-    scene = build_scene(frame)
-    view = make_view(scene, pixel_size)
+    view = make_view(build_scene(frame), pixel_size)
     in_view = [rectangle.transformed(view.from_frame) for rectangle in rectangles]
-    return Example(view, in_view, _interest(scene, view))
+    return Example(view, in_view, _interest(view))
 
 
-def _interest(scene: Scene, view: View) -> Array:
+def _interest(view: View) -> Array:
     """Favour blobs that differ from their surroundings. The labels play no part.
 
     A median keeps long edges, such as the table's, so subtracting it leaves mostly objects.
@@ -44,18 +43,11 @@ def _interest(scene: Scene, view: View) -> Array:
     contrast = cv2.absdiff(small, cv2.medianBlur(small, 19)).max(axis=2).astype(np.float32)
     interest = np.square((contrast - 5).clip(0, 25) / 25)
     interest[[0, 1, -2, -1], :] = interest[:, [0, 1, -2, -1]] = 0
-    if scene.relief is not None and view.shape is not None:
+    if view.outline is not None and view.shape is not None:
         height = cv2.resize(view.shape[..., 0], size, interpolation=cv2.INTER_NEAREST)
         over_table = np.full(height.shape, 0.02, np.float32)
-        cv2.fillConvexPoly(over_table, _table_outline(scene.relief, view), 1.0)
+        cv2.fillConvexPoly(over_table, (view.outline / COARSE).astype(np.int32), 1.0)
         interest = (interest + 0.3 * (height > 0.012)) * cv2.erode(over_table, np.ones((11, 11)))
     # Scaled so that even a faint object draws most of the crops, and bare table still gets some.
     weights = interest / max(interest.sum(), 1e-6) + 0.08 / interest.size
     return np.asarray(weights.astype(float) / weights.sum(dtype=float))
-
-
-def _table_outline(relief: Relief, view: View) -> Array:
-    """In cells of the interest map."""
-    corners = relief.support.to_camera(np.pad(relief.support.outline, ((0, 0), (0, 1))))
-    pixels = cv2.transform(relief.camera.project(corners)[None], view.from_frame)[0]
-    return (pixels / COARSE).astype(np.int32)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,29 +13,26 @@ from tqdm import tqdm
 
 from ..arrays import Array
 from ..data.dataset import LabelledFrame
-from ..detectors.networks.device import choose_device
 from ..detectors.networks.inputs import Preprocessing
 from ..detectors.networks.model import Architecture, DenseResNet
 from ..detectors.weights import Weights, write_weights
-from ..errors import GraspError, blaming
+from ..errors import GraspError
 from .batches import Batches
 from .checkpoint import restore_checkpoint, save_checkpoint
 from .loss import dense_loss
 from .pretrained import initial_network
 from .provenance import describe_training
-from .recipe import Recipe
+from .recipe import NetworkRecipe
 
 log = logging.getLogger(__name__)
 
 WARM_UP = 0.05  # of all steps
 
 
-def train(recipe: Recipe, frames: Sequence[LabelledFrame], output: Path, device_name: str) -> None:
+def train_network(
+    recipe: NetworkRecipe, frames: Sequence[LabelledFrame], output: Path, device: torch.device
+) -> None:
     """Write weights to `output`, resuming from the checkpoint beside it if there is one."""
-    if not any(frame.rectangles for frame in frames):
-        raise GraspError("no frame has a good grasp to learn from. Fill in <name>cpos.txt.")
-    device = choose_device(device_name)
-    _check_writable(output)
     architecture, preprocessing = Architecture(), Preprocessing()
     description = describe_training(recipe, frames)
     run = Weights("resnet", architecture.model_dump(), preprocessing.model_dump(), description, {})
@@ -65,14 +61,7 @@ def train(recipe: Recipe, frames: Sequence[LabelledFrame], output: Path, device_
     checkpoint.unlink()
 
 
-def _check_writable(output: Path) -> None:
-    with blaming(output):
-        output.parent.mkdir(parents=True, exist_ok=True)
-        if output.is_dir() or not os.access(output.parent, os.W_OK):
-            raise GraspError("the weights cannot be saved there. Name a file in a writable folder.")
-
-
-def _optimizer(network: DenseResNet, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(network: DenseResNet, recipe: NetworkRecipe) -> torch.optim.Optimizer:
     kernels = [parameter for parameter in network.parameters() if parameter.ndim > 1]
     others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
     groups: list[dict[str, Any]] = [{"params": kernels}, {"params": others, "weight_decay": 0.0}]

@@ -3,21 +3,28 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..data.text import read_yaml
 from ..errors import GraspError, blaming
 
 SHIPPED = Path(__file__).parent / "recipes"
 
+DictionaryName = Literal["odl-0", "odl-1", "gsvq", "nkm", "rp", "r"]
+CoderName = Literal["lars", "mlars", "omp", "momp", "st", "natural"]
+_ANY_CASE = BeforeValidator(lambda name: str(name).lower())
 
-class Recipe(BaseModel):
-    """The keys are explained in recipes/resnet.yaml, which also holds their defaults."""
+
+class _Recipe(BaseModel):
+    """The keys are explained in recipes/<model>.yaml, which also holds their defaults."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    model: Literal["resnet"]
     seed: int = Field(ge=0, lt=2**32)
+
+
+class NetworkRecipe(_Recipe):
+    model: Literal["resnet"]
     pretrained: str | None
     epochs: int = Field(ge=1)
     steps_per_epoch: int = Field(ge=1)
@@ -29,17 +36,41 @@ class Recipe(BaseModel):
     rendered_scenes: int = Field(ge=1)
 
 
-def read_recipe(name: str, **overrides: int | None) -> Recipe:
+class SparseRecipe(_Recipe):
+    model: Literal["sparse"]
+    dictionary: Annotated[DictionaryName, _ANY_CASE]
+    coder: Annotated[CoderName, _ANY_CASE]
+    atoms: int = Field(ge=2)
+    patches: int = Field(ge=1000)
+    whiten: bool
+    patch_stride: Literal[1, 2, 3, 6]
+    penalty: float = Field(gt=0)
+    nonzeros: int = Field(ge=1)
+    threshold: float = Field(ge=0)
+    svm_c: float = Field(gt=0)
+    context: float = Field(ge=0, lt=1)
+    epochs: int = Field(ge=0)
+    rendered_scenes: int = Field(ge=0)
+
+
+Recipe = NetworkRecipe | SparseRecipe
+_MODELS: dict[str, type[Recipe]] = {"resnet": NetworkRecipe, "sparse": SparseRecipe}
+
+
+def read_recipe(name: str, **overrides: object) -> Recipe:
     """A shipped recipe by name, or a file. Overrides that are None change nothing."""
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
     path = shipped.get(name, Path(name))
     if not path.is_file():
         raise GraspError(f"no recipe {name!r}. Give a YAML file or one of: {', '.join(shipped)}.")
     with blaming(f"recipe {name}"):
-        values = read_yaml(shipped["resnet"]) | read_yaml(path)
-        if unknown := [str(key) for key in values if key not in Recipe.model_fields]:
+        values = read_yaml(path) | {k: value for k, value in overrides.items() if value is not None}
+        model = str(values.get("model", "resnet"))
+        if model not in _MODELS:
+            raise GraspError(f"unknown model {model!r}. Choose one of: {', '.join(_MODELS)}.")
+        keys = _MODELS[model].model_fields
+        if unknown := [str(key) for key in values if key not in keys]:
             raise GraspError(
-                f"unknown key {', '.join(unknown)}. The keys are: {', '.join(Recipe.model_fields)}."
+                f"unknown key {', '.join(unknown)}. The keys for {model} are: {', '.join(keys)}."
             )
-        given = {key: value for key, value in overrides.items() if value is not None}
-        return Recipe.model_validate(values | given)
+        return _MODELS[model].model_validate(read_yaml(shipped[model]) | values)

@@ -4,7 +4,7 @@ from raycast import KINECT, Box, Shot
 
 from grasp_perception import Camera, Frame
 from grasp_perception.geometry.scene import build_scene
-from grasp_perception.geometry.view import MOST_PIXELS, make_view
+from grasp_perception.geometry.view import make_view
 
 
 @pytest.mark.parametrize(
@@ -34,4 +34,4 @@ def test_color_alone_gives_a_view_with_no_shape():
 
 def test_a_distant_scene_gives_a_view_of_bounded_size():
     view = make_view(build_scene(Shot(4.5, 0).frame()), 0.0033)
-    assert view.color[..., 0].size == pytest.approx(MOST_PIXELS, rel=0.01)
+    assert view.color[..., 0].size == pytest.approx(800 * 600, rel=0.01)

@@ -6,7 +6,7 @@ from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.detectors.weights import read_weights
 from grasp_perception.evaluation.metric import score_frames
-from grasp_perception.training import loop
+from grasp_perception.training import loop, run
 from grasp_perception.training.recipe import read_recipe
 
 
@@ -14,7 +14,7 @@ from grasp_perception.training.recipe import read_recipe
 def train(folder, quick_recipe):
     def train(name, device="cpu", **overrides):
         recipe = read_recipe(str(quick_recipe), **overrides)
-        loop.train(recipe, read_dataset([folder]), folder.parent / name, device)
+        run.train(recipe, read_dataset([folder]), folder.parent / name, device)
         return read_weights(folder.parent / name).tensors
 
     return train
@@ -61,7 +61,9 @@ def test_training_learns_the_labels(train, folder, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("there is no CUDA GPU")
     train("learned", device, epochs=1, steps_per_epoch=150, batch_size=8, rendered_share=0)
-    outcomes = score_frames(read_dataset([folder]), folder.parent / "learned", device)
+    outcomes = score_frames(
+        read_dataset([folder]), weights=folder.parent / "learned", device=device
+    )
     assert sum(outcome.standard for outcome in outcomes) >= 5
 
 

@@ -13,7 +13,10 @@ def test_a_file_overrides_the_defaults_and_flags_override_the_file(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("epoch: 3", "unknown key epoch. The keys are: .*epochs"), ("epochs: 0", "epochs: .*1")],
+    [
+        ("epoch: 3", "unknown key epoch. The keys for resnet are: .*epochs"),
+        ("epochs: 0", "epochs: .*1"),
+    ],
 )
 def test_a_bad_recipe_names_the_key(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
@@ -22,5 +25,5 @@ def test_a_bad_recipe_names_the_key(tmp_path, text, message):
 
 
 def test_an_unknown_name_lists_the_recipes():
-    with pytest.raises(GraspError, match="one of: resnet"):
+    with pytest.raises(GraspError, match="one of: resnet, sparse"):
         read_recipe("resnt")

@@ -13,6 +13,8 @@ from .model import Architecture, DenseResNet
 
 
 class NetworkDetector:
+    needs_depth = False
+
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self._preprocessing = Preprocessing.model_validate(weights.preprocessing)
         self._network = DenseResNet(Architecture.model_validate(weights.architecture))

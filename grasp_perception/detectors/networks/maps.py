@@ -12,14 +12,12 @@ import numpy as np
 
 from ...arrays import Array
 from ...rectangle import Rectangle
-from ..contract import Candidate
+from ..contract import LOWEST_SCORE, MOST_CANDIDATES, Candidate
 from .voting import vote
 
 FIELDS = 6
 STRIDE = 4  # view pixels a cell
 TYPICAL_SIDE = 16.0  # view pixels; sizes are relative to this
-LOWEST_SCORE = 0.02
-MOST_CANDIDATES = 200
 LOWEST_VOTER, MOST_VOTERS = 0.15, 3000
 JAW_GAIN = 1.2  # a jaw's width is the least certain side, and too narrow misses more than too wide
 

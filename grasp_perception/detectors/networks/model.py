@@ -11,6 +11,7 @@ from torchvision.models import resnet18
 
 from ...arrays import Array
 from ...errors import GraspError
+from ..weights import MISFIT
 from .inputs import CHANNELS
 from .maps import FIELDS
 
@@ -53,15 +54,10 @@ class DenseResNet(nn.Module):
 
     def load_arrays(self, arrays: Mapping[str, Array]) -> None:
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise GraspError("the weights hold NaN or infinity. Train or copy the file again.")
         try:
             self.load_state_dict(tensors)
         except RuntimeError as error:
-            raise GraspError(
-                "the tensors do not fit the architecture in the metadata. "
-                "Train or copy the file again."
-            ) from error
+            raise GraspError(MISFIT) from error
 
 
 def _block(inputs: int, outputs: int, size: int) -> nn.Sequential:

@@ -4,7 +4,7 @@ import re
 
 import torch
 
-from ...errors import GraspError
+from ..errors import GraspError
 
 
 def choose_device(name: str) -> torch.device:

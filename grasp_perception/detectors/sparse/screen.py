@@ -1,0 +1,98 @@
+"""The coarse stage: a linear score for a window, from the sketch's means over its zones.
+
+All the windows at a place read the same cells, so one matrix product scores them all.
+"""
+
+from functools import cache
+
+import numpy as np
+import torch
+
+from ...arrays import Array
+from .sketch import CELL, CUES, EDGES, Sketch
+from .windows import ORIGIN, SHAPES, SIDES, nearest_shapes
+
+REACH = 14  # cells
+ALONG, ACROSS = (0, 0.25, 0.5, 0.75, 1), (0, 0.5, 1)  # the zones' borders, in half-sides
+SURROUND = 10  # pixels; one more zone lies beyond each side
+ZONES = len(ALONG) * len(ACROSS)
+PLAIN = 2 * CUES + 1 + EDGES  # channels that do not depend on the window's angle
+MEANS = ZONES * (PLAIN + EDGES)
+FEATURES = MEANS + 2 * len(SIDES)
+JAWS = slice(FEATURES - len(SIDES), FEATURES)  # the features that say how wide the jaw is
+
+# A window is the same after half a turn, so half a disc of cells and their opposites will do.
+_ROWS, _COLUMNS = np.array(
+    [
+        (row, column)
+        for row in range(REACH + 1)
+        for column in range(-REACH, REACH + 1)
+        if (row, column) >= (0, 0) and row**2 + column**2 <= (REACH + 0.5) ** 2
+    ]
+).T
+
+
+class Screen:
+    def __init__(self, weights: Array, device: torch.device) -> None:
+        """`weights` are for `screen_features`, and end in a bias."""
+        means = weights[:MEANS].reshape(ZONES, -1).astype(np.float32)
+        filters = _zones().transpose(0, 2, 1) @ (means @ _steering().transpose(0, 2, 1))
+        self._filters = torch.tensor(filters.reshape(len(SHAPES), -1), device=device)
+        self._size_scores = _sizes() @ weights[MEANS:-1] + weights[-1]
+
+    def scores(self, sketch: Sketch) -> Array:
+        """(places, SHAPES)."""
+        around = torch.from_numpy(_surroundings(sketch, sketch.places)).to(self._filters.device)
+        return (around.flatten(1) @ self._filters.T).cpu().numpy() + self._size_scores
+
+
+def screen_features(sketch: Sketch, windows: Array) -> Array:
+    """(N, FEATURES), for windows of the grid's shapes."""
+    shapes = nearest_shapes(windows)
+    means = _zones()[shapes] @ _surroundings(sketch, windows[:, :2]) @ _steering()[shapes]
+    return np.hstack([means.reshape(len(windows), MEANS), _sizes()[shapes]])
+
+
+def _surroundings(sketch: Sketch, places: Array) -> Array:
+    """(N, cells, channels): how the cues differ between opposite cells, then their sums."""
+    rows, columns, channels = sketch.cells.shape
+    padded = np.pad(sketch.cells, ((REACH, REACH), (REACH, REACH), (0, 0))).reshape(-1, channels)
+    x, y = np.rint((places - ORIGIN) / CELL).astype(int).clip(0, (columns - 1, rows - 1)).T + REACH
+    pitch = columns + 2 * REACH
+    centres, offsets = (y * pitch + x)[:, None], _ROWS * pitch + _COLUMNS
+    one, other = padded.take(centres + offsets, axis=0), padded.take(centres - offsets, axis=0)
+    return np.concatenate([np.abs(one[..., :CUES] - other[..., :CUES]), one + other], axis=2)
+
+
+@cache
+def _zones() -> Array:
+    """(SHAPES, ZONES, cells): each cell's share in each zone's mean."""
+    angle, opening, jaw = SHAPES.T[..., None].astype(np.float32)
+    x, y = CELL * _COLUMNS.astype(np.float32), CELL * _ROWS.astype(np.float32)
+    along = _overlaps(x * np.cos(angle) + y * np.sin(angle), ALONG, opening / 2)
+    across = _overlaps(y * np.cos(angle) - x * np.sin(angle), ACROSS, jaw / 2)
+    shares = (along[:, :, None] * across[:, None]).reshape(len(SHAPES), ZONES, -1)
+    return shares / shares.sum(axis=2, keepdims=True).clip(1e-6)
+
+
+def _overlaps(offsets: Array, borders: tuple[float, ...], half: Array) -> Array:
+    """(SHAPES, bands, cells): how much of each cell lies in each band."""
+    edges = np.hstack([half * np.array(borders, np.float32), half + SURROUND])[..., None]
+    return np.diff(((edges - np.abs(offsets)[:, None]) / CELL + 0.5).clip(0, 1), axis=1)
+
+
+@cache
+def _steering() -> Array:
+    """(SHAPES, channels in, channels out): turns each edge's two parts into the window's axes."""
+    steering = np.zeros((len(SHAPES), PLAIN + 2 * EDGES, PLAIN + EDGES), np.float32)
+    steering[:, :PLAIN, :PLAIN] = np.eye(PLAIN)
+    doubled = 2 * SHAPES[:, 0, None, None]
+    steering[:, PLAIN : PLAIN + EDGES, PLAIN:] = np.cos(doubled) * np.eye(EDGES)
+    steering[:, PLAIN + EDGES :, PLAIN:] = np.sin(doubled) * np.eye(EDGES)
+    return steering
+
+
+@cache
+def _sizes() -> Array:
+    """(SHAPES, 2 * SIDES): opening and jaw, one-hot."""
+    return (SHAPES[:, 1:, None] == SIDES).reshape(len(SHAPES), -1).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Training of the sparse-dictionary detector."""
