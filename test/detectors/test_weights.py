@@ -10,7 +10,6 @@ from safetensors.numpy import save_file
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.detectors.loading import SHIPPED
 from grasp_perception.detectors.weights import read_weights, write_weights
-from grasp_perception.training.recipe import read_recipe
 
 RESNET = SHIPPED / "resnet.safetensors"
 
@@ -19,15 +18,8 @@ def test_the_shipped_file_says_what_it_is():
     weights = read_weights(RESNET)
     assert weights.architecture["name"] == "dense_resnet18"
     assert weights.preprocessing["pixel_size"] == 0.0033
-    assert weights.training["recipe"] == read_recipe("resnet").model_dump(mode="json")
     data = {part["folder"]: len(part["scenes"]) for part in weights.training["data"]}
     assert data == {"cornell-rgbd": 80, "cornell-color": 481}
-
-
-def test_a_rewritten_file_detects_the_same(pipeline, box_frame, tmp_path):
-    write_weights(tmp_path / "copy", read_weights(RESNET))
-    copy = GraspPipeline(weights=tmp_path / "copy", device="cpu")
-    assert copy.detect(box_frame) == pipeline.detect(box_frame)
 
 
 def with_metadata(**changes):

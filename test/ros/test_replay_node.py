@@ -32,3 +32,14 @@ def test_the_demo_prints_grasps_and_saves_an_overlay(tmp_path):
     printed = subprocess.check_output(command, cwd=tmp_path, text=True, timeout=120)
     assert "grasps in camera_rgb_optical_frame\nrank  score" in printed
     assert cv2.imread(tmp_path / "output/demo.png").shape == (480, 640, 3)
+
+
+def test_the_sparse_detector_answers_replayed_frames(make_rig, shared):
+    rig = make_rig("sparse")
+    answers = rig.heard["grasps"]
+    with running(node_command("detector_node", "sparse", detector="sparse")):
+        with running(node_command("replay_node", "sparse", frames=shared / "empty-table")):
+            rig.until(lambda: len(answers) >= 2)
+        assert not any(answer.poses for answer in answers)
+        with running(node_command("replay_node", "sparse", frames=shared / "cornell-rgbd")):
+            rig.until(lambda: sum(bool(answer.poses) for answer in answers) >= 3)

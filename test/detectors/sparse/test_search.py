@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from raycast import Box, Shot
+
+from grasp_perception import Frame, GraspError, GraspPipeline
+from grasp_perception.detectors.loading import SHIPPED
+from grasp_perception.detectors.sparse.screen import FEATURES, Screen, screen_features
+from grasp_perception.detectors.sparse.sketch import make_sketch
+from grasp_perception.detectors.sparse.windows import SHAPES, nearest_shapes, neighbours, windows_at
+from grasp_perception.detectors.weights import read_weights, write_weights
+from grasp_perception.geometry.scene import build_scene
+from grasp_perception.geometry.view import View, make_view
+
+
+def test_the_grid_is_the_thesiss():
+    assert len(np.unique(SHAPES, axis=0)) == 12 * 9 * 9
+    assert np.degrees(np.unique(SHAPES[:, 0])) == pytest.approx(range(-90, 90, 15))
+    assert set(SHAPES[:, 1]) == set(SHAPES[:, 2]) == set(range(10, 100, 10))
+    assert nearest_shapes(windows_at(np.zeros((1, 2)))).tolist() == list(range(len(SHAPES)))
+
+
+def test_neighbours_wrap_in_angle_and_stop_at_the_largest_side():
+    found = neighbours(np.array([[52, 32, -np.pi / 2, 90, 40]]))
+    assert np.degrees(np.unique(found[:, 2])) == pytest.approx([-90, -75, 75])
+    assert set(found[:, 3]) == {80, 90}
+    assert set(found[:, 0]) == {42, 52, 62}
+
+
+@pytest.mark.parametrize("cue", ["height", "hole", "color"])
+def test_any_one_cue_draws_the_search_and_bare_table_does_not(cue):
+    color, shape = np.full((300, 400, 3), 200, np.uint8), np.zeros((300, 400, 4), np.float32)
+    spot = slice(140, 160), slice(180, 240)
+    if cue == "color":
+        color[spot] = 120
+    else:
+        shape[spot] = 0.02 if cue == "height" else np.nan
+    places = make_sketch(View(color, shape, np.eye(2, 3)), shape).places
+    assert [212, 152] in places.tolist()
+    assert (np.abs(places - (210, 150)) < (45, 25)).all()
+
+
+def test_the_shared_product_equals_scoring_each_window_alone(box_frame):
+    view = make_view(build_scene(box_frame), 0.00165)
+    sketch = make_sketch(view, view.shape)
+    weights = np.random.default_rng(0).normal(size=FEATURES + 1)
+    alone = screen_features(sketch, windows_at(sketch.places[:2])) @ weights[:-1] + weights[-1]
+    shared = Screen(weights, torch.device("cpu")).scores(sketch)[:2].ravel()
+    assert shared == pytest.approx(alone, abs=1e-3)
+
+
+def test_the_fast_search_finds_the_exhaustive_winner_with_its_exact_score():
+    shot = Shot(0.87, 20)
+    frame, label = shot.frame(Box()), shot.rectangle(Box())
+    mask = np.zeros((480, 640), bool)
+    mask[round(label.y) - 5 : round(label.y) + 5, round(label.x) - 10 : round(label.x) + 10] = True
+    masked = Frame(frame.color, frame.depth, frame.camera, mask)
+    fast, exhaustive = (
+        GraspPipeline(detector="sparse", search=search, gripper="none").detect(masked)[0]
+        for search in ("fast", "exhaustive")
+    )
+    assert fast.rectangle == exhaustive.rectangle
+    assert fast.score == pytest.approx(exhaustive.score, abs=1e-4)
+
+
+def test_a_color_only_frame_is_refused(box_frame):
+    with pytest.raises(GraspError, match="mine has no depth.*resnet"):
+        GraspPipeline(detector="sparse").detect(Frame(box_frame.color, name="mine"))
+
+
+def test_tensors_that_do_not_fit_are_refused(tmp_path):
+    weights = read_weights(SHIPPED / "sparse.safetensors")
+    tensors = {**weights.tensors, "svm": weights.tensors["svm"][1:]}
+    write_weights(tmp_path / "cut", replace(weights, tensors=tensors))
+    with pytest.raises(GraspError, match="cut: .*do not fit"):
+        GraspPipeline(weights=tmp_path / "cut")

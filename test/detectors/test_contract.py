@@ -1,0 +1,122 @@
+"""What every shipped detector must do, end to end."""
+
+import subprocess
+import sys
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from raycast import KINECT, Box, Shot
+
+from grasp_perception import Camera, Frame, GraspPipeline, read_frames
+from grasp_perception.detectors.loading import SHIPPED
+from grasp_perception.detectors.weights import read_weights, write_weights
+from grasp_perception.training.recipe import read_recipe
+
+
+@pytest.fixture(scope="module", params=["resnet", "sparse"])
+def detector(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def pipeline(detector):
+    return GraspPipeline(detector=detector, device="cpu")
+
+
+def assert_grasps_box(shot, box, grasp):
+    place, closing, approach = shot.errors(box, grasp.position, grasp.orientation)
+    assert abs(place[0]) < box.size[0] / 2
+    assert abs(place[1]) < 0.008
+    assert closing < 12
+    assert approach < 5
+    assert box.size[1] < grasp.width <= 0.08
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_top_grasp_is_across_a_random_box(pipeline, seed):
+    between = np.random.default_rng(seed).uniform
+    shot = Shot(between(0.6, 1.1), between(0, 40))
+    size = between(0.1, 0.18), between(0.02, 0.06), between(0.02, 0.08)
+    box = Box(size, tuple(between(-0.12, 0.12, 2)), between(0, np.pi), tuple(between(0, 255, 3)))
+    grasps = pipeline.detect(shot.frame(box, wood=seed % 2, noise=0.0015))
+    assert_grasps_box(shot, box, grasps[0])
+    scores = [grasp.score for grasp in grasps]
+    assert scores == sorted(scores, reverse=True)
+    assert 0 <= scores[-1] <= scores[0] <= 1
+
+
+@pytest.mark.parametrize(
+    "camera", [KINECT.resized(320, 240), Camera(1280, 720, 640.0, 640.0, 650.0, 350.0)]
+)
+def test_another_lens_and_resolution_give_the_grasp_too(pipeline, camera):
+    shot = Shot(camera=camera)
+    assert_grasps_box(shot, Box(), pipeline.detect(shot.frame(Box()))[0])
+
+
+@pytest.mark.parametrize("wood", [False, True])
+@pytest.mark.parametrize("shot", [Shot(0.6, 0), Shot(1.1, 40)])
+def test_an_empty_table_gives_no_grasp(pipeline, shot, wood):
+    assert not pipeline.detect(shot.frame(wood=wood, noise=0.002))
+
+
+def test_a_real_empty_table_gives_no_grasp(pipeline, shared):
+    (frame,) = read_frames(shared / "empty-table")
+    assert not pipeline.detect(frame)
+
+
+def test_real_frames_give_poses_on_the_table(pipeline, shared):
+    for frame in islice(read_frames(shared / "cornell-rgbd"), 8):
+        best = pipeline.detect(frame)[0]
+        pixel = frame.camera.project(np.array([best.position]))[0]
+        assert pixel == pytest.approx((best.rectangle.x, best.rectangle.y), abs=30)
+        assert 0.7 < best.position[2] < 1.4
+
+
+def test_no_state_is_kept_between_frames(pipeline, box_frame):
+    first = pipeline.detect(box_frame)
+    pipeline.detect(Shot(1.0, 5).frame(Box(yaw=2)))
+    assert pipeline.detect(box_frame) == first
+
+
+@pytest.mark.parametrize("shape", [(32, 32), (33, 901), (479, 641)])
+def test_odd_image_sizes_are_answered(pipeline, shape):
+    rows, columns = shape
+    camera = Camera(columns, rows, 525, 525, columns / 2, rows / 2)
+    assert not pipeline.detect(Frame(np.zeros((*shape, 3), np.uint8), np.ones(shape), camera))
+
+
+def test_depth_that_is_all_holes_gives_no_grasp(pipeline, box_frame):
+    assert not pipeline.detect(Frame(box_frame.color, box_frame.depth * np.nan, box_frame.camera))
+
+
+def test_a_mask_picks_one_of_two_boxes(pipeline):
+    boxes = Box(spot=(-0.15, 0)), Box(spot=(0.15, 0), yaw=2)
+    frame, owner = Shot().frame(*boxes), Shot().trace(boxes)[3]
+    for index, box in enumerate(boxes):
+        masked = Frame(frame.color, frame.depth, frame.camera, owner == index)
+        assert_grasps_box(Shot(), box, pipeline.detect(masked)[0])
+
+
+def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
+    pipeline, detector, box_frame, tmp_path
+):
+    weights = read_weights(SHIPPED / f"{detector}.safetensors")
+    assert weights.training["recipe"] == read_recipe(detector).model_dump(mode="json")
+    write_weights(tmp_path / "copy", weights)
+    copy = GraspPipeline(weights=tmp_path / "copy", device="cpu")
+    assert copy.detect(box_frame) == pipeline.detect(box_frame)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+def test_cuda_grasps_the_box(detector, box_frame):
+    pipeline = GraspPipeline(detector=detector, device="cuda")
+    assert_grasps_box(Shot(), Box(), pipeline.detect(box_frame)[0])
+
+
+def test_detection_loads_nothing_of_ros_or_training(detector):
+    program = f"import sys, grasp_perception as g; g.GraspPipeline(detector={detector!r})"
+    program += "; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert not loaded & {"rclpy", "sklearn", "huggingface_hub", "grasp_perception.training"}
