@@ -26,7 +26,7 @@ def benchmark(
     """
     if repeats < 1:
         raise GraspError(f"--repeats is {repeats}. Give at least 1.")
-    from ..evaluation.benchmark import time_pipeline  # slow to import
+    from ..evaluation.benchmark import time_exhaustive_search, time_pipeline  # slow to import
     from ..simulation.scenes import demo_frame
 
     frames = list(islice(read_frames(folder), MOST_FRAMES)) if folder else [demo_frame()]
@@ -38,4 +38,10 @@ def benchmark(
     for stage, seconds in (timing.stages | totals).items():
         print(f"{stage:20} {seconds * 1000:7.1f} ms {seconds / timing.yardstick:6.2f} passes")
     print(f"{'peak memory':20} {timing.peak_bytes / 1e6:7.0f} MB")
+    if exhaustive := time_exhaustive_search(settings, frames[0]):
+        windows, seconds = exhaustive
+        print(
+            f"{'exhaustive search':20} {seconds:7.0f} s  {seconds / timing.frame:6.0f} times as "
+            f"long: {windows:,} windows, at the rate of a sample"
+        )
     return 0

@@ -8,13 +8,14 @@ from collections.abc import Callable, Sequence
 import tyro
 
 from ..errors import GraspError
+from .atoms import atoms
 from .benchmark import benchmark
 from .detect import detect
 from .evaluate import evaluate
 from .train import train
 
 COMMANDS: dict[str, Callable[..., int]] = {
-    command.__name__: command for command in (detect, train, evaluate, benchmark)
+    command.__name__: command for command in (detect, train, evaluate, benchmark, atoms)
 }
 
 

@@ -3,15 +3,23 @@
 import resource
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torchvision.models import resnet18
 from tqdm import trange
 
+from ..detectors.loading import load_detector
+from ..detectors.sparse.detector import SparseDetector
+from ..detectors.sparse.windows import ORIGIN, SHAPES, STRIDE, places_in
 from ..frame import Frame
+from ..geometry.scene import build_scene
+from ..geometry.view import make_view
 from ..pipeline import GraspPipeline, trace
+from ..settings import Settings
 from ..stopwatch import Stopwatch
 
 WARM_UP = 3
@@ -46,3 +54,22 @@ def time_pipeline(pipeline: GraspPipeline, frames: Sequence[Frame], repeats: int
     stages = {stage: median(lap[stage] for lap in laps) for stage in laps[0]}
     frame_time = median(sum(lap.values()) for lap in laps)
     return Timing(stages, frame_time, median(passes), torch.get_num_threads(), peak_bytes)
+
+
+def time_exhaustive_search(settings: Settings, frame: Frame) -> tuple[int, float] | None:
+    """The windows of a whole frame, and the seconds that they would take at a sample's rate.
+
+    None for a detector that has no such search.
+    """
+    detector = load_detector(settings.model_copy(update={"search": "exhaustive"}))
+    if not isinstance(detector, SparseDetector):
+        return None
+    view = make_view(build_scene(frame), detector.pixel_size)
+    sample = np.zeros(view.color.shape[:2], bool)
+    row, column = (side // 2 // STRIDE * STRIDE + ORIGIN for side in view.color.shape[:2])
+    sample[row, column - STRIDE : column + STRIDE + 1] = True
+    start = time.perf_counter()
+    detector.detect(replace(view, outline=None, mask=sample))
+    each = (time.perf_counter() - start) / len(places_in(sample))
+    places = len(places_in(np.ones_like(sample)))
+    return places * len(SHAPES), places * each

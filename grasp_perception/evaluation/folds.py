@@ -26,7 +26,7 @@ def make_folds(frames: Sequence[LabelledFrame], split: Split) -> list[Fold]:
 
     Object-wise, all the frames of an object fall in one fold, whichever folders hold them.
     """
-    groups = _objects(frames) if split == "object" else [str(f.files.color) for f in frames]
+    groups = groups_of(frames, split)
     folders = [str(frame.folder) for frame in frames]
     if len(set(groups)) < FOLDS or max(map(folders.count, set(folders))) < FOLDS:
         raise GraspError(
@@ -38,6 +38,11 @@ def make_folds(frames: Sequence[LabelledFrame], split: Split) -> list[Fold]:
         Fold([frames[index] for index in train], [frames[index] for index in test])
         for train, test in splitter.split(np.zeros(len(frames)), folders, groups)
     ]
+
+
+def groups_of(frames: Sequence[LabelledFrame], split: Split) -> list[str]:
+    """A name for each frame. Frames that share one must not be parted."""
+    return _objects(frames) if split == "object" else [str(f.files.color) for f in frames]
 
 
 def _objects(frames: Sequence[LabelledFrame]) -> list[str]:

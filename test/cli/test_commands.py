@@ -87,6 +87,12 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("train resnet --output out", "--data"),
         ("train resnet --data frames --output out --epochs 0", "epochs"),
         ("evaluate resnet --data frames --weights out", "trains its own weights"),
+        ("train sparse --data frames --output out --dictionary ksvd", "odl-0.*gsvq.*nkm"),
+        ("train sparse --data frames --output out --coder fista", "mlars.*natural"),
+        ("train resnet --data frames --output out --coder omp", "unknown key coder"),
+        ("detect --color frames/ar.png --detector sparse", "no depth"),
+        ("evaluate resnet --data frames --study pairings", "of the sparse detector"),
+        ("atoms --output atoms.jpg", "PNG"),
         ("benchmark --repeats 0", "at least 1"),
     ],
 )
@@ -122,10 +128,25 @@ def test_cross_validation_reuses_only_its_own_folds(run, folder, quick_recipe, t
     _, second, progress = run(*command, "--json")
     assert second == first
     assert "training" not in progress
-    assert "another recipe" in run(*command, "--epochs", 1)[2]
+    assert "training" in run(*command, "--epochs", 1)[2]
 
 
 def test_benchmark_prints_stages_and_memory(run, folder):
     status, out, _ = run("benchmark", folder, "--repeats", 1)
     assert status == 0
     assert re.search(r"detector .* ms.*whole frame.* 1.00 passes.*peak memory +\d+ MB", out, re.S)
+
+
+def test_benchmark_sets_the_sparse_search_beside_the_exhaustive_one(run, folder, quick_sparse):
+    weights = folder.parent / "mine.safetensors"
+    assert run("train", quick_sparse, "--data", folder, "--output", weights)[0] == 0
+    _, out, _ = run("benchmark", folder, "--repeats", 1, "--weights", weights)
+    assert f"{26 * 20 * 972:,} windows" in out
+
+
+def test_the_atoms_are_drawn_in_four_panels(run, tmp_path):
+    assert run("atoms", "--output", tmp_path / "atoms.png")[0] == 0
+    picture = cv2.imread(tmp_path / "atoms.png")
+    assert picture.shape == (2 * (15 * 26 + 12), 2 * (20 * 26 + 12), 3)
+    colored = np.ptp(picture, axis=2).reshape(2, 402, 2, 532).any(axis=(1, 3))
+    assert colored.tolist() == [[False, True], [False, True]]

@@ -1,0 +1,32 @@
+"""The `atoms` command."""
+
+from pathlib import Path
+
+from ..data.images import write_png
+from ..detectors.loading import SHIPPED
+from ..detectors.weights import read_weights
+from ..errors import GraspError, blaming
+
+
+def atoms(output: Path, weights: Path | None = None) -> int:
+    """Save a picture of a sparse detector's atoms: gray, color, height and normals.
+
+    Args:
+        output: The PNG file to write.
+        weights: A file from `train sparse`, in place of the shipped one.
+    """
+    if output.suffix.lower() != ".png":
+        raise GraspError(f"{output}: the picture is a PNG. Give a name that ends in .png.")
+    path = weights or SHIPPED / "sparse.safetensors"
+    stored = read_weights(path)
+    from ..detectors.device import choose_device  # slow to import
+    from ..detectors.sparse.model import SparseModel
+    from ..detectors.sparse.picture import draw_atoms
+
+    with blaming(path):
+        if stored.detector != "sparse":
+            raise GraspError(f"{stored.detector} has no atoms. Give a file from `train sparse`.")
+        model = SparseModel.from_weights(stored, choose_device("cpu"))
+    write_png(output, draw_atoms(model.encoder.atoms.numpy()))
+    print(output)
+    return 0

@@ -1,0 +1,79 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from grasp_perception import GraspError
+from grasp_perception.data.dataset import read_dataset
+from grasp_perception.evaluation import recognition, studies
+from grasp_perception.evaluation.ledger import remembered
+from grasp_perception.evaluation.studies import Study, as_markdown
+from grasp_perception.training.recipe import read_recipe
+from grasp_perception.training.sparse.lessons import read_lessons
+
+
+@pytest.fixture
+def study(folder, quick_sparse, tmp_path):
+    recipe = read_recipe(str(quick_sparse))
+    return Study(recipe, read_dataset([folder]), None, False, tmp_path / "kept", "cpu")
+
+
+@pytest.fixture
+def twelve(study, folder):
+    """Enough frames for nested folds."""
+    copy = shutil.copytree(folder, folder.with_name("copy"))
+    return replace(study, frames=read_dataset([folder, copy]))
+
+
+def test_every_pairing_tells_good_from_bad_and_a_second_run_fits_nothing(twelve, monkeypatch):
+    monkeypatch.setattr(recognition, "C_VALUES", [10])
+    table = twelve.pairings()
+    assert list(table) == ["odl-0", "odl-1", "gsvq", "nkm", "rp", "r"]
+    assert list(table["r"]) == ["lars", "mlars", "omp", "momp", "st", "natural"]
+    assert min(min(row.values()) for row in table.values()) > 0.8
+    monkeypatch.delattr(recognition, "fit_dictionary")
+    assert twelve.pairings() == table
+
+
+def test_nothing_is_fitted_on_the_test_fold(study):
+    lessons, cpu = read_lessons(study.frames), torch.device("cpu")
+    swapped = replace(lessons[5], good=lessons[5].bad, bad=lessons[5].good)
+    honest, misled = (
+        recognition.OuterFold(lessons[:5], list("abcde"), [test], cpu).verdicts([study.recipe])
+        for test in (lessons[5], swapped)
+    )
+    assert (honest, misled) == ([True] * 4, [False] * 4)
+
+
+def test_the_atoms_study_has_a_row_with_and_without_whitening(twelve, monkeypatch):
+    monkeypatch.setattr(studies, "ATOMS", (12,))
+    assert as_markdown(replace(twelve, full=True).atoms()).splitlines() == [
+        "|  | 12 atoms |",
+        "| --- | --- |",
+        "| whitened | 100.0% |",
+        "| not whitened | 100.0% |",
+    ]
+
+
+def test_the_search_study_reuses_the_detection_studys_folds(study, monkeypatch):
+    monkeypatch.setattr(studies, "DETECTING", [("nkm", "natural")])
+    study = replace(study, split="object")
+    assert study.detection()["nkm natural"]["object-wise"] > 0.8
+    (counts,) = study.search().values()
+    assert (counts["scenes"], counts["fast right"], counts["lost by fast"]) == (3, 3, 0)
+    assert len(list(study.folder.glob("*.safetensors"))) == 5
+
+
+def test_too_few_frames_for_nested_folds_are_refused(study):
+    with pytest.raises(GraspError, match="nested folds"):
+        study.recognition()
+
+
+def test_an_interrupted_answer_is_not_remembered(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        remembered(tmp_path, "question", lambda: 1 / 0)
+    assert [remembered(tmp_path, q, np.random.default_rng().random) for q in ("a", "b")] == [
+        remembered(tmp_path, q, None) for q in ("a", "b")
+    ]
