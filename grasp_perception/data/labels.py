@@ -1,6 +1,5 @@
-"""Rectangles in Cornell's format, and the list of objects."""
+"""Rectangles in Cornell's format."""
 
-import csv
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -35,18 +34,3 @@ def _corner(number: int, line: str) -> tuple[float, float]:
     except ValueError:
         raise GraspError(f"line {number} is {line.strip()!r}. Write two numbers, `x y`.") from None
     return (x, y) if math.isfinite(x + y) else (math.nan, math.nan)
-
-
-def read_objects(path: Path) -> dict[str, str]:
-    """The object that each scene shows."""
-    objects: dict[str, str] = {}
-    with blaming(path):
-        for number, row in enumerate(csv.reader(read_text(path).splitlines()), start=1):
-            cells = [cell.strip() for cell in row]
-            if not any(cells):
-                continue
-            if len(cells) < 2 or not all(cells[:2]):
-                raise GraspError(f"line {number} is {','.join(row)!r}. Write `scene,object`.")
-            if objects.setdefault(cells[0], cells[1]) != cells[1]:
-                raise GraspError(f"line {number} gives {cells[0]} a second object. Keep one.")
-    return objects

@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from ..data.dataset import LabelledFrame
 from ..data.folder import folder_files
-from ..data.labels import read_objects
+from ..data.objects import read_objects
 from ..errors import GraspError
 
 FOLDS = 5

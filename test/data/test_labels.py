@@ -1,7 +1,7 @@
 import pytest
 
 from grasp_perception import GraspError, Rectangle
-from grasp_perception.data.labels import read_labels, read_objects
+from grasp_perception.data.labels import read_labels
 
 CORNERS = "10 10\n70 10\n70 30\n10 30\n"
 RECTANGLE = Rectangle(40, 20, 0, 60, 20)
@@ -49,19 +49,3 @@ def test_an_empty_file_has_no_labels(saved):
 def test_bad_labels_name_the_fault(saved, text, encoding, message):
     with pytest.raises(GraspError, match=message):
         read_labels(saved(text, encoding))
-
-
-@pytest.mark.parametrize(
-    "text", ["scene,object\na,cup\nb,01\n", '\ufeff"scene","object"\r\n a , cup\r\n,\r\n"b","01"']
-)
-def test_objects_read_the_same_however_they_were_saved(saved, text):
-    objects = read_objects(saved(text))
-    assert (objects["a"], objects["b"]) == ("cup", "01")
-
-
-@pytest.mark.parametrize(
-    ("text", "message"), [("scene,object\na\n", "line 2"), ("a,1\na,2", "second object")]
-)
-def test_bad_objects_name_the_line(saved, text, message):
-    with pytest.raises(GraspError, match=message):
-        read_objects(saved(text))
