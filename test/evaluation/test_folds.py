@@ -2,7 +2,7 @@ import pytest
 
 from grasp_perception import GraspError
 from grasp_perception.data.dataset import read_dataset
-from grasp_perception.data.labels import read_objects
+from grasp_perception.data.objects import read_objects
 from grasp_perception.evaluation.folds import make_folds
 
 
