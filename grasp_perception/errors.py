@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 
 
 class GraspError(ValueError):
@@ -16,13 +17,15 @@ def blaming(source: object) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        problems = "; ".join(
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-            for problem in error.errors()
-        )
-        raise GraspError(f"{source}: {problems}") from error
+        raise GraspError(f"{source}: {'; '.join(map(_describe, error.errors()))}") from error
     except OSError as error:
         reason = error.strerror or error
         raise GraspError(f"{source}: {reason}. Check the path and its permissions.") from error
     except GraspError as error:
         raise GraspError(f"{source}: {error}") from error
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key, value = ".".join(map(str, problem["loc"])), problem["input"]
+    given = f" (given: {value!r})" if isinstance(value, str | int | float) else ""
+    return f"{key}: {problem['msg']}{given}".removeprefix(": ")

@@ -43,11 +43,3 @@ class Grasps(Sequence[Grasp]):
 
 class Rejected(Exception):
     """Drops a candidate. The argument is the step's key in `Grasps.rejected`."""
-
-
-def why_none(grasps: Grasps) -> str:
-    """One phrase that explains an empty answer."""
-    if not grasps.rejected:
-        return "the detector saw nothing to grasp"
-    counts = (f"{count} {step.replace('_', ' ')}" for step, count in grasps.rejected.items())
-    return "candidates rejected: " + ", ".join(counts)

@@ -9,10 +9,10 @@ from ..data.folder import FrameFiles, list_frames
 from ..data.images import read_mask, write_png
 from ..drawing import draw_overlay
 from ..errors import GraspError
-from ..grasp import Grasps, why_none
-from ..pipeline import GraspPipeline
-from ..report import as_json, as_table
+from ..pipeline import GraspPipeline, trace
+from ..report import as_json, as_table, why_none
 from ..settings import Settings
+from ..stopwatch import Stopwatch
 
 
 def detect(
@@ -43,8 +43,9 @@ def detect(
     for files in frames:
         try:
             frame = files.read(wanted)
-            grasps = pipeline.detect(frame)
-            print(as_json(frame.name, grasps) if json else _table(frame.name, grasps), flush=True)
+            scene, grasps = trace(pipeline, frame, Stopwatch())
+            table = as_table(grasps) if grasps else why_none(scene, grasps)
+            print(as_json(frame.name, grasps) if json else f"{frame.name}\n{table}\n", flush=True)
             if overlay:
                 write_png(overlay / f"{frame.name}overlay.png", draw_overlay(frame.color, grasps))
         except GraspError as error:
@@ -65,7 +66,3 @@ def _frame_files(
         )
         return [FrameFiles(name, color, depth, camera)]
     raise GraspError("give either a frame folder, or --color FILE [--depth FILE --camera FILE].")
-
-
-def _table(name: str, grasps: Grasps) -> str:
-    return f"{name}\n{as_table(grasps)}\n" if grasps else f"{name}\nno grasp: {why_none(grasps)}\n"

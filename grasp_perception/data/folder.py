@@ -73,8 +73,11 @@ def list_frames(folder: Path) -> list[FrameFiles]:
 
 
 def read_frames(folder: str | PathLike[str]) -> Iterator[Frame]:
-    """The frames of a frame folder in name order, read one at a time."""
-    return (files.read() for files in list_frames(Path(folder)))
+    """The frames of a frame folder in name order, read one at a time.
+
+    A bad frame raises `GraspError`, and the same iterator then goes on with the next.
+    """
+    return map(FrameFiles.read, list_frames(Path(folder)))
 
 
 def depth_millimetres(depth: Array) -> Array:

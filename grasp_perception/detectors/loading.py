@@ -1,5 +1,6 @@
 """From a name or a weights file to a running detector."""
 
+import logging
 from pathlib import Path
 from typing import get_args
 
@@ -7,6 +8,8 @@ from ..errors import GraspError, blaming
 from ..settings import DetectorName, Settings
 from .contract import Detector
 from .weights import read_weights
+
+log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parent / "shipped"
 
@@ -18,6 +21,10 @@ def load_detector(settings: Settings) -> Detector:
     if weights.detector not in get_args(DetectorName):
         raise GraspError(
             f"{path}: this release has no detector {weights.detector!r}. Upgrade grasp_perception."
+        )
+    if settings.detector not in (None, weights.detector):
+        log.warning(
+            "%s holds %s, which runs in place of %s", path, weights.detector, settings.detector
         )
     # Importing torch takes seconds, so a bad file is refused first.
     from .device import choose_device

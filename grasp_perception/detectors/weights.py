@@ -55,7 +55,7 @@ def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
 def _check_format(metadata: Mapping[str, str], kind: str) -> None:
     if metadata.get("format") != kind:
         found = metadata.get("format", "not stated")
-        raise GraspError(f"its format is {found}, where {kind} is needed. {_REMEDY}")
+        raise GraspError(f"this is not a {kind} file: its format is {found}. {_REMEDY}")
     if metadata["format_version"] != str(FORMAT_VERSION):
         raise GraspError(
             f"it has format version {metadata['format_version']}, and this release reads "

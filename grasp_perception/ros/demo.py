@@ -66,8 +66,10 @@ class Demo(Node):
     def _print(self, cloud: PointCloud2) -> None:
         self._answers, self._progress = self._answers + 1, time.monotonic()
         grasps = decode_details(cloud)
-        print(f"answer {self._answers}: {len(grasps)} grasps in {cloud.header.frame_id}")
-        print(f"{as_table(grasps[:SHOWN])}\n" if grasps else "", flush=True)
+        shown = grasps[:SHOWN]
+        summary = f"the best {len(shown)} of {len(grasps)} grasps in {cloud.header.frame_id}"
+        answer = f"{summary}\n{as_table(shown)}" if grasps else "no grasp"
+        print(f"answer {self._answers}: {answer}\n", flush=True)
 
     def _save(self, image: Image) -> None:
         write_png(self._overlay, decode_color(image))

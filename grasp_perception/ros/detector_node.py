@@ -9,9 +9,9 @@ from pydantic import Field
 from rclpy.node import Node
 
 from ..errors import GraspError
-from ..grasp import why_none
 from ..gripper import GRIPPERS, PANDA
 from ..pipeline import GraspPipeline, trace
+from ..report import why_none
 from ..settings import BaseSettings, Settings
 from ..stopwatch import Stopwatch
 from .health import Health
@@ -39,7 +39,7 @@ class DetectorNode(Node):
         self._health = Health(self, self._pipeline.device, self._inputs.trouble)
         self._worker = threading.Thread(target=self._work, name="detection")
         self._worker.start()
-        weights = settings.weights or "the shipped weights"
+        weights = settings.weights or f"the shipped {settings.detector or 'resnet'} weights"
         self.get_logger().info(f"ready: running {weights} on device {self._pipeline.device}")
 
     def destroy_node(self) -> None:
@@ -60,7 +60,7 @@ class DetectorNode(Node):
         scene, grasps = trace(self._pipeline, capture.frame(), Stopwatch())
         latency = time.monotonic() - capture.arrival
         self._outputs.publish(scene, grasps, capture.header())
-        summary = f"grasps: {len(grasps)}" if grasps else f"no grasp: {why_none(grasps)}"
+        summary = f"grasps: {len(grasps)}" if grasps else why_none(scene, grasps)
         self._health.answered(summary, latency)
 
 

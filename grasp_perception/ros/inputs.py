@@ -79,12 +79,12 @@ class Inputs:
         if silent:
             return (
                 f"no images on {' or '.join(silent)}. "
-                "Start the camera driver, or set color_topic and depth_topic to its topics."
+                "Start the camera driver, or launch with its color_topic and depth_topic."
             )
         if self._info is None and self._started < long_ago:
             return (
                 f"no calibration on {self._calibration.topic}. "
-                "Set camera_info_topic to the color camera's camera_info."
+                "Launch with the color camera's camera_info_topic."
             )
         if self._heard["pair"] < long_ago:
             return (

@@ -49,7 +49,7 @@ class Batches:
         return np.stack(inputs), np.stack(targets)
 
     def _draw(self, random: np.random.Generator) -> Example:
-        if random.random() >= self._recipe.rendered_share:
+        if random.random() >= self._recipe.rendered_share or not self._recipe.rendered_scenes:
             return self._real[random.choice(len(self._real), p=self._chances)]
         seed = int(random.integers(self._recipe.rendered_scenes))
         if seed not in self._rendered:

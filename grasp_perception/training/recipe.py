@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
 from ..data.text import read_yaml
 from ..errors import GraspError, blaming
@@ -13,6 +13,7 @@ SHIPPED = Path(__file__).parent / "recipes"
 DictionaryName = Literal["odl-0", "odl-1", "gsvq", "nkm", "rp", "r"]
 CoderName = Literal["lars", "mlars", "omp", "momp", "st", "natural"]
 _ANY_CASE = BeforeValidator(lambda name: str(name).lower())
+_NUMBER = BeforeValidator(TypeAdapter(int).validate_python)  # a Literal alone refuses "1"
 
 
 class _Recipe(BaseModel):
@@ -33,7 +34,7 @@ class NetworkRecipe(_Recipe):
     weight_decay: float = Field(ge=0)
     crop_sizes: list[Annotated[int, Field(ge=32, multiple_of=4)]] = Field(min_length=1)
     rendered_share: float = Field(ge=0, lt=1)
-    rendered_scenes: int = Field(ge=1)
+    rendered_scenes: int = Field(ge=0)
 
 
 class SparseRecipe(_Recipe):
@@ -43,7 +44,7 @@ class SparseRecipe(_Recipe):
     atoms: int = Field(ge=2)
     patches: int = Field(ge=1000)
     whiten: bool
-    patch_stride: Literal[1, 2, 3, 6]
+    patch_stride: Annotated[Literal[1, 2, 3, 6], _NUMBER]
     penalty: float = Field(gt=0)
     nonzeros: int = Field(ge=1)
     threshold: float = Field(ge=0)

@@ -64,6 +64,14 @@ def test_a_frame_with_no_grasp_has_its_line_and_its_reason(run, folder, tmp_path
     assert "outside mask" in run("detect", folder, "--mask", tmp_path / "mask.png")[1]
 
 
+@pytest.mark.parametrize("detector", ["resnet", "sparse"])
+def test_a_blind_sensor_is_told_from_an_empty_table(run, folder, detector):
+    cv2.imwrite(folder / "ad.png", np.zeros((120, 160), np.uint16))
+    files = "--color", folder / "ar.png", "--depth", folder / "ad.png"
+    _, out, _ = run("detect", *files, "--camera", folder / "acamera.yaml", "--detector", detector)
+    assert "100% of it is holes" in out
+
+
 def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
     (folder / "ar.png").write_text("broken")
     (folder / "bcamera.yaml").unlink()
@@ -87,7 +95,7 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("train resnet --output out", "--data"),
         ("train resnet --data frames --output out --epochs 0", "epochs"),
         ("evaluate resnet --data frames --weights out", "trains its own weights"),
-        ("train sparse --data frames --output out --dictionary ksvd", "odl-0.*gsvq.*nkm"),
+        ("train sparse --data frames --output out --dictionary ksvd", "odl-0.*gsvq.*nkm.*ksvd"),
         ("train sparse --data frames --output out --coder fista", "mlars.*natural"),
         ("train resnet --data frames --output out --coder omp", "unknown key coder"),
         ("detect --color frames/ar.png --detector sparse", "no depth"),

@@ -60,3 +60,11 @@ def test_cornells_nan_labels_are_dropped_and_counted(shared, caplog):
         frames = read_dataset([shared / "cornell-rgbd"])
     assert sum(len(frame.rectangles) for frame in frames) == 371 - 3
     assert "dropped 3 rectangles" in caplog.text
+
+
+def test_reading_goes_on_after_a_bad_frame(folder):
+    (folder / "ar.png").write_text("broken")
+    frames = read_frames(folder)
+    with pytest.raises(GraspError, match="ar.png"):
+        next(frames)
+    assert [frame.name for frame in frames] == list("bcdef")

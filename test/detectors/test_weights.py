@@ -58,6 +58,11 @@ def test_a_bad_file_is_named_with_its_fault(tmp_path, write, message):
         GraspPipeline(weights=tmp_path / "mine.safetensors")
 
 
+def test_the_file_overrules_another_detectors_name_and_says_so(caplog):
+    GraspPipeline(weights=RESNET, detector="sparse")
+    assert "holds resnet, which runs in place of sparse" in caplog.text
+
+
 def test_a_pickle_is_refused_without_running(tmp_path):
     class Payload:
         def __reduce__(self):

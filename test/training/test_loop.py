@@ -70,3 +70,7 @@ def test_training_learns_the_labels(train, folder, device):
 def test_an_output_that_cannot_be_written_is_refused(train):
     with pytest.raises(GraspError, match="cannot be saved"):
         train("frames")
+
+
+def test_no_rendered_scenes_is_no_rendered_share(train):
+    assert same(train("none", rendered_scenes=0), train("no share", rendered_share=0))

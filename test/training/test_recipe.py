@@ -27,3 +27,9 @@ def test_a_bad_recipe_names_the_key(tmp_path, text, message):
 def test_an_unknown_name_lists_the_recipes():
     with pytest.raises(GraspError, match="one of: resnet, sparse"):
         read_recipe("resnt")
+
+
+def test_quoted_numbers_are_numbers(tmp_path):
+    (tmp_path / "mine.yaml").write_text('model: sparse\natoms: "20"\npatch_stride: "2"')
+    recipe = read_recipe(str(tmp_path / "mine.yaml"))
+    assert (recipe.atoms, recipe.patch_stride) == (20, 2)
