@@ -1,7 +1,6 @@
 """The weights file: safetensors, with metadata that says what the model is."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ..arrays import Array
+from ..atomic import write_atomically
 from ..errors import GraspError, blaming
 
 WEIGHTS, CHECKPOINT = "grasp_perception.weights", "grasp_perception.checkpoint"
@@ -64,20 +64,10 @@ def _check_format(metadata: Mapping[str, str], kind: str) -> None:
 
 
 def write_weights(path: Path, weights: Weights, kind: str = WEIGHTS) -> None:
-    """Replace the file in one step, so that a crash or a full disk leaves the old one whole."""
     metadata = {
         "format": kind,
         "format_version": str(FORMAT_VERSION),
         "detector": weights.detector,
         **{name: json.dumps(getattr(weights, name)) for name in _SECTIONS},
     }
-    partial = path.with_name(f".{path.name}.partial")
-    with blaming(path):
-        try:
-            with partial.open("wb") as file:
-                file.write(save(dict(weights.tensors), metadata))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+    write_atomically(path, save(dict(weights.tensors), metadata))

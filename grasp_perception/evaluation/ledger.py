@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from ..atomic import write_atomically
 from ..errors import GraspError, blaming
 from ..training.provenance import fingerprint
 
@@ -15,11 +16,9 @@ def remembered(folder: Path, question: object, answer: Callable[[], T]) -> T:
     """The stored answer to a question, or else a new one. Both must suit JSON."""
     path = folder / f"result-{fingerprint(question)}.json"
     if not path.exists():
-        text, partial = json.dumps(answer()), path.with_suffix(".partial")
         with blaming(path):
             folder.mkdir(parents=True, exist_ok=True)
-            partial.write_text(text)
-            partial.replace(path)
+        write_atomically(path, json.dumps(answer()).encode())
     with blaming(path):
         try:
             stored: T = json.loads(path.read_bytes())
