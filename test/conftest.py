@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
 from raycast import Box, Shot
 
@@ -35,6 +36,13 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the public test frames are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no CUDA GPU")
+    return request.param
 
 
 @pytest.fixture(scope="session")

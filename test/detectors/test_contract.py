@@ -6,7 +6,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-import torch
 from raycast import KINECT, Box, Shot
 
 from grasp_perception import Camera, Frame, GraspPipeline, read_frames
@@ -109,9 +108,9 @@ def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
     assert copy.detect(box_frame) == pipeline.detect(box_frame)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
-def test_cuda_grasps_the_box(detector, box_frame):
-    pipeline = GraspPipeline(detector=detector, device="cuda")
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_cuda_grasps_the_box(detector, box_frame, device):
+    pipeline = GraspPipeline(detector=detector, device=device)
     assert_grasps_box(Shot(), Box(), pipeline.detect(box_frame)[0])
 
 

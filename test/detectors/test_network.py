@@ -50,10 +50,7 @@ def test_unknown_depth_enters_the_network_as_no_depth():
     assert (holes == absent).all()
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_detector_computes_what_the_trained_network_does(box_frame, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no CUDA GPU")
     weights = read_weights(SHIPPED / "resnet.safetensors")
     detector = NetworkDetector(weights, torch.device(device))
     view = make_view(build_scene(box_frame), detector.pixel_size)

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import torch
 
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.data.dataset import read_dataset
@@ -56,10 +55,7 @@ def test_another_runs_checkpoint_is_refused_and_kept(train, interrupted, tmp_pat
         GraspPipeline(weights=tmp_path / "resumed.checkpoint")
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_training_learns_the_labels(train, folder, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("there is no CUDA GPU")
     train("learned", device, epochs=1, steps_per_epoch=150, batch_size=8, rendered_share=0)
     outcomes = score_frames(
         read_dataset([folder]), weights=folder.parent / "learned", device=device

@@ -7,13 +7,11 @@ from sklearn.linear_model import Lasso, orthogonal_mp
 
 from grasp_perception.detectors.sparse.coders import Coder
 
-no_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=no_gpu)])
-def code(request):
+@pytest.fixture
+def code(device):
     def code(method, sparsity, *arrays):
-        tensors = (torch.tensor(a, dtype=torch.float32, device=request.param) for a in arrays)
+        tensors = (torch.tensor(a, dtype=torch.float32, device=device) for a in arrays)
         return Coder(method=method, sparsity=sparsity)(*tensors).cpu().numpy()
 
     return code
