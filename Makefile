@@ -10,7 +10,7 @@ endif
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(or $(ROS_DISTRO),wheels)
 
-.PHONY: demo test setup
+.PHONY: demo test setup osmesa
 
 # Loopback and a domain of its own keep the demo away from real robots.
 demo: $(INSTALLED)
@@ -19,7 +19,7 @@ demo: $(INSTALLED)
 	$(BIN)/python -m grasp_perception.ros.demo $(if $(FRAMES),--frames "$(FRAMES:~/%=$(HOME)/%)")
 
 # ROS's own pytest plugins do not load under a current pytest, and none is needed.
-test: $(INSTALLED)-dev
+test: $(INSTALLED)-dev osmesa
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -27,12 +27,18 @@ test: $(INSTALLED)-dev
 
 setup: $(INSTALLED)
 
+# The simulator's renderer.
+APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get -qq
+osmesa:
+	/sbin/ldconfig -p | grep -q libOSMesa || \
+	{ $(APT) update && $(APT) install -y --no-install-recommends libosmesa6; }
+
 # Made afresh when its kind changes, since the wheels would shadow a sourced ROS.
 $(INSTALLED): setup.py requirements.txt requirements-ros.txt
 	test -f $@ || $(PYTHON) -m venv --clear $(VENV_FLAGS) .venv
 	$(BIN)/python -m pip install -e . $(ROS_WHEELS)
 	touch $@
 
-$(INSTALLED)-dev: $(INSTALLED) requirements-dev.txt
-	$(BIN)/python -m pip install -r requirements-dev.txt
+$(INSTALLED)-dev: $(INSTALLED) requirements-dev.txt requirements-sim.txt
+	$(BIN)/python -m pip install -r requirements-dev.txt -r requirements-sim.txt
 	touch $@

@@ -5,6 +5,11 @@ from setuptools import find_packages, setup
 
 NAME = "grasp_perception"
 
+
+def requirements(name):
+    return Path(__file__).with_name(name).read_text().split()
+
+
 setup(
     name=NAME,
     version="0.1.0",
@@ -12,15 +17,17 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "detectors/shipped/*", "training/recipes/*"]},
+    package_data={
+        NAME: ["py.typed", "detectors/shipped/*", "scoring/*.safetensors", "training/recipes/*"]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=Path(__file__).with_name("requirements.txt").read_text().split(),
-    extras_require={"test": ["hypothesis", "pytest"]},
+    install_requires=requirements("requirements.txt"),
+    extras_require={"sim": requirements("requirements-sim.txt"), "test": ["hypothesis", "pytest"]},
     entry_points={
         "console_scripts": [
             f"{NAME} = {NAME}.cli.main:main",

@@ -1,25 +1,91 @@
 """The dimensions of a two-finger hand."""
 
-from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .data.text import read_yaml
+from .errors import GraspError, blaming
+
+Length = Annotated[float, Field(ge=0.001, le=0.4)]
+
+WRIST_RADIUS, WRIST_SETBACK = 0.045, 0.065  # the arm's last link, and its distance from the palm
 
 
-@dataclass(frozen=True)
-class Gripper:
+class Gripper(BaseModel):
     """In metres, around the point midway between the centres of the finger pads."""
 
-    max_opening: float
-    finger_width: float  # across the closing axis
-    finger_thickness: float  # along the closing axis, near the tip
-    tip_reach: float  # from the point forward to the fingertips
-    palm_distance: float  # from the point back to the palm
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    max_opening: float = Field(ge=0.02, le=0.2)
+    finger_width: Length  # across the closing axis
+    finger_thickness: Length  # along the closing axis, behind the pad
+    knuckle_thickness: Length  # the same, where the finger meets the palm
+    tip_reach: Length  # from the point forward to the fingertips
+    palm_distance: Length  # from the point back to the palm
+    palm_length: Length  # along the closing axis
+    palm_width: Length
+
+    @property
+    def finger_length(self) -> float:
+        return self.tip_reach + self.palm_distance
 
 
 PANDA = Gripper(
     max_opening=0.08,
     finger_width=0.02,
     finger_thickness=0.012,
+    knuckle_thickness=0.026,
     tip_reach=0.009,
     palm_distance=0.038,
+    palm_length=0.208,
+    palm_width=0.064,
+)
+ROBOTIQ_2F85 = Gripper(
+    max_opening=0.085,
+    finger_width=0.022,
+    finger_thickness=0.016,
+    knuckle_thickness=0.034,
+    tip_reach=0.019,
+    palm_distance=0.05,
+    palm_length=0.15,
+    palm_width=0.075,
+)
+ROBOTIQ_2F140 = Gripper(
+    max_opening=0.14,
+    finger_width=0.027,
+    finger_thickness=0.018,
+    knuckle_thickness=0.036,
+    tip_reach=0.033,
+    palm_distance=0.075,
+    palm_length=0.21,
+    palm_width=0.075,
 )
 
-GRIPPERS: dict[str, Gripper | None] = {"panda": PANDA, "none": None}
+PRESETS: dict[str, Gripper | None] = {
+    "panda": PANDA,
+    "robotiq_2f85": ROBOTIQ_2F85,
+    "robotiq_2f140": ROBOTIQ_2F140,
+    "none": None,
+}
+
+
+def load_gripper(name: str, max_width: float | None = None) -> Gripper | None:
+    """A preset, or a YAML file of dimensions. None stands for no hand at all."""
+    gripper = PRESETS[name] if name in PRESETS else _read_gripper(Path(name).expanduser())
+    if gripper and max_width:
+        return gripper.model_copy(update={"max_opening": max_width})
+    return gripper
+
+
+def _read_gripper(path: Path) -> Gripper:
+    keys = ", ".join(Gripper.model_fields)
+    if not path.is_file():
+        names = " or ".join(map(repr, ("robotiq_2f85", "robotiq_2f140", "panda", "none")))
+        raise GraspError(f"no gripper {str(path)!r}. Give {names}, or a YAML file with {keys}.")
+    try:
+        with blaming(f"gripper {path}"):
+            return Gripper.model_validate(read_yaml(path))
+    except GraspError as error:
+        raise GraspError(f"{str(error).rstrip('.')}. Give {keys}, in metres.") from error

@@ -10,15 +10,13 @@ from .geometry.placement import place
 from .geometry.scene import Scene
 from .geometry.suppression import repeats
 from .grasp import Grasp, Grasps, Rejected
-from .gripper import GRIPPERS, Gripper
+from .gripper import Gripper, load_gripper
 from .settings import Settings
 
 
 def select_grasps(candidates: Sequence[Candidate], scene: Scene, settings: Settings) -> Grasps:
     """Candidates come best first, in the frame's pixels. Each is kept, or counted as rejected."""
-    gripper = GRIPPERS[settings.gripper]
-    if gripper and settings.max_width:
-        gripper = replace(gripper, max_opening=settings.max_width)
+    gripper = load_gripper(settings.gripper, settings.max_width)
     kept: list[Grasp] = []
     rejected: Counter[str] = Counter()
     for candidate in candidates:

@@ -12,10 +12,11 @@ from .atoms import atoms
 from .benchmark import benchmark
 from .detect import detect
 from .evaluate import evaluate
+from .simulate import simulate
 from .train import train
 
 COMMANDS: dict[str, Callable[..., int]] = {
-    command.__name__: command for command in (detect, train, evaluate, benchmark, atoms)
+    command.__name__: command for command in (detect, train, evaluate, benchmark, atoms, simulate)
 }
 
 

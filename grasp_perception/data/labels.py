@@ -1,11 +1,13 @@
 """Rectangles in Cornell's format."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from ..atomic import write_atomically
 from ..errors import GraspError, blaming
 from ..rectangle import Rectangle
 from .text import read_text
@@ -26,6 +28,11 @@ def read_labels(path: Path) -> Labels:
     finite = [four for four in np.reshape(corners, (-1, 4, 2)) if np.isfinite(four).all()]
     usable = [r for r in map(Rectangle.from_corners, finite) if r.opening * r.jaw > 0]
     return Labels(usable, len(corners) // 4 - len(usable))
+
+
+def write_labels(path: Path, rectangles: Iterable[Rectangle]) -> None:
+    lines = (f"{x:.2f} {y:.2f}\n" for rectangle in rectangles for x, y in rectangle.corners())
+    write_atomically(path, "".join(lines).encode())
 
 
 def _corner(number: int, line: str) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from pydantic import Field
 from rclpy.node import Node
 
 from ..errors import GraspError
-from ..gripper import GRIPPERS, PANDA
+from ..gripper import PANDA, load_gripper
 from ..pipeline import GraspPipeline, trace
 from ..report import why_none
 from ..settings import BaseSettings, Settings
@@ -34,7 +34,7 @@ class DetectorNode(Node):
         super().__init__("grasp_detector")
         settings, inputs = declare(self, Settings), declare(self, InputSettings)
         self._pipeline = GraspPipeline(**settings.model_dump())
-        self._outputs = Outputs(self, GRIPPERS[settings.gripper] or PANDA)
+        self._outputs = Outputs(self, load_gripper(settings.gripper, settings.max_width) or PANDA)
         self._inputs = Inputs(self, inputs.max_stamp_gap)
         self._health = Health(self, self._pipeline.device, self._inputs.trouble)
         self._worker = threading.Thread(target=self._work, name="detection")

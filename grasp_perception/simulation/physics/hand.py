@@ -1,0 +1,72 @@
+"""A two-finger hand on three slides, each with a bounded force. Its axes are a grasp's."""
+
+import mujoco
+import numpy as np
+
+from ...gripper import WRIST_RADIUS, WRIST_SETBACK, Gripper
+
+GROUP = 3  # of geoms, which the camera does not see
+GRIP = 30.0  # newtons on each finger
+PUSH = 60.0  # the most that the arm gives along each axis
+CLOSING_SPEED = 0.15  # metres a second, for each finger
+PAD_FRICTION = (0.8, 0.003, 0.0)  # sliding; and twisting, as of a soft patch in metres
+
+_BOX, _SLIDE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtJoint.mjJNT_SLIDE
+
+
+def add_hand(spec: mujoco.MjSpec, gripper: Gripper) -> None:
+    """Its five joints and actuators are x, y, z and the two fingers, in that order."""
+    mount = spec.worldbody.add_body(name="mount", mocap=True, pos=(0, 0, 5))
+    palm = mount.add_body(name="palm", gravcomp=1)
+    for name, axis in zip("xyz", np.eye(3), strict=True):
+        palm.add_joint(name=name, type=_SLIDE, axis=axis, armature=3.0)  # the arm's mass
+        servo = _actuator(spec, name)
+        servo.set_to_position(kp=12000, kv=420)
+        servo.forcerange = -PUSH, PUSH
+    back = gripper.palm_distance
+    half = gripper.palm_width / 2, gripper.palm_length / 2, WRIST_SETBACK / 2
+    _geom(palm, type=_BOX, size=half, pos=(0, 0, -back - half[2]), mass=0.6)
+    wrist = {"size": (WRIST_RADIUS, 0.06, 0), "pos": (0, 0, -back - WRIST_SETBACK - 0.06)}
+    _geom(palm, type=mujoco.mjtGeom.mjGEOM_CYLINDER, mass=0.1, **wrist)
+
+    for name, side in (("left", 1), ("right", -1)):
+        finger = palm.add_body(name=name, gravcomp=1)
+        finger.add_joint(
+            name=name,
+            type=_SLIDE,
+            axis=(0, side, 0),
+            range=(0, gripper.max_opening / 2),
+            damping=GRIP / CLOSING_SPEED,
+            armature=1.0,
+        )
+        _actuator(spec, name).set_to_motor()
+        _add_finger(spec, finger, gripper, side)
+    spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1="left", name2="right", solref=(0.008, 1))
+    spec.add_exclude(bodyname1="left", bodyname2="right")
+
+
+def _actuator(spec: mujoco.MjSpec, joint: str) -> mujoco.MjsActuator:
+    return spec.add_actuator(target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT)
+
+
+def _add_finger(spec: mujoco.MjSpec, body: mujoco.MjsBody, gripper: Gripper, side: int) -> None:
+    """A pad, and behind it a knuckle that thickens toward the palm."""
+    half = gripper.finger_width / 2, gripper.finger_thickness / 2, gripper.tip_reach
+    pad = {"friction": PAD_FRICTION, "condim": 4, "mass": 0.02}
+    _geom(body, type=_BOX, size=half, pos=(0, side * half[1], 0), **pad)
+    sections = {
+        -gripper.tip_reach: gripper.finger_thickness,
+        -gripper.palm_distance: gripper.knuckle_thickness,
+    }
+    corners = [
+        (x, side * y, z)
+        for z, thickness in sections.items()
+        for y in (0.001, thickness)
+        for x in (-half[0], half[0])
+    ]
+    spec.add_mesh(name=body.name, uservert=np.ravel(corners))
+    _geom(body, type=mujoco.mjtGeom.mjGEOM_MESH, meshname=body.name, mass=0.02)
+
+
+def _geom(body: mujoco.MjsBody, **attributes: object) -> None:
+    body.add_geom(group=GROUP, rgba=(0.92, 0.92, 0.94, 1), **attributes)

@@ -1,0 +1,116 @@
+"""Frames of a world, from any viewpoint."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import cv2
+import mujoco
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from ...arrays import Array
+from ...camera import Camera
+from ...data.folder import depth_millimetres
+from ...frame import Frame
+from ..render import Viewpoint
+from .appearance import SHINY
+from .hand import GROUP
+from .picking import Target
+from .sensors import Sensor, measure
+from .world import World
+
+WIDTH, HEIGHT = 640, 480
+DARK = 0.12  # a material that reflects less than this may leave holes in depth
+
+
+@dataclass(frozen=True)
+class Rig:
+    """A camera aimed at the middle of the table. Angles are degrees."""
+
+    distance: float
+    tilt: float
+    roll: float
+    field: float  # across the image
+    sensor: Sensor
+
+    @property
+    def viewpoint(self) -> Viewpoint:
+        focal = WIDTH / 2 / math.tan(math.radians(self.field) / 2)
+        camera = Camera(WIDTH, HEIGHT, focal, focal, (WIDTH - 1) / 2, (HEIGHT - 1) / 2)
+        return Viewpoint(camera, self.distance, math.radians(self.tilt), math.radians(self.roll))
+
+
+class Photo(NamedTuple):
+    frame: Frame
+    bodies: Array  # (H, W): the object at each pixel, or 0
+    viewpoint: Viewpoint
+    origin: Array  # the camera's place in the world
+
+    def project(self, points: Array) -> Array:
+        return self.viewpoint.camera.project((points - self.origin) @ self.viewpoint.rotation)
+
+    def target(self, position: ArrayLike, orientation: ArrayLike, width: float) -> Target:
+        """A published pose in the world."""
+        rotation = self.viewpoint.rotation
+        axes = rotation @ Rotation.from_quat(orientation).as_matrix()
+        return Target(self.origin + rotation @ np.asarray(position), axes, width)
+
+
+class Studio:
+    """Holds a world's renderer."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._renderer = mujoco.Renderer(world.model, HEIGHT, WIDTH, max_geom=1000)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._renderer.close()
+
+    def photograph(self, rig: Rig, random: Generator) -> Photo:
+        model, viewpoint = self._world.model, rig.viewpoint
+        origin = viewpoint.position + self._aim(rig)
+        color = cv2.GaussianBlur(self.picture(viewpoint, origin), (0, 0), random.uniform(0.5, 0.9))
+        self._renderer.enable_depth_rendering()
+        depth = self._renderer.render()
+        self._renderer.enable_segmentation_rendering()
+        geoms = self._renderer.render()[..., 0]
+        self._renderer.disable_segmentation_rendering()
+
+        bodies = np.append(model.geom_bodyid, 0)[geoms]
+        weak = (model.mat_rgba[:, :3].max(axis=1) < DARK) | (model.mat_specular > SHINY)
+        weak[0] = False  # nobody keeps a table that their camera cannot see
+        weak = np.append(weak[model.geom_matid], False)[geoms]
+        measured = measure(depth, weak, viewpoint.camera.fx, rig.sensor, random)
+        frame = Frame(color, depth_millimetres(measured), viewpoint.camera)
+        return Photo(frame, bodies, viewpoint, origin)
+
+    def picture(self, viewpoint: Viewpoint, origin: Array, hand: bool = False) -> Array:
+        options = mujoco.MjvOption()
+        options.geomgroup[GROUP] = hand
+        mujoco.mj_camlight(self._world.model, self._world.data)
+        self._renderer.update_scene(self._world.data, scene_option=options)
+        scene = self._renderer.scene
+        scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
+        scene.lights[0].pos, scene.lights[0].dir = origin, viewpoint.rotation[:, 2]
+        for eye in scene.camera:
+            eye.pos, eye.forward, eye.up = (
+                origin,
+                viewpoint.rotation[:, 2],
+                -viewpoint.rotation[:, 1],
+            )
+            eye.frustum_top = eye.frustum_near * HEIGHT / 2 / viewpoint.camera.fy
+            eye.frustum_bottom, eye.frustum_center = -eye.frustum_top, 0
+        return np.asarray(self._renderer.render())
+
+    def _aim(self, rig: Rig) -> Array:
+        """A wrist camera keeps its distance from the objects, and others from the table."""
+        centres = self._world.data.xipos[self._world.objects]
+        if rig.distance > 0.45 or not len(centres):
+            return np.zeros(3)
+        return np.append(np.median(centres[:, :2], axis=0), 1.5 * centres[:, 2].max())

@@ -1,0 +1,108 @@
+"""Grasps from the true geometry: rays find two opposed faces with room for the fingers."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from numpy.random import Generator
+
+from ...arrays import Array
+from .picking import Target, is_free
+from .world import World
+
+OPPOSED = math.cos(math.radians(33))  # within the pads' cone of friction
+DEEPEST = 0.032  # metres from the top to the fingertips
+_VISIBLE, _DOWN = np.array([1, 0, 0, 0, 0, 0], np.uint8), np.array([0.0, 0, -1])
+
+
+class Pinch(NamedTuple):
+    target: Target
+    span: float  # between the contacts
+    top: float  # the height of the surface over it
+
+
+class _Hit(NamedTuple):
+    body: int
+    point: Array
+    normal: Array
+
+
+def find_pinches(world: World, body: int, random: Generator, tries: int) -> Iterator[Pinch]:
+    """Distinct grasps from above that the open hand can reach, nearest the centre of mass first."""
+    centre = world.data.xipos[body].copy()
+    found = [_pinch(world, top, random) for top in _tops(world, body, random, tries)]
+    kept: list[Target] = []
+    for pinch in sorted(filter(None, found), key=lambda p: math.dist(p.target.position, centre)):
+        if any(_alike(pinch.target, other) for other in kept):
+            continue
+        for clearance in (0.02, 0.008):
+            width = min(pinch.span + clearance, world.gripper.max_opening)
+            target = pinch.target._replace(width=width)
+            if is_free(world, target):
+                kept.append(target)
+                yield pinch._replace(target=target)
+                break
+
+
+def _cast(world: World, start: Array, way: Array) -> _Hit:
+    geom, normal = np.zeros(1, np.int32), np.zeros(3)
+    distance = mujoco.mj_ray(world.model, world.data, start, way, _VISIBLE, True, -1, geom, normal)
+    body = int(world.model.geom_bodyid[geom[0]]) if distance >= 0 else -1
+    return _Hit(body, start + distance * way, normal)
+
+
+def _tops(world: World, body: int, random: Generator, tries: int) -> list[_Hit]:
+    """Points of the object that lie open to the sky."""
+    geoms = random.choice(np.flatnonzero(world.model.geom_bodyid == body), tries)
+    bounds = world.model.geom_aabb[geoms]
+    local = bounds[:, :3] + bounds[:, 3:] * random.uniform(-1, 1, (tries, 3)) ** 3
+    turned = np.einsum("nij,nj->ni", world.data.geom_xmat[geoms].reshape(-1, 3, 3), local)
+    starts = (world.data.geom_xpos[geoms] + turned) * (1, 1, 0) + (0, 0, 0.5)
+    return [hit for start in starts if (hit := _cast(world, start, _DOWN)).body == body]
+
+
+def _pinch(world: World, top: _Hit, random: Generator) -> Pinch | None:
+    """Close in a random direction, then again square to the faces that this met."""
+    height, floor = top.point[2], 0.008 if world.layout == "bin" else 0.0
+    tip = max(height - DEEPEST * min(1, random.uniform(0.4, 2)), floor + 0.002)
+    middle = np.append(top.point[:2], min(tip + world.gripper.tip_reach, (tip + height) / 2))
+    closing = random.normal(size=3)
+    for _ in range(3):
+        closing = closing * (1, 1, 0) / (math.hypot(*closing[:2]) + 1e-9)
+        hits = [_contact(world, top.body, middle, side * closing) for side in (1, -1)]
+        if not (hits[0] and hits[1]):
+            return None
+        one, other = hits[0], hits[1]
+        middle, squared = (one.point + other.point) / 2, one.normal - other.normal
+        aligned = closing @ squared > 0.995 * math.hypot(*squared[:2])
+        if aligned:
+            break
+        closing = squared
+    span = math.dist(one.point, other.point)
+    if not aligned or span > world.gripper.max_opening - 0.006:
+        return None
+    if min(one.normal @ closing, -other.normal @ closing) < OPPOSED:
+        return None
+    above = _cast(world, middle + (0, 0, 0.5), _DOWN)
+    position = np.append(middle[:2], tip + world.gripper.tip_reach)
+    axes = np.column_stack([np.cross(closing, _DOWN), closing, _DOWN])
+    return Pinch(
+        Target(position, axes, span), span, above.point[2] if above.body == top.body else height
+    )
+
+
+def _contact(world: World, body: int, middle: Array, outward: Array) -> _Hit | None:
+    """Where a finger meets the object, coming from the nearest open space on one side."""
+    for reach in np.arange(0.012, world.gripper.max_opening, 0.016):
+        start = middle + reach * outward
+        if _cast(world, start + (0, 0, 0.5), _DOWN).point[2] < start[2]:
+            hit = _cast(world, start, -outward)
+            return hit if hit.body == body and math.dist(hit.point, start) < reach + 0.01 else None
+    return None
+
+
+def _alike(one: Target, other: Target) -> bool:
+    parallel = abs(one.axes[:, 1] @ other.axes[:, 1]) > math.cos(math.radians(20))
+    return bool(parallel) and math.dist(one.position[:2], other.position[:2]) < 0.014

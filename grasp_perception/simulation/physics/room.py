@@ -1,0 +1,73 @@
+"""What surrounds the objects: table, floor, walls, a bin, and arms that reach into view."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from ...arrays import Array
+from .parts import Part, box, drum, egg, rod
+
+Fixture = list[Part]  # of one material
+
+
+def furnish(random: Generator, clear: float) -> list[Fixture]:
+    """A table and its surroundings. Only the table is within `clear` metres of the origin."""
+    low, high = (clear + random.uniform(0, random.choice([0.15, 0.7]), 2) for _ in range(2))
+    (length, width), (x, y), drop = low + high, (high - low) / 2, random.uniform(0.3, 0.8)
+    legs = [
+        drum(0.05, -drop, -0.04).moved((x + i * (length / 2 - 0.05), y + j * (width / 2 - 0.05), 0))
+        for i in (-1, 1)
+        for j in (-1, 1)
+    ]
+    fixtures = [
+        [box((length, width, 0.04), (x, y, -0.02)), *legs],
+        [box((12, 12, 0.1), (0, 0, -drop - 0.05))],
+    ]
+    if random.random() < 0.45:  # cameras stand on the side of -y
+        fixtures.append([box((random.uniform(0.6, 4), 0.05, 3), (x, high[1] + 0.025, 0))])
+    for _ in range(random.integers(4)):
+        size = random.uniform(0.05, (0.4, 0.4, drop))
+        beside = high[0] + size[0], random.uniform(-0.6, 0.6), size[2] / 2 - drop
+        fixtures.append([box(size, beside).moved(yaw=math.pi * random.integers(2))])
+    if random.random() < 0.35:
+        fixtures += [_arm(random, clear) for _ in range(random.integers(1, 3))]
+    return fixtures
+
+
+def _arm(random: Generator, clear: float) -> Fixture:
+    """A shoulder, an elbow, and a forearm that may end in a hand, on one side of the table."""
+    girth = random.uniform(0.07, 0.14)
+    near = clear + girth / 2 + random.uniform(0, 0.12)
+    shoulder = np.array([near + random.uniform(0.1, 0.3), random.uniform(-0.3, 0.3), 0.1])
+    elbow = np.array([near + random.uniform(0, 0.2), *random.uniform((-0.3, 0.1), (0.3, 0.35))])
+    wrist = np.array([near, *random.uniform((-0.3, 0.12), (0.3, 0.3))])
+    parts = [
+        rod(shoulder - (0, 0, 0.9), shoulder, girth * 1.2),
+        rod(shoulder, elbow, girth, "capsule"),
+        egg([girth * 1.15] * 3, elbow),
+        rod(elbow, wrist, girth * random.uniform(0.55, 0.9), "capsule"),
+    ]
+    if random.random() < 0.5:
+        parts.append(box((0.05, 0.14, 0.06), wrist - (0, 0, 0.04)))
+        parts += [box((0.02, 0.015, 0.05), wrist - (0, side, 0.09)) for side in (-0.04, 0.04)]
+    yaw = math.pi * random.integers(2) + random.uniform(-0.6, 0.6)
+    return [part.moved(yaw=yaw) for part in parts]
+
+
+def tote(random: Generator, inside: Array, yaw: float) -> Fixture:
+    """A bin of the given inner size, with upright or flared walls and perhaps a flat rim."""
+    length, width, depth = inside
+    wall, flare = random.uniform(0.004, 0.015), random.choice([0, random.uniform(0, 0.25)])
+    rim = random.choice([0, random.uniform(0.01, 0.05)])
+    lean = depth * math.tan(flare)
+    parts = [box((length + wall, width + wall, 0.02), (0, 0, random.uniform(0.002, 0.008) - 0.01))]
+    for side in range(4):
+        reach, span = ((length, width), (width, length))[side % 2]
+        span += 2 * (wall + lean)
+        size = wall, span, depth / math.cos(flare)
+        pieces = [box(size, ((reach + wall + lean) / 2, 0, depth / 2), flare)]
+        if rim:
+            pieces.append(box((rim, span + rim, 0.005), ((reach + rim) / 2 + lean, 0, depth)))
+        parts += [piece.moved(yaw=side * math.pi / 2) for piece in pieces]
+    return [part.moved(yaw=yaw) for part in parts]

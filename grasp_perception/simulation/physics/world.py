@@ -1,0 +1,174 @@
+"""One scene: its model, and objects that have come to rest in it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Literal
+
+import mujoco
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.transform import Rotation
+
+from ...arrays import Array
+from ...gripper import Gripper
+from .appearance import add_lights, add_material
+from .hand import add_hand
+from .parts import Part
+from .room import furnish, tote
+from .shapes import Family
+
+Layout = Literal["apart", "pile", "bin"]
+
+TIMESTEP = 0.003
+MASSES = 0.01, 0.5  # kilograms
+
+
+class World:
+    """`objects` holds the body ids of those that are still in the scene."""
+
+    def __init__(
+        self, random: Generator, families: Sequence[Family], layout: Layout, gripper: Gripper
+    ) -> None:
+        self.gripper, self.layout = gripper, layout
+        spec = _empty_spec()
+        inside, yaw = random.uniform((0.36, 0.28, 0.06), (0.5, 0.38, 0.16)), random.uniform(0, 3.2)
+        clear = math.hypot(*inside[:2]) / 2 + 0.08 if layout == "bin" else 0.27
+        fixtures = furnish(random, clear) + ([tote(random, inside, yaw)] if layout == "bin" else [])
+        for fixture in fixtures:
+            _add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
+        add_lights(spec)
+        add_hand(spec, gripper)
+        bodies = [_add_object(spec, family(random), random) for family in families]
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}
+        self.objects = list(self.families)
+        self._bound_masses()
+
+        reach = {
+            "apart": np.full(2, 0.05 if len(families) == 1 else 0.19),
+            "pile": np.full(2, 0.025 * math.sqrt(len(families))),
+            "bin": inside[:2] / 2 - 0.05,
+        }[layout]
+        for body in self.objects:
+            self._drop(body, reach, yaw, inside[:2] / 2 if layout == "bin" else None, random)
+        self.settle(1.5)
+
+    def settle(self, seconds: float) -> None:
+        """Let things come to rest, and forget whatever has left the table."""
+        freedoms = slice(self.model.nu, None)
+        # Without drag, round things would roll for ever.
+        self.model.dof_damping[freedoms] = self.model.dof_M0[freedoms] * 8
+        for _ in range(math.ceil(seconds / 0.15)):
+            self.run(0.15)
+            if np.abs(self.data.qvel[freedoms]).max(initial=0) < 0.1:
+                break
+        self.model.dof_damping[freedoms] = self.model.dof_M0[freedoms] * 0.5
+        self.data.qvel[:] = 0
+        for body in [body for body in self.objects if self.data.xipos[body, 2] < -0.02]:
+            self.remove(body)
+        mujoco.mj_forward(self.model, self.data)
+
+    def run(self, seconds: float) -> None:
+        mujoco.mj_step(self.model, self.data, round(seconds / TIMESTEP))
+
+    def remove(self, body: int) -> None:
+        self.objects.remove(body)
+        self._pose(body)[:3] = 20 + body, 0, -20
+        self.model.geom_group[self.model.geom_bodyid == body] = 5
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """Whatever moves within the block is put back."""
+        positions, groups = self.data.qpos.copy(), self.model.geom_group.copy()
+        objects = self.objects.copy()
+        yield
+        self.objects, self.model.geom_group[:] = objects, groups
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos[:] = positions
+        mujoco.mj_kinematics(self.model, self.data)
+
+    def touching(self, bodies: Sequence[int]) -> Array:
+        """For each contact of one of these bodies, the other body."""
+        pairs = self.model.geom_bodyid[self.data.contact.geom]
+        return np.asarray(pairs[:, ::-1][(pairs[..., None] == bodies).any(axis=2)])
+
+    def collide(self) -> None:
+        """Find the contacts of the present pose, without time passing."""
+        mujoco.mj_kinematics(self.model, self.data)
+        mujoco.mj_collision(self.model, self.data)
+
+    def _pose(self, body: int) -> Array:
+        return np.asarray(self.data.joint(self.model.body_jntadr[body]).qpos)
+
+    def _bound_masses(self) -> None:
+        masses = self.model.body_mass[self.objects]
+        self.model.body_inertia[self.objects] *= (masses.clip(*MASSES) / masses)[:, None]
+        self.model.body_mass[self.objects] = masses.clip(*MASSES)
+        mujoco.mj_setConst(self.model, self.data)
+
+    def _drop(
+        self, body: int, reach: Array, yaw: float, walls: Array | None, random: Generator
+    ) -> None:
+        """Put an object at the lowest free height over a random spot."""
+        pose = self._pose(body)
+        stands = random.random() < (0.5 if self.layout == "apart" else 0.15)
+        turn = Rotation.from_rotvec([0, 0, random.uniform(0, 2 * math.pi)])
+        turn = turn if stands else Rotation.from_quat(random.normal(size=4))
+        pose[3:] = np.roll(turn.as_quat(), 1)
+        if walls is not None:  # or long things would bridge the rim
+            geoms = self.model.geom_bodyid == body
+            radius = np.linalg.norm(self.model.geom_pos[geoms] - self.model.body_ipos[body], axis=1)
+            reach = np.minimum(reach, walls - (radius + self.model.geom_rbound[geoms]).max()).clip(
+                0
+            )
+        spot = Rotation.from_rotvec([0, 0, yaw]).apply([*random.uniform(-reach, reach), 0])
+        pose[:3] = spot - turn.apply(self.model.body_ipos[body])
+        self.collide()
+        while self.touching([body]).size:
+            pose[2] += 0.006
+            self.collide()
+
+
+def _empty_spec() -> mujoco.MjSpec:
+    spec = mujoco.MjSpec()
+    spec.memory = 64 << 20
+    spec.option.timestep = TIMESTEP
+    # An implicit one damps the servos after friction is solved, and the grip slides.
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_EULER
+    # MuJoCo's default contacts are soft, and a gripped object would creep out of them.
+    spec.option.cone, spec.option.impratio = mujoco.mjtCone.mjCONE_ELLIPTIC, 5
+    spec.option.tolerance, spec.option.iterations = 1e-6, 20
+    spec.default.geom.solref = 2.5 * TIMESTEP, 1
+    spec.default.geom.solimp = 0.97, 0.995, 0.001, 0.5, 2
+    spec.default.geom.friction = 0.4, 0, 0
+    return spec
+
+
+def _add_object(spec: mujoco.MjSpec, parts: list[Part], random: Generator) -> mujoco.MjsBody:
+    body = spec.worldbody.add_body(pos=(20 + len(spec.bodies), 0, 0))
+    body.add_freejoint()
+    materials = [add_material(spec, random, fixed=False) for _ in range(1 + (len(parts) < 7))]
+    _add_parts(spec, body, parts, materials)
+    density = random.uniform(300, 1500)
+    for geom in body.geoms:
+        geom.density = density
+    return body
+
+
+def _add_parts(
+    spec: mujoco.MjSpec, body: mujoco.MjsBody, parts: list[Part], materials: list[str]
+) -> None:
+    for index, part in enumerate(parts):
+        geom = body.add_geom(
+            type=getattr(mujoco.mjtGeom, f"mjGEOM_{part.kind.upper()}"),
+            pos=part.centre,
+            quat=np.roll(part.rotation.as_quat(), 1),
+            material=materials[index % len(materials)],
+        )
+        if part.kind == "mesh":
+            geom.meshname = f"mesh{len(spec.meshes)}"
+            spec.add_mesh(name=geom.meshname, uservert=part.size.ravel())
+        else:
+            geom.size = part.size

@@ -1,0 +1,86 @@
+"""The hand and its physics, held to what statics predicts."""
+
+import numpy as np
+import pytest
+
+from grasp_perception.gripper import PANDA, PRESETS
+from grasp_perception.simulation.physics import hand, shapes
+from grasp_perception.simulation.physics.parts import box
+from grasp_perception.simulation.physics.picking import Target, pick
+from grasp_perception.simulation.physics.pinches import find_pinches
+from grasp_perception.simulation.physics.world import World
+
+FROM_ABOVE = np.diag([-1.0, 1, -1])
+
+
+def box_world(size=(0.1, 0.04, 0.04), gripper=PANDA, mass=None):
+    """A box at the origin, square to the axes."""
+    world = World(np.random.default_rng(0), [lambda _: [box(size)]], "apart", gripper)
+    world.data.qpos[-7:] = 0, 0, size[2] / 2, 1, 0, 0, 0
+    if mass:
+        world.model.body_mass[-1] = mass
+    world.settle(0.2)
+    return world
+
+
+def attempt(world, position=(0, 0, 0.02), width=0.06):
+    with world.rehearsal():
+        return pick(world, Target(np.array(position), FROM_ABOVE, width))
+
+
+@pytest.mark.parametrize("name", ["panda", "robotiq_2f85", "robotiq_2f140"])
+def test_a_box_is_lifted_cleanly_by_its_middle(name):
+    world = box_world(gripper=PRESETS[name])
+    outcome = attempt(world, (0, 0, 0.036))
+    assert (outcome.result, outcome.body, outcome.brushed) == ("lifted", world.objects[0], False)
+    assert outcome.swing < 0.05
+    assert world.data.xipos[outcome.body] == pytest.approx([0, 0, 0.02], abs=1e-3)
+
+
+def test_a_light_sliver_does_not_creep_out_of_the_pads():
+    assert attempt(box_world((0.05, 0.03, 0.006)), (0, 0, 0.012)).result == "lifted"
+
+
+@pytest.mark.parametrize(
+    ("position", "width", "result"),
+    [
+        ((0, 0, 0.02), 0.03, "collision"),  # the fingers land on it
+        ((0, 0.1, 0.0), 0.06, "collision"),  # the table
+        ((0, 0.1, 0.02), 0.06, "empty_grip"),
+        ((0, 0, 0.06), 0.06, "empty_grip"),
+    ],
+)
+def test_a_miss_is_named(position, width, result):
+    assert attempt(box_world(), position, width).result == result
+
+
+def test_the_palm_stops_a_grasp_that_is_too_deep():
+    assert attempt(box_world((0.1, 0.04, 0.12)), (0, 0, 0.06)).result == "collision"
+
+
+def test_only_friction_holds(monkeypatch):
+    """Two pads hold 2 x friction x grip, and half a kilogram weighs 4.9 N."""
+    assert attempt(box_world(mass=0.5)).result == "lifted"
+    monkeypatch.setattr("grasp_perception.simulation.physics.picking.GRIP", 2.0)
+    assert 2 * hand.PAD_FRICTION[0] * 2.0 < 4.9
+    assert attempt(box_world(mass=0.5)).result in ("slipped", "empty_grip")
+
+
+def test_true_geometry_gives_the_boxs_width_and_nothing_on_a_wide_one():
+    world, random = box_world(), np.random.default_rng(0)
+    pinches = list(find_pinches(world, world.objects[0], random, 60))
+    assert len(pinches) > 2
+    for pinch in pinches:
+        assert pinch.span == pytest.approx(0.04, abs=5e-4)
+        assert abs(pinch.target.axes[1, 1]) > 0.99
+    wide = box_world((0.12, 0.1, 0.04))
+    assert not list(find_pinches(wide, wide.objects[0], random, 60))
+
+
+def test_every_family_comes_to_rest_on_the_table_and_none_is_both_trained_on_and_held_out():
+    assert not set(shapes.TRAINING) & set(shapes.HELD_OUT)
+    families = [*dict.fromkeys(shapes.TRAINING), shapes.bulky, *shapes.HELD_OUT]
+    world = World(np.random.default_rng(1), families, "bin", PANDA)
+    assert len(world.objects) == len(families)
+    assert (world.data.xipos[world.objects, 2] > 0).all()
+    assert world.data.contact.dist.min() > -0.002
