@@ -3,7 +3,15 @@
 import os
 from pathlib import Path
 
-from .errors import blaming
+from .errors import GraspError, blaming
+
+
+def check_writable(path: Path) -> None:
+    """Make the file's folder, and refuse now what would fail after a long run."""
+    with blaming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir() or not os.access(path.parent, os.W_OK):
+            raise GraspError("the result cannot be saved there. Name a file in a writable folder.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -28,6 +28,8 @@ def evaluate(
     folds_dir: Path = Path("output/folds"),
     device: str = "auto",
     json: bool = False,
+    extra: tuple[Path, ...] = (),
+    init: Path | None = None,
 ) -> int:
     """Score weights by the rectangle metric, cross-validate a recipe, or run a study.
 
@@ -47,9 +49,14 @@ def evaluate(
         folds_dir: Where each fold's results are kept, so that the command can resume.
         device: auto, cpu, cuda or cuda:N.
         json: Print JSON: a study's table, or a line a folder with the frames missed.
+        extra: A labelled frame folder that every fold trains on and none is scored on.
+        init: A resnet's weights for every fold to start from. They must not have seen the data.
     """
     changes = {"epochs": epochs, "dictionary": dictionary, "coder": coder}
     trains = any(given is not None for given in (recipe, split, study, *changes.values()))
+    trains = trains or bool(extra or init)
+    if study and (extra or init):
+        raise GraspError("--extra and --init are not for studies. Leave them out.")
     if trains and weights:
         raise GraspError(
             "cross-validation trains its own weights. "
@@ -67,7 +74,8 @@ def evaluate(
     elif study is None:
         from ..evaluation.cross_validation import cross_validate  # slow to import
 
-        outcomes = cross_validate(chosen, frames, split or "object", folds_dir, device)
+        more = read_dataset(extra) if extra else []
+        outcomes = cross_validate(chosen, frames, split or "object", folds_dir, device, more, init)
     elif isinstance(chosen, SparseRecipe):
         from ..evaluation.studies import Study, as_markdown  # slow to import
 

@@ -17,6 +17,7 @@ def train(
     dictionary: str | None = None,
     coder: str | None = None,
     device: str = "auto",
+    init: Path | None = None,
 ) -> int:
     """Train a detector. Repeat the command to resume an interrupted run.
 
@@ -29,11 +30,12 @@ def train(
         dictionary: For sparse: odl-0, odl-1, gsvq, nkm, rp or r.
         coder: For sparse: lars, mlars, omp, momp, st or natural.
         device: auto, cpu, cuda or cuda:N.
+        init: A resnet's weights file to start from, in place of ImageNet's.
     """
     chosen = read_recipe(recipe, epochs=epochs, seed=seed, dictionary=dictionary, coder=coder)
     frames = read_dataset(data)
     from ..training import run  # torch is slow to import, so mistakes are reported first
 
-    run.train(chosen, frames, output, device)
+    run.train(chosen, frames, output, device, init)
     print(output)
     return 0

@@ -1,5 +1,6 @@
 """Trains the dense network."""
 
+import ctypes
 import logging
 import math
 from collections.abc import Sequence
@@ -15,8 +16,8 @@ from ..arrays import Array
 from ..data.dataset import LabelledFrame
 from ..detectors.networks.inputs import Preprocessing
 from ..detectors.networks.model import Architecture, DenseResNet
-from ..detectors.weights import Weights, write_weights
-from ..errors import GraspError
+from ..detectors.weights import Weights, read_weights, write_weights
+from ..errors import GraspError, blaming
 from .batches import Batches
 from .checkpoint import restore_checkpoint, save_checkpoint
 from .loss import dense_loss
@@ -30,17 +31,28 @@ WARM_UP = 0.05  # of all steps
 
 
 def train_network(
-    recipe: NetworkRecipe, frames: Sequence[LabelledFrame], output: Path, device: torch.device
+    recipe: NetworkRecipe,
+    frames: Sequence[LabelledFrame],
+    output: Path,
+    device: torch.device,
+    init: Path | None,
 ) -> None:
     """Write weights to `output`, resuming from the checkpoint beside it if there is one."""
     architecture, preprocessing = Architecture(), Preprocessing()
-    description = describe_training(recipe, frames)
+    description = describe_training(recipe, frames, init)
     run = Weights("resnet", architecture.model_dump(), preprocessing.model_dump(), description, {})
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     resuming = checkpoint.exists()
 
+    _keep_freed_memory()
     torch.manual_seed(recipe.seed)
-    network = initial_network(architecture, None if resuming else recipe.pretrained)
+    network = initial_network(architecture, None if resuming or init else recipe.pretrained)
+    if init:
+        start = read_weights(init)
+        with blaming(init):
+            if start.detector != run.detector:
+                raise GraspError(f"it holds {start.detector}. Give a resnet's weights to --init.")
+            network.load_arrays(start.tensors)
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = _optimizer(network, recipe)
     done = restore_checkpoint(checkpoint, run, network, optimizer) if resuming else 0
@@ -59,6 +71,14 @@ def train_network(
                 save_checkpoint(checkpoint, run, network, optimizer, epochs)
     write_weights(output, replace(run, tensors=_compact(network.arrays())))
     checkpoint.unlink()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's tensors back to the kernel, whose page faults cost more than
+    the arithmetic in a virtual machine."""
+    trim_threshold, mmap_threshold = -1, -3
+    for option in (trim_threshold, mmap_threshold):
+        ctypes.CDLL(None).mallopt(option, 1 << 30)
 
 
 def _optimizer(network: DenseResNet, recipe: NetworkRecipe) -> torch.optim.Optimizer:

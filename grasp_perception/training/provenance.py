@@ -2,16 +2,20 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from ..data.dataset import LabelledFrame
+from ..detectors.weights import read_weights
 from ..errors import blaming
 from .recipe import Recipe, SparseRecipe
 
 
-def describe_training(recipe: Recipe, frames: Sequence[LabelledFrame]) -> dict[str, Any]:
+def describe_training(
+    recipe: Recipe, frames: Sequence[LabelledFrame], init: Path | None = None
+) -> dict[str, Any]:
     """The `training` section of the weights' metadata. Equal records mean the same run."""
     data = []
     for folder, group in groupby(frames, lambda frame: frame.folder):
@@ -23,7 +27,14 @@ def describe_training(recipe: Recipe, frames: Sequence[LabelledFrame]) -> dict[s
                 "sha256": _digest(members, isinstance(recipe, SparseRecipe)),
             }
         )
-    return {"recipe": recipe.model_dump(mode="json"), "data": data}
+    record = {"recipe": recipe.model_dump(mode="json"), "data": data}
+    return record | {"init": read_weights(init).training} if init else record
+
+
+def scenes_seen(record: Mapping[str, Any]) -> set[tuple[str, str]]:
+    """The folder and name of each scene in a run, and in the runs that it started from."""
+    own = {(data["folder"], scene) for data in record.get("data", ()) for scene in data["scenes"]}
+    return own | scenes_seen(record["init"]) if "init" in record else own
 
 
 def fingerprint(record: object) -> str:

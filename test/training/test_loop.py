@@ -4,6 +4,7 @@ import pytest
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.detectors.weights import read_weights
+from grasp_perception.evaluation.cross_validation import cross_validate
 from grasp_perception.evaluation.metric import score_frames
 from grasp_perception.training import loop, run
 from grasp_perception.training.recipe import read_recipe
@@ -70,3 +71,18 @@ def test_an_output_that_cannot_be_written_is_refused(train):
 
 def test_no_rendered_scenes_is_no_rendered_share(train):
     assert same(train("none", rendered_scenes=0), train("no share", rendered_share=0))
+
+
+def test_init_is_the_start_and_is_never_scored_on_what_it_saw(
+    train, folder, quick_recipe, tmp_path
+):
+    first, frames = train("first"), read_dataset([folder])
+    still = read_recipe(str(quick_recipe), learning_rate=1e-12, seed=5)
+    run.train(still, frames[:2], tmp_path / "second", "cpu", tmp_path / "first")
+    assert np.array_equal(
+        read_weights(tmp_path / "second").tensors["head.weight"], first["head.weight"]
+    )
+    with pytest.raises(GraspError, match="second was trained on c, which a fold must hold out"):
+        cross_validate(still, frames[2:], "image", tmp_path, "cpu", init=tmp_path / "second")
+    with pytest.raises(GraspError, match="both --data and --extra"):
+        cross_validate(still, frames, "image", tmp_path, "cpu", extra=frames)
