@@ -11,12 +11,19 @@
     # The sparse detector's search: fast, or exhaustive, which takes an hour a frame.
     search: fast
 
-    # panda, or none for the detector's own rectangles with no size limit or finger check.
+    # panda, robotiq_2f85, robotiq_2f140, or a YAML file of your hand's dimensions.
+    # none gives the detector's own rectangles, with no size limit or collision check.
     gripper: panda
-    # Your hand's widest opening in metres, if it is not a Panda's 0.08.
+    # Your hand's widest opening in metres, if it is not the gripper's.
     max_width: ""
 
-    # The lowest score to publish, from 0 to 1.
+    # A box that grasps must lie in, in metres in the camera's optical frame, as the least x, y
+    # and z and then the greatest: [-0.3, -0.2, 0.4, 0.3, 0.2, 1.0]. Give each a decimal point.
+    workspace: ""
+    # An image that is nonzero where a wrist camera sees its own fingers.
+    self_mask: ""
+
+    # The lowest score to publish: the chance, from 0 to 1, that a simulated pick succeeds.
     min_score: 0.1
     # The most grasps in one answer.
     max_grasps: 20

@@ -52,10 +52,10 @@ class Frame:
         if depth is not None:
             if camera is None:
                 raise GraspError("depth came with no calibration. Give the color camera's.")
-            depth = _fitted("depth", _metres(np.asarray(depth)), size)
+            depth = fitted("depth", _metres(np.asarray(depth)), size)
             _check_units(depth)
         if mask is not None:
-            mask = _fitted("mask", (np.asarray(mask) != 0).view(np.uint8), size).astype(bool)
+            mask = fitted("mask", (np.asarray(mask) != 0).view(np.uint8), size).astype(bool)
         vars(self).update(color=color, depth=depth, camera=camera, mask=mask, name=name)
 
 
@@ -96,7 +96,7 @@ def _check_units(depth: Array) -> None:
         )
 
 
-def _fitted(what: str, image: Array, size: tuple[int, int]) -> Array:
+def fitted(what: str, image: Array, size: tuple[int, int]) -> Array:
     if image.ndim != 2 or not image.size:
         raise GraspError(f"{what} has shape {image.shape}. Give a single-channel image.")
     own = image.shape[1], image.shape[0]

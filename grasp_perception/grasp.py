@@ -39,7 +39,3 @@ class Grasps(Sequence[Grasp]):
 
     def __len__(self) -> int:
         return len(self._grasps)
-
-
-class Rejected(Exception):
-    """Drops a candidate. The argument is the step's key in `Grasps.rejected`."""

@@ -1,6 +1,7 @@
 """Independent jobs on several processes."""
 
 import os
+import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -28,7 +29,8 @@ def in_parallel(
     if count <= 1:
         yield from tqdm(map(work, jobs), title, len(jobs), leave=False)
         return
-    with ProcessPoolExecutor(count, get_context("spawn")) as pool:
+    deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to answer
+    with ProcessPoolExecutor(count, get_context("spawn"), signal.signal, deaf) as pool:
         with mock.patch.dict(os.environ, _ONE_THREAD):
             answers = pool.map(work, jobs)
         yield from tqdm(answers, title, len(jobs), leave=False)

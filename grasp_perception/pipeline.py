@@ -1,34 +1,65 @@
 """The way of a frame: scene, view, rectangles, grasps."""
 
+import logging
 from typing import Any
 
+import numpy as np
+
+from .data.images import read_mask
 from .detectors.contract import Candidate
-from .detectors.loading import load_detector
+from .detectors.loading import load_calibration, load_detector, weights_path
 from .errors import GraspError
 from .frame import Frame
+from .geometry.limits import Limits
 from .geometry.scene import Scene, build_scene
 from .geometry.view import make_view
 from .grasp import Grasps
-from .selection import select_grasps
+from .gripper import load_gripper
+from .scoring.calibration import Calibration
+from .selection import Selector
 from .settings import Settings
 from .stopwatch import Stopwatch
+
+log = logging.getLogger(__name__)
+
+UNCALIBRATED = (
+    "%s has no calibration, so its scores rank grasps but are not the chance of a pick. "
+    "`grasp_perception calibrate` adds one."
+)
 
 
 class GraspPipeline:
     """Finds grasps in frames. It keeps no state between them.
 
     The keyword arguments are the settings, all optional: `detector`, `weights`, `device`,
-    `search`, `gripper`, `max_width`, `min_score` and `max_grasps`.
+    `search`, `gripper`, `max_width`, `min_score`, `max_grasps`, `workspace` and `self_mask`.
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._settings = Settings(**settings)
-        self._detector = load_detector(self._settings)
+        chosen = Settings(**settings)
+        gripper = load_gripper(chosen.gripper, chosen.max_width)
+        limits = Limits(
+            np.reshape(chosen.workspace, (2, 3)) if chosen.workspace else None,
+            read_mask(chosen.self_mask) if chosen.self_mask else None,
+        )
+        calibration = load_calibration(chosen)
+        self._detector = load_detector(chosen)
+        self._selector = Selector(
+            gripper, limits, chosen.min_score, chosen.max_grasps, calibration or Calibration()
+        )
+        self._calibrated = bool(gripper and calibration)
+        if gripper and not calibration:
+            log.warning(UNCALIBRATED, weights_path(chosen))
 
     @property
     def device(self) -> str:
         """Where the detector runs, such as `cpu` or `cuda`."""
         return self._detector.device
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether the score of a grasp with a pose is the chance that a simulated pick succeeds."""
+        return self._calibrated
 
     def detect(self, frame: Frame) -> Grasps:
         """The frame's grasps, best first."""
@@ -37,19 +68,26 @@ class GraspPipeline:
 
 def trace(pipeline: GraspPipeline, frame: Frame, watch: Stopwatch) -> tuple[Scene, Grasps]:
     """`detect`, for callers in this package that also need the scene or the time by stage."""
+    scene, candidates = propose(pipeline, frame, watch)
+    grasps = pipeline._selector.select(candidates, scene)
+    watch.lap("poses and checks")
+    return scene, grasps
+
+
+def propose(
+    pipeline: GraspPipeline, frame: Frame, watch: Stopwatch
+) -> tuple[Scene, list[Candidate]]:
+    """The detector's rectangles, in the frame's pixels."""
     detector = pipeline._detector
     if detector.needs_depth and frame.depth is None:
         raise GraspError(
             f"{frame.name or 'the frame'} has no depth, which this detector needs. "
             "Give depth and a calibration, or use resnet, which runs on color alone."
         )
-    scene = build_scene(frame)
+    scene = build_scene(frame, pipeline._selector.limits)
     watch.lap("plane and normals")
     view = make_view(scene, detector.pixel_size)
     watch.lap("view")
     found = detector.detect(view)
     watch.lap("detector")
-    candidates = [Candidate(score, drawn.transformed(view.to_frame)) for score, drawn in found]
-    grasps = select_grasps(candidates, scene, pipeline._settings)
-    watch.lap("poses and checks")
-    return scene, grasps
+    return scene, [Candidate(score, drawn.transformed(view.to_frame)) for score, drawn in found]

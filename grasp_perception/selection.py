@@ -1,65 +1,165 @@
 """From a detector's candidates to the grasps that are worth publishing."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from .arrays import Array
 from .detectors.contract import Candidate
-from .geometry.fitting import fit_hand
-from .geometry.placement import place
-from .geometry.scene import Scene
-from .geometry.suppression import repeats
-from .grasp import Grasp, Grasps, Rejected
-from .gripper import Gripper, load_gripper
-from .settings import Settings
+from .geometry.fitting import BLOCKED, FLAT, TOO_WIDE
+from .geometry.limits import NO_LIMITS, Limits
+from .geometry.placement import Placements, place
+from .geometry.scene import Relief, Scene
+from .geometry.suppression import distinct, repeats
+from .geometry.terrain import build_terrain
+from .grasp import Grasp, Grasps
+from .gripper import PANDA, Gripper
+from .planning import Planner, Plans, best_of_each
+from .rectangle import Rectangle
+from .scoring.calibration import Calibration
+from .scoring.judge import shipped_judge
+
+MOST_FITTED = 32  # candidates, unless more grasps than that are asked for
+# The detector's own score that a place needs, and that it needs if its shape is doubtful.
+PLAUSIBLE, SURE = 0.2, 0.5
+COMPANY, CROWD = 0.08, 1.2  # metres, and a sum of scores within that distance
+SLACK = 0.03  # metres; the fit may still bring a candidate this far into the workspace
+_MISFITS = {FLAT: "flat", TOO_WIDE: "too_wide", BLOCKED: "blocked"}
 
 
-def select_grasps(candidates: Sequence[Candidate], scene: Scene, settings: Settings) -> Grasps:
+@dataclass(frozen=True, eq=False)
+class Selector:
     """Candidates come best first, in the frame's pixels. Each is kept, or counted as rejected."""
-    gripper = load_gripper(settings.gripper, settings.max_width)
-    kept: list[Grasp] = []
-    rejected: Counter[str] = Counter()
-    for candidate in candidates:
-        try:
-            if gripper and candidate.score < settings.min_score:
-                raise Rejected("low_score")
-            if len(kept) == settings.max_grasps:
-                raise Rejected("surplus")
-            grasp = _new(Grasp(*candidate), kept)
-            _check_wanted(grasp, scene)
-            kept.append(
-                grasp if scene.frame.depth is None else _new(_posed(grasp, scene, gripper), kept)
-            )
-        except Rejected as reason:
-            rejected[str(reason)] += 1
-    return Grasps(tuple(kept), dict(rejected))
+
+    gripper: Gripper | None = PANDA
+    limits: Limits = NO_LIMITS
+    min_score: float = 0.0
+    max_grasps: int = 20
+    calibration: Calibration = Calibration()
+    judge: Callable[[Array], Array] = field(default_factory=shipped_judge)
+
+    def select(self, candidates: Sequence[Candidate], scene: Scene) -> Grasps:
+        rejected: Counter[str] = Counter()
+        if scene.frame.depth is None:
+            grasps = [Grasp(*candidate) for candidate in candidates]
+        elif scene.relief is None:
+            grasps, rejected["no_support"] = [], len(candidates)
+        elif self.gripper is None:
+            drawn, placements = self._placed(candidates, scene, scene.relief, rejected)
+            grasps = _posed(drawn, placements, scene.relief) if placements else []
+        else:
+            plans, scores = self.plan(candidates, scene, rejected)
+            grasps = self._best_plans(plans, scores, scene) if plans else []
+
+        kept: list[Grasp] = []
+        for grasp in grasps:
+            if reason := self._objection(grasp, kept, scene):
+                rejected[reason] += 1
+            else:
+                kept.append(grasp)
+        return Grasps(tuple(kept), dict(+rejected))
+
+    def plan(
+        self, candidates: Sequence[Candidate], scene: Scene, rejected: Counter[str]
+    ) -> tuple[Plans | None, Array]:
+        """Every fit of the hand, and the detector's score for the candidate behind each."""
+        assert scene.relief and self.gripper
+        plausible, sure = (PLAUSIBLE, SURE) if self.min_score else (0, 0)
+        likely = [candidate for candidate in candidates if candidate.score >= plausible]
+        rejected["low_score"] += len(candidates) - len(likely)
+        drawn, placements = self._placed(likely, scene, scene.relief, rejected)
+        if not placements:
+            return None, np.zeros(0)
+        apart = distinct(placements.points, placements.closing)
+        chosen = apart[: max(MOST_FITTED, self.max_grasps)]
+        rejected.update(duplicate=len(drawn) - len(apart), surplus=len(apart) - len(chosen))
+        drawn, placements = [drawn[index] for index in chosen], placements[chosen]
+
+        terrain = build_terrain(scene.relief, scene.hidden, placements, drawn)
+        planner = Planner(terrain, placements, self.gripper, self.judge, scene.relief.support.real)
+        plans, verdicts = planner.plan()
+        rejected.update(_MISFITS[verdict] for verdict in verdicts.tolist() if verdict in _MISFITS)
+        if not plans:
+            return None, np.zeros(0)
+        scores = np.array([score for score, _ in drawn])
+        trusted = ~plans.doubtful | _vouched(placements.points, scores, sure)[plans.origin]
+        rejected["doubtful"] += len(np.setdiff1d(plans.origin, plans.origin[trusted]))
+        return plans[trusted] if trusted.any() else None, scores[plans.origin[trusted]]
+
+    def _placed(
+        self, candidates: Sequence[Candidate], scene: Scene, relief: Relief, rejected: Counter[str]
+    ) -> tuple[list[Candidate], Placements | None]:
+        reasons = [_unwanted(candidate.rectangle, scene) for candidate in candidates]
+        rejected.update(filter(None, reasons))
+        wanted = [each for each, reason in zip(candidates, reasons, strict=True) if not reason]
+        if not wanted:
+            return [], None
+        placements, resting = place([candidate.rectangle for candidate in wanted], relief)
+        inside = self.limits.contain(relief.support.to_camera(placements.points), SLACK)
+        rejected["off_support"] += int((~resting).sum())
+        rejected["outside_workspace"] += int((resting & ~inside).sum())
+        kept = np.flatnonzero(resting & inside)
+        return [wanted[index] for index in kept], placements[kept] if kept.size else None
+
+    def _best_plans(self, plans: Plans, scores: Array, scene: Scene) -> list[Grasp]:
+        """One grasp for each candidate, best first. A fit that left the limits comes last."""
+        assert scene.relief and self.gripper
+        positions = scene.relief.support.to_camera(plans.points)
+        allowed = self.limits.contain(positions)
+        if (mask := scene.frame.mask) is not None:
+            pixels = np.rint(scene.relief.camera.project(positions)).astype(int)
+            columns, rows = pixels.clip(0, np.array(mask.shape[::-1]) - 1).T
+            allowed &= mask[rows, columns]
+        chances = self.calibration.chance(scores, plans.odds)
+        chosen = best_of_each(plans.origin, chances + allowed)
+        chosen = chosen[np.argsort(-chances[chosen], kind="stable")]
+        best = plans[chosen]
+        rectangles = best.rectangles(scene.relief, self.gripper.finger_width)
+        drawn = list(map(Candidate, chances[chosen].tolist(), rectangles))
+        return _posed(drawn, best, scene.relief)
+
+    def _objection(self, grasp: Grasp, kept: Sequence[Grasp], scene: Scene) -> str | None:
+        if self.gripper and grasp.score < self.min_score:
+            return "low_score"
+        if len(kept) == self.max_grasps:
+            return "surplus"
+        if any(repeats(grasp, better) for better in kept):
+            return "duplicate"
+        if grasp.position and not self.limits.contain(np.array(grasp.position)):
+            return "outside_workspace"
+        if self.gripper and grasp.position and not _in_view(grasp.rectangle.corners(), scene):
+            return "outside_image"  # nothing is known of where that finger would go
+        return _unwanted(grasp.rectangle, scene)
 
 
-def _new(grasp: Grasp, kept: Sequence[Grasp]) -> Grasp:
-    if any(repeats(grasp, better) for better in kept):
-        raise Rejected("duplicate")
-    return grasp
+def _vouched(points: Array, scores: Array, sure: float) -> Array:
+    """Whether each place is near one that the detector is sure of, or in a crowd, as in a pile."""
+    company = scores * (np.linalg.norm(points[:, None] - points, axis=2) < COMPANY)
+    return np.asarray((company.max(axis=1) >= sure) | (company.sum(axis=1) >= CROWD))
 
 
-def _check_wanted(grasp: Grasp, scene: Scene) -> None:
+def _in_view(pixels: Array, scene: Scene) -> bool:
+    return bool(((pixels >= 0) & (pixels < scene.frame.color.shape[1::-1])).all())
+
+
+def _unwanted(rectangle: Rectangle, scene: Scene) -> str | None:
     frame = scene.frame
-    row, column = round(grasp.rectangle.y), round(grasp.rectangle.x)
+    row, column = round(rectangle.y), round(rectangle.x)
     if not (0 <= row < frame.color.shape[0] and 0 <= column < frame.color.shape[1]):
-        raise Rejected("outside_image")
+        return "outside_image"
     if frame.mask is not None and not frame.mask[row, column]:
-        raise Rejected("outside_mask")
+        return "outside_mask"
+    if scene.hidden is not None and scene.hidden[row, column]:
+        return "on_robot"
+    return None
 
 
-def _posed(grasp: Grasp, scene: Scene, gripper: Gripper | None) -> Grasp:
-    if scene.relief is None:
-        raise Rejected("no_support")
-    placement = place(grasp.rectangle, scene.relief)
-    if gripper:
-        placement = fit_hand(placement, grasp.score, scene.relief, gripper)
-    position, orientation = placement.pose(scene.relief.support)
-    return replace(
-        grasp,
-        position=tuple(position.tolist()),
-        orientation=tuple(orientation.tolist()),
-        width=placement.width,
-    )
+def _posed(drawn: Sequence[Candidate], placements: Placements, relief: Relief) -> list[Grasp]:
+    positions, orientations = (each.tolist() for each in placements.poses(relief.support))
+    poses = zip(positions, orientations, placements.widths.tolist(), strict=True)
+    return [
+        Grasp(*candidate, tuple(position), tuple(orientation), width)
+        for candidate, (position, orientation, width) in zip(drawn, poses, strict=True)
+    ]

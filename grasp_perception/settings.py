@@ -1,13 +1,14 @@
 """Every setting of the pipeline, declared once. Flags and ROS parameters derive from here."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from .errors import blaming
 
 DetectorName = Literal["resnet", "sparse"]
+_PATH_AS_TEXT = BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
 
 
 class BaseSettings(BaseModel):
@@ -37,9 +38,10 @@ class Settings(BaseSettings):
         default="fast",
         description="The sparse detector's search. exhaustive takes an hour without a small mask.",
     )
-    gripper: Literal["panda", "none"] = Field(
+    gripper: Annotated[str, _PATH_AS_TEXT] = Field(
         default="panda",
-        description="The hand that grasps must fit. none gives the detector's own rectangles.",
+        description="The hand that grasps must fit: panda, robotiq_2f85, robotiq_2f140 or a YAML "
+        "file of dimensions. none gives the detector's own rectangles.",
     )
     max_width: float | None = Field(
         default=None,
@@ -51,3 +53,19 @@ class Settings(BaseSettings):
         default=0.1, ge=0, le=1, description="The lowest score to keep. Unused with gripper none."
     )
     max_grasps: int = Field(default=20, ge=1, le=200, description="The most grasps in an answer.")
+    workspace: tuple[float, float, float, float, float, float] | None = Field(
+        default=None,
+        description="A box that grasps must lie in: the least x, y and z, then the greatest, in "
+        "metres in the camera's optical frame.",
+    )
+    self_mask: Path | None = Field(
+        default=None,
+        description="An image that is nonzero where a wrist camera sees its own fingers.",
+    )
+
+    @field_validator("workspace")
+    @classmethod
+    def _has_volume(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if box and any(low >= high for low, high in zip(box[:3], box[3:], strict=True)):
+            raise ValueError(f"{box} is empty. Give the least x, y and z, then the greatest")
+        return box

@@ -18,6 +18,7 @@ SETTINGS = {
     "detector": "Whose shipped weights to run: resnet or sparse.",
     "weights": "A weights file, in place of the shipped one.",
     "device": "auto, cpu, cuda or cuda:N.",
+    "gripper": "panda, robotiq_2f85, robotiq_2f140, or a YAML file of dimensions.",
 }
 TOPICS = {
     "color_topic": ("camera/rgb/image_raw", "Color images."),

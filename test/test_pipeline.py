@@ -2,7 +2,8 @@ import pytest
 import torch
 from raycast import Box, Shot
 
-from grasp_perception import Frame, GraspError, GraspPipeline
+from grasp_perception import Frame, GraspError, GraspPipeline, read_frames
+from grasp_perception.data.images import read_mask
 
 
 def test_color_alone_gives_rectangles_without_poses(pipeline, box_frame):
@@ -28,3 +29,10 @@ def test_a_bad_setting_is_named(settings, message):
 
 def test_auto_takes_cuda_when_there_is_one():
     assert GraspPipeline().device == ("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def test_the_top_grasp_is_on_an_object_under_another_camera_with_arms_in_view(pipeline, shared):
+    for frame in read_frames(shared / "primesense"):
+        best = pipeline.detect(frame)[0].rectangle
+        objects = read_mask(shared / f"primesense/{frame.name}objects.png")
+        assert objects[round(best.y), round(best.x)]

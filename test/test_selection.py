@@ -9,14 +9,14 @@ from raycast import KINECT, Box, Shot
 from grasp_perception import Frame, Rectangle
 from grasp_perception.detectors.contract import Candidate
 from grasp_perception.geometry.scene import build_scene
-from grasp_perception.gripper import PANDA
-from grasp_perception.selection import select_grasps
-from grasp_perception.settings import Settings
+from grasp_perception.gripper import PANDA, load_gripper
+from grasp_perception.selection import Selector
 
 
-def select(frame, *rectangles, score=0.9, **settings):
+def select(frame, *rectangles, score=0.9, gripper="panda", max_width=None, **settings):
+    selector = Selector(load_gripper(gripper, max_width), min_score=0.1, **settings)
     candidates = [Candidate(score, rectangle) for rectangle in rectangles]
-    return select_grasps(candidates, build_scene(frame), Settings(**settings))
+    return selector.select(candidates, build_scene(frame, selector.limits))
 
 
 @pytest.mark.parametrize("yaw", [0, 0.8, 1.6])
@@ -30,7 +30,8 @@ def test_a_sloppy_rectangle_is_centred_and_squared(distance, tilt, yaw):
     assert closing < 7
     assert approach < 0.5
     assert 0.045 < grasp.width < 0.07
-    assert grasp.rectangle == sloppy
+    pixel = KINECT.project(np.array([grasp.position]))[0]
+    assert (grasp.rectangle.x, grasp.rectangle.y) == pytest.approx(pixel, abs=1)
 
 
 @pytest.mark.parametrize("yaw", [0.3, 0.8, 2.2])

@@ -10,13 +10,16 @@ import tyro
 from ..errors import GraspError
 from .atoms import atoms
 from .benchmark import benchmark
+from .calibrate import calibrate
 from .detect import detect
 from .evaluate import evaluate
+from .picks import picks
 from .simulate import simulate
 from .train import train
 
 COMMANDS: dict[str, Callable[..., int]] = {
-    command.__name__: command for command in (detect, train, evaluate, benchmark, atoms, simulate)
+    command.__name__: command
+    for command in (detect, train, evaluate, benchmark, atoms, simulate, picks, calibrate)
 }
 
 

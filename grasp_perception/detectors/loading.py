@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 from ..errors import GraspError, blaming
+from ..scoring.calibration import Calibration
 from ..settings import DetectorName, Settings
 from .contract import Detector
 from .weights import read_weights
@@ -14,9 +15,20 @@ log = logging.getLogger(__name__)
 SHIPPED = Path(__file__).parent / "shipped"
 
 
+def weights_path(settings: Settings) -> Path:
+    """The settings' weights file, or else the shipped one of their detector."""
+    return settings.weights or SHIPPED / f"{settings.detector or 'resnet'}.safetensors"
+
+
+def load_calibration(settings: Settings) -> Calibration | None:
+    path = weights_path(settings)
+    stored = read_weights(path).calibration
+    with blaming(f"{path}: calibration"):
+        return Calibration.model_validate(stored.get("curve")) if stored else None
+
+
 def load_detector(settings: Settings) -> Detector:
-    """The detector in the settings' weights file, or else the shipped one of their name."""
-    path = settings.weights or SHIPPED / f"{settings.detector or 'resnet'}.safetensors"
+    path = weights_path(settings)
     weights = read_weights(path)
     if weights.detector not in get_args(DetectorName):
         raise GraspError(

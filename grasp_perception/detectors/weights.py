@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ class Weights:
     preprocessing: Mapping[str, Any]
     training: Mapping[str, Any]
     tensors: Mapping[str, Array]
+    calibration: Mapping[str, Any] = field(default_factory=dict)
 
 
 def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
@@ -39,6 +40,7 @@ def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
                 metadata = file.metadata() or {}
                 _check_format(metadata, kind)
                 sections = {name: dict(json.loads(metadata[name])) for name in _SECTIONS}
+                sections["calibration"] = dict(json.loads(metadata.get("calibration", "{}")))
                 names = file.keys()
                 tensors = {name: file.get_tensor(name) for name in names}
                 if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
@@ -68,6 +70,6 @@ def write_weights(path: Path, weights: Weights, kind: str = WEIGHTS) -> None:
         "format": kind,
         "format_version": str(FORMAT_VERSION),
         "detector": weights.detector,
-        **{name: json.dumps(getattr(weights, name)) for name in _SECTIONS},
+        **{name: json.dumps(getattr(weights, name)) for name in (*_SECTIONS, "calibration")},
     }
     write_atomically(path, save(dict(weights.tensors), metadata))

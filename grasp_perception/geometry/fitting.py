@@ -1,154 +1,191 @@
-"""Fits the hand to the points around a placement: how deep, where, which way and how wide."""
+"""Fits the hand around what a height map shows: how deep, where, and how wide.
 
-import math
-from dataclasses import replace
+Each start gives a few fits at different depths. Arrays with a leading axis of 2 hold one value a
+finger, measured outward from the anchor. All lengths are metres.
+"""
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ..arrays import Array
-from ..grasp import Rejected
-from ..gripper import Gripper
-from .placement import Placement
-from .scene import Relief
+from ..gripper import WRIST_RADIUS, WRIST_SETBACK, Gripper
+from .heightmap import CELL, SPREAD, UNSEEN, HeightMap
+from .placement import Rows
 
-# All lengths are metres.
-TABLE_CLEARANCE = 0.004  # under the fingertips
-PALM_CLEARANCE = 0.012  # over the object's top
-SIDE_CLEARANCE = 0.01  # between each open finger and the object, where there is room
+TIP_CLEARANCE = 0.003
+PALM_CLEARANCE = 0.007
+SIDE_CLEARANCE = 0.009  # between an open finger and the object, where there is room
 LEAST_CLEARANCE = 0.002
-LEAST_RELIEF = 0.003  # a bump lower than this is the table
-STRIP_MARGIN = 0.004  # checked on each side of the fingers' own width
-END_MARGIN = 0.025  # wanted between the grasp and the object's end
-BIN = 0.001
-TURNS = np.radians(np.arange(-28, 29, 4))
-TURN_COST = 0.01  # the width that a turn must save, for each radian
+LEAST_BITE = 0.002  # from the object's top down to the fingertips
+SHADOW_SHARE = 0.12  # of the unseen stretch behind an object, which is added to the clearance
+DEPTHS = np.array([0, 0.35, 0.7])  # as shares of the way up from the deepest
+LINES = 7  # along which the map is read, side by side
+
+FITS, FLAT, TOO_WIDE, BLOCKED = range(4)
 
 
-def fit_hand(placement: Placement, score: float, relief: Relief, gripper: Gripper) -> Placement:
-    """Centre the open fingers on the object, square to its sides and clear of the table."""
-    points = _points_around(placement, relief, gripper.max_opening + 0.02)
-    level, roughness = _table_level(points[2])
-    raised = points[:, points[2] > level + max(LEAST_RELIEF, 3 * roughness)]
-    lowest = max(level, 0) + TABLE_CLEARANCE + gripper.tip_reach
-    half_strip = gripper.finger_width / 2 + STRIP_MARGIN
+@dataclass(frozen=True, eq=False)
+class Fits(Rows):
+    """In the height map's coordinates. An axis of 2 runs along `closing`, then against it."""
 
-    along, across = _hand_coordinates(raised, placement)
-    between = (np.abs(across) < half_strip) & (np.abs(along) < max(placement.width / 3, 0.012))
-    if between.sum() < 4:
-        return _fit_unseen(replace(placement, height=lowest), score, raised, gripper)
-    top = float(np.partition(raised[2, between], -3)[-3])
-    height = max(lowest, top / 2, top - gripper.palm_distance + PALM_CLEARANCE)
-    # Whatever stands above the fingertips is in their way, or is what they will hold.
-    standing = raised[:, raised[2] > min(height - gripper.tip_reach, (level + top) / 2)]
-    nearest = along[between][np.abs(along[between]).argmin()]
-    start = replace(placement, spot=placement.spot + nearest * placement.closing, height=height)
+    start: Array  # the index of the start that each came from
+    anchor: Array  # (N, 2): the top of the object, near the start
+    closing: Array  # (N, 2)
+    top: Array  # the height at the anchor
+    tip: Array  # the height of the fingertips
+    contacts: Array  # (N, 2): from the anchor out to the object's sides
+    fingers: Array  # (N, 2): from the anchor out to the open pads
+    room: Array  # (N, 2): from the anchor out to where a pad would meet the next thing
+    headroom: Array  # under the palm
 
-    fitted = _straddle(_away_from_ends(start, standing), standing, gripper)
-    along, across = _hand_coordinates(standing, fitted)
-    under_palm = (np.abs(across) < half_strip) & (np.abs(along) < fitted.width / 2)
-    if (standing[2, under_palm] > height + gripper.palm_distance).sum() > 2:
-        raise Rejected("blocked")
-    return fitted
+    @property
+    def width(self) -> Array:
+        return self.fingers.sum(axis=1)
+
+    @property
+    def centre(self) -> Array:
+        return self.anchor + self.closing * (self.fingers[:, :1] - self.fingers[:, 1:]) / 2
 
 
-def _points_around(placement: Placement, relief: Relief, radius: float) -> Array:
-    """(3, N): the measured points within a square column."""
-    x, y = placement.spot.tolist()
-    points = relief.points.reshape(3, -1)
-    band = np.flatnonzero(np.abs(points[0] - x) < radius)
-    return np.asarray(points[:, band[np.abs(points[1, band] - y) < radius]])
+@dataclass(frozen=True, eq=False)
+class Sections:
+    """What the map shows about each start, outward from its anchor in steps of a cell."""
+
+    heights: Array  # (N, 2, LINES, K)
+    profile: Array  # (N, 2, K): the highest of the lines, and no lower than the floor
+    lowest_tip: Array  # (N, 2, K): for a finger whose pad is there
+    across: Array  # (LINES,): where the lines lie
 
 
-def _table_level(heights: Array) -> tuple[float, float]:
-    """The table's own height here and its noise: sensors bend a plane by millimetres."""
-    low = heights[::3][np.abs(heights[::3]) < 0.01]
-    if low.size < 20:
-        return 0.0, 0.001
-    # The lower half is free of thin objects. For normal noise these are one deviation apart.
-    below, level = np.sort(low)[[int(0.16 * low.size), low.size // 2]].tolist()
-    return level, level - below
+def fit_hands(
+    heightmap: HeightMap, spots: Array, closing: Array, ceilings: Array, gripper: Gripper
+) -> tuple[Fits, Sections, Array]:
+    """The fits that touch nothing, and for each start either FITS or why it has none.
 
-
-def _hand_coordinates(points: Array, placement: Placement) -> tuple[Array, Array]:
-    """Distances from the placement along its closing line, and across it."""
-    (cos, sin), (x, y) = placement.closing, points[:2] - placement.spot[:, None]
-    return x * cos + y * sin, y * cos - x * sin
-
-
-def _away_from_ends(placement: Placement, standing: Array) -> Placement:
-    """Slide along the object until the pads are well on it.
-
-    A tilted camera sees an object's near end as a face, and a rectangle there is at the very end.
+    What rises above a start's ceiling is in its way, and is not what it came for.
     """
-    along, across = _hand_coordinates(standing, placement)
-    body = across[(np.abs(along) < placement.width / 3) & (np.abs(across) < END_MARGIN)]
-    slide = (body.min() + body.max()) / 2 if body.size else 0.0
-    cos, sin = placement.closing
-    return replace(placement, spot=placement.spot + slide * np.array([-sin, cos]))
+    anchor, top = _anchors(heightmap, spots, closing, ceilings)
+    sections = _sections(heightmap, anchor, closing, gripper)
+    rise = top - heightmap.floor(anchor)
+    tips = _tip_heights(sections, top, rise, gripper)
+    contacts, fingers, room, fits = _straddle(sections, tips, gripper)
+    flat = (rise < TIP_CLEARANCE + LEAST_BITE) | ~heightmap.raised(anchor)
+    start, depth = np.nonzero(fits & (tips <= top[:, None] - LEAST_BITE) & ~flat[:, None])
+
+    contacts, fingers, room = (each[start, depth] for each in (contacts, fingers, room))
+    centre = anchor[start] + closing[start] * (fingers[:, :1] - fingers[:, 1:]) / 2
+    under_palm = _under_palm(heightmap, centre, closing[start], gripper) - gripper.finger_length
+    tip = np.maximum(tips[start, depth], under_palm + PALM_CLEARANCE)
+    found = Fits(
+        start,
+        anchor[start],
+        closing[start],
+        top[start],
+        tip,
+        contacts,
+        fingers,
+        room,
+        tip - under_palm,
+    )[tip <= top[start] - LEAST_BITE]
+
+    breadth = (sections.profile < top[:, None, None] - 2 * TIP_CLEARANCE).cumsum(axis=2) == 0
+    wide = breadth.sum(axis=(1, 2)) * CELL > gripper.max_opening - 2 * LEAST_CLEARANCE
+    verdicts = np.select([flat, wide], [FLAT, TOO_WIDE], BLOCKED)
+    verdicts[found.start] = FITS
+    return found, sections, verdicts
 
 
-def _straddle(placement: Placement, standing: Array, gripper: Gripper) -> Placement:
-    """Put a finger in the first gap on each side, at the turn that needs the least opening."""
-    reach = round((gripper.max_opening + gripper.finger_thickness) / BIN)
-    occupied = _occupancy(placement, standing, gripper.finger_width / 2 + STRIP_MARGIN, reach)
-    slot = round((gripper.finger_thickness + LEAST_CLEARANCE) / BIN) | 1
-    solid = cv2.morphologyEx(occupied, cv2.MORPH_CLOSE, np.ones((1, slot), np.uint8)) > 0
-    # Both run outward from the centre, with a gap of no length to stop at if there is no other.
-    sides = np.pad(
-        np.stack([solid[:, reach:], solid[:, reach - 1 :: -1]]), ((0, 0), (0, 0), (0, 1))
-    )
-    sides[..., :3] = True
-    ends = sides.argmin(axis=2)
-    spans = ends.sum(axis=0) * BIN
-    touching = occupied[:, reach - slot // 2 : reach + slot // 2 + 1].max(axis=1)
-    best = int(np.where(touching, spans + TURN_COST * np.abs(TURNS), np.inf).argmin())
-    if not touching[best]:
-        raise Rejected("flat")
-    if spans[best] + 2 * LEAST_CLEARANCE > gripper.max_opening:
-        raise Rejected("too_wide")
-
-    beyond = [
-        np.append(side[end:-1], True)
-        for side, end in zip(sides[:, best], ends[:, best], strict=True)
-    ]
-    room = min(gap.argmax() for gap in beyond) * BIN - gripper.finger_thickness
-    if room < LEAST_CLEARANCE:
-        raise Rejected("blocked")
-    width = min(spans[best] + 2 * min(SIDE_CLEARANCE, room / 2), gripper.max_opening)
-    turned = replace(placement, yaw=placement.yaw + TURNS[best], width=float(width))
-    offset = (ends[0, best] - ends[1, best]) * BIN / 2
-    return replace(turned, spot=turned.spot + offset * turned.closing)
+def _anchors(
+    heightmap: HeightMap, spots: Array, closing: Array, ceilings: Array
+) -> tuple[Array, Array]:
+    """The highest place on each closing line that is not far from its start."""
+    along = np.arange(-10, 11) * CELL
+    core = heightmap.sample(spots, closing, along, np.array([-0.004, 0, 0.004])).max(axis=1)
+    core[core > ceilings[:, None]] = UNSEEN
+    best = (core - 40 * along**2).argmax(axis=1)
+    return spots + closing * along[best, None], core[np.arange(len(core)), best]
 
 
-def _occupancy(placement: Placement, points: Array, half_strip: float, reach: int) -> Array:
-    """(turns, 2 * reach): which bins along each turned closing line hold a point."""
-    along, across = _hand_coordinates(points, placement)
-    near = np.abs(across) < half_strip * 1.2 + np.abs(along) * math.tan(TURNS[-1])
-    along, across = along[near], across[near]
-    cos, sin = np.cos(TURNS)[:, None], np.sin(TURNS)[:, None]
-    turn, point = np.nonzero(np.abs(across * cos - along * sin) < half_strip)
-    bins = np.floor((along[point] * cos[turn, 0] + across[point] * sin[turn, 0]) / BIN).astype(int)
-    within = (-reach <= bins) & (bins < reach)
-    occupied = np.zeros((len(TURNS), 2 * reach), np.uint8)
-    occupied[turn[within], bins[within] + reach] = 1
-    return occupied
+def _sections(heightmap: HeightMap, anchor: Array, closing: Array, gripper: Gripper) -> Sections:
+    count = round((gripper.max_opening + gripper.finger_thickness) / CELL)
+    along = np.arange(-count, count + 1) * CELL
+    across = np.linspace(-1, 1, LINES) * (gripper.finger_width / 2 + LEAST_CLEARANCE)
+    lines = heightmap.sample(anchor, closing, along, across)
+    heights = np.stack([lines[..., count:], lines[..., count::-1]], axis=1)
+
+    base = heightmap.floor(anchor)
+    slope, camber = (heightmap.floor(anchor + way) - base for way in (closing, sideways(closing)))
+    outward = np.multiply.outer(slope, np.outer([1, -1], along[count:]))
+    floor = (base + np.abs(camber) * across[-1])[:, None, None] + outward
+    profile = np.maximum(heights.max(axis=2), floor.astype(np.float32))
+
+    # The finger thickens in steps from its pad to its knuckle, each of which starts higher.
+    flat, pad = profile.reshape(-1, count + 1), 2 * gripper.tip_reach
+    thicknesses = np.linspace(gripper.finger_thickness, gripper.knuckle_thickness, 3)
+    lowest = np.full_like(flat, UNSEEN)
+    for thickness, start in zip(
+        thicknesses, (0, pad, (pad + gripper.finger_length) / 2), strict=True
+    ):
+        footprint = np.ones((1, round(thickness / CELL) + 1), np.uint8)
+        lowest = np.maximum(lowest, cv2.dilate(flat, footprint, anchor=(0, 0)) - np.float32(start))
+    return Sections(heights, profile, lowest.reshape(profile.shape), across)
 
 
-def _fit_unseen(placement: Placement, score: float, raised: Array, gripper: Gripper) -> Placement:
-    """Black and clear things leave a hole in depth. Trust the rectangle and go deep.
+def _tip_heights(sections: Sections, top: Array, rise: Array, gripper: Gripper) -> Array:
+    """(N, DEPTHS). The deepest is as far as the palm, the neighbours and the object's middle."""
+    steps = int(gripper.max_opening / CELL)
+    within = np.minimum.accumulate(sections.lowest_tip[..., :steps], axis=2)
+    gap = np.maximum(within[:, 0], within[:, 1, ::-1]).min(axis=1) + TIP_CLEARANCE
+    palm = gripper.finger_length - PALM_CLEARANCE - 0.002
+    deepest = np.maximum(gap, top - np.minimum(palm, 0.58 * rise + gripper.tip_reach))
+    return deepest[:, None] + (top - 0.006 - deepest).clip(0)[:, None] * DEPTHS
 
-    Glasses leave only a trace of one, which will do if the detector is sure. Print leaves none.
-    """
-    if placement.unseen < (0.01 if score > 0.5 else 0.15):
-        raise Rejected("flat")
-    if placement.width > gripper.max_opening:
-        raise Rejected("too_wide")
-    along, across = _hand_coordinates(raised, placement)
-    reaches = np.abs(along[np.abs(across) < gripper.finger_width / 2])
-    least = min(placement.width + SIDE_CLEARANCE, gripper.max_opening)
-    # The parts that depth does show may need a wider hand.
-    for width in np.linspace(least, gripper.max_opening, 8).tolist():
-        if ((reaches > width / 2) & (reaches < width / 2 + gripper.finger_thickness)).sum() <= 2:
-            return replace(placement, width=width)
-    raise Rejected("blocked")
+
+def _straddle(sections: Sections, tips: Array, gripper: Gripper) -> tuple[Array, ...]:
+    """Contacts, fingers and room (N, DEPTHS, 2), and whether the hand opens that far."""
+    level = (tips - TIP_CLEARANCE / 2).astype(np.float32)[..., None, None]
+    free = sections.lowest_tip[:, None] < level
+    steps = np.arange(free.shape[-1], dtype=np.int16)
+    first = free.argmax(axis=3)[..., None].astype(np.int16)
+    ends = ~free & (steps > first)
+    ends[..., -1] = True
+    last = ends.argmax(axis=3) - 1
+    body = (sections.profile[:, None] >= level) & (steps < first)
+    edge, first = (body * steps).max(axis=3), first[..., 0]
+
+    # Behind an object is a shadow, and the object may go on into it.
+    seen = sections.heights[:, None, :, LINES // 2] > UNSEEN
+    shadow = ((seen & (steps > edge[..., None] + 1)) | (steps == steps[-1])).argmax(axis=3) - edge
+    wanted = SIDE_CLEARANCE + SHADOW_SHARE * CELL * (shadow.max(axis=2, keepdims=True) - 2)
+    contacts, nearest, room = (edge + 0.5) * CELL, first * CELL, last * CELL
+    extra = (contacts + wanted - nearest).clip(0, (room - nearest) / 2)
+    spare = gripper.max_opening - nearest.sum(axis=2, keepdims=True)
+    extra *= (spare / (extra.sum(axis=2, keepdims=True) + 1e-9)).clip(0, 1)
+    fits = first.all(axis=2) & (spare[..., 0] >= LEAST_CLEARANCE)  # first is 0 where none is free
+    return contacts, nearest + extra, room, fits
+
+
+def _under_palm(heightmap: HeightMap, centres: Array, closing: Array, gripper: Gripper) -> Array:
+    """The height that the palm must stay above, so that neither it nor the wrist touches."""
+    if not len(centres):
+        return np.zeros(0)
+
+    def highest(length: float, width: float) -> Array:
+        halves = (max(side / 2 - SPREAD + LEAST_CLEARANCE, 0) for side in (length, width))
+        grid = [np.linspace(-half, half, int(half / SPREAD) + 2) for half in halves]
+        return heightmap.bulk(centres, closing, *grid).max(axis=(1, 2))
+
+    wrist = highest(2 * WRIST_RADIUS, 2 * WRIST_RADIUS) - WRIST_SETBACK
+    ends = centres + np.multiply.outer([-1, 1], closing) * gripper.palm_length / 2
+    floor = heightmap.floor(ends).max(axis=0) + 0.01
+    return np.max([highest(gripper.palm_length, gripper.palm_width), wrist, floor], axis=0)
+
+
+def heading(yaws: Array) -> Array:
+    return np.column_stack([np.cos(yaws), np.sin(yaws)])
+
+
+def sideways(closing: Array) -> Array:
+    return closing[:, ::-1] * (-1, 1)

@@ -1,72 +1,101 @@
-"""From a rectangle on the image to a place over the support."""
+"""From rectangles on the image to places over the support, and from there to poses."""
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..arrays import Array
-from ..grasp import Rejected
 from ..rectangle import Rectangle
 from .scene import Relief
 from .support import Support
 
 EDGE_MARGIN = 0.01  # metres inside the support's outline, which keeps grasps off walls
 LOWEST = -0.02  # anything further below the support is not resting on it
+UP = np.array([0.0, 0, 1])
+
+# Where a rectangle is sampled, as shares of its opening and its jaw.
+_GRID = np.dstack(np.meshgrid(np.linspace(-0.5, 0.5, 21), np.linspace(-0.5, 0.5, 9))).reshape(-1, 2)
+_MIDDLE = (np.abs(_GRID) < 0.26).all(axis=1)
 
 
 @dataclass(frozen=True, eq=False)
-class Placement:
-    """A grasp from above, in the support's coordinates."""
+class Rows:
+    """Arrays of equal length, which are indexed together."""
 
-    spot: Array  # (2,) in the plane
-    height: float
-    yaw: float  # of the closing line
-    width: float
-    unseen: float = 0.0  # the share of the rectangle that has no depth
+    def __getitem__(self, chosen: Array) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name)[chosen] for f in fields(self)})
 
-    @property
-    def closing(self) -> Array:
-        return np.array([math.cos(self.yaw), math.sin(self.yaw)])
-
-    def pose(self, support: Support) -> tuple[Array, Array]:
-        """Position and quaternion in the camera's frame: +Z approaches and +Y closes."""
-        approach, closing = -support.axes[2], self.closing @ support.axes[:2]
-        if closing[1] < 0:  # of the hand's two equal turns, the one nearer the camera's own axes
-            closing = -closing
-        rotation = np.column_stack([np.cross(closing, approach), closing, approach])
-        position = support.to_camera(np.append(self.spot, self.height))
-        return position, Rotation.from_matrix(rotation).as_quat(canonical=True)
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
 
 
-def place(rectangle: Rectangle, relief: Relief) -> Placement:
-    """Put both jaws at the height of what lies between them.
+@dataclass(frozen=True, eq=False)
+class Placements(Rows):
+    """Grasps in the support's coordinates."""
 
-    Under a tilted camera the rectangle's angle is not the hand's yaw, but the line between the
-    two jaws in space is.
+    points: Array  # (N, 3)
+    closing: Array  # (N, 3) unit vectors
+    retreat: Array  # (N, 3) unit vectors, against the approach
+    widths: Array
+    unseen: Array  # the share of each rectangle that has no depth
+
+    def poses(self, support: Support) -> tuple[Array, Array]:
+        """Positions and quaternions in the camera's frame: +Z approaches and +Y closes."""
+        approach, closing = -self.retreat @ support.axes, self.closing @ support.axes
+        # Of the hand's two equal turns, the one nearer the camera's own axes.
+        closing = np.where(closing[:, 1:2] < 0, -closing, closing)
+        rotations = np.stack([np.cross(closing, approach), closing, approach], axis=2)
+        quaternions = Rotation.from_matrix(rotations).as_quat(canonical=True)
+        return support.to_camera(self.points), quaternions
+
+    def rectangles(self, relief: Relief, jaw: float) -> list[Rectangle]:
+        """The open fingers as the camera sees them."""
+        along = self.closing * self.widths[:, None] / 2
+        across = np.cross(self.retreat, self.closing) * jaw / 2
+        ends = self.points[:, None] + np.stack([-along, along, -across, across], axis=1)
+        pixels = relief.camera.project(relief.support.to_camera(ends.reshape(-1, 3)))
+        return [
+            Rectangle.between(a, b, float(np.hypot(*(c - d))))
+            for a, b, c, d in pixels.reshape(-1, 4, 2)
+        ]
+
+
+def place(rectangles: Sequence[Rectangle], relief: Relief) -> tuple[Placements, Array]:
+    """Put both jaws at the height of what lies between them. Also, which are on the support.
+
+    Under a tilted camera a rectangle's angle is not the hand's yaw, but the line between the two
+    jaws in space is.
     """
-    whole = rectangle.transformed(relief.to_grid)
-    middle = replace(whole, opening=whole.opening / 2, jaw=whole.jaw / 2)
-    heights = _heights_in(middle, relief.points[2])
-    measured = np.sort(heights[~np.isnan(heights)])
-    height = float(measured[measured.size * 3 // 4]) if measured.size else 0.0
-    jaws = relief.support.meet(relief.camera.rays(rectangle.jaw_centres()), max(height, 0))
-    if jaws is None or height < LOWEST or relief.support.margin(jaws.mean(axis=0)) < EDGE_MARGIN:
-        raise Rejected("off_support")
-    dx, dy = (jaws[1] - jaws[0]).tolist()
-    holes = np.isnan(_heights_in(whole, relief.points[2]))
-    unseen = float(holes.mean()) if holes.size else 1.0
-    return Placement(jaws.mean(axis=0), height, math.atan2(dy, dx), math.hypot(dx, dy), unseen)
+    support = relief.support
+    x, y, angle, opening, jaw = np.array([[*vars(r).values()] for r in rectangles]).T
+    along = np.column_stack([np.cos(angle), np.sin(angle)])
+    sides = np.stack([along * opening[:, None], along[:, ::-1] * (-1, 1) * jaw[:, None]], axis=1)
+    centres = np.column_stack([x, y])[:, None]
+    cells = np.rint((centres + _GRID @ sides) / relief.stride + relief.to_grid[:, 2]).astype(int)
+    columns, rows = cells.clip(0, np.array(relief.points.shape[:0:-1]) - 1).transpose(2, 0, 1)
+
+    heights = relief.points[2, rows, columns]
+    ranked = np.sort(heights[:, _MIDDLE])  # holes sort last
+    rank = (~np.isnan(ranked)).sum(axis=1) * 7 // 8
+    height = np.nan_to_num(ranked[np.arange(len(ranked)), rank])
+    rays = relief.camera.rays(centres + sides[:, :1] * [[-0.5], [0.5]])
+    one, other = support.meet(rays, height.clip(0)[:, None]).transpose(1, 0, 2)
+    points, span = (one + other) / 2, other - one
+
+    retreat = np.tile(UP, (len(points), 1))
+    if not support.real:
+        samples = np.ma.masked_invalid(relief.normals[:, rows, columns][..., _MIDDLE])
+        normals = np.ma.median(samples, axis=2).filled(0).T
+        retreat = _unit(normals @ support.axes.T + 1e-3 * UP)
+        span -= retreat * (span * retreat).sum(axis=1, keepdims=True)
+    widths = np.linalg.norm(span, axis=1)
+    resting = (height > LOWEST) & (support.margin(points[:, :2]) > EDGE_MARGIN)
+    return Placements(points, _unit(span), retreat, widths, np.isnan(heights).mean(axis=1)), resting
 
 
-def _heights_in(rectangle: Rectangle, heights: Array) -> Array:
-    corners = np.rint(rectangle.corners()).astype(np.int32)
-    low = corners.min(axis=0).clip(0)
-    high = (corners.max(axis=0) + 1).clip(0)
-    window = heights[low[1] : high[1], low[0] : high[0]]
-    if not window.size:
-        return window.ravel()
-    inside = cv2.fillConvexPoly(np.zeros(window.shape, np.uint8), corners - low, 1)
-    return np.asarray(window[inside > 0])
+def _unit(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

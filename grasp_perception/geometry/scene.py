@@ -1,6 +1,7 @@
 """A frame together with what geometry knows about it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from ..arrays import Array
 from ..camera import Camera
 from ..frame import Frame
 from .cloud import back_project
+from .limits import NO_LIMITS, Limits
 from .normals import surface_normals
-from .support import Support, find_support
+from .support import Support, backdrop, find_support
 
 SPACING = 0.0033  # metres between the points that geometry keeps, roughly
 
@@ -34,17 +36,21 @@ class Relief:
 @dataclass(frozen=True, eq=False)
 class Scene:
     frame: Frame
-    relief: Relief | None  # None without depth, or where depth shows no surface
+    relief: Relief | None  # None without depth, or where it is all holes
+    hidden: Array | None = None  # the pixels that show the robot itself
 
 
-def build_scene(frame: Frame) -> Scene:
+def build_scene(frame: Frame, limits: Limits = NO_LIMITS) -> Scene:
+    frame, hidden = limits.hide_from(frame)
     if frame.depth is None or frame.camera is None:
-        return Scene(frame, None)
-    support = find_support(frame.depth, frame.camera)
+        return Scene(frame, None, hidden)
+    support = find_support(frame.depth, frame.camera, partial(limits.wanted, frame))
+    support = support or backdrop(frame.depth, frame.camera)
     if support is None:
-        return Scene(frame, None)
+        return Scene(frame, None, hidden)
     wanted = SPACING * frame.camera.fx / support.distance
     stride = int(np.clip(wanted + 0.75, 1, min(frame.depth.shape) // 16))
     points = back_project(frame.depth, frame.camera, stride)
     normals = surface_normals(points, stride / frame.camera.fx)
-    return Scene(frame, Relief(frame.camera, support, stride, support.from_camera(points), normals))
+    relief = Relief(frame.camera, support, stride, support.from_camera(points), normals)
+    return Scene(frame, relief, hidden)

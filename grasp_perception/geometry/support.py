@@ -1,5 +1,7 @@
 """The plane that objects rest on."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -8,10 +10,12 @@ import numpy as np
 from ..arrays import Array
 from ..camera import Camera
 from .cloud import back_project
+from .planes import Plane, find_planes, tolerance
 
-COLUMNS = 80  # the plane is fitted on a grid about this wide
-TRIALS = 96
-LEAST_SHARE = 0.08  # of the image, for a plane to count as a surface
+COLUMNS = 80  # planes are fitted on a grid about this wide
+TALLEST = 0.3  # metres; what is higher over a plane does not rest on it
+BROAD = 0.33  # metres across; a plane this large is furniture, not a face of an object
+STEEPEST = math.cos(math.radians(72))  # of the camera's tilt
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,7 @@ class Support:
     camera_height: float
     outline: Array  # (N, 2) convex, in the plane
     distance: float  # the typical depth of the surface, which sets the view's scale
+    real: bool = True  # or else only a backdrop to measure heights from
 
     def from_camera(self, points: Array) -> Array:
         """(3, ...) in the camera's frame to the plane's coordinates."""
@@ -32,86 +37,99 @@ class Support:
     def to_camera(self, point: Array) -> Array:
         return np.asarray((point - (0, 0, self.camera_height)) @ self.axes)
 
-    def meet(self, rays: Array, height: float) -> Array | None:
-        """Where camera rays (N, 3) reach a height, as (N, 2). None if one never does."""
-        turned = rays @ self.axes.T
-        drop = height - self.camera_height
-        if (turned[:, 2] * drop <= 0).any():
-            return None
-        return np.asarray(turned[:, :2] * drop / turned[:, 2:])
+    def meet(self, rays: Array, heights: Array) -> Array:
+        """Where camera rays (..., 3) reach heights, as (..., 3). NaN if one never does."""
+        turned = np.einsum("ij,...j->...i", self.axes, rays)
+        drop = heights - self.camera_height
+        steps = drop / np.where(turned[..., 2] * drop > 0, turned[..., 2], np.nan)
+        return np.asarray(turned * steps[..., None] + (0, 0, self.camera_height))
 
-    def margin(self, spot: Array) -> float:
-        """How far a spot in the plane lies inside the outline. Negative outside."""
-        return cv2.pointPolygonTest(self.outline, (float(spot[0]), float(spot[1])), True)
-
-
-def tolerance(depth: Array) -> Array:
-    """How far from a plane its own points stray: a Kinect's noise grows with depth squared."""
-    return np.minimum(0.003 + 0.004 * np.square(depth), 0.03)
+    def margin(self, spots: Array) -> Array:
+        """How far spots (..., 2) in the plane lie inside the outline. Negative outside."""
+        edges = np.roll(self.outline, -1, axis=0) - self.outline
+        inward = edges[:, ::-1] * np.array([-1, 1], np.float32) / np.hypot(*edges.T)[:, None]
+        distances = np.multiply.outer(inward[:, 0], spots[..., 0])
+        distances += np.multiply.outer(inward[:, 1], spots[..., 1])
+        return np.asarray((distances.T - (inward * self.outline).sum(axis=1)).min(axis=-1).T)
 
 
-def find_support(depth: Array, camera: Camera) -> Support | None:
-    """The plane that fills most of the image, with the middle counting more."""
+def find_support(
+    depth: Array, camera: Camera, wanted: Callable[[Array, int], Array] | None = None
+) -> Support | None:
+    """Of the large planes, the one with things on it. A wall or the floor may well be larger.
+
+    The middle of the image counts most, and so do the cells that `wanted(grid, stride)` marks.
+    """
+    stride = max(1, camera.width // COLUMNS)
+    grid = back_project(depth, camera, stride)
+    planes = list(find_planes(grid))
+    if not planes:
+        return None
+    weights = np.outer(*(np.hanning(side) ** 2 + 0.03 for side in grid.shape[1:]))
+    if wanted is not None:
+        weights *= 0.02 + wanted(grid, stride)
+    weights /= weights.sum()
+
+    supports = [_bounded(plane, grid) for plane in planes]
+    broad = [max(cv2.minAreaRect(support.outline)[1]) > BROAD for support in supports]
+    furniture = np.any([p.cells & is_broad for p, is_broad in zip(planes, broad, strict=True)], 0)
+    loose = ~furniture & ~np.isnan(grid[2])
+    heights = np.array([_heights_over(support, grid[:, loose]) for support in supports])
+    noise = 2 * tolerance(grid[2, loose])
+    resting = np.where((noise < heights) & (heights < TALLEST), heights, np.inf)
+    carried = (np.exp(-resting / 0.1) * (resting == resting.min(axis=0))) @ weights[loose]
+    sunk = ((heights > -TALLEST) & (heights < -noise)) @ weights[loose]
+
+    scores = []
+    for index, plane in enumerate(planes):
+        area, facing = weights[plane.cells].sum(), -plane.normal[2]
+        under_a_table = any(
+            is_broad and other.normal @ plane.normal > 0.97 and plane.offset - other.offset > 0.2
+            for other, is_broad in zip(planes, broad, strict=True)
+        )
+        load = carried[index] + (0.003 if broad[index] or _runs_out_of_view(plane) else -0.005)
+        score = area * load * (facing > STEEPEST) * area / (area + 3 * sunk[index])
+        scores.append(score * (0.03 if under_a_table else 1))
+    return supports[int(np.argmax(scores))] if max(scores) > 0 else None
+
+
+def backdrop(depth: Array, camera: Camera) -> Support | None:
+    """For a scene with no support: a plane that faces the camera, behind what it sees."""
     grid = back_project(depth, camera, max(1, camera.width // COLUMNS))
-    measured = ~np.isnan(grid[2])
-    least = max(16, LEAST_SHARE * measured.size)
-    if measured.sum() < least:
+    points = grid[:, ~np.isnan(grid[2])]
+    if points.shape[1] < 8:
         return None
-    points = grid[:, measured].T.astype(float)
-    weights = np.outer(*(np.hanning(side) + 0.2 for side in measured.shape))[measured]
-    normal, offset = _consensus_plane(points, weights)
-    allowed = tolerance(points[:, 2])
-    for share in (1.0, 1.0, 0.6):  # the last, tighter pass sheds thin objects
-        distances = np.abs(points @ normal + offset)
-        close = distances < share * allowed
-        if close.sum() < least:
-            return None
-        normal, offset = _fitted_plane(points[close])
-    on_plane = np.zeros(measured.shape, np.uint8)
-    on_plane[measured] = np.abs(points @ normal + offset) < 1.5 * allowed
-    surface = grid[:, _main_patches(on_plane)].T
-    if len(surface) < least / 2:
-        return None
-    axes = _plane_axes(normal)
-    outline = cv2.convexHull((surface @ axes[:2].T).astype(np.float32)).reshape(-1, 2)
-    return Support(axes, offset, outline, float(np.median(surface[:, 2])))
+    typical, far = np.percentile(points[2], [50, 95]).tolist()
+    corners = camera.rays(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * depth.shape[::-1]) * far
+    axes = plane_axes(np.array([0.0, 0, -1]))
+    return Support(axes, min(far, typical + 0.1) + 0.03, _hull(corners.T, axes), typical, False)
 
 
-def _consensus_plane(points: Array, weights: Array) -> tuple[Array, float]:
-    """RANSAC, seeded so that a frame always gives the same answer."""
-    random = np.random.default_rng(0)
-    a, b, c = points[random.choice(len(points), (3, TRIALS), p=weights / weights.sum())]
-    normals = np.cross(b - a, c - a)
-    lengths = np.linalg.norm(normals, axis=1, keepdims=True)
-    normals /= np.where(lengths > 0, lengths, np.nan)
-    offsets = -np.einsum("ij,ij->i", normals, a)
-    voters = slice(None, None, 3)
-    # einsum, unlike a matrix product, wakes no BLAS threads to compete with the network's.
-    distances = np.abs(np.einsum("ij,kj->ik", normals, points[voters]) + offsets[:, None])
-    votes = np.einsum("ik,k->i", distances < tolerance(points[voters, 2]), weights[voters])
-    best = votes.argmax()
-    return normals[best], float(offsets[best])
-
-
-def _fitted_plane(points: Array) -> tuple[Array, float]:
-    """The least-squares plane, with its normal toward the camera."""
-    centre = points.mean(axis=0)
-    spread = points - centre
-    normal = np.linalg.eigh(np.einsum("ni,nj->ij", spread, spread))[1][:, 0]
-    offset = -float(normal @ centre)
-    return (normal, offset) if offset > 0 else (-normal, -offset)
-
-
-def _main_patches(on_plane: Array) -> Array:
-    """Drop the strips and specks where other things merely cross the plane."""
-    solid = cv2.morphologyEx(on_plane, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
-    _, patches, stats, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
-    areas = stats[:, cv2.CC_STAT_AREA].copy()
-    areas[0] = 0
-    return np.asarray((areas > 0.15 * areas.max())[patches])
-
-
-def _plane_axes(up: Array) -> Array:
+def plane_axes(up: Array) -> Array:
+    """Rows of a right-handed frame, of which the last is `up`."""
     first = np.cross(up, np.eye(3)[np.abs(up).argmin()])
     first /= np.linalg.norm(first)
     return np.array([first, np.cross(up, first), up])
+
+
+def _bounded(plane: Plane, grid: Array) -> Support:
+    axes = plane_axes(plane.normal)
+    inner = cv2.erode(plane.cells.view(np.uint8), np.ones((3, 3)), borderValue=(0,))
+    outline = _hull(grid[:, plane.cells & (inner == 0)], axes)
+    return Support(axes, plane.offset, outline, float(np.median(grid[2, plane.cells])))
+
+
+def _hull(points: Array, axes: Array) -> Array:
+    spots = np.einsum("ij,jn->ni", axes[:2], points).astype(np.float32, order="C")
+    return cv2.convexHull(spots).reshape(-1, 2)
+
+
+def _runs_out_of_view(plane: Plane) -> bool:
+    cells = plane.cells
+    return bool(sum(edge.any() for edge in (cells[0], cells[-1], cells[:, 0], cells[:, -1])) > 1)
+
+
+def _heights_over(support: Support, points: Array) -> Array:
+    """NaN for the points (3, N) that are not over it."""
+    placed = support.from_camera(points)
+    return np.where(support.margin(placed[:2].T) > 0, placed[2], np.nan)

@@ -2,11 +2,25 @@
 
 import math
 
+import numpy as np
+
+from ..arrays import Array
 from ..grasp import Grasp
 
 SAME_ANGLE = math.radians(30)
 SAME_AREA = 0.3  # Jaccard index
 SAME_PLACE = 0.012  # metres
+
+
+def distinct(points: Array, closing: Array) -> Array:
+    """The indices of the places (N, 3) that no earlier kept one nearly shares, with its turn."""
+    near = np.linalg.norm(points[:, None] - points, axis=2) < SAME_PLACE
+    alike = near & (np.abs(np.einsum("ik,jk->ij", closing, closing)) > math.cos(SAME_ANGLE))
+    kept = np.ones(len(points), bool)
+    for index in range(len(points)):
+        if kept[index]:
+            kept[index + 1 :] &= ~alike[index, index + 1 :]
+    return np.flatnonzero(kept)
 
 
 def repeats(grasp: Grasp, other: Grasp) -> bool:

@@ -16,6 +16,8 @@ from .examples import Example, make_example
 from .recipe import NetworkRecipe
 from .targets import encode
 
+LARGE_FOLDER = 500  # frames; more than this earn no larger share of the crops
+
 
 class Batches:
     """A batch depends only on the seed and the step, so a resumed run sees the same ones."""
@@ -35,7 +37,8 @@ class Batches:
         self._rendered: dict[int, Example] = {}
         # A folder's share grows with the root of its size, so a small one is not drowned out.
         sizes = Counter(frame.folder for frame in frames)
-        weights = np.array([sizes[frame.folder] ** -0.5 for frame in frames])
+        shares = {folder: min(size, LARGE_FOLDER) ** 0.5 for folder, size in sizes.items()}
+        weights = np.array([shares[frame.folder] / sizes[frame.folder] for frame in frames])
         self._chances = weights / weights.sum()
 
     def __getitem__(self, step: int) -> tuple[Array, Array]:

@@ -13,6 +13,7 @@ from ..geometry.view import View, make_view
 from ..rectangle import Rectangle
 
 COARSE = 4  # view pixels to each cell of the interest map
+PATTERN_WORTH = 25  # cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,11 @@ def _interest(view: View) -> Array:
         height = cv2.resize(view.shape[..., 0], size, interpolation=cv2.INTER_NEAREST)
         over_table = np.full(height.shape, 0.02, np.float32)
         cv2.fillConvexPoly(over_table, (view.outline / COARSE).astype(np.int32), 1.0)
-        interest = (interest + 0.3 * (height > 0.012)) * cv2.erode(over_table, np.ones((11, 11)))
+        height = np.nan_to_num(height).clip(0)
+        bumps = cv2.morphologyEx(height, cv2.MORPH_TOPHAT, np.ones((11, 11))) > 0.01
+        # However busy the table's pattern, it draws no more crops than a small object does.
+        interest *= min(1, PATTERN_WORTH / max(interest.sum(), 1e-6))
+        interest = (interest + bumps) * cv2.erode(over_table, np.ones((7, 7)))
     # Scaled so that even a faint object draws most of the crops, and bare table still gets some.
     weights = interest / max(interest.sum(), 1e-6) + 0.08 / interest.size
     return np.asarray(weights.astype(float) / weights.sum(dtype=float))

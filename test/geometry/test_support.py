@@ -28,3 +28,36 @@ def test_the_outline_ends_at_the_tables_edge():
 )
 def test_holes_or_static_are_no_surface(depth):
     assert find_support(depth.astype(np.float32), KINECT) is None
+
+
+def assert_level(shot, support, height=0.0):
+    assert shot.rotation.apply(support.axes[2]) == pytest.approx([0, 0, 1], abs=0.01)
+    assert support.camera_height == pytest.approx(shot.eye[2] - height, abs=0.003)
+
+
+def test_the_table_is_found_before_a_larger_wall():
+    shot, wall = Shot(0.8, 60), Box((4, 0.1, 2), (0, 0.05), 0)
+    boxes = wall, Box((0.1, 0.04, 0.04), (0, -0.15))
+    assert (shot.trace(boxes)[3] == 0).mean() >= 0.5
+    assert_level(shot, find_support(shot.frame(*boxes, noise=0.001).depth, KINECT))
+
+
+def test_a_small_table_is_found_before_a_larger_floor():
+    shot = Shot(1.8, 10)
+    boxes = Box((0.45, 0.4, 0.7), (0.15, -0.1), 0), Box((0.1, 0.04, 0.74), (0.15, -0.1))
+    assert (shot.trace(boxes)[3] < 0).mean() > 0.75
+    assert_level(shot, find_support(shot.frame(*boxes, noise=0.001).depth, KINECT), 0.7)
+
+
+def test_a_bins_floor_is_found_inside_a_larger_rim():
+    shot = Shot(0.6, 0)
+    rim = [Box((2, 1, 0.1), (0, side * 0.6), 0) for side in (-1, 1)]
+    rim += [Box((1, 2, 0.1), (side * 0.64, 0), 0) for side in (-1, 1)]
+    boxes = *rim, Box((0.1, 0.04, 0.04))
+    assert (shot.trace(boxes)[3] < 0).mean() < 0.2
+    assert_level(shot, find_support(shot.frame(*boxes, noise=0.001).depth, KINECT))
+
+
+def test_the_top_of_a_box_that_fills_the_view_is_not_the_table():
+    shot = Shot(0.3, 0)
+    assert_level(shot, find_support(shot.frame(Box((0.2, 0.14, 0.08))).depth, KINECT))

@@ -174,3 +174,14 @@ def test_the_parameter_file_holds_every_default(root):
     written = yaml.safe_load((root / "config/detector.yaml").read_text())["/**"]["ros__parameters"]
     defaults = Settings().model_dump() | InputSettings().model_dump()
     assert written == {name: "" if value is None else value for name, value in defaults.items()}
+
+
+def test_a_gripper_and_a_workspace_are_parameters(make_rig):
+    shot, boxes = Shot(), (Box(spot=(-0.15, 0)), Box((0.16, 0.1, 0.06), (0.15, 0)))
+    settings = {"gripper": "robotiq_2f140", "workspace": [0.0, -1.0, 0.0, 1.0, 1.0, 2.0]}
+    rig = make_rig("boxed")
+    with running(node_command("detector_node", "boxed", **settings)):
+        rig.plug_in()
+        poses = rig.ask(messages(shot.frame(*boxes))).poses
+    assert_across(shot, boxes[1], poses[0])
+    assert all(pose.position.x > 0 for pose in poses)

@@ -9,15 +9,15 @@ seed: 0
 pretrained: timm/resnet18.a1_in1k
 
 # An epoch is a fixed number of steps, whatever the size of the data. Each ends in a checkpoint.
-epochs: 40
+epochs: 30
 steps_per_epoch: 50
 batch_size: 16
-learning_rate: 0.0015  # the peak, for AdamW: a short warm-up, then a cosine down to zero
+learning_rate: 0.001  # the peak, for AdamW: a short warm-up, then a cosine down to zero
 weight_decay: 0.05
 
 # Sides of the square crops, in view pixels of 3.3 mm. Steps take them in turn.
-crop_sizes: [96, 96, 96, 128]
+crop_sizes: [96, 96, 128]
 
 # Ray-cast scenes teach other tables, viewpoints and bare wood grain.
-rendered_share: 0.2  # of all crops
+rendered_share: 0.08  # of all crops
 rendered_scenes: 400

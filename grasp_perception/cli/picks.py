@@ -1,0 +1,86 @@
+"""The `picks` command."""
+
+from json import dumps
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+from ..atomic import check_writable
+from ..errors import GraspError
+from ..gripper import load_gripper
+from ..parallel import in_parallel
+from ..settings import Settings
+
+Suite = Literal["single", "pile", "bin", "empty", "cameras", "lower"]
+TRIALS: dict[Suite, int] = {
+    "single": 300,
+    "pile": 300,
+    "bin": 30,
+    "empty": 300,
+    "cameras": 300,
+    "lower": 300,
+}
+
+
+def picks(
+    suites: tyro.conf.Positional[tuple[Suite, ...]] = (),
+    trials: int | None = None,
+    seed: int = 0,
+    baseline: bool = False,
+    json: bool = False,
+    plot: Path | None = None,
+    animation: Path | None = None,
+    workers: int | None = None,
+    settings: Settings = Settings(),
+) -> int:
+    """Try the grasps in physics, on shapes that training never saw.
+
+    Args:
+        suites: Single objects, piles of five, bins of twenty, empty scenes, each camera setting,
+            or grasps of lower rank. All of them if none is named.
+        trials: Scenes in each suite; 300 if unset, and 30 bins.
+        seed: That of the first scene. The others count up from it.
+        baseline: Grasp by plane fit and principal axis, in place of a detector.
+        json: Print JSON in place of a table.
+        plot: A PNG file for the plot of success against score.
+        animation: A GIF file for one pile being cleared. With no suite named, only this is made.
+        workers: How many processes; one a core if unset.
+    """
+    gripper = load_gripper(settings.gripper, settings.max_width)
+    if gripper is None:
+        raise GraspError("picking needs a hand. Give a --gripper other than none.")
+    if seed < 0 or (trials is not None and trials < 1):
+        raise GraspError(
+            f"--trials is {trials} and --seed {seed}. Give at least 1, and at least 0."
+        )
+    for path in filter(None, (plot, animation)):
+        check_writable(path)
+    from ..evaluation.picks.trials import Bench  # needs MuJoCo, and says so first
+
+    # isort: split
+    from ..evaluation.picks import pictures, report
+
+    bench = Bench(settings, gripper, baseline=baseline)
+    if animation:
+        pictures.animate(animation, bench, seed)
+        if not suites:
+            return 0
+    rows, scored = [], {"top grasps": [], "any rank": []}  # type: ignore[var-annotated]
+    for suite in dict.fromkeys(suites or TRIALS):
+        seeds = range(seed, seed + (trials or TRIALS[suite]))
+        outcomes = list(in_parallel(getattr(bench, suite), seeds, workers, suite))
+        rows += report.summarize(suite, outcomes)
+        kind = "any rank" if suite == "lower" else "top grasps"
+        scored[kind] += [attempt for outcome in outcomes for attempt in outcome.attempts]
+    curves = {kind: report.reliability(attempts) for kind, attempts in scored.items()}
+    curves = {kind: curve for kind, curve in curves.items() if curve and not baseline}
+    if json:
+        print(dumps({"rows": rows, "calibration": curves}))
+    else:
+        print(report.as_markdown(rows))
+        for kind, curve in curves.items():
+            print(f"\nCalibration error of {curve['picks']} picks ({kind}): {curve['error']:.3f}")
+    if plot:
+        pictures.plot_reliability(plot, curves)
+    return 0

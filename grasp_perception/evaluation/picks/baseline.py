@@ -1,0 +1,37 @@
+"""Grasping with no learning: fit the plane, and close across the largest blob that stands on it."""
+
+import cv2
+import numpy as np
+
+from ...frame import Frame
+from ...geometry.placement import UP, Placements
+from ...geometry.planes import tolerance
+from ...geometry.scene import build_scene
+from ...geometry.support import BROAD, TALLEST
+from ...grasp import Grasp, Grasps
+from ...gripper import Gripper
+
+
+def principal_axis(frame: Frame, gripper: Gripper) -> Grasps:
+    relief = build_scene(frame).relief
+    if relief is None:
+        return Grasps((), {"no_support": 1})
+    support, points = relief.support, relief.points.transpose(1, 2, 0)
+    standing = (tolerance(np.array(support.distance)) < points[..., 2]) & (points[..., 2] < TALLEST)
+    standing[standing] = support.margin(points[standing][:, :2]) > 0.02
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(standing.view(np.uint8))
+    for label in np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:8] + 1:
+        blob = points[labels == label]
+        furniture = np.ptp(blob[:, :2], axis=0).max() > BROAD or blob[:, 2].min() > 0.05
+        if len(blob) < 10 or furniture:
+            continue
+        narrowest = np.linalg.eigh(np.cov(blob[:, :2].T))[1][:, 0]
+        tip = max(0.004, np.quantile(blob[:, 2], 0.98) - 0.75 * gripper.finger_length)
+        point = np.append(blob[:, :2].mean(axis=0), tip + gripper.tip_reach)
+        values = point, np.append(narrowest, 0), UP, gripper.max_opening, 0
+        placement = Placements(*(np.array([value]) for value in values))
+        (position,), (orientation,) = placement.poses(support)
+        (rectangle,) = placement.rectangles(relief, gripper.finger_width)
+        grasp = Grasp(1.0, rectangle, tuple(position), tuple(orientation), gripper.max_opening)
+        return Grasps((grasp,), {})
+    return Grasps((), {})

@@ -1,0 +1,64 @@
+"""The benchmark's outcomes as figures."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.stats import binomtest
+
+from .trials import Attempt, Outcome
+
+BINS = 10  # of the reliability plot, equally wide
+
+
+def summarize(suite: str, outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+    """One row for each kind of attempt, and one for the objects cleared if that was the task."""
+    attempts = [attempt for outcome in outcomes for attempt in outcome.attempts]
+    rows = []
+    for name in dict.fromkeys(attempt.row for attempt in attempts):
+        results = Counter(attempt.result for attempt in attempts if attempt.row == name)
+        total, wins = results.total(), results.pop("nothing" if suite == "empty" else "lifted", 0)
+        rows.append(_rate(name, wins, total) | {"failures": dict(results.most_common())})
+    if objects := sum(outcome.objects for outcome in outcomes):
+        shares = np.array([_lifted(outcome.attempts) / outcome.objects for outcome in outcomes])
+        # The objects of a scene fail together, so whole scenes are resampled.
+        means = np.random.default_rng(0).choice(shares, (2000, len(shares))).mean(axis=1)
+        interval = {"interval": np.quantile(means, [0.025, 0.975]).tolist(), "failures": {}}
+        rows.append(_rate(f"{suite}, cleared", _lifted(attempts), objects) | interval)
+    return rows
+
+
+def reliability(attempts: Sequence[Attempt]) -> dict[str, Any]:
+    """Success against score, and the expected calibration error."""
+    scored = np.array([(a.score, a.result == "lifted") for a in attempts if a.score is not None])
+    if not len(scored):
+        return {}
+    places = np.minimum(scored[:, 0] * BINS, BINS - 1).astype(int)
+    groups = [scored[places == place] for place in np.unique(places)]
+    error = sum(abs(np.subtract(*group.sum(axis=0))) for group in groups) / len(scored)
+    bins = [
+        _rate("", int(group[:, 1].sum()), len(group)) | {"score": group[:, 0].mean()}
+        for group in groups
+    ]
+    return {"error": float(error), "picks": len(scored), "bins": bins}
+
+
+def as_markdown(rows: Sequence[dict[str, Any]]) -> str:
+    lines = ["| | Success | 95% interval | Failures |", "| --- | --- | --- | --- |"]
+    for row in rows:
+        (low, high), causes = row["interval"], row["failures"].items()
+        lines.append(
+            f"| {row['name']} | {row['rate']:.1%} ({row['count']} of {row['of']}) "
+            f"| {low:.1%} to {high:.1%} | {', '.join(f'{n} {cause}' for cause, n in causes)} |"
+        )
+    return "\n".join(lines)
+
+
+def _rate(name: str, count: int, total: int) -> dict[str, Any]:
+    interval = list(map(float, binomtest(count, total).proportion_ci(method="wilson")))
+    return {"name": name, "count": count, "of": total, "rate": count / total, "interval": interval}
+
+
+def _lifted(attempts: Sequence[Attempt]) -> int:
+    return sum(attempt.result == "lifted" for attempt in attempts)

@@ -1,0 +1,126 @@
+"""The points that a hand must reckon with: the table smoothed, and holes in depth made solid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from ..arrays import Array
+from ..rectangle import Rectangle
+from .cloud import pixel_rays, subsample
+from .placement import Placements
+from .scene import Relief
+
+# All lengths are metres.
+REACH = 0.17  # from a grasp to the farthest thing that bears on it
+LEAST_RELIEF = 0.0025  # a bump lower than this is the table
+BEND = 0.012  # the most that a sensor, a mat or a bin's floor moves the table from its plane
+LEVEL_WINDOW = 0.2
+HOLE_HEIGHT = 0.016  # the least that is assumed for something that depth does not show
+SPIKE = 0.02
+HOLED, TRACE, SURE = 0.15, 0.01, 0.5  # two shares of a rectangle, and a detector's score
+
+_NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    points: Array  # (3, N) in the support's coordinates
+    raised: Array  # (N,): false for the table
+    camera: Array  # (3,)
+    spacing: float  # between neighbouring points
+    noise: float  # of the table's height
+    holes: float  # their share of the pixels
+
+
+def build_terrain(
+    relief: Relief,
+    hidden: Array | None,
+    placements: Placements,
+    drawn: Sequence[tuple[float, Rectangle]],
+) -> Terrain:
+    """Around the placements, which came from the `drawn` scores and rectangles."""
+    support, stride = relief.support, relief.stride
+    distances = support.to_camera(placements.points)[:, 2]
+    pitch = stride / relief.camera.fx
+    boxes = [rectangle.transformed(relief.to_grid) for _, rectangle in drawn]
+    centres, margins = np.array([(b.y, b.x) for b in boxes]), REACH / (pitch * distances[:, None])
+    top, left = (centres - margins).min(axis=0).astype(int).clip(0)
+    bottom, right = (centres + margins).max(axis=0).astype(int) + 2
+    window = np.s_[..., top:bottom, left:right]
+    points = relief.points[window].copy()
+
+    heights, spacing = points[2], pitch * float(np.median(distances))
+    level, noise = _table_level(heights, spacing) if support.real else (0 * heights, 0.001)
+    raised = heights > level + max(LEAST_RELIEF, 3 * noise)
+    raised &= cv2.filter2D(raised.view(np.uint8), -1, _NEIGHBOURS) > 1  # or it is noise
+    around = cv2.dilate(np.nan_to_num(heights, nan=np.inf), _NEIGHBOURS)
+    np.copyto(heights, around, where=heights > around + SPIKE)
+    np.copyto(heights, level.clip(0), where=~raised & (np.abs(heights) < 2 * BEND))
+
+    holes = np.isnan(heights)
+    if hidden is not None:
+        holes &= ~subsample(hidden, stride)[window]
+    boxes = [replace(box, x=box.x - left, y=box.y - top) for box in boxes]
+    solid = _unseen_objects(boxes, np.array([score for score, _ in drawn]), placements, holes)
+    if solid.any():
+        rays = pixel_rays(relief.camera, stride)[window][:, solid].T
+        points[:, solid] = support.meet(rays, _nearest(heights)[solid].clip(HOLE_HEIGHT)).T
+    known = ~np.isnan(points[0])
+    camera = np.array([0, 0, support.camera_height])
+    flat = np.compress(known.ravel(), points.reshape(3, -1), axis=1)
+    return Terrain(flat, (raised | solid)[known], camera, spacing, noise, float(holes.mean()))
+
+
+def _table_level(heights: Array, spacing: float) -> tuple[Array, float]:
+    """The table's own height at each point, and its noise."""
+    step, unit = max(1, round(0.016 / spacing)), BEND / 100
+    sample = heights[::step, ::step]
+    near = np.abs(sample) < BEND
+    if near.sum() < 20:
+        return np.zeros_like(heights), 0.001
+    # What is not table counts as high and low by turns, so it leaves the median alone.
+    neutral = np.indices(sample.shape).sum(axis=0) % 2 * 255
+    coded = np.where(near, sample / unit + 128.5, neutral).astype(np.uint8)
+    median = cv2.medianBlur(coded, round(LEVEL_WINDOW / spacing / step) | 1) - np.float32(128)
+    level = np.where(np.abs(median) > 100, 0, median * unit)
+    # The lower half is free of thin objects. For normal noise this is one deviation.
+    noise = -float(np.quantile((sample - level)[near], 0.16))
+    return cv2.resize(level, heights.shape[::-1]), max(noise, 0.0)
+
+
+def _unseen_objects(
+    boxes: Sequence[Rectangle], scores: Array, placements: Placements, holes: Array
+) -> Array:
+    """Black and shiny things leave a hole of their own shape.
+
+    Glasses leave only a trace of one, which will do if the detector is sure. Print leaves none.
+    """
+    around, within = np.zeros((2, *holes.shape), np.uint8)
+    traced = (scores > SURE) & (placements.unseen >= TRACE) & (placements.points[:, 2] < BEND / 2)
+    # In a dark bin there are holes everywhere, so only the middles of the better places count.
+    shares = np.array([[0.4, 0.6], [0.5, 0.5], [0.6, 0.4]])
+    core = np.rint([shares @ box.jaw_centres() for box in boxes]).astype(int)
+    columns, rows = core.clip(0, np.array(holes.shape[::-1]) - 1).T
+    holed = holes[rows, columns].any(axis=0) & (placements.unseen >= HOLED)
+    holed &= scores > scores.max() / 3
+    for box, has_hole, has_trace in zip(boxes, holed, traced, strict=True):
+        if has_hole:
+            _fill(around, replace(box, opening=2 * box.opening, jaw=2 * box.opening))
+        elif has_trace:
+            _fill(within, replace(box, opening=0.55 * box.opening))
+    return (holes & around.view(bool)) | within.view(bool)
+
+
+def _fill(image: Array, box: Rectangle) -> None:
+    cv2.fillConvexPoly(image, np.rint(box.corners()).astype(np.int32), 1)
+
+
+def _nearest(heights: Array) -> Array:
+    """Each hole takes the height of the nearest measured point."""
+    holes = np.isnan(heights)
+    _, labels = cv2.distanceTransformWithLabels(
+        holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return np.append(0, heights[~holes])[labels.astype(int)]

@@ -1,0 +1,1 @@
+"""How likely a grasp is to lift its object."""
