@@ -56,7 +56,7 @@ def picks(
         )
     for path in filter(None, (plot, animation)):
         check_writable(path)
-    from ..evaluation.picks.trials import Bench  # needs MuJoCo, and says so first
+    from ..evaluation.picks.trials import Attempt, Bench  # needs MuJoCo, and says so first
 
     # isort: split
     from ..evaluation.picks import pictures, report
@@ -66,7 +66,8 @@ def picks(
         pictures.animate(animation, bench, seed)
         if not suites:
             return 0
-    rows, scored = [], {"top grasps": [], "any rank": []}  # type: ignore[var-annotated]
+    rows = []
+    scored: dict[str, list[Attempt]] = {"top grasps": [], "any rank": []}
     for suite in dict.fromkeys(suites or TRIALS):
         seeds = range(seed, seed + (trials or TRIALS[suite]))
         outcomes = list(in_parallel(getattr(bench, suite), seeds, workers, suite))

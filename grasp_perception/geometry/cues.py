@@ -7,8 +7,9 @@ import numpy as np
 
 from ..arrays import Array
 from ..gripper import Gripper
-from .fitting import LINES, Fits, Sections, sideways
-from .heightmap import CELL, UNSEEN, HeightMap
+from .fitting import Fits, Sections, sideways
+from .heightmap import UNSEEN, HeightMap
+from .sides import side_cues
 from .terrain import HOLED
 
 RIDGE = np.arange(-15, 16) * 0.01  # where the object is followed, across the closing line
@@ -32,7 +33,7 @@ def read_cues(
 ) -> Cues:
     """Closing must point away from the camera, so that the first finger is the hidden one."""
     bite, left = fits.top - fits.tip, sideways(fits.closing)
-    slopes, sides = _sides(fits, sections)
+    slopes, sides = side_cues(fits, sections)
     covered, runs, surroundings = _surroundings(heightmap, fits)
     body = _bodies(heightmap, upright, fits)
     to_middle = body[:, :2] - fits.centre
@@ -78,67 +79,10 @@ def _bodies(heightmap: HeightMap, upright: HeightMap, fits: Fits) -> Array:
     """They are told apart from above, since a wall that is seen askew joins whatever is near it."""
     turn = heightmap.axes @ upright.axes.T
     anchors = np.column_stack([fits.anchor, fits.top]) @ turn
-    body = upright.bodies(anchors[:, :2])
+    body = upright.bodies.under(anchors[:, :2])
     body[:, :2] = (np.column_stack([body[:, :2], anchors[:, 2]]) @ turn.T)[:, :2]
     body[:, 4] += fits.top - anchors[:, 2]
     return body
-
-
-def _sides(fits: Fits, sections: Sections) -> tuple[Array, list[Array]]:
-    """How far each side of the object runs askew of its pad, and more cues (N, 2) of the sides."""
-    reach = int(fits.fingers.max() / CELL) + 8
-    heights = sections.heights[..., :reach][fits.start]
-    profile = sections.profile[..., :reach][fits.start]
-    steps = np.arange(profile.shape[-1], dtype=np.int8)
-    tip, top = (each.astype(np.float32)[:, None, None] for each in (fits.tip, fits.top))
-    pads, edge = (fits.fingers / CELL).round().astype(int), (fits.contacts / CELL).astype(int)
-    inside = steps < pads[..., None]
-
-    edges = (((heights > tip[..., None]) & inside[:, :, None]) * (steps + 1)).max(axis=3) * CELL
-    met = edges > 0
-    count = met.sum(axis=2).clip(1)
-    offsets = met * (
-        sections.across - (met * sections.across).sum(axis=2)[..., None] / count[..., None]
-    )
-    slopes = (offsets * edges).sum(axis=2) / ((offsets**2).sum(axis=2) + 1e-5)
-    furthest = edges.max(axis=2, keepdims=True)
-
-    def at(values: Array, places: Array) -> Array:
-        chosen = places.clip(0, values.shape[2] - 1)[..., None]
-        return np.take_along_axis(values, chosen, axis=2)[..., 0]
-
-    def setback(level: Array) -> Array:
-        """How far the side has leaned in at this height."""
-        return ((edge - (((profile > level) & inside) * steps).max(axis=2)) * CELL).clip(0, 0.02)
-
-    unseen = np.count_nonzero(heights == UNSEEN, axis=2).cumsum(axis=2) / LINES
-    core, flanks = heights[:, :, LINES // 2], heights[:, :, [1, -2]]
-    hollow = ((core <= tip) & (steps <= edge[..., None])).sum(axis=2) * CELL
-    lowest = sections.lowest_tip[fits.start[:, None], [0, 1], pads]
-    return slopes, [
-        np.abs(slopes).clip(max=1.5),
-        count / LINES,
-        (met & (furthest - edges < 0.003)).mean(axis=2),
-        (furthest[..., 0] - edges[..., LINES // 2]).clip(max=0.015),
-        (at(profile, edge - 1) - tip[..., 0]).clip(0, 0.03),
-        setback(tip + np.minimum(0.006, (top - tip) / 2)),
-        setback(tip + np.minimum(0.016, (top - tip) * 0.8)),
-        hollow.clip(max=0.02),
-        (fits.fingers - fits.contacts).clip(max=0.02),
-        (fits.room - fits.fingers).clip(max=0.012),
-        (tip[..., 0] - lowest).clip(max=0.02),
-        (at(unseen, pads + 6) - at(unseen, pads)) / 6,
-        (at(unseen, edge + 3) - at(unseen, edge)) / 3,
-        at(unseen, edge) / (edge + 1),
-        (np.abs(np.diff(core.clip(tip), axis=2)) * (steps[1:] < edge[..., None] - 1))
-        .max(axis=2)
-        .clip(max=0.02),
-        *(
-            (at(line, edge - inward) - tip[..., 0]).clip(-0.01, 0.04)
-            for line in (core, flanks.min(axis=2), flanks.max(axis=2))
-            for inward in (2, 6)
-        ),
-    ]
 
 
 def _surroundings(heightmap: HeightMap, fits: Fits) -> tuple[Array, Array, list[Array]]:
@@ -149,20 +93,14 @@ def _surroundings(heightmap: HeightMap, fits: Fits) -> tuple[Array, Array, list[
     runs = np.logical_and.accumulate(halves > fits.tip[:, None, None], axis=2)
     lengths = runs.sum(axis=2) * 0.01
     over = lines.max(axis=2) - fits.top[:, None]
-    steps = (np.diff(halves, axis=2) * runs[..., 1:]).max(axis=(1, 2))
-    return (
-        steps.clip(0, 0.03),
-        lengths,
-        [
-            np.sqrt(lengths.min(axis=1)),
-            np.sqrt(lengths.max(axis=1)),
-            steps.clip(0, 0.03),
-            *np.sort(halves[..., 2] - fits.top[:, None]).clip(-0.03, 0.03).T,
-            *np.sort(halves[..., 4] - fits.top[:, None]).clip(-0.05, 0.05).T,
-            ((halves * runs + UNSEEN * ~runs).max(axis=(1, 2)) - fits.top).clip(0, 0.06),
-            *(
-                over[:, np.abs(RIDGE) < reach].max(axis=1).clip(0, 0.06)
-                for reach in (0.025, 0.065, 1)
-            ),
-        ],
-    )
+    step = (np.diff(halves, axis=2) * runs[..., 1:]).max(axis=(1, 2)).clip(0, 0.03)
+    cues = [
+        np.sqrt(lengths.min(axis=1)),
+        np.sqrt(lengths.max(axis=1)),
+        step,
+        *np.sort(halves[..., 2] - fits.top[:, None]).clip(-0.03, 0.03).T,
+        *np.sort(halves[..., 4] - fits.top[:, None]).clip(-0.05, 0.05).T,
+        (np.where(runs, halves, UNSEEN).max(axis=(1, 2)) - fits.top).clip(0, 0.06),
+        *(over[:, np.abs(RIDGE) < reach].max(axis=1).clip(0, 0.06) for reach in (0.025, 0.065, 1)),
+    ]
+    return step, lengths, cues

@@ -71,7 +71,7 @@ def fit_hands(
     rise = top - heightmap.floor(anchor)
     tips = _tip_heights(sections, top, rise, gripper)
     contacts, fingers, room, fits = _straddle(sections, tips, gripper)
-    flat = (rise < TIP_CLEARANCE + LEAST_BITE) | ~heightmap.raised(anchor)
+    flat = (rise < TIP_CLEARANCE + LEAST_BITE) | ~heightmap.bodies.stand_at(anchor)
     start, depth = np.nonzero(fits & (tips <= top[:, None] - LEAST_BITE) & ~flat[:, None])
 
     contacts, fingers, room = (each[start, depth] for each in (contacts, fingers, room))

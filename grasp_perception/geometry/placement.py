@@ -79,22 +79,26 @@ def place(rectangles: Sequence[Rectangle], relief: Relief) -> tuple[Placements, 
     columns, rows = cells.clip(0, np.array(relief.points.shape[:0:-1]) - 1).transpose(2, 0, 1)
 
     heights = relief.points[2, rows, columns]
-    ranked = np.sort(heights[:, _MIDDLE])  # holes sort last
-    rank = (~np.isnan(ranked)).sum(axis=1) * 7 // 8
-    height = np.nan_to_num(ranked[np.arange(len(ranked)), rank])
+    height = _quantile(heights[:, _MIDDLE], 7 / 8)
     rays = relief.camera.rays(centres + sides[:, :1] * [[-0.5], [0.5]])
     one, other = support.meet(rays, height.clip(0)[:, None]).transpose(1, 0, 2)
     points, span = (one + other) / 2, other - one
 
     retreat = np.tile(UP, (len(points), 1))
     if not support.real:
-        samples = np.ma.masked_invalid(relief.normals[:, rows, columns][..., _MIDDLE])
-        normals = np.ma.median(samples, axis=2).filled(0).T
+        normals = _quantile(relief.normals[:, rows, columns][..., _MIDDLE], 0.5).T
         retreat = _unit(normals @ support.axes.T + 1e-3 * UP)
         span -= retreat * (span * retreat).sum(axis=1, keepdims=True)
     widths = np.linalg.norm(span, axis=1)
     resting = (height > LOWEST) & (support.margin(points[:, :2]) > EDGE_MARGIN)
     return Placements(points, _unit(span), retreat, widths, np.isnan(heights).mean(axis=1)), resting
+
+
+def _quantile(samples: Array, share: float) -> Array:
+    """Along the last axis, leaving out holes. 0 where all are."""
+    ranked = np.sort(samples)  # holes sort last
+    ranks = (share * (~np.isnan(ranked)).sum(axis=-1, keepdims=True)).astype(int)
+    return np.nan_to_num(np.take_along_axis(ranked, ranks, axis=-1)[..., 0])
 
 
 def _unit(vectors: Array) -> Array:

@@ -1,5 +1,6 @@
 """One scene: its model, and objects that have come to rest in it."""
 
+import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ Layout = Literal["apart", "pile", "bin"]
 
 TIMESTEP = 0.003
 MASSES = 0.01, 0.5  # kilograms
+
+# Or else MuJoCo writes its warnings to a file in the working directory.
+mujoco.set_mju_user_warning(logging.getLogger(__name__).warning)
 
 
 class World:
