@@ -7,7 +7,7 @@ import numpy as np
 
 from .data.images import read_mask
 from .detectors.contract import Candidate
-from .detectors.loading import load_calibration, load_detector, weights_path
+from .detectors.loading import load_detector, weights_path
 from .errors import GraspError
 from .frame import Frame
 from .geometry.limits import Limits
@@ -42,8 +42,7 @@ class GraspPipeline:
             np.reshape(chosen.workspace, (2, 3)) if chosen.workspace else None,
             read_mask(chosen.self_mask) if chosen.self_mask else None,
         )
-        calibration = load_calibration(chosen)
-        self._detector = load_detector(chosen)
+        self._detector, calibration = load_detector(chosen)
         self._selector = Selector(
             gripper, limits, chosen.min_score, chosen.max_grasps, calibration or Calibration()
         )

@@ -1,7 +1,7 @@
 """The best way to put the hand at each of a detector's places. Lengths are metres."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from .geometry.squaring import squared
 from .geometry.terrain import Terrain
 from .geometry.tilting import escapes
 from .gripper import Gripper
+from .scoring.judge import shipped_judge
 
 # Turns in degrees and slides along the object. Each place gets as many as STARTS allows.
 VARIANTS = np.array(
@@ -55,7 +56,6 @@ class Planner:
     terrain: Terrain
     placements: Placements
     gripper: Gripper
-    judge: Callable[[Array], Array]
     real_floor: bool
 
     def plan(self) -> tuple[Plans | None, Array]:
@@ -145,7 +145,7 @@ class Planner:
             widths=fits.width.round(6).clip(max=self.gripper.max_opening),
             unseen=unseen,
             origin=origins,
-            odds=self.judge(cues.values) - costs,
+            odds=shipped_judge()(cues.values) - costs,
             doubtful=cues.doubtful,
             cues=cues.values,
         )

@@ -1,8 +1,8 @@
 """From a detector's candidates to the grasps that are worth publishing."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,17 +13,15 @@ from .geometry.limits import NO_LIMITS, Limits
 from .geometry.placement import Placements, place
 from .geometry.scene import Relief, Scene
 from .geometry.suppression import distinct, repeats
-from .geometry.terrain import build_terrain
+from .geometry.terrain import SURE, build_terrain
 from .grasp import Grasp, Grasps
 from .gripper import PANDA, Gripper
 from .planning import Planner, Plans, best_of_each
 from .rectangle import Rectangle
 from .scoring.calibration import Calibration
-from .scoring.judge import shipped_judge
 
 MOST_FITTED = 32  # candidates, unless more grasps than that are asked for
-# The detector's own score that a place needs, and that it needs if its shape is doubtful.
-PLAUSIBLE, SURE = 0.2, 0.5
+PLAUSIBLE = 0.2  # the detector's own score that a place needs; a doubtful one needs SURE
 COMPANY, CROWD = 0.08, 1.2  # metres, and a sum of scores within that distance
 SLACK = 0.03  # metres; the fit may still bring a candidate this far into the workspace
 _MISFITS = {FLAT: "flat", TOO_WIDE: "too_wide", BLOCKED: "blocked"}
@@ -38,7 +36,6 @@ class Selector:
     min_score: float = 0.0
     max_grasps: int = 20
     calibration: Calibration = Calibration()
-    judge: Callable[[Array], Array] = field(default_factory=shipped_judge)
 
     def select(self, candidates: Sequence[Candidate], scene: Scene) -> Grasps:
         rejected: Counter[str] = Counter()
@@ -78,7 +75,7 @@ class Selector:
         drawn, placements = [drawn[index] for index in chosen], placements[chosen]
 
         terrain = build_terrain(scene.relief, scene.hidden, placements, drawn)
-        planner = Planner(terrain, placements, self.gripper, self.judge, scene.relief.support.real)
+        planner = Planner(terrain, placements, self.gripper, scene.relief.support.real)
         plans, verdicts = planner.plan()
         rejected.update(_MISFITS[verdict] for verdict in verdicts.tolist() if verdict in _MISFITS)
         if not plans:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import tyro
 
-from ..atomic import write_atomically
+from ..atomic import check_writable, write_atomically
 from ..data.objects import read_objects
-from ..errors import GraspError, blaming
+from ..errors import GraspError
 from ..parallel import in_parallel
 
 
@@ -29,8 +29,7 @@ def simulate(
     from ..simulation.physics.labelling import frame_names, write_scene  # needs MuJoCo
 
     seeds, listing = range(seed, seed + scenes), folder / "objects.csv"
-    with blaming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+    check_writable(listing)
     objects = read_objects(listing) if listing.exists() else {}
     objects |= {name: f"sim{number}" for number in seeds for name in frame_names(number)}
     lines = [f"{scene},{item}\n" for scene, item in {"scene": "object", **objects}.items()]

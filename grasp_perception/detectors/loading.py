@@ -20,14 +20,7 @@ def weights_path(settings: Settings) -> Path:
     return settings.weights or SHIPPED / f"{settings.detector or 'resnet'}.safetensors"
 
 
-def load_calibration(settings: Settings) -> Calibration | None:
-    path = weights_path(settings)
-    stored = read_weights(path).calibration
-    with blaming(f"{path}: calibration"):
-        return Calibration.model_validate(stored.get("curve")) if stored else None
-
-
-def load_detector(settings: Settings) -> Detector:
+def load_detector(settings: Settings) -> tuple[Detector, Calibration | None]:
     path = weights_path(settings)
     weights = read_weights(path)
     if weights.detector not in get_args(DetectorName):
@@ -38,6 +31,9 @@ def load_detector(settings: Settings) -> Detector:
         log.warning(
             "%s holds %s, which runs in place of %s", path, weights.detector, settings.detector
         )
+    with blaming(f"{path}: calibration"):
+        stored = weights.calibration
+        calibration = Calibration.model_validate(stored.get("curve")) if stored else None
     # Importing torch takes seconds, so a bad file is refused first.
     from .device import choose_device
 
@@ -46,7 +42,7 @@ def load_detector(settings: Settings) -> Detector:
         if weights.detector == "sparse":
             from .sparse.detector import SparseDetector
 
-            return SparseDetector(weights, device, settings.search == "exhaustive")
+            return SparseDetector(weights, device, settings.search == "exhaustive"), calibration
         from .networks.detector import NetworkDetector
 
-        return NetworkDetector(weights, device)
+        return NetworkDetector(weights, device), calibration

@@ -61,7 +61,7 @@ def time_exhaustive_search(settings: Settings, frame: Frame) -> tuple[int, float
 
     None for a detector that has no such search.
     """
-    detector = load_detector(settings.model_copy(update={"search": "exhaustive"}))
+    detector, _ = load_detector(settings.model_copy(update={"search": "exhaustive"}))
     if not isinstance(detector, SparseDetector):
         return None
     view = make_view(build_scene(frame), detector.pixel_size)

@@ -56,10 +56,8 @@ def animate(path: Path, bench: Bench, seed: int) -> None:
             pictures.extend(pictures[-1:] * 6)
             bench.attempt("", world, photo, watch)
             world.settle(0.6)
-    first, *rest = (
-        each.quantize(palette=pictures[8].quantize(128), dither=Image.Dither.NONE)
-        for each in pictures
-    )
+    palette = pictures[8].quantize(128)
+    first, *rest = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
     first.save(content := BytesIO(), "GIF", save_all=True, append_images=rest, duration=80, loop=0)
     write_atomically(path, content.getvalue())
 
