@@ -26,6 +26,7 @@ class FrameFiles:
     camera: Path | None = None
     labels: Path | None = None
     bad_labels: Path | None = None
+    objects: Path | None = None  # a label that marks the objects, never an input to detection
 
     def read(self, mask: Array | None = None) -> Frame:
         color = read_color(self.color)
@@ -67,6 +68,7 @@ def list_frames(folder: Path) -> list[FrameFiles]:
             camera=files.get(f"{name}camera.yaml") or files.get("camera_info.yaml"),
             labels=files.get(f"{name}cpos.txt"),
             bad_labels=files.get(f"{name}cneg.txt"),
+            objects=files.get(f"{name}objects.png"),
         )
         for name, color in sorted(colors.items())
     ]
