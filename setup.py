@@ -24,7 +24,8 @@ setup(
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
-        (f"share/{NAME}/config", glob("config/*")),
+        (f"share/{NAME}/config", glob("config/*.*")),
+        (f"share/{NAME}/config/robots", glob("config/robots/*.yaml")),
     ],
     install_requires=requirements("requirements.txt"),
     extras_require={"sim": requirements("requirements-sim.txt"), "test": ["hypothesis", "pytest"]},
@@ -32,6 +33,7 @@ setup(
         "console_scripts": [
             f"{NAME} = {NAME}.cli.main:main",
             f"detector = {NAME}.ros.detector_node:main",
+            f"pick = {NAME}.ros.pick_node:main",
             f"replay = {NAME}.ros.replay_node:main",
         ]
     },

@@ -3,13 +3,42 @@
 import signal
 import sys
 from collections.abc import Callable
+from threading import Thread
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.task import Task
 
 from ..errors import GraspError
+
+
+class Executor(SingleThreadedExecutor):
+    """Runs the default callback group on this thread, and any other callback on its own.
+
+    So a service in a group of its own may block. rclpy's MultiThreadedExecutor allows that too,
+    but it hands every image to a pool, and polls until the pool has taken it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._apart: set[Task] = set()
+
+    def spin_once(self, timeout_sec: float | None = None) -> None:
+        for task in [task for task in self._apart if task.done()]:
+            self._apart.remove(task)
+            task.result()  # raises what the callback raised
+        try:
+            task, entity, node = self.wait_for_ready_callbacks(timeout_sec)
+        except TimeoutException:
+            return
+        if entity is None or entity.callback_group is node.default_callback_group:
+            task()
+            task.result()
+        else:
+            self._apart.add(task)
+            Thread(target=task, daemon=True).start()
 
 
 def run(make_node: Callable[[], Node], finished: Callable[[Node], bool] = lambda _: False) -> int:
@@ -22,7 +51,7 @@ def run(make_node: Callable[[], Node], finished: Callable[[Node], bool] = lambda
     node = None
     try:
         node = make_node()
-        executor = SingleThreadedExecutor()
+        executor = Executor()
         executor.add_node(node)
         while not signals and not finished(node):
             executor.spin_once(timeout_sec=0.2)
