@@ -9,7 +9,9 @@ import numpy as np
 from .arrays import Array
 from .geometry.scene import Scene
 from .grasp import Grasp
+from .rectangle import Rectangle
 
+GOOD, BAD, FOUND = (0, 200, 0), (255, 40, 40), (255, 0, 255)
 _SHIFT = 4  # OpenCV's fractional bits, for lines between pixels
 
 
@@ -43,6 +45,26 @@ def _label(picture: Array, grasp: Grasp, scale: int) -> None:
     y = int(max(corners[:, 1].min(), height))
     cv2.rectangle(picture, (x - 2, y - height - 2), (x + width + 2, y + 3), (30, 30, 30), -1)
     cv2.putText(picture, text, (x, y), font, 0.5 * scale, (255, 255, 255), scale, cv2.LINE_AA)
+
+
+def draw_labels(color: Array, good: Sequence[Rectangle], bad: Sequence[Rectangle]) -> Array:
+    picture = color.copy()
+    draw_rectangles(picture, bad, BAD)
+    draw_rectangles(picture, good, GOOD)
+    return picture
+
+
+def draw_rectangles(
+    picture: Array, rectangles: Sequence[Rectangle], tint: tuple[int, int, int]
+) -> None:
+    """In place: thin outlines, under thick jaws with a dark edge that shows on any background."""
+    thin = max(1, round(picture.shape[1] / 640))
+    outlines = [np.rint(it.corners() * 2**_SHIFT).astype(np.int32) for it in rectangles]
+    jaws = [outline[side] for outline in outlines for side in ([1, 2], [3, 0])]
+    cv2.polylines(picture, outlines, True, tint, thin, cv2.LINE_AA, _SHIFT)
+    for jaw in jaws:
+        cv2.polylines(picture, [jaw], False, (0, 0, 0), 4 * thin, cv2.LINE_AA, _SHIFT)
+        cv2.polylines(picture, [jaw], False, tint, 2 * thin, cv2.LINE_AA, _SHIFT)
 
 
 def draw_normals(scene: Scene) -> Array:

@@ -13,13 +13,14 @@ from .benchmark import benchmark
 from .calibrate import calibrate
 from .detect import detect
 from .evaluate import evaluate
+from .labels import labels
 from .picks import picks
 from .simulate import simulate
 from .train import train
 
 COMMANDS: dict[str, Callable[..., int]] = {
     command.__name__: command
-    for command in (detect, train, evaluate, benchmark, atoms, simulate, picks, calibrate)
+    for command in (detect, labels, train, evaluate, benchmark, atoms, simulate, picks, calibrate)
 }
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from ..errors import GraspError
 from ..rectangle import Rectangle
 from .folder import FrameFiles, list_frames
-from .labels import read_labels
+from .labelme import BAD, check_upright, read_boxes
+from .labels import Labels, as_labels, is_drawn, read_labels
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +28,33 @@ def read_dataset(folders: Sequence[Path]) -> list[LabelledFrame]:
     return [frame for folder in distinct.values() for frame in _read_folder(folder)]
 
 
+def read_good_labels(files: FrameFiles) -> Labels:
+    if files.labels is None:
+        return Labels([], 0)
+    if is_drawn(files.labels):
+        check_upright(files.color)
+    elif (drawn := files.color.with_suffix(".json")).exists():
+        log.warning("%s is not read, since %s is there. Keep one.", drawn, files.labels.name)
+    return read_labels(files.labels)
+
+
+def read_bad_labels(files: FrameFiles) -> Labels:
+    """Those of <name>cneg.txt, or else the boxes labelled bad in labelme."""
+    if files.bad_labels:
+        return read_labels(files.bad_labels)
+    if files.labels and is_drawn(files.labels):
+        return as_labels(read_boxes(files.labels, BAD))
+    return Labels([], 0)
+
+
 def _read_folder(folder: Path) -> list[LabelledFrame]:
     listed = list_frames(folder)
-    labelled = [(files, read_labels(files.labels)) for files in listed if files.labels]
+    labelled = [(files, read_good_labels(files)) for files in listed if files.labels]
     if not labelled:
-        raise GraspError(f"{folder}: no labels. Put each frame's good grasps in <name>cpos.txt.")
+        raise GraspError(
+            f"{folder}: no labels. Put each frame's good grasps in <name>cpos.txt, "
+            "or draw them in labelme."
+        )
     log.info(
         "%s: %d frames, %d rectangles; dropped %d rectangles with NaN corners or no area "
         "and %d frames with no labels",

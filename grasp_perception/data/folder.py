@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -10,7 +11,10 @@ import numpy as np
 from ..arrays import Array
 from ..errors import GraspError, blaming
 from ..frame import Frame
+from . import cornell
 from .calibration import read_camera, write_camera
+from .cornell_cloud import read_cloud
+from .cornell_range import read_range
 from .images import read_color, read_depth, write_png
 
 COLOR_ENDINGS = ("r.png", "r.jpg", "r.jpeg")
@@ -31,7 +35,11 @@ class FrameFiles:
     def read(self, mask: Array | None = None) -> Frame:
         color = read_color(self.color)
         depth = camera = None
-        if self.depth:
+        if self.depth and cornell.is_cornell_depth(self.depth):
+            reader = read_cloud if self.depth.suffix.lower() == ".txt" else read_range
+            depth = reader(self.depth)
+            camera = read_camera(self.camera) if self.camera else cornell.KINECT
+        elif self.depth:
             if not self.camera:
                 raise GraspError(
                     f"{self.depth}: depth has no calibration. Put camera_info.yaml in the "
@@ -50,28 +58,49 @@ def folder_files(folder: Path) -> dict[str, Path]:
 
 
 def list_frames(folder: Path) -> list[FrameFiles]:
-    """The frames of a folder, sorted by name."""
+    """The frames of a folder, or of the Cornell download in it, sorted by name."""
     files = folder_files(folder)
+    frames = _frames_among(files)
+    if all(cornell.BACKGROUND.fullmatch(frame.name) for frame in frames):
+        frames = _cornell_frames(folder, files.get("camera_info.yaml")) or frames
+    if not frames:
+        raise GraspError(f"{folder}: no frames. Name color images <name>r.png or <name>r.jpg.")
+    return frames
+
+
+def _frames_among(files: dict[str, Path], camera: Path | None = None) -> list[FrameFiles]:
     colors = {
         file.removesuffix(ending): path
         for ending in reversed(COLOR_ENDINGS)  # of two spellings, the lossless one wins
         for file, path in files.items()
         if file.endswith(ending)
     }
-    if not colors:
-        raise GraspError(f"{folder}: no frames. Name color images <name>r.png or <name>r.jpg.")
     return [
         FrameFiles(
             name,
             color,
-            depth=files.get(f"{name}d.png"),
-            camera=files.get(f"{name}camera.yaml") or files.get("camera_info.yaml"),
-            labels=files.get(f"{name}cpos.txt"),
+            depth=files.get(f"{name}d.png") or cornell.find_depth(name, files),
+            camera=files.get(f"{name}camera.yaml") or files.get("camera_info.yaml") or camera,
+            labels=files.get(f"{name}cpos.txt") or files.get(f"{name}r.json"),
             bad_labels=files.get(f"{name}cneg.txt"),
             objects=files.get(f"{name}objects.png"),
         )
         for name, color in sorted(colors.items())
     ]
+
+
+def _cornell_frames(folder: Path, camera: Path | None) -> list[FrameFiles]:
+    frames = [
+        frame
+        for part in cornell.find_parts(folder)
+        for frame in _frames_among(folder_files(part), camera)
+        if cornell.SCENE.fullmatch(frame.name)
+    ]
+    frames.sort(key=lambda frame: frame.name)
+    for one, other in pairwise(frames):
+        if one.name == other.name:
+            raise GraspError(f"{one.color} and {other.color} are the same scene. Keep one.")
+    return frames
 
 
 def read_frames(folder: str | PathLike[str]) -> Iterator[Frame]:

@@ -1,4 +1,4 @@
-"""Rectangles in Cornell's format."""
+"""Rectangles in Cornell's format, or as labelme saves them."""
 
 import math
 from collections.abc import Iterable
@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Array
 from ..atomic import write_atomically
 from ..errors import GraspError, blaming
 from ..rectangle import Rectangle
+from .labelme import GOOD, read_boxes
 from .text import read_text
 
 
@@ -19,15 +21,29 @@ class Labels(NamedTuple):
 
 
 def read_labels(path: Path) -> Labels:
-    """One corner a line, four lines a rectangle."""
+    """One corner a line and four lines a rectangle, or the good boxes of a labelme file."""
+    if is_drawn(path):
+        return as_labels(read_boxes(path, GOOD))
     with blaming(path):
-        lines = enumerate(read_text(path).splitlines(), start=1)
-        corners = [_corner(number, line) for number, line in lines if line.strip()]
+        lines = [it for it in enumerate(read_text(path).splitlines(), start=1) if it[1].strip()]
+        corners = [_corner(number, line) for number, line in lines]
         if len(corners) % 4:
-            raise GraspError(f"it has {len(corners)} corners. Give four for each rectangle.")
-    finite = [four for four in np.reshape(corners, (-1, 4, 2)) if np.isfinite(four).all()]
+            raise GraspError(
+                f"it has {len(corners)} corners, which leaves a rectangle unfinished from line "
+                f"{lines[-(len(corners) % 4)][0]}. Give four for each rectangle."
+            )
+    return as_labels(np.reshape(corners, (-1, 4, 2)))
+
+
+def is_drawn(path: Path) -> bool:
+    return path.suffix.lower() == ".json"
+
+
+def as_labels(boxes: Array) -> Labels:
+    """From corners (N, 4, 2) in Cornell's order."""
+    finite = [four for four in boxes if np.isfinite(four).all()]
     usable = [r for r in map(Rectangle.from_corners, finite) if r.opening * r.jaw > 0]
-    return Labels(usable, len(corners) // 4 - len(usable))
+    return Labels(usable, len(boxes) - len(usable))
 
 
 def write_labels(path: Path, rectangles: Iterable[Rectangle]) -> None:

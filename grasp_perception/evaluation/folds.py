@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
+from ..data.cornell import PART, read_z
 from ..data.dataset import LabelledFrame
 from ..data.folder import folder_files
 from ..data.objects import read_objects
@@ -46,21 +47,29 @@ def groups_of(frames: Sequence[LabelledFrame], split: Split) -> list[str]:
 
 
 def _objects(frames: Sequence[LabelledFrame]) -> list[str]:
-    lists = {folder: _object_list(folder) for folder in {frame.folder for frame in frames}}
-    for frame in frames:
-        if frame.files.name not in lists[frame.folder]:
+    places = {frame.files.color.parent: frame.folder for frame in frames}
+    lists = {place: _object_list(folder, place) for place, folder in places.items()}
+    objects = []
+    for files in (frame.files for frame in frames):
+        path, listed = lists[files.color.parent]
+        if files.name not in listed:
             raise GraspError(
-                f"{frame.folder / 'objects.csv'}: no line for the scene {frame.files.name}. "
-                "Add one, or use --split image."
+                f"{path}: no line for the scene {files.name}. Add one, or use --split image."
             )
-    return [lists[frame.folder][frame.files.name] for frame in frames]
+        objects.append(listed[files.name])
+    return objects
 
 
-def _object_list(folder: Path) -> dict[str, str]:
-    path = folder_files(folder).get("objects.csv")
-    if path is None:
-        raise GraspError(
-            f"{folder}: an object-wise split needs objects.csv. "
-            "Write one `scene,object` line a frame, or use --split image."
-        )
-    return read_objects(path)
+def _object_list(folder: Path, place: Path) -> tuple[Path, dict[str, str]]:
+    """The list for the frames in `place`, which is the folder or a part of the download in it."""
+    files = folder_files(place) | folder_files(folder)
+    if "objects.csv" in files:
+        return files["objects.csv"], read_objects(files["objects.csv"])
+    if PART.fullmatch(place.name):  # z.txt lies beside the numbered folders
+        files = folder_files(place.parent) | files
+    if "z.txt" in files:
+        return files["z.txt"], read_z(files["z.txt"])
+    raise GraspError(
+        f"{folder}: an object-wise split needs objects.csv, or Cornell's z.txt, in this folder. "
+        "Write objects.csv with one `scene,object` line a frame, or use --split image."
+    )

@@ -41,7 +41,7 @@ def test_an_empty_file_has_no_labels(saved):
 @pytest.mark.parametrize(
     ("text", "encoding", "message"),
     [
-        (CORNERS + "1 2", "utf-8", "5 corners"),
+        (CORNERS + "1 2", "utf-8", "5 corners.*line 5"),
         ("1 2\n3,5 4,5", "utf-8", "line 2 is '3,5 4,5'"),
         (CORNERS, "utf-16", "Save it as UTF-8"),
     ],

@@ -12,6 +12,8 @@ from grasp_perception.data.objects import read_objects
         '\ufeff"scene","object"\r\n a , cup\r\n,\r\n"b", "01"',
         "Scene;Object\na;cup\nb;01\n",
         "scene\tobject\na\tcup\nb\t01\n",
+        "sep=,\nMy objects,\n\nscene,object\na,cup\nb,01\n",
+        "a,cup\nscene,object\nb,01\n",
         "note,object,scene\nred; chipped,cup,a\n,01,b\n",
     ],
 )

@@ -1,0 +1,38 @@
+"""The `labels` command."""
+
+import sys
+from pathlib import Path
+
+import tyro
+
+from ..data.dataset import read_bad_labels, read_good_labels
+from ..data.folder import list_frames
+from ..data.images import read_color, write_png
+from ..drawing import draw_labels
+from ..errors import GraspError
+
+
+def labels(folder: tyro.conf.Positional[Path], output: Path) -> int:
+    """Draw a folder's labels for checking: good ones green, bad ones red, and the jaws thick.
+
+    Args:
+        folder: A labelled frame folder.
+        output: A folder for the pictures.
+    """
+    frames = [files for files in list_frames(folder) if files.labels or files.bad_labels]
+    if not frames:
+        raise GraspError(f"{folder}: no labels. Draw them in labelme, or write <name>cpos.txt.")
+    status = 0
+    for files in frames:
+        try:
+            good, bad = read_good_labels(files), read_bad_labels(files)
+            picture = draw_labels(read_color(files.color), good.rectangles, bad.rectangles)
+        except GraspError as error:
+            print(f"error: {error}", file=sys.stderr)
+            status = 2
+            continue
+        path = output / f"{files.name}labels.png"
+        write_png(path, picture)
+        counts = len(good.rectangles), len(bad.rectangles), good.dropped + bad.dropped
+        print("{}: {} good, {} bad, {} dropped".format(path, *counts), flush=True)
+    return status

@@ -1,0 +1,65 @@
+"""Grasps drawn in labelme, which saves <name>r.json beside the image."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+from pydantic import BaseModel
+
+from ..arrays import Array
+from ..errors import GraspError, blaming
+from .text import read_text
+
+GOOD, BAD = ("good", "grasp"), ("bad",)
+SHAPES = ("oriented_rectangle", "polygon")  # older releases have only the polygon
+
+
+class _Shape(BaseModel):
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str = "polygon"
+
+
+class _Drawing(BaseModel):
+    shapes: list[_Shape]
+
+
+def read_boxes(path: Path, labels: tuple[str, ...]) -> Array:
+    """The corners (N, 4, 2) of the boxes with one of these labels, in Cornell's order.
+
+    labelme draws a box's arrow along its first edge, so the hand closes along the arrow.
+    """
+    with blaming(f"labelme file {path}"):
+        try:
+            shapes = _Drawing.model_validate(json.loads(read_text(path))).shapes
+        except json.JSONDecodeError as error:
+            raise GraspError(
+                f"line {error.lineno} is not valid JSON ({error.msg}). Mend it, or draw it again."
+            ) from error
+        for number, shape in enumerate(shapes, start=1):
+            _check(number, shape)
+    chosen = [shape.points for shape in shapes if shape.label.strip().lower() in labels]
+    # labelme counts from a pixel's corner, and rectangles from its centre.
+    return np.reshape(chosen, (-1, 4, 2)) - 0.5
+
+
+def check_upright(color: Path) -> None:
+    """labelme obeys a photo's EXIF rotation and frames do not, so its boxes would be misplaced."""
+    with blaming(color), Image.open(color) as image:
+        if image.getexif().get(ExifTags.Base.Orientation, 1) > 1:
+            raise GraspError(
+                "labelme showed it turned by its EXIF tag, so the boxes miss the stored pixels. "
+                "Store it as it is shown, for example with `mogrify -auto-orient`."
+            )
+
+
+def _check(number: int, shape: _Shape) -> None:
+    if shape.shape_type not in SHAPES or len(shape.points) != 4:
+        raise GraspError(
+            f"shape {number} is a {shape.shape_type} of {len(shape.points)} points, which does not "
+            "say where the jaws are. Draw it as an Oriented Rectangle, with the arrow along the "
+            "closing direction."
+        )
+    if shape.label.strip().lower() not in GOOD + BAD:
+        raise GraspError(f"shape {number} is labelled {shape.label!r}. Label it good or bad.")

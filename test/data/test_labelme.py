@@ -1,0 +1,97 @@
+import json
+import math
+from dataclasses import astuple
+
+import cv2
+import numpy as np
+import pytest
+
+from grasp_perception import GraspError, Rectangle
+from grasp_perception.cli.main import main
+from grasp_perception.data.dataset import read_bad_labels, read_dataset
+from grasp_perception.data.images import read_color, write_png
+from grasp_perception.drawing import BAD, GOOD
+
+LEVEL = [[10.5, 10.5], [70.5, 10.5], [70.5, 30.5], [10.5, 30.5]]
+UPRIGHT = [[110.5, 20.5], [110.5, 80.5], [130.5, 80.5], [130.5, 20.5]]
+TURNED = [[20.5, 40.5], [60.5, 70.5], [54.5, 78.5], [14.5, 48.5]]
+
+
+def shape(points, label="good", kind="oriented_rectangle"):
+    rest = {"group_id": None, "description": "", "flags": {}, "mask": None}
+    return {"label": label, "points": points, "shape_type": kind, **rest}
+
+
+def drawing(*shapes):
+    image = {"imagePath": "ar.png", "imageData": None, "imageHeight": 100, "imageWidth": 160}
+    return json.dumps({"version": "7.9.1", "flags": {}, "shapes": shapes, **image}, indent=2)
+
+
+@pytest.fixture
+def drawn(tmp_path):
+    def drawn(text, name="ar.json"):
+        write_png(tmp_path / "ar.png", np.full((100, 160, 3), 128, np.uint8))
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path
+
+    return drawn
+
+
+@pytest.mark.parametrize("kind", ["oriented_rectangle", "polygon"])
+def test_the_hand_closes_along_the_first_edge(drawn, kind):
+    (frame,) = read_dataset([drawn(drawing(shape(TURNED, kind=kind), shape(UPRIGHT, "Bad")))])
+    (good,) = frame.rectangles
+    assert astuple(good) == pytest.approx((37, 59, math.atan2(3, 4), 50, 10))
+    assert read_bad_labels(frame.files).rectangles == [Rectangle(120, 50, -math.pi / 2, 60, 20)]
+
+
+def test_a_drawing_reads_the_same_however_it_was_saved(drawn):
+    text = "\ufeff" + drawing(shape(LEVEL)).replace("\n", "\r\n").replace("  ", "\t")
+    assert read_dataset([drawn(text, "ar.JSON")])[0].rectangles == (Rectangle(40, 20, 0, 60, 20),)
+
+
+def test_a_drawing_with_no_shapes_is_a_scene_with_nothing_to_grasp(drawn):
+    assert read_dataset([drawn(drawing())])[0].rectangles == ()
+
+
+def test_cpos_wins_over_a_drawing_and_says_so(drawn, caplog):
+    drawn(drawing(shape(LEVEL)))
+    assert read_dataset([drawn("", "acpos.txt")])[0].rectangles == ()
+    assert "ar.json is not read" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (drawing(shape(LEVEL), shape(LEVEL[::2], kind="rectangle")), "shape 2 is a rectangle"),
+        (drawing(shape(LEVEL, "negative")), "shape 1 is labelled 'negative'"),
+        ('{\n"shapes": [\n}', "line 3"),
+        ('{"exposure": 3}', "shapes: Field required"),
+    ],
+)
+def test_a_bad_drawing_names_the_fault(drawn, text, message):
+    with pytest.raises(GraspError, match=f"ar.json: .*{message}"):
+        read_dataset([drawn(text)])
+
+
+def test_a_photo_that_labelme_showed_turned_is_refused(tmp_path):
+    jpeg = cv2.imencode(".jpg", np.zeros((100, 160, 3), np.uint8))[1].tobytes()
+    # An APP1 segment with one tag: Orientation is 6, a quarter turn.
+    exif = bytes.fromhex("ffe10022 457869660000 4d4d002a00000008 0001 011200030000000100060000")
+    (tmp_path / "ar.jpg").write_bytes(jpeg[:2] + exif + bytes(4) + jpeg[2:])
+    (tmp_path / "ar.json").write_text(drawing(shape(LEVEL)))
+    with pytest.raises(GraspError, match="ar.jpg: .*EXIF"):
+        read_dataset([tmp_path])
+
+
+def test_the_labels_command_draws_thick_jaws_and_goes_on_after_a_bad_file(drawn, capsys):
+    folder = drawn(drawing(shape(LEVEL), shape(UPRIGHT, "bad")))
+    (folder / "0r.png").write_bytes((folder / "ar.png").read_bytes())
+    (folder / "0cpos.txt").write_text("1 2\nthree\n")
+    assert main(["labels", str(folder), "--output", str(folder / "check")]) == 2
+    out, err = capsys.readouterr()
+    assert "alabels.png: 1 good, 1 bad, 0 dropped" in out
+    assert "0cpos.txt: line 2" in err
+    picture = read_color(folder / "check/alabels.png")
+    assert (picture[20, 9:12] == GOOD).all(axis=1).sum() > (picture[9:12, 40] == GOOD).all(1).sum()
+    assert tuple(picture[20, 120]) == tuple(picture[80, 120]) == BAD
