@@ -37,6 +37,11 @@ def scenes_seen(record: Mapping[str, Any]) -> set[tuple[str, str]]:
     return own | scenes_seen(record["init"]) if "init" in record else own
 
 
+def has_digest(frames: Sequence[LabelledFrame], sha256: str) -> bool:
+    """Whether these are the very files that a run recorded, whatever its model."""
+    return any(_digest(frames, with_bad_labels) == sha256 for with_bad_labels in (False, True))
+
+
 def fingerprint(record: object) -> str:
     """A short name for stored results, which changes with what they were made from."""
     return hashlib.sha256(json.dumps(record, sort_keys=True).encode()).hexdigest()[:12]

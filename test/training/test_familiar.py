@@ -1,0 +1,55 @@
+import shutil
+
+import pytest
+
+from grasp_perception.data.dataset import read_dataset
+from grasp_perception.evaluation.folds import make_folds
+from grasp_perception.training.familiar import familiar_frames
+from grasp_perception.training.provenance import describe_training
+from grasp_perception.training.recipe import read_recipe
+
+
+def record_of(frames, recipe="resnet"):
+    return describe_training(read_recipe(recipe), frames)
+
+
+def familiar(record, *folders):
+    return "".join(frame.files.name for frame in familiar_frames(record, read_dataset(folders)))
+
+
+@pytest.fixture
+def namesake(folder, tmp_path):
+    """Other pictures, under the same names in a folder of the same name."""
+    other = shutil.copytree(folder, tmp_path / "other" / folder.name)
+    for one, two in zip("abcdef", "bcdefa", strict=True):
+        shutil.copy(folder / f"{one}r.png", other / f"{two}r.png")
+    return other
+
+
+@pytest.mark.parametrize("recipe", ["resnet", "sparse"])
+def test_a_renamed_copy_is_familiar_and_a_namesake_is_not(folder, namesake, recipe):
+    record = record_of(read_dataset([folder])[:4], recipe)
+    assert familiar(record, folder.rename(folder.with_name("renamed"))) == "abcd"
+    assert familiar(record, namesake) == ""
+
+
+def test_what_is_left_of_a_folder_is_familiar_also_after_fine_tuning(folder):
+    record = {"data": [], "init": record_of(read_dataset([folder]))}
+    (folder / "ar.png").unlink()
+    assert familiar(record, folder) == "bcdef"
+
+
+def test_a_folds_held_out_frames_are_not_familiar(folder, namesake):
+    for fold in make_folds(read_dataset([folder, namesake]), "image"):
+        record = record_of(fold.train)
+        assert familiar_frames(record, fold.test) == []
+        assert familiar_frames(record, fold.train) == fold.train
+
+
+def test_cornells_names_count_anywhere_but_not_with_another_camera(folder):
+    record = {"data": [{"folder": "cornell", "scenes": ["pcd0100", "pcd0101"], "sha256": ""}]}
+    for path in list(folder.glob("a*")):
+        path.rename(folder / f"pcd0100{path.name[1:]}")
+    assert familiar(record, folder) == ""
+    (folder / "pcd0100camera.yaml").unlink()
+    assert familiar(record, folder) == "pcd0100"
