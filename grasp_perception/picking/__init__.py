@@ -1,0 +1,1 @@
+"""From grasps to the motions of an arm, with no ROS."""

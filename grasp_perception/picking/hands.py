@@ -1,0 +1,123 @@
+"""A gripper's own link and joint, as its maker's URDF has them."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import Field
+
+from ..arrays import Array
+from ..errors import GraspError
+from ..gripper import load_gripper
+from ..settings import BaseSettings
+from .poses import pose_at, turn
+
+
+@dataclass(frozen=True, eq=False)
+class Hand:
+    link: str
+    joint: str
+    tcp_offset: float  # along the link's +z, to the middle of the closed pads
+    tcp_yaw: float  # about that axis, from the link's +y to the closing axis
+    joint_open: float
+    joint_closed: float
+    stroke: Array  # (2, N): joint positions, and the rising openings that they give
+
+    def link_pose(self, tcp: Array) -> Array:
+        return tcp @ pose_at((0, 0, -self.tcp_offset)) @ turn(-self.tcp_yaw)
+
+    def tcp_pose(self, link: Array) -> Array:
+        return link @ turn(self.tcp_yaw) @ pose_at((0, 0, self.tcp_offset))
+
+    def position(self, opening: float) -> float:
+        """The joint's position for an opening, or the nearest that it can reach."""
+        position = np.interp(opening, self.stroke[1], self.stroke[0])
+        return float(np.clip(position, *sorted((self.joint_open, self.joint_closed))))
+
+    def opening(self, position: float) -> float:
+        return float(np.interp(position, *self.stroke[:, self.stroke[0].argsort()]))
+
+
+def _robotiq(
+    link: str, joint: str, offset: float, yaw: float, closed: float, crank: tuple[float, float]
+) -> Hand:
+    """Each pad rides on a crank, given sideways and forward as it stands when the hand is open."""
+    angles = np.linspace(closed, 0, 33)
+    sideways = crank[0] * np.cos(angles) - crank[1] * np.sin(angles)
+    stroke = np.array([angles, 2 * (sideways - sideways[0])])
+    return Hand(link, joint, offset, yaw, 0.0, closed, stroke)
+
+
+HANDS = {
+    "panda": Hand(
+        "panda_link8",
+        "panda_finger_joint1",
+        tcp_offset=0.1034,
+        tcp_yaw=-math.pi / 4,
+        joint_open=0.04,
+        joint_closed=0.0,
+        stroke=np.array([[0, 0.04], [0, 0.08]]),
+    ),
+    # Their pads advance as they close. Measuring to the closed pads keeps the tips off the table.
+    "robotiq_2f85": _robotiq(
+        "robotiq_85_base_link",
+        "robotiq_85_left_knuckle_joint",
+        offset=0.1445,
+        yaw=-math.pi / 2,
+        closed=0.7929,
+        crank=(0.03716, 0.04342),
+    ),
+    "robotiq_2f140": _robotiq(
+        "robotiq_140_base_link",
+        "finger_joint",
+        offset=0.2007,
+        yaw=0.0,
+        closed=0.7,
+        crank=(0.06464, 0.0763),
+    ),
+}
+
+
+class HandSettings(BaseSettings):
+    """What differs from the gripper's preset. A gripper without one needs all but the last two."""
+
+    hand_link: str | None = Field(
+        default=None, description="The link that poses are for. Its +z must approach."
+    )
+    hand_joint: str | None = Field(default=None, description="The joint that moves the fingers.")
+    tcp_offset: float | None = Field(
+        default=None, ge=0, le=0.5, description="Metres from that link to the closed pads' centre."
+    )
+    joint_open: float | None = Field(default=None, description="The joint's position when open.")
+    joint_closed: float | None = Field(default=None, description="And when closed.")
+    tcp_yaw: float | None = Field(
+        default=None,
+        ge=-3.15,
+        le=3.15,
+        description="Radians about the link's +z, from its +y to the closing axis.",
+    )
+    grip_effort: float = Field(
+        default=20.0, gt=0, description="The effort to close with, in the gripper driver's units."
+    )
+
+
+def load_hand(gripper: str, settings: HandSettings) -> Hand:
+    """A preset with the settings' changes, or else a hand whose opening is linear in its joint."""
+    given = settings.model_dump(exclude={"grip_effort"}, exclude_none=True)
+    changes = {name.removeprefix("hand_"): value for name, value in given.items()}
+    if gripper in HANDS:
+        hand = replace(HANDS[gripper], **changes)
+    elif dimensions := load_gripper(gripper):
+        needed = "hand_link", "hand_joint", "tcp_offset", "joint_open", "joint_closed"
+        if missing := [name for name in needed if name not in given]:
+            raise GraspError(f"gripper {gripper} has no known link. Set {', '.join(missing)}.")
+        stroke = [[given["joint_closed"], given["joint_open"]], [0, dimensions.max_opening]]
+        hand = Hand(stroke=np.array(stroke), **{"tcp_yaw": 0.0} | changes)
+    else:
+        raise GraspError("gripper none has no link or joint to move. Name a gripper.")
+    if hand.opening(hand.joint_open) <= hand.opening(hand.joint_closed):
+        raise GraspError(
+            f"joint_open {hand.joint_open} is no wider than joint_closed {hand.joint_closed}. "
+            "Give both in the joint's own units."
+        )
+    return hand
