@@ -18,13 +18,20 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
-        NAME: ["py.typed", "detectors/shipped/*", "scoring/*.safetensors", "training/recipes/*"]
+        NAME: [
+            "py.typed",
+            "data/messages/cameras/*",
+            "detectors/shipped/*",
+            "scoring/*.safetensors",
+            "training/recipes/*",
+        ]
     },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*.*")),
+        (f"share/{NAME}/config/cameras", glob("config/cameras/*.yaml")),
         (f"share/{NAME}/config/robots", glob("config/robots/*.yaml")),
     ],
     install_requires=requirements("requirements.txt"),

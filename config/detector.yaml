@@ -2,6 +2,14 @@
 # An empty string leaves a parameter unset.
 /**:
   ros__parameters:
+    # kinect_v1, kinect_v2, azure_kinect, xtion, realsense, orbbec, gazebo, or a file like theirs.
+    # Any parameter of docs/cameras.md, such as max_stamp_gap, may be added here to overrule it.
+    camera: ""
+    # Of the camera's subscriptions: reliable, best_effort, or auto to follow the publishers.
+    reliability: auto
+    # Seconds without an image before the camera counts as off.
+    silence_timeout: 3.0
+
     # Whose shipped weights to run: resnet or sparse. resnet if unset.
     detector: ""
     # A file from `grasp_perception train`, in place of the shipped weights.
@@ -17,9 +25,11 @@
     # Your hand's widest opening in metres, if it is not the gripper's.
     max_width: ""
 
-    # A box that grasps must lie in, in metres in the camera's optical frame, as the least x, y
-    # and z and then the greatest: [-0.3, -0.2, 0.4, 0.3, 0.2, 1.0]. Give each a decimal point.
+    # A box that grasps must lie in, in metres, as the least x, y and z and then the greatest:
+    # [-0.3, -0.2, 0.4, 0.3, 0.2, 1.0]. Give each a decimal point.
     workspace: ""
+    # The TF frame of that box. The camera's optical frame if unset.
+    workspace_frame: ""
     # An image that is nonzero where a wrist camera sees its own fingers.
     self_mask: ""
 
@@ -28,5 +38,23 @@
     # The most grasps in one answer.
     max_grasps: 20
 
-    # The most seconds between the stamps of a color image and its depth image.
-    max_stamp_gap: 0.05
+    # The TF frame of the poses. The camera's optical frame if unset.
+    target_frame: ""
+    # The most seconds to wait for a frame's transform.
+    tf_timeout: 0.2
+    # Broadcast the best grasp as the TF frame grasp_detector/best_grasp.
+    publish_tf: false
+
+    # Keep a grasp's pose while the scene around it is unchanged.
+    hold_grasps: true
+    # Answer no frame without a mask on ~/mask.
+    require_mask: false
+    # Seconds that a mask lasts. If unset, as long as its publisher does.
+    mask_timeout: ""
+
+    # Detect only when a service asks.
+    on_demand: false
+    # The most seconds that a service waits for a frame.
+    frame_timeout: 5.0
+    # The frame folder that ~/save_frame adds to.
+    save_folder: ~/grasp_frames

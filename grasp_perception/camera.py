@@ -13,6 +13,7 @@ from .arrays import Array
 from .errors import GraspError
 
 _CALIBRATE = "Calibrate the camera, for example with ROS's camera_calibration."
+_PRECISELY = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.001  # steps, and pixels
 
 
 def same_shape(size: tuple[int, int], other: tuple[int, int]) -> bool:
@@ -46,6 +47,24 @@ class Camera:
                 f"the calibration has {len(self.distortion)} distortion coefficients. "
                 "Give 5 (plumb_bob) or 8 (rational_polynomial)."
             )
+        if not self._is_a_lens():
+            raise GraspError(
+                f"the calibration fits no real lens: focal length {self.fx:g}, {self.fy:g} px, "
+                f"centre {self.cx:g}, {self.cy:g} and distortion {self.distortion} for "
+                f"{self.width}x{self.height} images. {_CALIBRATE}"
+            )
+
+    def _is_a_lens(self) -> bool:
+        """Within 80° of the axis, with sane pixels, and a distortion that can be undone."""
+        across = max(abs(self.cx), abs(self.width - self.cx)) / self.fx
+        down = max(abs(self.cy), abs(self.height - self.cy)) / self.fy
+        if max(across, down) > 5.7 or max(self.fx, self.fy) > min(1e5, 8 * self.fx, 8 * self.fy):
+            return False
+        if not self.distortion:
+            return True
+        # Many a usable calibration fails in the corners, so this looks halfway there.
+        pixels = np.array([[1, 1], [1, 3], [3, 1], [3, 3]]) / 4 * (self.width, self.height)
+        return bool(np.abs(self.project(self.rays(pixels)) - pixels).max() < 1)
 
     @classmethod
     def from_matrix(
@@ -62,10 +81,13 @@ class Camera:
             raise GraspError(f"the camera matrix has {len(k)} values. Give the 3x3 matrix K.")
         if not any(distortion):
             distortion = ()
+        elif model == "equidistant":
+            pinhole = cls(width, height, k[0], k[4], k[2], k[5])
+            return replace(pinhole, distortion=_fisheye_as_rational(pinhole, distortion))
         elif model not in ("", "plumb_bob", "rational_polynomial"):
             raise GraspError(
                 f"the distortion model {model!r} is not supported. "
-                "Use plumb_bob or rational_polynomial, or rectified images."
+                "Use plumb_bob, rational_polynomial or equidistant, or rectified images."
             )
         return cls(width, height, k[0], k[4], k[2], k[5], tuple(distortion))
 
@@ -77,16 +99,22 @@ class Camera:
     def distortion_model(self) -> str:
         return "rational_polynomial" if len(self.distortion) > 5 else "plumb_bob"
 
-    def resized(self, width: int, height: int) -> Camera:
+    def resized(self, width: int, height: int, what: str = "color") -> Camera:
         """The same camera at another resolution."""
         if (width, height) == (self.width, self.height):
             return self
         if not same_shape((width, height), (self.width, self.height)):
             raise GraspError(
-                f"the calibration is for {self.width}x{self.height} images but color is "
-                f"{width}x{height}. Give the calibration of this color stream."
+                f"the calibration is for {self.width}x{self.height} images but {what} is "
+                f"{width}x{height}. Give the calibration of this {what} stream."
             )
-        sx, sy = width / self.width, height / self.height
+        return self.scaled(width / self.width, height / self.height)
+
+    def scaled(self, sx: float, sy: float) -> Camera:
+        """The same camera with so many pixels for each of its own, across and down."""
+        if sx == sy == 1:
+            return self
+        width, height = int(self.width * sx + 1e-6), int(self.height * sy + 1e-6)
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
         return replace(
             self, width=width, height=height, fx=self.fx * sx, fy=self.fy * sy, cx=cx, cy=cy
@@ -95,7 +123,10 @@ class Camera:
     def rays(self, pixels: Array) -> Array:
         """The points at depth 1 that pixels (..., 2) see, as (..., 3)."""
         flat = np.asarray(pixels, float).reshape(-1, 1, 2)
-        xy = cv2.undistortPoints(flat, self.matrix, np.array(self.distortion)).reshape(-1, 2)
+        if self.distortion:  # OpenCV's usual five steps leave a wide lens pixels off
+            lens = np.array(self.distortion)
+            flat = cv2.undistortImagePoints(flat, self.matrix, lens, None, _PRECISELY)
+        xy = (flat.reshape(-1, 2) - (self.cx, self.cy)) / (self.fx, self.fy)
         return np.column_stack([xy, np.ones(len(xy))]).reshape(*np.shape(pixels)[:-1], 3)
 
     def project(self, points: Array) -> Array:
@@ -103,3 +134,16 @@ class Camera:
         still = np.zeros(3)
         pixels, _ = cv2.projectPoints(points, still, still, self.matrix, np.array(self.distortion))
         return pixels.reshape(-1, 2)
+
+
+def _fisheye_as_rational(camera: Camera, fisheye: Sequence[float]) -> tuple[float, ...]:
+    """The rational model's coefficients that bend rays as the equidistant model's do."""
+    if len(fisheye) < 4 or any(fisheye[4:]) or not all(abs(k) < 100 for k in fisheye):
+        raise GraspError(f"an equidistant lens has 4 small coefficients. {_CALIBRATE}")
+    corner = math.hypot(camera.width / camera.fx, camera.height / camera.fy) / 2
+    angles = np.linspace(0.01, min(1.1 * corner, 1.2), 100)
+    radii = np.tan(angles)
+    ratios = angles * np.polyval([*fisheye[3::-1], 1], angles**2) / radii
+    powers = radii[:, None] ** [2, 4, 6]
+    k = np.linalg.lstsq(np.hstack([powers, -ratios[:, None] * powers]), ratios - 1)[0].tolist()
+    return k[0], k[1], 0, 0, *k[2:]

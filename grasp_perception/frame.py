@@ -11,6 +11,7 @@ from .errors import GraspError
 
 SMALLEST_SIDE = 32
 NEAREST, FARTHEST = 0.1, 5.0  # metres; a scene outside this range is in other units
+HORIZON = 65.535  # metres; 16-bit millimetres end here, and what is farther counts as a hole
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -52,8 +53,7 @@ class Frame:
         if depth is not None:
             if camera is None:
                 raise GraspError("depth came with no calibration. Give the color camera's.")
-            depth = fitted("depth", _metres(np.asarray(depth)), size)
-            _check_units(depth)
+            depth = fitted("depth", depth_metres(np.asarray(depth)), size)
         if mask is not None:
             mask = fitted("mask", (np.asarray(mask) != 0).view(np.uint8), size).astype(bool)
         vars(self).update(color=color, depth=depth, camera=camera, mask=mask, name=name)
@@ -72,19 +72,23 @@ def _checked_color(color: Array) -> Array:
     return np.ascontiguousarray(color)
 
 
-def _metres(depth: Array) -> Array:
+def depth_metres(depth: Array) -> Array:
+    """float32 metres with NaN holes, from depth as `Frame` takes it."""
     millimetres = depth.dtype.kind in "ui" and depth.dtype.itemsize > 1
     if not millimetres and depth.dtype.kind != "f":
         raise GraspError(f"depth is {depth.dtype}. Give 16-bit millimetres or float metres.")
-    metres = depth.astype(np.float32, order="C")
+    with np.errstate(over="ignore", invalid="ignore"):
+        metres = depth.astype(np.float32, order="C")
     if millimetres:
         metres /= 1000
-    metres[(metres <= 0) | np.isinf(metres)] = np.nan
+    metres[~(metres > 0) | np.isinf(metres)] = np.nan
+    _check_units(metres)
+    metres[metres > HORIZON] = np.nan
     return metres
 
 
 def _check_units(depth: Array) -> None:
-    sample = depth[::8, ::8]
+    sample = np.atleast_2d(depth)[::8, ::8]
     measured = sample[~np.isnan(sample)]
     if not measured.size:
         return

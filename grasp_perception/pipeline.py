@@ -1,10 +1,13 @@
 """The way of a frame: scene, view, rectangles, grasps."""
 
 import logging
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .arrays import Array
 from .data.images import read_mask
 from .detectors.contract import Candidate
 from .detectors.loading import load_detector, weights_path
@@ -37,17 +40,10 @@ class GraspPipeline:
 
     def __init__(self, **settings: Any) -> None:
         chosen = Settings(**settings)
-        gripper = load_gripper(chosen.gripper, chosen.max_width)
-        limits = Limits(
-            np.reshape(chosen.workspace, (2, 3)) if chosen.workspace else None,
-            read_mask(chosen.self_mask) if chosen.self_mask else None,
-        )
-        self._detector, calibration = load_detector(chosen)
-        self._selector = Selector(
-            gripper, limits, chosen.min_score, chosen.max_grasps, calibration or Calibration()
-        )
-        self._calibrated = bool(gripper and calibration)
-        if gripper and not calibration:
+        selector = _selector(chosen)  # a bad file is refused before the detector loads
+        self._detector, self._calibration = load_detector(chosen)
+        self._selector = replace(selector, calibration=self._calibration or Calibration())
+        if selector.gripper and not self._calibration:
             log.warning(UNCALIBRATED, weights_path(chosen))
 
     @property
@@ -58,11 +54,34 @@ class GraspPipeline:
     @property
     def calibrated(self) -> bool:
         """Whether the score of a grasp with a pose is the chance that a simulated pick succeeds."""
-        return self._calibrated
+        return bool(self._selector.gripper and self._calibration)
 
     def detect(self, frame: Frame) -> Grasps:
         """The frame's grasps, best first."""
         return trace(self, frame, Stopwatch())[1]
+
+
+def _selector(settings: Settings) -> Selector:
+    gripper = load_gripper(settings.gripper, settings.max_width)
+    limits = Limits(
+        np.reshape(settings.workspace, (2, 3)) if settings.workspace else None,
+        read_mask(settings.self_mask) if settings.self_mask else None,
+    )
+    return Selector(gripper, limits, settings.min_score, settings.max_grasps)
+
+
+def retuned(pipeline: GraspPipeline, settings: Settings) -> GraspPipeline:
+    """A pipeline with the same detector, and the gripper, limits and thresholds of `settings`."""
+    other = copy(pipeline)
+    other._selector = replace(_selector(settings), calibration=pipeline._selector.calibration)
+    return other
+
+
+def placed(pipeline: GraspPipeline, to_workspace: Array) -> GraspPipeline:
+    """The pipeline for a workspace in another frame. `to_workspace` leads there from the camera."""
+    other, limits = copy(pipeline), replace(pipeline._selector.limits, to_workspace=to_workspace)
+    other._selector = replace(pipeline._selector, limits=limits)
+    return other
 
 
 def trace(pipeline: GraspPipeline, frame: Frame, watch: Stopwatch) -> tuple[Scene, Grasps]:

@@ -1,5 +1,6 @@
 import math
 
+import cv2
 import numpy as np
 import pytest
 from raycast import KINECT
@@ -27,10 +28,21 @@ def test_resizing_keeps_the_image_corner_on_its_ray():
         (lambda: Camera.from_matrix([1] * 12, 640, 480), "3x3"),
         (lambda: Camera(640, 480, math.nan, 525, 320, 240), "NaN"),
         (lambda: Camera(640, 480, 525, 525, 320, 240, (0.1, 0.2)), "2 distortion"),
-        (lambda: Camera.from_matrix(KINECT.matrix, 640, 480, [0.1] * 4, "equidistant"), "equid"),
+        (lambda: Camera.from_matrix(KINECT.matrix, 640, 480, [0.1] * 4, "fov"), "fov"),
+        (lambda: Camera(640, 480, 5, 5, 320, 240), "no real lens"),
         (lambda: KINECT.resized(1280, 720), "640x480 images but color is 1280x720"),
     ],
 )
 def test_a_bad_calibration_names_its_fault(make, message):
     with pytest.raises(GraspError, match=message):
         make()
+
+
+def test_a_fisheye_bends_rays_as_opencvs_model_does():
+    lens = np.array([0.05, -0.02, 0.01, -0.002])
+    points = np.random.default_rng(0).uniform((-0.6, -0.45, 1), (0.6, 0.45, 1), (50, 3))
+    expected, _ = cv2.fisheye.projectPoints(
+        points[None], np.zeros(3), np.zeros(3), KINECT.matrix, lens
+    )
+    camera = Camera.from_matrix(KINECT.matrix, 640, 480, lens, "equidistant")
+    assert np.abs(camera.project(points) - expected[0]).max() < 0.05

@@ -1,12 +1,21 @@
 """Image files."""
 
+from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from ..arrays import Array
 from ..errors import GraspError, blaming
+
+LONGEST_SIDE, MOST_PIXELS = 8192, 36_000_000  # 8K fits
+_LIMIT = (
+    f"over the limit of {LONGEST_SIDE} pixels a side and {MOST_PIXELS // 10**6} megapixels. "
+    "Use a lower resolution."
+)
+_FORMATS = "PNG", "JPEG", "TIFF", "BMP", "PPM", "WEBP"
 
 
 def read_color(path: Path) -> Array:
@@ -37,10 +46,27 @@ def write_png(path: Path, image: Array) -> None:
         path.write_bytes(cv2.imencode(".png", stored)[1].tobytes())
 
 
+def check_size(what: str, width: int, height: int) -> None:
+    if max(width, height) > LONGEST_SIDE or width * height > MOST_PIXELS:
+        raise GraspError(f"{what} is too large: {width}x{height} is {_LIMIT}")
+
+
+def decode_image(data: bytes | memoryview, flags: int) -> Array:
+    """A small file can hold a huge image, so Pillow reads the size before OpenCV decodes it."""
+    try:
+        size = Image.open(BytesIO(data), formats=_FORMATS).size
+    except Image.DecompressionBombError as error:
+        raise GraspError(f"the image is too large: it is {_LIMIT}") from error
+    except (OSError, ValueError):
+        image = None
+    else:
+        check_size("the image", *size)
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if image is None:
+        raise GraspError("the image is broken or not PNG or JPEG. Save or copy it again.")
+    return image
+
+
 def _decode(path: Path, flags: int) -> Array:
     with blaming(path):
-        data = np.frombuffer(path.read_bytes(), np.uint8)
-        image = cv2.imdecode(data, flags) if data.size else None
-        if image is None:
-            raise GraspError("the image is broken or not PNG or JPEG. Save or copy it again.")
-    return image
+        return decode_image(path.read_bytes(), flags)

@@ -13,6 +13,7 @@ from .cloud import subsample
 class Limits:
     workspace: Array | None = None  # (2, 3): the box's least and greatest corner
     self_mask: Array | None = None  # (H, W): where the camera sees its own robot
+    to_workspace: Array | None = None  # (4, 4): from the camera's frame to the box's, if another
 
     def hide_from(self, frame: Frame) -> tuple[Frame, Array | None]:
         """The frame with a blank hole in place of the robot, and the pixels of that hole."""
@@ -30,6 +31,8 @@ class Limits:
         """Whether points (..., 3) in the camera's frame are in the workspace."""
         if self.workspace is None:
             return np.ones(points.shape[:-1], bool)
+        if self.to_workspace is not None:
+            points = points @ self.to_workspace[:3, :3].T + self.to_workspace[:3, 3]
         low, high = self.workspace
         return np.asarray(((low - slack <= points) & (points <= high + slack)).all(axis=-1))
 

@@ -1,13 +1,9 @@
-"""sensor_msgs/CameraInfo to a camera and back."""
+"""A camera as sensor_msgs/CameraInfo. `data.messages` decodes it."""
 
 from sensor_msgs.msg import CameraInfo
 from std_msgs.msg import Header
 
 from ..camera import Camera
-
-
-def decode_camera(info: CameraInfo) -> Camera:
-    return Camera.from_matrix(info.k, info.width, info.height, info.d, info.distortion_model)
 
 
 def encode_camera(camera: Camera, header: Header) -> CameraInfo:

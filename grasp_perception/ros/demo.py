@@ -11,10 +11,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image, PointCloud2
 
 from ..data.images import write_png
+from ..data.messages.images import decode_color
 from ..errors import GraspError
 from ..report import as_table
 from .details import decode_details
-from .images import decode_color
 from .running import run
 
 SHOWN = 8  # grasps a frame
@@ -31,7 +31,7 @@ class Demo(Node):
         self._topics = "grasp_detector/grasp_details", "grasp_detector/overlay"
         self.create_subscription(PointCloud2, self._topics[0], self._print, 10)
         self.create_subscription(Image, self._topics[1], self._save, 2)
-        self._detector = _start("detector_node")
+        self._detector = _start("detector_node", "-p", f"silence_timeout:={PATIENCE}")
         self._replay: subprocess.Popen[bytes] | None = None
 
     def finished(self) -> bool:

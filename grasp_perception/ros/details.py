@@ -1,7 +1,7 @@
 """Grasps as a sensor_msgs/PointCloud2, the one standard message with room for every field."""
 
 import array
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import astuple
 
 import numpy as np
@@ -16,10 +16,10 @@ _TYPES = dict.fromkeys(_FLOATS.split(), PointField.FLOAT32) | {"id": PointField.
 _RECORD = np.dtype([(name, "<u4" if name == "id" else "<f4") for name in _TYPES])
 
 
-def encode_details(grasps: Sequence[Grasp], first_id: int, header: Header) -> PointCloud2:
+def encode_details(grasps: Mapping[int, Grasp], header: Header) -> PointCloud2:
     records = [
         (*g.position, *g.orientation, g.score, g.width, *astuple(g.rectangle), number % 2**32)
-        for number, g in enumerate(grasps, start=first_id)
+        for number, g in grasps.items()
         if g.position and g.orientation
     ]
     return PointCloud2(

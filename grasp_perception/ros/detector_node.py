@@ -3,30 +3,47 @@
 import sys
 import threading
 import time
-import traceback
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
-from pydantic import Field
 from rclpy.node import Node
+from rclpy.parameter import Parameter
+from std_msgs.msg import Header
 
+from ..arrays import Array
+from ..data.messages.presets import CameraSettings, read_preset
+from ..data.saving import add_frame
 from ..errors import GraspError
-from ..gripper import PANDA, load_gripper
-from ..pipeline import GraspPipeline, trace
+from ..frame import Frame
+from ..geometry.rigid import transformed
+from ..gripper import Gripper, load_gripper
+from ..pipeline import GraspPipeline, placed, retuned, trace
 from ..report import why_none
-from ..settings import BaseSettings, Settings
+from ..settings import Settings
 from ..stopwatch import Stopwatch
-from .detection import Callers, Detection
-from .health import Health
-from .inputs import Capture, Inputs
-from .outputs import Outputs
-from .parameters import declare
+from ..tracking import Tracker
+from .detection import Callers, Detection, Moment
+from .health import OK, WARN, Health, State
+from .inputs import Inputs, Shot
+from .masks import Masks
+from .moveit.grasp_service import serve_plan_grasps
+from .outputs import Display, Outputs
+from .parameters import Live, declare
 from .running import run
+from .services import serve_triggers
+from .settings import LOADED_ONCE, NodeSettings, StartSettings
+from .silence import unheard_output
+from .transforms import NO_TF2, NoTransform, Transforms
 
 
-class InputSettings(BaseSettings):
-    max_stamp_gap: float = Field(
-        default=0.05, ge=0, description="The most seconds between the stamps of color and depth."
-    )
+class Tuning(NamedTuple):
+    """The parameters at one moment, so that no frame sees half a change."""
+
+    settings: NodeSettings
+    pipeline: GraspPipeline
+    gripper: Gripper | None
 
 
 class DetectorNode(Node):
@@ -34,47 +51,142 @@ class DetectorNode(Node):
 
     def __init__(self) -> None:
         super().__init__("grasp_detector")
-        settings, inputs = declare(self, Settings), declare(self, InputSettings)
-        self._pipeline = GraspPipeline(**settings.model_dump())
-        self._gripper = load_gripper(settings.gripper, settings.max_width)
-        self._outputs = Outputs(self, self._gripper or PANDA)
-        self._callers = Callers()
-        self._inputs = Inputs(self, inputs.max_stamp_gap)
-        self._health = Health(self, self._pipeline.device, self._inputs.trouble)
+        start = declare(self, StartSettings)
+        camera = self._declare_camera(start.camera)
+        changeable = NodeSettings.model_fields.keys() - LOADED_ONCE
+        settings = declare(self, NodeSettings, changeable=changeable)
+        pipeline = GraspPipeline(**settings.model_dump(include=set(Settings.model_fields)))
+        self.transforms = Transforms(self)
+        self._live = Live(self, settings, partial(self._tune, pipeline))
+        self._tuned = self._live.current  # what the tracks were planned with
+        self._tracker, self._callers = Tracker(), Callers()
+        self._patience = start.silence_timeout
+        if camera.registered is False:
+            self.transforms.listen()
+
+        self._health = Health(self, pipeline.device, self._overall)
+        self._outputs, self._display = Outputs(self), Display(self, self._health.bug)
+        self._masks = Masks(self, lambda: self._settings.mask_timeout)
+        self._inputs = Inputs(self, camera, start, self._masks)
+        serve_triggers(self, start.frame_timeout)
+        serve_plan_grasps(self)
         self._worker = threading.Thread(target=self._work, name="detection")
         self._worker.start()
         weights = settings.weights or f"the shipped {settings.detector or 'resnet'} weights"
-        self.get_logger().info(f"ready: running {weights} on device {self._pipeline.device}")
+        self.get_logger().info(f"ready: running {weights} on device {pipeline.device}")
 
     def next_detection(self, timeout: float) -> Detection | None:
         """Wait for the answer to a frame taken after this call. None after `timeout` seconds.
 
         It blocks, so a callback that calls it needs a callback group of its own.
         """
-        return self._callers.wait(timeout)
+        called = Moment(time.monotonic(), self.get_clock().now().nanoseconds * 1e-9)
+        return self._callers.wait(called, timeout)
+
+    def state(self) -> str:
+        """The message that is on /diagnostics."""
+        return self._health.state()[1]
+
+    def save_frame(self) -> Path:
+        """Add the newest frame to `save_folder`. Gives its color file."""
+        shot = self._inputs.newest()
+        if shot is None or time.monotonic() - shot.arrival > self._patience:
+            raise GraspError(f"there is no current frame: {self.state()}")
+        return add_frame(self._settings.save_folder.expanduser(), self._decode(shot)[0])
 
     def destroy_node(self) -> None:
         self._inputs.close()
         self._worker.join()
+        self._display.close()
         super().destroy_node()
 
-    def _work(self) -> None:
-        while capture := self._inputs.take():
-            try:
-                self._answer(capture)
-            except GraspError as error:
-                self._health.skipped(str(error))
-            except Exception:  # a fault of ours must not leave a live node that never answers
-                self._health.skipped(f"this is a bug, please report it:\n{traceback.format_exc()}")
+    @property
+    def _settings(self) -> NodeSettings:
+        return self._live.current.settings
 
-    def _answer(self, capture: Capture) -> None:
-        scene, grasps = trace(self._pipeline, capture.frame(), Stopwatch())
-        latency = time.monotonic() - capture.arrival
-        self._outputs.publish(scene, grasps, capture.header())
-        detection = Detection(capture.header(), grasps, scene, np.eye(4), self._gripper)
-        self._callers.answer(capture.arrival, detection)
-        summary = f"grasps: {len(grasps)}" if grasps else why_none(scene, grasps)
-        self._health.answered(summary, latency)
+    def _declare_camera(self, camera: str | None) -> CameraSettings:
+        """A preset gives defaults, so each of its values can be overruled."""
+        preset = read_preset(camera)
+        if preset.get("use_sim_time") and "use_sim_time" not in self._parameter_overrides:
+            self.set_parameters([Parameter("use_sim_time", value=True)])
+        return declare(self, CameraSettings, preset)
+
+    def _tune(self, pipeline: GraspPipeline, settings: NodeSettings) -> Tuning:
+        if settings.target_frame or settings.workspace_frame:
+            self.transforms.listen()
+        gripper = load_gripper(settings.gripper, settings.max_width)
+        return Tuning(settings, retuned(pipeline, settings), gripper)
+
+    def _overall(self, last: State) -> State:
+        """The gravest thing that there is to say, given how the last frame went."""
+        settings = self._settings
+        if trouble := self._inputs.trouble():
+            return WARN, trouble
+        if settings.require_mask and not self._masks.current():
+            return WARN, f"no mask on {self._masks.subscription.topic}, and require_mask is set."
+        if last[0] != OK:
+            return last
+        if settings.publish_tf and not self.transforms.available:
+            return WARN, f"publish_tf is off: {NO_TF2}."
+        if unheard := unheard_output(self, self._outputs.topics):
+            return WARN, unheard
+        if settings.on_demand:
+            return OK, f"idle until a call to {self.get_fully_qualified_name()}/detect"
+        return last
+
+    def _wanted(self, taken: Moment) -> bool:
+        settings = self._settings
+        if settings.require_mask and not self._masks.current():
+            return False
+        return not settings.on_demand or self._callers.want(taken)
+
+    def _work(self) -> None:
+        while shot := self._inputs.take(self._wanted):
+            try:
+                self._answer(shot, self._live.current)
+            except GraspError as error:
+                self._health.skipped(str(error), passing=isinstance(error, NoTransform))
+            except Exception:  # a fault of ours must not leave a live node that never answers
+                self._health.bug()
+
+    def _decode(self, shot: Shot) -> tuple[Frame, str | None]:
+        def between_cameras(target: str, source: str) -> Array | None:
+            with suppress(NoTransform):  # they are rigidly joined, so the newest will do
+                return self.transforms.lookup(target, source, Header().stamp, 0)
+            return None
+
+        return shot.capture.decode(between_cameras)
+
+    def _answer(self, shot: Shot, tuning: Tuning) -> None:
+        settings, pipeline, gripper = tuning
+        frame, doubt = self._decode(shot)
+        camera = Header(stamp=shot.stamp, frame_id=shot.capture.frame_id)
+        header = Header(stamp=shot.stamp, frame_id=settings.target_frame or camera.frame_id)
+        to = partial(
+            self.transforms.lookup,
+            source=camera.frame_id,
+            stamp=shot.stamp,
+            timeout=settings.tf_timeout,
+        )
+        from_camera = to(header.frame_id)
+        if settings.workspace and settings.workspace_frame:
+            pipeline = placed(pipeline, to(settings.workspace_frame))
+
+        scene, found = trace(pipeline, frame, Stopwatch())
+        hold, self._tuned = settings.hold_grasps and tuning is self._tuned, tuning
+        tracked = self._tracker.update(scene.frame, found, from_camera, settings.max_grasps, hold)
+        grasps = [transformed(grasp, from_camera) for grasp in tracked.values()]
+        detection = Detection(header, grasps, scene, from_camera, gripper)
+
+        best = self._outputs.publish(detection, tracked)
+        latency = time.monotonic() - shot.arrival
+        self._callers.answer(shot.taken, detection)
+        if best and settings.publish_tf:
+            self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
+        self._display.show(detection, camera)
+        summary = f"grasps: {len(grasps)}" if grasps else why_none(scene, found)
+        masked = "" if frame.mask is None else ", within the mask"
+        self._health.answered(summary + masked, latency, doubt)
 
 
 def main() -> int:

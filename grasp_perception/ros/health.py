@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from statistics import median
 
@@ -10,52 +11,72 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from std_msgs.msg import Header
 
+from .running import every
+
 PERIOD = 1.0  # seconds between diagnostics
 REMINDER = 30.0  # seconds before the log repeats a complaint
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+
+State = tuple[bytes, str]  # a level and a message
 
 
 class Health:
-    def __init__(self, node: Node, device: str, input_trouble: Callable[[], str | None]) -> None:
-        self._node, self._device, self._input_trouble = node, device, input_trouble
-        self._lock = threading.Lock()
-        self._state = DiagnosticStatus.OK, "waiting for the first frame"
+    """`overall` gives the node's state from that of its last frame."""
+
+    def __init__(self, node: Node, device: str, overall: Callable[[State], State]) -> None:
+        self._node, self._device, self._overall = node, device, overall
+        self._lock = threading.RLock()
+        self._last: State = OK, "waiting for the first frame"
         self._latencies: list[float] = []
-        self._skipped = 0
+        self._answered = self._skipped = 0
         self._since = time.monotonic()
         self._logged: dict[str, float] = {}
         self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        node.create_timer(PERIOD, self._publish)
+        every(node, PERIOD, self._publish)
 
-    def answered(self, summary: str, latency: float) -> None:
+    def state(self) -> State:
+        return self._overall(self._last)
+
+    def answered(self, summary: str, latency: float, doubt: str | None) -> None:
         with self._lock:
-            self._state = DiagnosticStatus.OK, summary
+            self._last = (WARN, doubt) if doubt else (OK, summary)
+            self._answered += 1
             self._latencies.append(latency)
+            self._log(self._last)
 
-    def skipped(self, reason: str) -> None:
+    def skipped(self, reason: str, passing: bool = False) -> None:
         with self._lock:
-            self._state = DiagnosticStatus.ERROR, f"skipped a frame: {reason}"
+            self._last = WARN if passing else ERROR, f"skipped a frame: {reason}"
             self._skipped += 1
-            self._complain(self._state[1])
+            self._log(self._last)
 
-    def _complain(self, message: str) -> None:
-        kind = re.sub(r"\b[\d.]+\b", "", message)  # one fault shows other numbers in every frame
-        now = time.monotonic()
-        self._logged = {key: at for key, at in self._logged.items() if now - at < REMINDER}
-        if kind not in self._logged:
-            self._logged[kind] = now
-            self._node.get_logger().warning(message)
+    def bug(self) -> None:
+        """Report the exception that is being handled."""
+        self.skipped(f"this is a bug, please report it:\n{traceback.format_exc()}")
+
+    def _log(self, state: State) -> None:
+        level, message = state
+        if level == OK:
+            return
+        # One fault shows other numbers in every frame.
+        kind, now = re.sub(r"\b\d[\d.]*\b", "", message), time.monotonic()
+        with self._lock:
+            self._logged = {key: at for key, at in self._logged.items() if now - at < REMINDER}
+            if kind not in self._logged:
+                self._logged[kind] = now
+                self._node.get_logger().warning(message)
 
     def _publish(self) -> None:
-        now = time.monotonic()
+        last, now = self._last, time.monotonic()
+        level, message = state = self._overall(last)
+        if state != last:
+            self._log(state)
         with self._lock:
-            level, message = self._state
-            if trouble := self._input_trouble():
-                level, message = DiagnosticStatus.WARN, trouble
-                self._complain(trouble)
             latencies, self._latencies = self._latencies, []
         values = {
             "rate_hz": f"{len(latencies) / (now - self._since):.1f}",
             "latency_ms": f"{1000 * median(latencies):.0f}" if latencies else "",
+            "frames_answered": str(self._answered),
             "frames_skipped": str(self._skipped),
             "device": self._device,
         }

@@ -1,5 +1,8 @@
 """The detector's output topics."""
 
+import threading
+from collections.abc import Callable, Iterable
+
 from geometry_msgs.msg import PoseArray, PoseStamped
 from rclpy.node import Node
 from sensor_msgs.msg import Image, PointCloud2
@@ -7,38 +10,83 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from ..drawing import draw_normals, draw_overlay
-from ..geometry.scene import Scene
-from ..grasp import Grasps
-from ..gripper import Gripper
+from ..gripper import PANDA
 from .details import encode_details
+from .detection import Detection
 from .images import encode_image
-from .markers import encode_markers
+from .markers import LIFETIME, encode_markers
 from .poses import encode_pose
 
 
 class Outputs:
-    def __init__(self, node: Node, gripper: Gripper) -> None:
-        self._gripper = gripper
-        self._next_id = 0
+    """What a robot acts on."""
+
+    def __init__(self, node: Node) -> None:
         self._grasps = node.create_publisher(PoseArray, "~/grasps", 10)
         self._best = node.create_publisher(PoseStamped, "~/best_grasp", 10)
         self._details = node.create_publisher(PointCloud2, "~/grasp_details", 10)
+        self.topics = [each.topic_name for each in (self._grasps, self._best, self._details)]
+
+    def publish(self, detection: Detection, ids: Iterable[int]) -> PoseStamped | None:
+        """Gives the best grasp."""
+        header, poses = detection.header, [encode_pose(grasp) for grasp in detection.grasps]
+        self._grasps.publish(PoseArray(header=header, poses=poses))
+        best = PoseStamped(header=header, pose=poses[0]) if poses else None
+        if best:
+            self._best.publish(best)
+        self._details.publish(encode_details(dict(zip(ids, detection.grasps, strict=True)), header))
+        return best
+
+
+class Display:
+    """What people look at: made only if someone looks, and on a thread that nothing waits for."""
+
+    def __init__(self, node: Node, on_bug: Callable[[], None]) -> None:
         self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
         self._overlay = node.create_publisher(Image, "~/overlay", 1)
         self._normals = node.create_publisher(Image, "~/normals", 1)
+        self._on_bug = on_bug
+        self._changed = threading.Condition()
+        self._next: tuple[Detection, Header] | None = None
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name="display", daemon=True)
+        self._thread.start()
 
-    def publish(self, scene: Scene, grasps: Grasps, header: Header) -> None:
-        """The grasps go first. What is only for looking at is made only if someone looks."""
-        poses = [encode_pose(grasp) for grasp in grasps]
-        self._grasps.publish(PoseArray(header=header, poses=poses))
-        if poses:
-            self._best.publish(PoseStamped(header=header, pose=poses[0]))
-        self._details.publish(encode_details(grasps, self._next_id, header))
-        self._next_id += len(grasps)
+    def show(self, detection: Detection, camera: Header) -> None:
+        """`camera` is the header of the pictures."""
+        with self._changed:
+            self._next = detection, camera
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        shown: Header | None = None
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._closed or self._next, shown and LIFETIME)
+                if self._closed:
+                    return
+                job, self._next = self._next, None
+            try:
+                if job:
+                    self._publish(*job)
+                elif shown:  # RViz counts a lifetime on its own clock, which stops with a bag
+                    self._markers.publish(encode_markers([], PANDA, shown))
+            except Exception:
+                self._on_bug()
+            shown = job[0].header if job and job[0].grasps else None
+
+    def _publish(self, detection: Detection, camera: Header) -> None:
+        scene, grasps, gripper = detection.scene, detection.grasps, detection.gripper or PANDA
         if self._markers.get_subscription_count():
-            self._markers.publish(encode_markers(grasps, self._gripper, header))
+            self._markers.publish(encode_markers(grasps, gripper, detection.header))
         if self._overlay.get_subscription_count():
             overlay = draw_overlay(scene.frame.color, grasps)
-            self._overlay.publish(encode_image(overlay, "rgb8", header))
+            self._overlay.publish(encode_image(overlay, "rgb8", camera))
         if self._normals.get_subscription_count():
-            self._normals.publish(encode_image(draw_normals(scene), "rgb8", header))
+            self._normals.publish(encode_image(draw_normals(scene), "rgb8", camera))

@@ -1,25 +1,80 @@
-"""ROS parameters, derived from a declaration of settings."""
+"""ROS parameters, derived from a declaration of settings.
 
-from typing import TypeVar
+ROS has no null, so an empty string stands for unset.
+"""
 
-from rcl_interfaces.msg import ParameterDescriptor
+import array
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, Generic, TypeVar
+
+from pydantic_core import to_jsonable_python
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 
+from ..errors import GraspError
 from ..settings import BaseSettings
 
 Model = TypeVar("Model", bound=BaseSettings)
+Built = TypeVar("Built")
 
 
-def declare(node: Node, model: type[Model]) -> Model:
-    """One read-only parameter a field. ROS has no null, so an empty string stands for unset."""
-    values = {}
+def declare(
+    node: Node,
+    model: type[Model],
+    defaults: Mapping[str, Any] | None = None,
+    changeable: Collection[str] = (),
+) -> Model:
+    """One parameter a field, read-only unless `changeable`. Models may share a parameter."""
+    given = {name: value for name, value in (defaults or {}).items() if name in model.model_fields}
     for name, field in model.model_fields.items():
-        # Dynamic typing leaves the checks to the model, which takes 1 for 1.0.
-        descriptor = ParameterDescriptor(
-            description=field.description, read_only=True, dynamic_typing=True
-        )
-        default = "" if field.default is None else field.default
-        value = node.declare_parameter(name, default, descriptor).value
-        if value != "":
-            values[name] = value
-    return model(**values)
+        if not node.has_parameter(name):
+            # Dynamic typing leaves the checks to the model, which takes 1 for 1.0.
+            descriptor = ParameterDescriptor(
+                description=field.description, read_only=name not in changeable, dynamic_typing=True
+            )
+            default = to_jsonable_python(given.get(name, field.default))
+            if isinstance(default, list) and float in map(type, default):
+                default = [float(value) for value in default]  # an array has one type
+            node.declare_parameter(name, "" if default is None else default, descriptor)
+    return model(**given | _values(node, model))
+
+
+class Live(Generic[Model, Built]):
+    """What is built from settings, and built again when they change.
+
+    A change that the model or `build` refuses is refused whole, with the reason.
+    """
+
+    def __init__(self, node: Node, settings: Model, build: Callable[[Model], Built]) -> None:
+        self._node, self._model, self._build = node, type(settings), build
+        self.current = self._proposed = build(settings)
+        node.add_on_set_parameters_callback(self._check)
+        node.add_post_set_parameters_callback(self._apply)
+
+    def _check(self, parameters: list[Parameter]) -> SetParametersResult:
+        changes = {p.name: p.value for p in parameters if p.name in self._model.model_fields}
+        self._proposed = self.current
+        try:
+            if None in changes.values():  # rclpy would undeclare it
+                raise GraspError("a parameter cannot be deleted. Set it to an empty string.")
+            if changes:
+                values = _values(self._node, self._model, changes)
+                self._proposed = self._build(self._model(**values))
+        except GraspError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        return SetParametersResult(successful=True)
+
+    def _apply(self, _: list[Parameter]) -> None:
+        self.current = self._proposed
+
+
+def _values(
+    node: Node, model: type[BaseSettings], changes: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    values = {name: node.get_parameter(name).value for name in model.model_fields}
+    return {
+        name: list(value) if isinstance(value, array.array) else value
+        for name, value in {**values, **(changes or {})}.items()
+        if value != ""
+    }

@@ -83,7 +83,7 @@ def _readers(folder: Path | None) -> list[Callable[[], Frame]]:
         frame = demo_frame()
         return [lambda: frame]
     listed = list_frames(folder)
-    if not any(files.depth and files.camera for files in listed):
+    if not any(files.depth for files in listed):
         raise GraspError(
             f"{folder}: a camera needs depth and a calibration. Add <name>d.png and "
             "camera_info.yaml, or run `detect` on color-only frames."

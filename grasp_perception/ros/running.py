@@ -6,6 +6,7 @@ from collections.abc import Callable
 from threading import Thread
 
 import rclpy
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
@@ -39,6 +40,11 @@ class Executor(SingleThreadedExecutor):
         else:
             self._apart.add(task)
             Thread(target=task, daemon=True).start()
+
+
+def every(node: Node, period: float, callback: Callable[[], None]) -> None:
+    """A timer that also runs while simulated time stands still."""
+    node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def run(make_node: Callable[[], Node], finished: Callable[[Node], bool] = lambda _: False) -> int:

@@ -1,22 +1,29 @@
-"""A subscription that takes on its publishers' quality of service."""
+"""A subscription that takes on its publishers' transport and quality of service."""
 
-from collections.abc import Callable
-from functools import partial
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rclpy.event_handler import SubscriptionEventCallbacks
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CompressedImage, Image
 
-CHECK_PERIOD = 0.2  # seconds
+from ..errors import GraspError
+
+
+def type_name(message_type: type) -> str:
+    return f"sensor_msgs/msg/{message_type.__name__}"
 
 
 class MatchingSubscription:
-    """Reliable where every publisher is, and best-effort otherwise.
+    """Reliable where every publisher is, and best-effort otherwise, as long as `match` is called.
 
     Neither fixed choice works for images. A reliable subscriber hears nothing from a best-effort
     camera, and a best-effort one loses a whole image with each lost fragment.
     With `latched`, it also collects the last message of publishers that keep one.
+    `transports` are endings of the topic's name, tried where the topic itself has no publisher.
     """
 
     def __init__(
@@ -26,34 +33,63 @@ class MatchingSubscription:
         topic: str,
         callback: Callable[[Any], None],
         latched: bool = False,
+        transports: Sequence[str] = (),
+        reliability: str = "auto",
     ) -> None:
-        self.topic: str = node.resolve_topic_name(topic)
-        self._node, self._latched = node, latched
-        # The timer mends a mismatch, so rclpy's warning about it would mislead.
+        try:
+            self.topic: str = node.resolve_topic_name(topic)
+        except (RuntimeError, InvalidTopicNameException) as error:
+            raise GraspError(
+                f"{topic!r} is not a topic's name. Use letters, digits, underscores and slashes."
+            ) from error
+        self.types = [Image, CompressedImage] if message_type is Image else [message_type]
+        self.offers: list[QoSProfile] = []
+        self.heard: float | None = None  # the last arrival, on the monotonic clock
+        self.offered = float("-inf")  # when it last had a publisher
+        self._node, self._callback = node, callback
+        self._latched, self._reliability = latched, reliability
+        self._names = {self.topic: topic} | {self.topic + e: self.topic + e for e in transports}
+        if topic.endswith(("/compressed", "/compressedDepth")):
+            message_type = self.types[-1]
+        self._subscribe(self.topic, message_type, self._profile([]))
+
+    @property
+    def qos(self) -> QoSProfile:
+        return self._chosen[2]
+
+    def match(self) -> None:
+        for topic in self._names:
+            publishers = self._node.get_publishers_info_by_topic(topic)
+            for kind in self.types:
+                if offers := [p.qos_profile for p in publishers if p.topic_type == type_name(kind)]:
+                    self.offers, self.offered = offers, time.monotonic()
+                    if (wanted := (topic, kind, self._profile(offers))) != self._chosen:
+                        self._node.destroy_subscription(self._subscription)
+                        self._subscribe(*wanted)
+                    return
+        self.offers = []
+
+    def _subscribe(self, topic: str, message_type: type, qos: QoSProfile) -> None:
+        # A mismatch is mended or explained elsewhere, so rclpy's warning would mislead.
         events = SubscriptionEventCallbacks(incompatible_qos=lambda _: None)
-        self._subscribe = partial(
-            node.create_subscription, message_type, topic, callback, event_callbacks=events
+        self._chosen = topic, message_type, qos
+        self._subscription = self._node.create_subscription(
+            message_type, self._names[topic], self._hear, qos, event_callbacks=events
         )
-        self._subscription = self._subscribe(_profile(reliable=True, latched=False))
-        node.create_timer(CHECK_PERIOD, self._match)
 
-    def _match(self) -> None:
-        offers = [info.qos_profile for info in self._node.get_publishers_info_by_topic(self.topic)]
-        if not offers:
-            return
-        wanted = _profile(
-            reliable=all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers),
-            latched=self._latched
-            and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers),
+    def _hear(self, message: Any) -> None:
+        self.heard = time.monotonic()
+        self._callback(message)
+
+    def _profile(self, offers: Sequence[QoSProfile]) -> QoSProfile:
+        reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        if self._reliability != "auto":
+            reliable = self._reliability == "reliable"
+        kept = {offer.durability for offer in offers} == {DurabilityPolicy.TRANSIENT_LOCAL}
+        return QoSProfile(
+            depth=2,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL
+            if self._latched and kept
+            else DurabilityPolicy.VOLATILE,
         )
-        if wanted != self._subscription.qos_profile:
-            self._node.destroy_subscription(self._subscription)
-            self._subscription = self._subscribe(wanted)
-
-
-def _profile(reliable: bool, latched: bool) -> QoSProfile:
-    return QoSProfile(
-        depth=2,
-        reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-        durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
-    )

@@ -12,9 +12,9 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rig import OUTPUTS, messages, node_command, running
 from visualization_msgs.msg import Marker
 
-from grasp_perception.ros.detector_node import InputSettings
-from grasp_perception.ros.images import decode_color, encode_image
-from grasp_perception.settings import Settings
+from grasp_perception.data.messages.images import decode_color
+from grasp_perception.ros.images import encode_image
+from grasp_perception.ros.settings import NodeSettings, StartSettings
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +150,7 @@ def test_a_bad_frame_is_explained_once_and_the_next_is_answered(
 def test_silence_is_explained_and_a_latched_calibration_ends_it(make_rig, box_frame):
     rig, parts = make_rig("quiet"), messages(box_frame)
     info = {"info": parts.pop("info")}
-    with running(node_command("detector_node", "quiet")):
+    with running(node_command("detector_node", "quiet", silence_timeout=1)):
         rig.until(lambda: rig.status("no images on /quiet/camera/rgb/image_raw"))
         rig.plug_in(QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
         rig.until(lambda: rig.status("no calibration on /quiet/"), lambda: rig.send(parts))
@@ -172,7 +172,7 @@ def test_a_bad_parameter_ends_the_node_with_one_message(parameters, cause):
 
 def test_the_parameter_file_holds_every_default(root):
     written = yaml.safe_load((root / "config/detector.yaml").read_text())["/**"]["ros__parameters"]
-    defaults = Settings().model_dump() | InputSettings().model_dump()
+    defaults = NodeSettings().model_dump(mode="json") | StartSettings().model_dump()
     assert written == {name: "" if value is None else value for name, value in defaults.items()}
 
 

@@ -9,18 +9,23 @@ import pytest
 from sensor_msgs.msg import Image
 
 from grasp_perception import GraspError
-from grasp_perception.ros.images import COLOR_ENCODINGS, DEPTH_ENCODINGS, decode_color, decode_depth
+from grasp_perception.data.messages.images import decode_color, decode_depth
+from grasp_perception.data.messages.raw import COLOR_ENCODINGS, DEPTH_ENCODINGS
+
+MOSAICS = [f"bayer_{order}8" for order in ("rggb", "bggr", "gbrg", "grbg")]
+COLORS = ["rgb8", "bgr8", "rgba8", "bgra8", "mono8", "yuv422", *MOSAICS]
+DEPTHS = ["16UC1", "mono16", "32FC1"]
 
 
 def fields(encoding, padding, big_endian):
-    """A 5x4 image message of random pixels."""
+    """A 6x4 image message of random pixels."""
     random, order = np.random.default_rng(0), ">" if big_endian else "<"
-    if encoding in COLOR_ENCODINGS:
-        pixels = random.integers(0, 256, (4, 5 * COLOR_ENCODINGS[encoding][0]), np.uint8)
+    if encoding in COLORS:
+        pixels = random.integers(0, 256, (4, 6 * COLOR_ENCODINGS[encoding][1]), np.uint8)
     else:
-        pixels = random.uniform(0, 5000, (4, 5)).astype(order + DEPTH_ENCODINGS[encoding])
+        pixels = random.uniform(0, 5000, (4, 6)).astype(order + DEPTH_ENCODINGS[encoding])
     rows = np.pad(pixels.view(np.uint8), ((0, 0), (0, padding)), constant_values=7)
-    layout = {"height": 4, "width": 5, "step": rows.shape[1], "is_bigendian": int(big_endian)}
+    layout = {"height": 4, "width": 6, "step": rows.shape[1], "is_bigendian": int(big_endian)}
     return {"encoding": encoding, "data": rows.ravel().tolist(), **layout}
 
 
@@ -40,13 +45,11 @@ def test_decoding_agrees_with_upstreams_cv_bridge():
     if not Path("/usr/bin/python3").exists() or system_python("-c", "import cv_bridge").returncode:
         pytest.skip("the system's Python has no cv_bridge (apt install python3-cv-bridge)")
     cases = [
-        (encoding, big_endian)
-        for encoding in (*COLOR_ENCODINGS, *DEPTH_ENCODINGS)
-        for big_endian in (False, True)
+        (encoding, big_endian) for encoding in (*COLORS, *DEPTHS) for big_endian in (False, True)
     ]
     # Its ROS 1 build ignores `step`, so it gets the same pixels without the padding.
     requests = [
-        {"wanted": "rgb8" if encoding in COLOR_ENCODINGS else "passthrough"}
+        {"wanted": "rgb8" if encoding in COLORS else "passthrough"}
         | fields(encoding, 0, big_endian)
         for encoding, big_endian in cases
     ]
@@ -54,7 +57,7 @@ def test_decoding_agrees_with_upstreams_cv_bridge():
     reference = system_python(script, input=json.dumps(requests))
     assert reference.returncode == 0, reference.stderr
     for (encoding, big_endian), expected in zip(cases, json.loads(reference.stdout), strict=True):
-        decode = decode_color if encoding in COLOR_ENCODINGS else decode_depth
+        decode = decode_color if encoding in COLORS else decode_depth
         for padding in (0, 12):
             assert decode(message(**fields(encoding, padding, big_endian))).tolist() == expected
 

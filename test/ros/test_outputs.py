@@ -1,17 +1,45 @@
+import numpy as np
+import pytest
 from std_msgs.msg import Header
 
 from grasp_perception.gripper import PANDA
 from grasp_perception.pipeline import trace
 from grasp_perception.ros import outputs
+from grasp_perception.ros.detection import Detection
 from grasp_perception.stopwatch import Stopwatch
 
 
-def test_only_what_someone_listens_to_is_drawn(make_rig, pipeline, box_frame, monkeypatch):
+@pytest.fixture(scope="module")
+def detection(pipeline, box_frame):
+    scene, grasps = trace(pipeline, box_frame, Stopwatch())
+    return Detection(Header(), grasps, scene, np.eye(4), PANDA)
+
+
+def heard_on(rig, topic, kind, detection, enough):
+    bugs, heard = [], rig.heard[topic]
+    display = outputs.Display(rig, lambda: bugs.append("raised"))
+    rig.create_subscription(kind, f"~/{topic}", heard.append, 10)
+    rig.until(lambda: heard, lambda: display.show(detection, Header()))
+    rig.until(lambda: enough(heard))
+    display.close()
+    assert not bugs
+    return heard
+
+
+def test_only_what_someone_listens_to_is_drawn(make_rig, detection, monkeypatch):
     for unwanted in ("draw_normals", "encode_markers"):
         monkeypatch.delattr(outputs, unwanted)
+    assert heard_on(make_rig("quiet"), "overlay", outputs.Image, detection, bool)[0].width == 640
+
+
+def test_the_markers_are_cleared_when_no_more_frames_come(make_rig, detection, monkeypatch):
+    monkeypatch.setattr(outputs, "LIFETIME", 0.1)
     rig = make_rig("quiet")
-    topics = outputs.Outputs(rig, PANDA)
-    rig.create_subscription(outputs.Image, "~/overlay", rig.heard["overlay"].append, 1)
-    answer = trace(pipeline, box_frame, Stopwatch())
-    heard = rig.until(lambda: rig.heard["overlay"], lambda: topics.publish(*answer, Header()))
-    assert heard[0].width == 640
+    heard = heard_on(
+        rig,
+        "markers",
+        outputs.MarkerArray,
+        detection,
+        lambda h: len(h) > 1 and len(h[-1].markers) == 1,
+    )
+    assert heard[-1].markers[0].action == heard[-1].markers[0].DELETEALL

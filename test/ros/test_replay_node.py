@@ -6,8 +6,8 @@ import numpy as np
 from rig import INPUTS, node_command, running
 
 from grasp_perception import read_frames
-from grasp_perception.ros.camera_info import decode_camera
-from grasp_perception.ros.images import decode_color, decode_depth
+from grasp_perception.data.messages.camera_info import decode_camera
+from grasp_perception.data.messages.images import decode_color, decode_depth
 
 
 def test_a_folder_is_played_once_in_order_past_a_broken_frame(make_rig, folder):

@@ -1,4 +1,4 @@
-from grasp_perception.ros.pairing import Pairing
+from grasp_perception.data.messages.pairing import Pairing
 
 
 def pairs(*arrivals):

@@ -1,0 +1,80 @@
+"""Pairs color images with depth images."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import pairwise, product
+from typing import Generic, Literal, NamedTuple, TypeVar
+
+T = TypeVar("T")
+Stream = Literal["color", "depth"]
+STREAMS: tuple[Stream, Stream] = "color", "depth"
+BACKLOG = 15  # images that one stream may run ahead of the other
+TOGETHER, APART = 0.1, 1.0  # seconds between arrivals that always pair, and that never do
+
+
+class _Times(NamedTuple):
+    stamp: float
+    arrival: float
+
+
+class Pairing(Generic[T]):
+    """Times are seconds. A stamp of zero says nothing, so that image pairs by arrival."""
+
+    def __init__(self, max_gap: float) -> None:
+        self.max_gap = max_gap
+        self._waiting: dict[Stream, deque[tuple[_Times, T]]] = {
+            stream: deque(maxlen=BACKLOG) for stream in STREAMS
+        }
+        self._times: dict[Stream, deque[_Times]] = {stream: deque(maxlen=6) for stream in STREAMS}
+
+    def add(
+        self, stream: Stream, stamp: float, image: T, arrival: float = 0.0
+    ) -> tuple[T, T] | None:
+        """The pair (color, depth) that this image completes. Older images are then dropped."""
+        own = self._waiting[stream]
+        others = self._waiting["depth" if stream == "color" else "color"]
+        if own and stamp < own[-1][0].stamp:  # a bag looped, or the camera restarted
+            own.clear()
+        times = _Times(stamp, arrival)
+        self._times[stream].append(times)
+        gaps = [self._gap(times, other) for other, _ in others]
+        if not gaps or min(gaps) == float("inf"):
+            own.append((times, image))
+            return None
+        newest_of_the_nearest = len(gaps) - gaps[::-1].index(min(gaps))
+        *_, (_, partner) = [others.popleft() for _ in range(newest_of_the_nearest)]
+        own.clear()
+        return (image, partner) if stream == "color" else (partner, image)
+
+    def complaint(self) -> str:
+        """Why images of both streams have come and made no pair."""
+        color, depth = min(
+            product(*self._times.values()), key=lambda two: abs(two[0].arrival - two[1].arrival)
+        )
+        if not (color.stamp and depth.stamp):
+            return (
+                f"color and depth arrive {abs(color.arrival - depth.arrival):.3f} s apart, too far "
+                "to pair without stamps. Raise the camera's frame rate."
+            )
+        return (
+            "the stamps of color and depth are too far apart to pair: the gap is "
+            f"{abs(color.stamp - depth.stamp):.3f} s, and max_stamp_gap is {self.max_gap:g} s. "
+            "Synchronize them in the driver, raise max_stamp_gap, or set pair_by to arrival."
+        )
+
+    def _gap(self, one: _Times, other: _Times) -> float:
+        """Infinite for two that do not belong together."""
+        histories = self._times.values()
+        if one.stamp and other.stamp:
+            gap = abs(one.stamp - other.stamp)
+            limit = min(_within_a_frame((t.stamp for t in h), self.max_gap) for h in histories)
+        else:
+            gap = abs(one.arrival - other.arrival)
+            limit = min(_within_a_frame((t.arrival for t in h), APART) for h in histories)
+            limit = max(limit, TOGETHER)
+        return gap if gap <= limit else float("inf")
+
+
+def _within_a_frame(times: Iterable[float], most: float) -> float:
+    """Well under a frame period, or one lost image would put every later pair out of step."""
+    return min([most, *(0.6 * (b - a) for a, b in pairwise(times) if b > a)])

@@ -1,0 +1,125 @@
+"""How to read a camera's topics, and the parameter file of each known driver."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from ...errors import GraspError, blaming
+from ...settings import BaseSettings
+from ..text import read_yaml
+
+FOLDER = Path(__file__).with_name("cameras")  # a link to config/cameras, so that wheels hold them
+# Where image_transport puts a stream's compressed forms, in the order of preference.
+TRANSPORTS = {"color": ("/compressed",), "depth": ("/compressedDepth", "/compressed")}
+# Each stream, and the setting that names its topic.
+TOPICS = {
+    "color": "color_topic",
+    "depth": "depth_topic",
+    "info": "camera_info_topic",
+    "depth_info": "depth_info_topic",
+}
+
+
+class CameraSettings(BaseSettings):
+    """The defaults suit a camera with registered depth under the usual names."""
+
+    color_topic: str = Field(default="camera/rgb/image_raw", description="Color images.")
+    depth_topic: str = Field(
+        default="camera/depth_registered/image_raw", description="Depth images."
+    )
+    camera_info_topic: str = Field(
+        default="camera/rgb/camera_info", description="The color camera's calibration."
+    )
+    depth_info_topic: str = Field(
+        default="camera/depth/camera_info",
+        description="The depth camera's calibration, for depth that is not registered.",
+    )
+    registered: bool | None = Field(
+        default=None,
+        description="Whether depth is registered to color. If unset, the messages tell.",
+    )
+    depth_offset: tuple[float, ...] | None = Field(
+        default=None,
+        description="Where TF does not say: the depth camera's x, y, z in metres in the color "
+        "camera's optical frame, and optionally its roll, pitch and yaw in radians.",
+    )
+    rectified: bool | None = Field(
+        default=None,
+        description="Whether images are rectified. If unset, whether their topic's name says so.",
+    )
+    depth_unit: float | None = Field(
+        default=None,
+        ge=1e-6,
+        le=1,
+        description="Metres a unit of depth. If unset, 0.001 for integers and 1 for floats.",
+    )
+    pair_by: Literal["stamp", "arrival"] = Field(
+        default="stamp", description="Images with a zero stamp always pair by arrival."
+    )
+    max_stamp_gap: float = Field(
+        default=0.05, ge=0, description="The most seconds between the stamps of color and depth."
+    )
+    frame_id: str = Field(
+        default="camera_rgb_optical_frame", description="The frame of messages that name none."
+    )
+    optical_frame: str | None = Field(
+        default=None, description="The color camera's optical frame, if messages name another."
+    )
+
+    @field_validator("depth_offset")
+    @classmethod
+    def _is_a_pose(cls, offset: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if offset is not None and (len(offset) not in (3, 6) or max(map(abs, offset[:3])) > 1):
+            raise ValueError(f"{offset} is not x, y, z in metres, with or without roll, pitch, yaw")
+        return offset
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+
+
+@cache
+def _known() -> dict[str, CameraSettings]:
+    return {name: camera_settings(read_preset(name)) for name in preset_names()}
+
+
+def presets_among(topics: Collection[str], namespace: str = "") -> list[str]:
+    """The known cameras whose images and calibration are among these absolute topics."""
+
+    def offered(topic: str, endings: tuple[str, ...] = ()) -> bool:
+        return any(f"{namespace}/{topic}{ending}" in topics for ending in ("", *endings))
+
+    return [
+        name
+        for name, camera in _known().items()
+        if offered(camera.color_topic, TRANSPORTS["color"])
+        and offered(camera.depth_topic, TRANSPORTS["depth"])
+        and offered(camera.camera_info_topic)
+    ]
+
+
+def read_preset(camera: str | None) -> dict[str, Any]:
+    """The parameters of a known camera, or of a parameter file."""
+    if not camera:
+        return {}
+    path = FOLDER / f"{camera}.yaml" if camera in preset_names() else Path(camera).expanduser()
+    if not path.is_file():
+        raise GraspError(
+            f"no camera {camera!r}. Give one of {', '.join(preset_names())}, or a parameter file."
+        )
+    with blaming(f"camera {path}"):
+        section = next(iter(read_yaml(path).values()), None)
+        values = section.get("ros__parameters") if isinstance(section, dict) else None
+        if not isinstance(values, dict):
+            raise GraspError("this is not a ROS parameter file. Start from one in config/cameras.")
+        values = {str(name): value for name, value in values.items() if value != ""}
+        camera_settings(values)
+    return values
+
+
+def camera_settings(parameters: dict[str, Any]) -> CameraSettings:
+    """A preset may also set the node's clock."""
+    return CameraSettings(**{k: v for k, v in parameters.items() if k != "use_sim_time"})

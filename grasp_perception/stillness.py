@@ -1,0 +1,68 @@
+"""Whether the scene around a grasp is as it was, but for the camera's noise."""
+
+import cv2
+import numpy as np
+
+from .arrays import Array
+from .frame import Frame
+from .grasp import Grasp
+
+FOCAL_LENGTH = 260  # pixels; frames are compared at 3 mm a cell at 0.8 m
+REACH = 0.11  # metres around a grasp: half a palm's length
+COLOR_CHANGE = 24  # of 255
+DEPTH_CHANGE, DEPTH_NOISE = 0.0015, 0.003  # metres, and what is added to that at a depth of 1 m
+FEW_CELLS = 12  # so many may change by chance
+CAMERA_SHIFT = 0.001  # metres, or radians
+
+
+class Snapshot:
+    """A frame with depth, made small and smooth."""
+
+    def __init__(self, frame: Frame, from_camera: Array) -> None:
+        assert frame.camera and frame.depth is not None
+        self.camera, self.from_camera = frame.camera, from_camera
+        self._scale = min(1, FOCAL_LENGTH / frame.camera.fx)
+        size = [max(1, round(side * self._scale)) for side in frame.depth.shape[::-1]]
+        color = cv2.resize(frame.color, size, interpolation=cv2.INTER_AREA)
+        self._color = cv2.GaussianBlur(color, (5, 5), 1)
+        raw = np.nan_to_num(cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST))
+        self._depth = cv2.medianBlur(raw, 5)
+        grain = np.abs(raw - self._depth)[::4, ::4][raw[::4, ::4] > 0]
+        self._grain = 1.5 * float(np.median(grain)) if grain.size else 0.0
+
+    def same_around(self, grasp: Grasp, earlier: "Snapshot") -> bool:
+        assert grasp.position
+        moved = np.abs(self.from_camera - earlier.from_camera).max() > CAMERA_SHIFT
+        if moved or self.camera != earlier.camera:
+            return False
+        distance = max(grasp.position[2], REACH)
+        reach = REACH * self.camera.fx / distance
+        rows, columns = (
+            slice(max(0, int((at - reach) * self._scale)), int((at + reach) * self._scale) + 1)
+            for at in (grasp.rectangle.y, grasp.rectangle.x)
+        )
+        noise = DEPTH_CHANGE + DEPTH_NOISE * distance**2
+        return _same_color(
+            self._color[rows, columns], earlier._color[rows, columns]
+        ) and _same_depth(
+            self._depth[rows, columns], earlier._depth[rows, columns], noise, self._grain
+        )
+
+
+def _same_color(now: Array, before: Array) -> bool:
+    """Color shows a small sideways move best. A change of exposure does not count."""
+    gain = (np.array(cv2.mean(before)[:3]) + 1) / (np.array(cv2.mean(now)[:3]) + 1)
+    difference = np.abs(now * gain.clip(0.7, 1.4).astype(np.float32) - before)
+    return bool((difference > COLOR_CHANGE).any(axis=2).sum() <= FEW_CELLS)
+
+
+def _same_depth(now: Array, before: Array, noise: float, grain: float) -> bool:
+    """Holes come and go and edges flicker by a cell, so neither counts."""
+    both = (now > 0) & (before > 0)
+    if not both.any() or abs(np.median((now - before)[both])) > noise:
+        return False
+    around, slack = np.ones((3, 3)), DEPTH_CHANGE + noise + grain
+    nearest, farthest = cv2.erode(before, around), cv2.dilate(before, around)
+    changed = (now > 0) & (nearest > 0) & ((now < nearest - slack) | (now > farthest + slack))
+    solid = cv2.erode(changed.view(np.uint8), np.ones((2, 2)))
+    return bool(solid.sum() <= FEW_CELLS)
