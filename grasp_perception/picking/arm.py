@@ -88,5 +88,5 @@ class Arm(Protocol):
     def opening(self) -> float:
         """The gap between the pads, measured now."""
 
-    def halt(self) -> None:
-        """Stop whatever is moving, and keep the grip."""
+    def halt(self) -> bool:
+        """Stop whatever is moving, and keep the grip. True once that is confirmed."""

@@ -38,14 +38,11 @@ class Hand:
         return float(np.interp(position, *self.stroke[:, self.stroke[0].argsort()]))
 
 
-def _robotiq(
-    link: str, joint: str, offset: float, yaw: float, closed: float, crank: tuple[float, float]
-) -> Hand:
+def _crank_stroke(widest: float, closed: float, crank: tuple[float, float]) -> Array:
     """Each pad rides on a crank, given sideways and forward as it stands when the hand is open."""
     angles = np.linspace(closed, 0, 33)
     sideways = crank[0] * np.cos(angles) - crank[1] * np.sin(angles)
-    stroke = np.array([angles, 2 * (sideways - sideways[0])])
-    return Hand(link, joint, offset, yaw, 0.0, closed, stroke)
+    return np.array([angles, widest - 2 * (crank[0] - sideways)])
 
 
 HANDS = {
@@ -59,21 +56,23 @@ HANDS = {
         stroke=np.array([[0, 0.04], [0, 0.08]]),
     ),
     # Their pads advance as they close. Measuring to the closed pads keeps the tips off the table.
-    "robotiq_2f85": _robotiq(
+    "robotiq_2f85": Hand(
         "robotiq_85_base_link",
         "robotiq_85_left_knuckle_joint",
-        offset=0.1445,
-        yaw=-math.pi / 2,
-        closed=0.7929,
-        crank=(0.03716, 0.04342),
+        tcp_offset=0.1445,
+        tcp_yaw=-math.pi / 2,
+        joint_open=0.0,
+        joint_closed=0.7929,
+        stroke=_crank_stroke(0.085, 0.7929, (0.03716, 0.04342)),
     ),
-    "robotiq_2f140": _robotiq(
+    "robotiq_2f140": Hand(
         "robotiq_140_base_link",
         "finger_joint",
-        offset=0.2007,
-        yaw=0.0,
-        closed=0.7,
-        crank=(0.06464, 0.0763),
+        tcp_offset=0.2007,
+        tcp_yaw=0.0,
+        joint_open=0.0,
+        joint_closed=0.695,
+        stroke=_crank_stroke(0.1285, 0.695, (0.06464, 0.0763)),
     ),
 }
 
@@ -103,7 +102,8 @@ class HandSettings(BaseSettings):
 
 def load_hand(gripper: str, settings: HandSettings) -> Hand:
     """A preset with the settings' changes, or else a hand whose opening is linear in its joint."""
-    given = settings.model_dump(exclude={"grip_effort"}, exclude_none=True)
+    own = HandSettings.model_fields.keys() - {"grip_effort"}
+    given = settings.model_dump(include=own, exclude_none=True)
     changes = {name.removeprefix("hand_"): value for name, value in given.items()}
     if gripper in HANDS:
         hand = replace(HANDS[gripper], **changes)

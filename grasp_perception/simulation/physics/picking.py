@@ -36,7 +36,7 @@ class Pick(NamedTuple):
 
 def pick(world: World, target: Target, watch: Callable[[], None] = lambda: None) -> Pick:
     """The hand is left where it ended. `watch` is called as time passes."""
-    arm = _Arm(world, target, watch)
+    arm = Drive(world, target, watch)
     places, turns = world.data.xipos.copy(), world.data.xquat.copy()
     if not arm.approach():
         return Pick("collision")
@@ -62,7 +62,7 @@ def pick(world: World, target: Target, watch: Callable[[], None] = lambda: None)
 def is_free(world: World, target: Target) -> bool:
     """Whether the open hand touches nothing at its pose."""
     with world.rehearsal():
-        return not _Arm(world, target, lambda: None).touches_at(0.0)
+        return not Drive(world, target, lambda: None).touches_at(0.0)
 
 
 def withdraw(world: World) -> None:
@@ -71,7 +71,9 @@ def withdraw(world: World) -> None:
     world.data.qpos[: world.model.nu] = world.data.qvel[: world.model.nu] = world.data.ctrl[:] = 0
 
 
-class _Arm:
+class Drive:
+    """The hand's motors, with its mount at a target."""
+
     def __init__(self, world: World, target: Target, watch: Callable[[], None]) -> None:
         self._world, self._data, self._watch = world, world.data, watch
         self._bodies = [world.model.body(name).id for name in ("palm", "left", "right")]

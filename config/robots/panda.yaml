@@ -1,0 +1,22 @@
+# A real Panda with its own hand, under franka_ros2's franka_moveit_config.
+/**:
+  ros__parameters:
+    group: panda_arm
+    base_frame: panda_link0
+    gripper: panda
+    hand_link: panda_link8
+    hand_joint: panda_finger_joint1
+    touch_links: [panda_hand, panda_leftfinger, panda_rightfinger]
+    gripper_action: panda_gripper/gripper_action
+    gripper_action_type: GripperCommand
+    arm_joints: [panda_joint1, panda_joint2, panda_joint3, panda_joint4, panda_joint5,
+                 panda_joint6, panda_joint7]
+
+    # franka_gripper aborts a grip that ends more than 5 mm from the width that it was told.
+    regrip: true
+    # It also refuses to open past the width that homing measured, which may be under 80 mm.
+    joint_open: 0.0395
+    # Newtons.
+    grip_effort: 30.0
+    # This URDF's hand is a capsule that reaches 8 mm past the fingertips.
+    support_margin: 0.008

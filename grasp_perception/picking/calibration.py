@@ -1,0 +1,66 @@
+"""A hand-eye calibration, from numbers or from the file that easy_handeye2 saves."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import Field, TypeAdapter
+
+from ..data.text import read_yaml
+from ..errors import GraspError, blaming
+from ..settings import BaseSettings
+from .poses import pose_at, quaternion
+from .settings import Numbers, PoseNumbers
+
+PARENTS = {"eye_on_base": "robot_base_frame", "eye_in_hand": "robot_effector_frame"}
+
+
+class CameraSettings(BaseSettings):
+    camera_pose: Numbers | Path | None = Field(
+        default=None,
+        union_mode="left_to_right",
+        description="A calibration to publish: x y z qx qy qz qw, or easy_handeye2's .calib file.",
+    )
+    camera_parent: str | None = Field(
+        default=None,
+        description="The frame that those numbers are in: a wrist link, or else base_frame.",
+    )
+    camera_frame: str = Field(
+        default="camera_link",
+        description="The frame that they place: the root of the camera driver's frames.",
+    )
+
+
+class Mounting(NamedTuple):
+    parent: str
+    child: str
+    pose: tuple[float, ...]  # x y z qx qy qz qw
+
+
+def load_mounting(settings: CameraSettings, base_frame: str) -> Mounting | None:
+    if (given := settings.camera_pose) is None:
+        return None
+    with blaming(f"camera_pose {given}"):
+        if isinstance(given, Path):
+            mounting = _read_calibration(given.expanduser())
+        else:
+            mounting = Mounting(settings.camera_parent or base_frame, settings.camera_frame, given)
+        pose = TypeAdapter(PoseNumbers).validate_python(mounting.pose)
+    return mounting._replace(pose=(*pose[:3], *quaternion(pose_at(pose[:3], pose[3:]))))
+
+
+def _read_calibration(path: Path) -> Mounting:
+    content = read_yaml(path)
+    try:
+        frames, transform = content["parameters"], content["transform"]
+        if (kind := frames["calibration_type"]) not in PARENTS:
+            raise GraspError(f"its calibration_type is {kind}. Give {' or '.join(PARENTS)}.")
+        names = frames[PARENTS[kind]], frames["tracking_base_frame"]
+        if not all(name and isinstance(name, str) for name in names):
+            raise GraspError(f"it names the frames {names}. Fill in both.")
+        position = [transform["translation"][axis] for axis in "xyz"]
+        return Mounting(*names, (*position, *(transform["rotation"][axis] for axis in "xyzw")))
+    except (KeyError, TypeError) as error:
+        raise GraspError(
+            f"it lacks part of a calibration ({error}). Give a file that easy_handeye2 saved, "
+            "or x y z qx qy qz qw."
+        ) from error

@@ -1,0 +1,99 @@
+"""The settings of a pick. Poses are in the robot's base frame."""
+
+import math
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from ..settings import BaseSettings
+from .arm import APPROACH, LIFT, Goal
+from .poses import pose_at
+
+
+def _split(value: Any) -> Any:
+    """A launch line gives a list as text."""
+    return re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value
+
+
+def _checked_pose(pose: tuple[float, ...]) -> tuple[float, ...]:
+    if len(pose) != 7 or abs(math.hypot(*pose[3:]) - 1) > 0.01:
+        raise ValueError("give x y z qx qy qz qw, with a quaternion of length 1")
+    if math.hypot(*pose[:3]) > 10:
+        raise ValueError("give the position in metres")
+    return pose
+
+
+def _checked_tote(tote: tuple[float, ...]) -> tuple[float, ...]:
+    if len(tote) != 7 or not all(0 < size <= 2 for size in tote[3:6]) or abs(tote[6]) > 6.3:
+        raise ValueError("give x y z length width height yaw, in metres and radians")
+    return tote
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Numbers = Annotated[tuple[float, ...], BeforeValidator(_split)]
+PoseNumbers = Annotated[Numbers, AfterValidator(_checked_pose)]
+
+
+class CycleSettings(BaseSettings):
+    execute: bool = Field(default=False, description="Whether to move. If false, it only plans.")
+    hover_only: bool = Field(default=False, description="Stop above the grasp, with an open hand.")
+    view_pose: PoseNumbers | None = Field(
+        default=None, description="Where the hand's link goes before each look: x y z qx qy qz qw."
+    )
+    drop_pose: PoseNumbers | None = Field(
+        default=None, description="Where it lets go. If unset, it keeps hold."
+    )
+    view_joints: Numbers | None = Field(default=None, description="In place of view_pose.")
+    drop_joints: Numbers | None = Field(default=None, description="In place of drop_pose.")
+    arm_joints: Names | None = Field(default=None, description="The names for those positions.")
+    tote: Annotated[Numbers, AfterValidator(_checked_tote)] | None = Field(
+        default=None,
+        description="The middle of its floor, its inner size and its turn about z: "
+        "x y z length width height yaw.",
+    )
+    tote_wall: float = Field(default=0.02, gt=0, le=0.2, description="Its walls' thickness.")
+    add_support: bool = Field(
+        default=True, description="Whether to make the seen surface an obstacle."
+    )
+    support_margin: float = Field(
+        default=0.005, ge=0, le=0.05, description="How far to sink it, and the tote's floor."
+    )
+    approach: float = Field(default=APPROACH, ge=0.02, le=0.5, description="The straight way in.")
+    lift: float = Field(default=LIFT, ge=0.02, le=0.5, description="The straight way up.")
+    load_radius: float = Field(
+        default=0.05, ge=0, le=0.3, description="Of a ball that stands for what the hand carries."
+    )
+    min_hold: float = Field(
+        default=0.003, ge=0, le=0.05, description="Fingers closer than this hold nothing."
+    )
+    max_age: float = Field(
+        default=10.0,
+        gt=0,
+        description="The most seconds from a frame to the approach, less the planned travel time.",
+    )
+    max_attempts: int = Field(default=12, ge=1, description="The most grasps to plan in a cycle.")
+    avoid_for: float = Field(default=120.0, ge=0, description="Seconds to avoid a failed grasp.")
+
+    @model_validator(mode="after")
+    def _goals_are_whole(self) -> Self:
+        for name in ("view", "drop"):
+            joints = getattr(self, f"{name}_joints")
+            if joints and getattr(self, f"{name}_pose"):
+                raise ValueError(f"give {name}_pose or {name}_joints, not both")
+            if joints and len(joints) != len(self.arm_joints or ()):
+                raise ValueError(f"give {name}_joints one position for each of arm_joints")
+        return self
+
+    @property
+    def view(self) -> Goal | None:
+        return self._goal(self.view_pose, self.view_joints)
+
+    @property
+    def drop(self) -> Goal | None:
+        return self._goal(self.drop_pose, self.drop_joints)
+
+    def _goal(self, pose: Numbers | None, joints: Numbers | None) -> Goal | None:
+        if pose:
+            return pose_at(pose[:3], pose[3:])
+        return dict(zip(self.arm_joints or (), joints, strict=True)) if joints else None

@@ -1,0 +1,37 @@
+"""The names and limits of a robot under MoveIt. The defaults are those of its demo Panda."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from ...picking.hands import HandSettings
+from ...picking.settings import Names
+
+
+class RobotSettings(HandSettings):
+    group: str = Field(default="panda_arm", description="The arm's planning group.")
+    base_frame: str = Field(default="panda_link0", description="The frame of every pose.")
+    gripper: str = Field(default="panda", description="The same as the detector's.")
+    touch_links: Names = Field(
+        default=("panda_hand", "panda_leftfinger", "panda_rightfinger"),
+        description="The links that may touch the target.",
+    )
+    gripper_action: str = Field(
+        default="panda_hand_controller/gripper_cmd", description="The gripper's action."
+    )
+    gripper_action_type: Literal["GripperCommand", "ParallelGripperCommand"] = Field(
+        default="GripperCommand", description="Its type in control_msgs."
+    )
+    regrip: bool = Field(
+        default=False,
+        description="Close again at the width that was found, for a driver that must be told it.",
+    )
+    speed: float = Field(
+        default=0.1, gt=0, le=1, description="The share of the top speed and acceleration."
+    )
+    planning_time: float = Field(default=2.0, gt=0, description="Seconds for each plan.")
+    timeout: float = Field(
+        default=10.0,
+        gt=0,
+        description="Seconds for each call, beyond planning_time or twice a motion's duration.",
+    )

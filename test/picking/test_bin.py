@@ -1,0 +1,123 @@
+"""The cycle with the MuJoCo hand, the shipped detector and a rendered camera."""
+
+import math
+import time
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from grasp_perception.gripper import PANDA
+from grasp_perception.picking.arm import Choice, Sight
+from grasp_perception.picking.choices import both_turns, support_slab
+from grasp_perception.picking.cycle import Cycle
+from grasp_perception.picking.hands import HANDS
+from grasp_perception.picking.poses import carried, pose_at
+from grasp_perception.picking.settings import CycleSettings
+from grasp_perception.pipeline import trace
+from grasp_perception.simulation.physics import room, world
+from grasp_perception.simulation.physics.arm import SimulatedArm
+from grasp_perception.simulation.physics.parts import box, drum
+from grasp_perception.simulation.physics.photography import Rig, Studio
+from grasp_perception.stopwatch import Stopwatch
+
+HAND, DOWN, UP = HANDS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
+TOTE = 0, 0, 0.005, 0.44, 0.34, 0.08, 0.3
+DROP = 0, -1.4, 0.6, *DOWN  # over the floor
+PARTS = [box((0.07, 0.03, 0.03))], [box((0.05, 0.04, 0.025))], [drum(0.035, 0, 0.07)]
+
+
+@pytest.fixture
+def make_world(monkeypatch):
+    def make(parts, seed=0):
+        known = np.array(TOTE[3:6]), TOTE[6]
+        monkeypatch.setattr(world, "tote", lambda random, *_: room.tote(random, *known))
+        families = [lambda _, each=each: each for each in parts]
+        return world.World(np.random.default_rng(seed), families, "bin", PANDA)
+
+    return make
+
+
+def cycle(arm, look, **options):
+    return Cycle(arm, HAND, look, CycleSettings(execute=True, tote=TOTE, drop_pose=DROP), **options)
+
+
+def camera(scene, studio, pipeline):
+    random = np.random.default_rng(0)
+
+    def look(region):
+        scene.settle(0.9)
+        photo = studio.photograph(Rig(0.7, 8, 20, 60, "structured"), random)
+        seen, grasps = trace(pipeline, photo.frame, Stopwatch())
+        placed = pose_at(photo.origin, Rotation.from_matrix(photo.viewpoint.rotation).as_quat())
+        support, inward = support_slab(seen, placed), np.linalg.inv(region.pose)
+        turns = [turn for grasp in grasps for turn in both_turns(grasp, support)]
+        choices = [turn._replace(tcp=placed @ turn.tcp) for turn in turns]
+        half = np.divide(region.size, 2)
+        inside = [each for each in choices if (abs(carried(inward, each.tcp[:3, 3])) < half).all()]
+        return Sight(inside, support, time.time())
+
+    return look
+
+
+def test_the_cycle_clears_a_bin(make_world, pipeline):
+    scene, answers = make_world([*PARTS, *PARTS]), []
+    assert len(scene.objects) == 6
+    with Studio(scene) as studio:
+        look = camera(scene, studio, pipeline)
+        last = cycle(SimulatedArm(scene, HAND), look).clear(answers.append)
+    assert last.word == "empty", last
+    assert not scene.objects
+    assert 4 <= sum(answer.word == "picked" for answer in answers) <= 6  # two may come at once
+
+
+@pytest.fixture
+def one_box(make_world):
+    """In the middle of the tote, with its length along x."""
+    scene = make_world(PARTS[:1])
+    scene.data.qpos[-7:] = 0, 0, 0.024, 1, 0, 0, 0
+    scene.settle(0.3)
+    return scene
+
+
+def offering(*places):
+    choices = [Choice(pose_at(place, DOWN), 0.06, 0.9, UP) for place in places]
+    return lambda _: Sight(choices, None, time.time())
+
+
+def test_a_grasp_at_the_wall_is_passed_over_for_the_next(one_box):
+    at_wall = 0.22 * math.cos(0.3), 0.22 * math.sin(0.3), 0.03
+    arm, before = SimulatedArm(one_box, HAND), one_box.data.qpos.copy()
+    answer = cycle(arm, offering(at_wall)).run()
+    assert answer.word == "unreachable"
+    assert "% of the approach is possible" in answer.detail
+    assert one_box.data.qpos[5:] == pytest.approx(before[5:])
+
+    assert cycle(arm, offering(at_wall, (0, 0, 0.025))).run().word == "picked"
+    one_box.settle(0.9)
+    assert not one_box.objects
+
+
+def test_fingers_that_close_on_air_are_a_miss(one_box):
+    arm = SimulatedArm(one_box, HAND)
+    assert cycle(arm, offering((0.1, 0, 0.025))).run().word == "missed"
+    assert arm.opening() == pytest.approx(0.06, abs=0.001)
+    assert one_box.data.xipos[one_box.objects[0], :2] == pytest.approx((0, 0), abs=0.001)
+
+
+def test_a_cancelled_lift_keeps_its_object_for_the_next_cycle(one_box):
+    arm, body, stops = SimulatedArm(one_box, HAND), one_box.objects[0], [True]
+
+    def lifted():
+        return one_box.data.xipos[body, 2] > 0.1
+
+    picker = cycle(arm, offering((0, 0, 0.025)), cancelled=lambda: lifted() and any(stops))
+    assert picker.run().word == "cancelled"
+    one_box.run(0.5)
+    assert lifted()
+    assert arm.opening() == pytest.approx(0.03, abs=0.001)
+
+    stops.clear()
+    assert picker.run().word == "picked"
+    one_box.settle(0.9)
+    assert not one_box.objects

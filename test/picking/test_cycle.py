@@ -1,0 +1,310 @@
+"""The cycle's order, answers and failures, on an arm that does as the test says."""
+
+import numpy as np
+import pytest
+
+from grasp_perception.picking.arm import Cancelled, Choice, Fault, NoPlan, Path, Sight
+from grasp_perception.picking.cycle import Cycle
+from grasp_perception.picking.hands import HANDS
+from grasp_perception.picking.poses import Box, pose_at, turn
+from grasp_perception.picking.settings import CycleSettings
+
+HAND, DOWN, UP = HANDS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
+VIEW, DROP = (0.3, 0, 0.7034, *DOWN), (0, 0.5, 0.5034, *DOWN)  # the pads are 0.1034 lower
+TOTE = 0.5, 0, 0, 0.4, 0.3, 0.2, 0
+TABLE = Box(pose_at((0.5, 0, -0.025)), (1, 1, 0.05))
+TAKING = [("open", 0.06), ("to", 0.5, 0, 0.12), ("to", 0.5, 0, 0.02), ("close",)]
+LIFTED, DROPPED = ("to", 0.5, 0, 0.17), [("to", 0, 0.5, 0.4), ("open", 0.08)]
+
+
+def grasp(x=0.5, yaw=0.0):
+    return Choice(pose_at((x, 0, 0.02), DOWN) @ turn(yaw), 0.06, 0.9, UP)
+
+
+class Puppet:
+    """An arm and a camera. `deeds` lists what moved, and `before` hears of every call."""
+
+    def __init__(self, *choices):
+        self.choices, self.support, self.thing = list(choices or [grasp()]), TABLE, 0.03
+        self.deeds, self.moves, self.scene = [], [], {}
+        self.gap, self.now, self.lag = 0.0, 1000.0, 0.0
+        self.before, self.judge = lambda call: None, lambda move, path: path
+        self.stops, self.halted, self.cancelled = True, False, False
+
+    def cycle(self, **settings):
+        chosen = CycleSettings(**{"execute": True} | settings)
+        return Cycle(self, HAND, self.look, chosen, lambda: self.now, lambda: self.cancelled)
+
+    def look(self, region):
+        self.before("look")
+        self.region = region
+        return Sight(self.choices, self.support, self.now - self.lag)
+
+    def prepare(self, moving):
+        self.before("prepare")
+
+    def furnish(self, name, boxes):
+        self.before("furnish")
+        self.scene[name] = boxes
+
+    def aim(self, target):
+        self.before("aim")
+        self.scene["target"] = target
+
+    def plan(self, move):
+        self.before("plan")
+        self.moves.append(move)
+        return self.judge(move, Path(place(move), 1.0))
+
+    plan_line = plan
+
+    def follow(self, path):
+        self.before("follow")
+        self.deeds.append(("to", *path.motion))
+
+    def open(self, width):
+        self.before("open")
+        self.gap = width
+        self.deeds.append(("open", width))
+
+    def close(self):
+        self.before("close")
+        self.gap = self.thing
+        self.deeds.append(("close",))
+
+    def opening(self):
+        self.before("opening")
+        return self.gap
+
+    def halt(self):
+        self.halted = True
+        return self.stops
+
+
+def place(move):
+    if isinstance(move.goal, dict):
+        return tuple(move.goal.items())
+    return tuple(HAND.tcp_pose(move.goal)[:3, 3].round(4).tolist())
+
+
+def refusing(*places):
+    def judge(move, path):
+        if place(move) in places:
+            raise NoPlan("out of reach")
+        return path
+
+    return judge
+
+
+def test_a_pick_goes_in_order():
+    arm = Puppet()
+    assert arm.cycle(view_pose=VIEW, drop_pose=DROP).run().word == "picked"
+    assert arm.deeds == [("to", 0.3, 0, 0.6), *TAKING, LIFTED, *DROPPED]
+    assert arm.scene["support"][0].pose[2, 3] == pytest.approx(-0.03)
+    assert arm.scene["target"] is None
+
+
+def test_by_default_it_only_plans():
+    arm = Puppet()
+    settings = CycleSettings(view_pose=VIEW, drop_pose=DROP)
+    assert Cycle(arm, HAND, arm.look, settings, lambda: arm.now).run().word == "planned"
+    assert (len(arm.moves), arm.deeds) == (5, [])
+
+
+def test_hovering_ends_above_the_grasp():
+    arm = Puppet()
+    assert arm.cycle(hover_only=True, drop_pose=DROP).run().word == "hovering"
+    assert arm.deeds == TAKING[:2]
+
+
+def test_joint_positions_stand_in_for_a_pose():
+    arm = Puppet()
+    arm.cycle(view_joints="0.5 -1", arm_joints="a b").run()
+    assert arm.deeds[0] == ("to", ("a", 0.5), ("b", -1))
+
+
+def test_no_grasp_is_empty():
+    arm = Puppet()
+    arm.choices = []
+    assert (arm.cycle().run().word, arm.deeds) == ("empty", [])
+
+
+FLAWS = {
+    "no path to the pose above": refusing((0.5, 0, 0.12)),
+    "97% of the approach": lambda move, path: path._replace(
+        fraction=0.975 if place(move) == (0.5, 0, 0.02) else 1
+    ),
+    "50% of the lift": lambda move, path: path._replace(
+        fraction=0.5 if place(move) == (0.5, 0, 0.17) else 1
+    ),
+    "swing a joint by 172°": lambda move, path: path._replace(swing=3 * (place(move)[0] == 0.5)),
+}
+
+
+@pytest.mark.parametrize("reason", FLAWS)
+def test_a_flawed_route_is_never_begun_and_the_next_grasp_is_tried(reason):
+    arm = Puppet()
+    arm.judge = FLAWS[reason]
+    answer = arm.cycle().run()
+    assert (answer.word, arm.deeds, arm.scene["target"]) == ("unreachable", [], None)
+    assert reason in answer.detail
+
+    arm.choices.append(grasp(0.6))
+    assert arm.cycle().run().word == "picked"
+    assert {deed[1] for deed in arm.deeds if deed[0] == "to"} == {0.6}
+
+
+def test_grasps_that_had_no_plan_go_last_so_that_others_get_a_turn():
+    arm = Puppet(grasp(0.4), grasp(0.5), grasp(0.6))
+    arm.judge = refusing((0.4, 0, 0.12), (0.5, 0, 0.12))
+    cycle = arm.cycle(max_attempts=2)
+    assert [cycle.run().word for _ in range(2)] == ["unreachable", "picked"]
+
+
+def test_nothing_is_picked_that_cannot_be_dropped():
+    arm = Puppet()
+    arm.judge = refusing((0, 0.5, 0.4))
+    assert (arm.cycle(drop_pose=DROP).run().word, arm.deeds) == ("unreachable", [])
+
+
+@pytest.mark.parametrize("gap", [0.0, 0.06], ids=["closed on air", "never closed"])
+def test_a_miss_opens_the_hand_and_takes_it_out_of_the_view(gap):
+    arm = Puppet()
+    arm.thing = gap
+    assert arm.cycle(drop_pose=DROP).run().word == "missed"
+    assert arm.deeds == [*TAKING, LIFTED, ("open", 0.06), DROPPED[0]]
+
+
+def test_a_missed_grasp_is_avoided_in_both_turns_for_a_while():
+    arm = Puppet(grasp(), grasp(yaw=np.pi), grasp(0.6))
+    arm.thing, cycle = 0.0, arm.cycle()
+    assert [cycle.run().word for _ in range(3)] == ["missed", "missed", "unreachable"]
+    arm.now += 121
+    assert cycle.run().word == "missed"
+    assert [deed[1] for deed in arm.deeds if deed[-1] == 0.02] == [0.5, 0.6, 0.5]
+
+
+def test_what_falls_on_the_way_is_a_miss():
+    arm = Puppet()
+
+    def slip(call):
+        if call == "follow" and LIFTED in arm.deeds:
+            arm.gap = 0.0
+
+    arm.before = slip
+    assert str(arm.cycle(drop_pose=DROP).run()) == "missed: it fell on the way to the drop pose"
+
+
+def test_a_full_hand_is_not_opened_for_another_pick():
+    arm = Puppet()
+    cycle = arm.cycle()
+    assert [cycle.run().word for _ in range(2)] == ["picked", "failed"]
+    assert arm.deeds == [*TAKING, LIFTED]
+    arm.gap = 0.04  # the user's program has let go
+    assert cycle.run().word == "picked"
+
+
+@pytest.mark.parametrize("fault", [Fault, Cancelled])
+def test_a_fault_in_any_call_halts_the_arm_and_the_next_cycle_recovers(fault):
+    whole, calls = Puppet(), []
+    whole.before = calls.append
+    whole.cycle(view_pose=VIEW, drop_pose=DROP).run()
+    for index in range(len(calls)):
+        arm, countdown = Puppet(grasp(), grasp(0.6)), list(range(index))
+
+        def fail(_, countdown=countdown):
+            if not countdown:
+                raise fault("no answer.")
+            countdown.pop()
+
+        arm.before, cycle = fail, arm.cycle(view_pose=VIEW, drop_pose=DROP)
+        assert cycle.run() == (fault.answer, "no answer.")
+        done = len(arm.deeds)
+        assert arm.halted
+        assert arm.deeds == whole.deeds[:done]
+
+        arm.before = lambda _: None
+        assert cycle.run().word == "picked"
+        if done in (4, 5):  # among the objects
+            assert arm.deeds[done] == LIFTED
+        if done in (5, 6, 7):  # with one in the hand
+            assert [deed for deed in arm.deeds[done:] if deed[0] == "open"] == DROPPED[1:]
+
+
+@pytest.mark.parametrize("done", [0, 1, 2, 3, 4, 5])
+def test_nothing_starts_to_move_once_cancelled(done):
+    arm = Puppet()
+    settings = CycleSettings(execute=True, drop_pose=DROP)
+    cycle = Cycle(arm, HAND, arm.look, settings, lambda: arm.now, lambda: len(arm.deeds) == done)
+    assert (cycle.run().word, len(arm.deeds), arm.halted) == ("cancelled", done, True)
+
+
+def test_a_stop_that_is_not_confirmed_is_said_so():
+    arm = Puppet()
+    arm.cancelled, arm.stops = True, False
+    assert "emergency stop" in arm.cycle().run().detail
+
+
+def test_even_a_bug_halts_the_arm():
+    arm = Puppet()
+    arm.judge = lambda *_: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        arm.cycle().run()
+    assert arm.halted
+
+
+@pytest.mark.parametrize("lag", [11, -11])
+def test_grasps_from_another_time_are_refused(lag):
+    arm = Puppet()
+    arm.lag = lag
+    assert (arm.cycle().run().word, arm.deeds) == ("stale", [])
+
+
+def test_grasps_that_age_on_the_way_are_not_approached():
+    arm = Puppet()
+    arm.before = lambda call: setattr(arm, "now", arm.now + 12 * (call == "follow"))
+    assert (arm.cycle().run().word, arm.deeds) == ("stale", TAKING[:2])
+
+
+def test_slow_planning_looks_again():
+    arm = Puppet(*(grasp(x / 10) for x in range(1, 8)))
+    arm.judge = refusing(*((x / 10, 0, 0.12) for x in range(1, 7)))
+    arm.before = lambda call: setattr(arm, "now", arm.now + 1.5 * (call == "plan"))
+    assert arm.cycle().run().word == "picked"
+
+
+def test_it_does_not_move_over_an_unknown_table():
+    arm = Puppet()
+    arm.support = None
+    assert (arm.cycle().run().word, arm.deeds) == ("failed", [])
+    assert arm.cycle(add_support=False).run().word == "picked"
+
+
+def test_a_tote_has_walls_and_is_entered_and_left_in_straight_lines():
+    arm = Puppet()
+    assert arm.cycle(tote=TOTE, drop_pose=DROP).run().word == "picked"
+    assert [deed[3] for deed in arm.deeds if deed[0] == "to"] == [0.25, 0.02, 0.3, 0.4]
+    assert [bool(move.keep_out) for move in arm.moves] == [True, False, False, True, True]
+    assert [move.load for move in arm.moves] == [0, 0, 0, 0.05, 0.05]
+    assert arm.region.size == pytest.approx((0.36, 0.26, 0.3))
+
+    def solid(*point):
+        boxes = arm.scene["tote"]
+        return any((abs(point - box.pose[:3, 3]) < np.divide(box.size, 2)).all() for box in boxes)
+
+    walls = (0.29, 0, 0.19), (0.71, 0, 0.19), (0.5, 0.16, 0.01), (0.71, -0.16, 0.1), (0.5, 0, -0.01)
+    assert all(solid(*point) for point in walls)
+    assert not any(solid(*point) for point in [(0.699, 0.149, 0), (0.71, 0, 0.201)])
+
+
+def test_clearing_ends_when_empty_or_after_three_setbacks():
+    arm = Puppet(*(grasp(x / 10) for x in range(2, 7)))
+    assert arm.cycle().clear().word == "failed"
+
+    arm.thing, answers = 0.0, []
+    assert arm.cycle(drop_pose=DROP).clear(answers.append).word == "missed"
+    assert len(answers) == 3
+
+    arm.thing = 0.03
+    answer = arm.cycle(drop_pose=DROP).clear(lambda _: arm.choices and arm.choices.pop())
+    assert str(answer) == "empty: after 5 picks, there is no grasp"

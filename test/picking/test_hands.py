@@ -1,0 +1,105 @@
+"""Link poses and joint positions, held to the joints of each maker's URDF."""
+
+import math
+
+import numpy as np
+import pytest
+import yaml
+from scipy.spatial.transform import Rotation
+
+from grasp_perception import GraspError
+from grasp_perception.gripper import PANDA, PRESETS
+from grasp_perception.picking.hands import HANDS, HandSettings, load_hand
+
+MM = 0.001
+
+
+def chain(*steps):
+    """Each step is an offset, and then a rotation vector."""
+    pose = np.eye(4)
+    for offset, rotation in steps:
+        step = np.eye(4)
+        step[:3, :3], step[:3, 3] = Rotation.from_rotvec(rotation).as_matrix(), offset
+        pose = pose @ step
+    return pose
+
+
+# The middle of one pad's face, in the hand's link. The other pad is its mirror image.
+def panda(q):
+    """franka_description, with the pad at panda_hand_tcp's height."""
+    return chain(((0, 0, 0), (0, 0, -math.pi / 4)), ((0, q, 0.1034), (0, 0, 0)))
+
+
+def robotiq_2f85(q):
+    """robotiq_description. The last offset is measured on the fingertip's collision mesh."""
+    return chain(
+        ((0.03060114, 0, 0.05490452), (0, -q, 0)),
+        ((0.03152616, 0, -0.00376347), (0, 0, 0)),
+        ((0.00563134, 0, 0.04718515), (0, q, 0)),
+        ((-0.02526, 0, 0.03202), (0, 0, 0)),
+    )
+
+
+def robotiq_2f140(q):
+    """robotiq_description. The pad is 7.5 mm thick."""
+    return chain(
+        ((0, -0.030601, 0.054905), (math.pi / 2 + 0.725 - q, 0, 0)),
+        ((0, 0.01821999, 0.02600182), (0, 0, 0)),
+        ((0, 0.0817554, -0.02822034), (q - 0.725, 0, 0)),
+        ((0, 0.0457554, -0.02722034 - 0.00375), (0, 0, 0)),
+    )
+
+
+each_hand = pytest.mark.parametrize("pad", [panda, robotiq_2f85, robotiq_2f140])
+
+
+@each_hand
+def test_the_link_pose_puts_the_pads_at_the_grasp(pad):
+    hand, random = HANDS[pad.__name__], np.random.default_rng(0)
+    for _ in range(20):
+        tcp = chain((random.uniform(-1, 1, 3), random.normal(size=3)))
+        link = hand.link_pose(tcp)
+        closed = link @ pad(hand.joint_closed)
+        assert np.linalg.norm(closed[:3, 3] - tcp[:3, 3]) < MM
+        assert link[:3, 2] == pytest.approx(tcp[:3, 2])
+        assert hand.tcp_pose(link) == pytest.approx(tcp)
+
+
+@each_hand
+def test_the_joint_opens_the_pads_along_the_closing_axis_by_the_width(pad):
+    hand = HANDS[pad.__name__]
+    for width in np.linspace(0.002, hand.opening(hand.joint_open), 12):
+        x, y, z = (hand.link_pose(np.eye(4)) @ pad(hand.position(width)))[:3, 3]
+        assert (x, 2 * abs(y)) == pytest.approx((0, width), abs=0.1 * MM)
+        assert z < 0.1 * MM  # however far they close, the tips reach no deeper than planned
+        assert hand.opening(hand.position(width)) == pytest.approx(width)
+
+
+def test_every_gripper_has_a_hand():
+    assert {*HANDS, "none"} == set(PRESETS)
+
+
+def test_a_preset_takes_changes():
+    hand = load_hand("panda", HandSettings(hand_link="fr3_link8", joint_open=0.0395))
+    assert (hand.link, hand.position(0.08), hand.position(0.05)) == ("fr3_link8", 0.0395, 0.025)
+
+
+def test_a_gripper_of_ones_own_needs_its_link_and_joint(tmp_path):
+    (path := tmp_path / "mine.yaml").write_text(yaml.dump(PANDA.model_dump()))
+    with pytest.raises(GraspError, match="Set hand_joint, tcp_offset, joint_open, joint_closed"):
+        load_hand(str(path), HandSettings(hand_link="palm"))
+    given = {"hand_joint": "jaw", "tcp_offset": 0.1, "joint_open": 0, "joint_closed": 1}
+    hand = load_hand(str(path), HandSettings(hand_link="palm", **given))
+    assert hand.position(0.02) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize(
+    ("gripper", "given", "words"),
+    [
+        ("none", {}, "Name a gripper"),
+        ("panda", {"joint_open": 0, "joint_closed": 0.04}, "no wider"),
+    ],
+)
+def test_a_hand_that_cannot_work_is_refused(gripper, given, words):
+    with pytest.raises(GraspError, match=words):
+        load_hand(gripper, HandSettings(**given))

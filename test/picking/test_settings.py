@@ -1,0 +1,107 @@
+"""What a user writes: settings, the robots' files and calibrations."""
+
+import pytest
+import yaml
+
+from grasp_perception import GraspError
+from grasp_perception.picking.calibration import CameraSettings, load_mounting
+from grasp_perception.picking.hands import HANDS, load_hand
+from grasp_perception.picking.settings import CycleSettings
+from grasp_perception.ros.moveit.settings import RobotSettings
+
+CALIBRATION = """\
+parameters:
+  name: mine
+  calibration_type: {kind}
+  robot_base_frame: base
+  robot_effector_frame: flange
+  tracking_base_frame: camera_link
+  tracking_marker_frame: tag
+transform:
+  translation:
+    x: 0.5
+    y: 1e-05
+    z: 1
+  rotation:
+    x: 0.6
+    y: 0.0
+    z: 0.0
+    w: 0.8
+"""
+POSE = pytest.approx((0.5, 1e-5, 1, 0.6, 0, 0, 0.8))
+
+
+def mounting(**given):
+    return load_mounting(CameraSettings(**given), "base")
+
+
+@pytest.mark.parametrize("name", ["panda_demo", "panda", "ur5e_robotiq_2f85"])
+def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
+    given = yaml.safe_load((root / f"config/robots/{name}.yaml").read_text())
+    given = given["/**"]["ros__parameters"]
+    robot = RobotSettings(**{k: given.pop(k) for k in RobotSettings.model_fields if k in given})
+    hand, preset = load_hand(robot.gripper, robot), HANDS[robot.gripper]
+    assert (hand.link, hand.joint, robot.speed) == (preset.link, preset.joint, 0.1)
+    assert not CycleSettings(**given).execute
+
+
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ({"drop_pose": "0.4 0 0.3"}, "x y z qx qy qz qw"),
+        ({"drop_pose": "0.4 0 0.3 0 0 0 0"}, "length 1"),
+        ({"view_pose": "400 0 300 1 0 0 0"}, "in metres"),
+        ({"view_pose": "nan 0 0.3 1 0 0 0"}, "finite"),
+        ({"tote": "0.5 0 0 400 300 200 0"}, "metres and radians"),
+        ({"tote": "0.5 0 0 0.4 0.3 0.2 90"}, "metres and radians"),
+        ({"view_joints": "0 1", "arm_joints": "a b c"}, "one position for each"),
+        ({"drop_joints": "0", "arm_joints": "a", "drop_pose": "0 0 1 1 0 0 0"}, "not both"),
+    ],
+)
+def test_a_bad_setting_is_named(given, words):
+    with pytest.raises(GraspError, match=words):
+        CycleSettings(**given)
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["0.5 1e-5 1 0.6 0 0 0.8", "[0.5, 1e-5, 1, 0.6, 0, 0, 0.8]", [0.5, 1e-5, 1, 0.6, 0, 0, 0.8]],
+)
+def test_a_calibration_is_seven_numbers(given):
+    assert mounting(camera_pose=given) == ("base", "camera_link", POSE)
+    assert mounting(camera_pose=given, camera_parent="flange").parent == "flange"
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(("kind", "parent"), [("eye_on_base", "base"), ("eye_in_hand", "flange")])
+def test_or_the_file_that_easy_handeye2_saves(tmp_path, kind, parent, ending):
+    path = tmp_path / "my robot.calib"
+    path.write_text(CALIBRATION.format(kind=kind), "utf-8-sig", newline=ending)
+    assert mounting(camera_pose=str(path)) == (parent, "camera_link", POSE)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (CALIBRATION.format(kind="eye_on_base").split("  rotation")[0], "lacks part"),
+        (CALIBRATION.format(kind="on_hand"), "eye_in_hand"),
+        (
+            CALIBRATION.format(kind="eye_on_base").replace("flange", "x").replace(": base", ":"),
+            "frame",
+        ),
+        ("", "no keys"),
+    ],
+    ids=["cut short", "unknown type", "no frame", "empty"],
+)
+def test_a_broken_calibration_file_is_named(tmp_path, text, words):
+    (path := tmp_path / "mine.calib").write_text(text)
+    with pytest.raises(GraspError, match=f"mine.calib.*{words}"):
+        mounting(camera_pose=str(path))
+
+
+@pytest.mark.parametrize(
+    ("given", "words"), [("0.5 0 1 0 0 3.14", "qx qy qz qw"), ("absent.calib", "Check the path")]
+)
+def test_a_bad_camera_pose_is_named(given, words):
+    with pytest.raises(GraspError, match=f"camera_pose.*{words}"):
+        mounting(camera_pose=given)
