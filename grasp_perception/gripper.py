@@ -44,19 +44,19 @@ PANDA = Gripper(
 )
 ROBOTIQ_2F85 = Gripper(
     max_opening=0.085,
-    finger_width=0.022,
+    finger_width=0.027,
     finger_thickness=0.016,
-    knuckle_thickness=0.034,
+    knuckle_thickness=0.04,
     tip_reach=0.019,
     palm_distance=0.05,
-    palm_length=0.15,
+    palm_length=0.153,
     palm_width=0.075,
 )
 ROBOTIQ_2F140 = Gripper(
     max_opening=0.14,
     finger_width=0.027,
     finger_thickness=0.018,
-    knuckle_thickness=0.036,
+    knuckle_thickness=0.038,
     tip_reach=0.033,
     palm_distance=0.075,
     palm_length=0.21,
