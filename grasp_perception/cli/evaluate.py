@@ -2,13 +2,16 @@
 
 from json import dumps
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import tyro
 
+from ..atomic import check_writable
 from ..data.dataset import read_dataset
 from ..errors import GraspError
-from ..evaluation.metric import STANDARD, STRICT, Outcome, score_frames
+from ..evaluation.failures import check_sheet_name, write_failure_sheet
+from ..evaluation.metric import score_frames
+from ..evaluation.summary import lines, summary
 from ..settings import DetectorName
 from ..training.recipe import SparseRecipe, read_recipe
 
@@ -30,11 +33,13 @@ def evaluate(
     json: bool = False,
     extra: tuple[Path, ...] = (),
     init: Path | None = None,
+    failures: Path | None = None,
+    protocol: Literal["thesis"] | None = None,
 ) -> int:
     """Score weights by the rectangle metric, cross-validate a recipe, or run a study.
 
     Args:
-        recipe: resnet, sparse, or a recipe's YAML file, to cross-validate in five folds.
+        recipe: A name or a YAML file, as for train, to cross-validate in five folds.
         data: A labelled frame folder. Repeat the flag for more.
         weights: The file to score. With no recipe and no file, shipped weights are scored.
         detector: Whose shipped weights to score; resnet if unset.
@@ -50,13 +55,25 @@ def evaluate(
         device: auto, cpu, cuda or cuda:N.
         json: Print JSON: a study's table, or a line a folder with the frames missed.
         extra: A labelled frame folder that every fold trains on and none is scored on.
-        init: A resnet's weights for every fold to start from. They must not have seen the data.
+        init: Weights for every fold to start from. They must not have seen the data.
+        failures: A .png file in which to draw the worst misses.
+        protocol: Run chapter 5 of the thesis at its full settings, for all of Cornell and a GPU.
     """
     changes = {"epochs": epochs, "dictionary": dictionary, "coder": coder}
     trains = any(given is not None for given in (recipe, split, study, *changes.values()))
     trains = trains or bool(extra or init)
-    if study and (extra or init):
-        raise GraspError("--extra and --init are not for studies. Leave them out.")
+    if protocol:
+        if trains or weights or detector or failures:
+            raise GraspError(
+                "--protocol chooses everything itself. "
+                "Give it only --data, --folds-dir, --device and --json."
+            )
+        return _run_protocol(data, folds_dir, device, json)
+    if study and (extra or init or failures):
+        raise GraspError("--extra, --init and --failures are not for studies. Leave them out.")
+    if failures:
+        check_sheet_name(failures)
+        check_writable(failures)
     if trains and weights:
         raise GraspError(
             "cross-validation trains its own weights. "
@@ -86,32 +103,17 @@ def evaluate(
         raise GraspError(f"the studies are of the sparse detector. Give sparse, not {recipe}.")
     for folder in data:
         if own := [outcome for outcome in outcomes if outcome.frame.folder == folder]:
-            print(dumps(_summary(folder, own)) if json else _lines(folder, own))
+            print(dumps(summary(folder, own)) if json else lines(folder, own))
+    if failures:
+        write_failure_sheet(outcomes, failures)
     return 0
 
 
-def _summary(folder: Path, outcomes: list[Outcome]) -> dict[str, Any]:
-    return {
-        "folder": str(folder),
-        "frames": len(outcomes),
-        "top1": sum(outcome.standard for outcome in outcomes) / len(outcomes),
-        "top1_strict": sum(outcome.strict for outcome in outcomes) / len(outcomes),
-        "missed": sorted(o.frame.files.name for o in outcomes if not o.standard),
-    }
+def _run_protocol(data: list[Path], folds_dir: Path, device: str, json: bool) -> int:
+    frames = read_dataset(data)
+    from ..evaluation.protocol import thesis_tables  # slow to import
+    from ..evaluation.studies import as_markdown
 
-
-def _lines(folder: Path, outcomes: list[Outcome]) -> str:
-    from scipy.stats import binomtest  # slow to import
-
-    lines = [str(folder)]
-    for criterion, hits in (
-        (STANDARD, sum(outcome.standard for outcome in outcomes)),
-        (STRICT, sum(outcome.strict for outcome in outcomes)),
-    ):
-        low, high = binomtest(hits, len(outcomes)).proportion_ci(method="wilson")
-        lines.append(
-            f"  top-1 at Jaccard {criterion.jaccard:.2f} and {criterion.degrees}°: "
-            f"{hits / len(outcomes):.1%} ({hits} of {len(outcomes)}; "
-            f"95% interval {low:.1%} to {high:.1%})"
-        )
-    return "\n".join(lines)
+    for title, table in thesis_tables(frames, folds_dir, device):
+        print(dumps({title: table}) if json else f"{title}\n\n{as_markdown(table)}\n", flush=True)
+    return 0

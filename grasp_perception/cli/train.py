@@ -5,6 +5,7 @@ from pathlib import Path
 import tyro
 
 from ..data.dataset import read_dataset
+from ..detectors.loading import SHIPPED
 from ..training.recipe import read_recipe
 
 
@@ -22,7 +23,8 @@ def train(
     """Train a detector. Repeat the command to resume an interrupted run.
 
     Args:
-        recipe: resnet, sparse, or a recipe's YAML file.
+        recipe: resnet, sparse, thesis_resnet, alexnet, pelu, collaborative, clustered, or a
+            YAML file.
         data: A labelled frame folder. Repeat the flag for more.
         output: The .safetensors file to write.
         epochs: In place of the recipe's.
@@ -30,12 +32,15 @@ def train(
         dictionary: For sparse: odl-0, odl-1, gsvq, nkm, rp or r.
         coder: For sparse: lars, mlars, omp, momp, st or natural.
         device: auto, cpu, cuda or cuda:N.
-        init: A resnet's weights file to start from, in place of ImageNet's.
+        init: A weights file of the same network to start from, or `shipped`.
     """
     chosen = read_recipe(recipe, epochs=epochs, seed=seed, dictionary=dictionary, coder=coder)
     frames = read_dataset(data)
     from ..training import run  # torch is slow to import, so mistakes are reported first
 
-    run.train(chosen, frames, output, device, init)
+    start = (
+        SHIPPED / "resnet.safetensors" if init == Path("shipped") and not init.exists() else init
+    )
+    run.train(chosen, frames, output, device, start)
     print(output)
     return 0

@@ -2,11 +2,10 @@
 
 import logging
 from pathlib import Path
-from typing import get_args
 
 from ..errors import GraspError, blaming
 from ..scoring.calibration import Calibration
-from ..settings import DetectorName, Settings
+from ..settings import Settings
 from .contract import Detector
 from .weights import read_weights
 
@@ -23,7 +22,7 @@ def weights_path(settings: Settings) -> Path:
 def load_detector(settings: Settings) -> tuple[Detector, Calibration | None]:
     path = weights_path(settings)
     weights = read_weights(path)
-    if weights.detector not in get_args(DetectorName):
+    if weights.detector not in ("resnet", "grid", "sparse"):
         raise GraspError(
             f"{path}: this release has no detector {weights.detector!r}. Upgrade grasp_perception."
         )
@@ -43,6 +42,10 @@ def load_detector(settings: Settings) -> tuple[Detector, Calibration | None]:
             from .sparse.detector import SparseDetector
 
             return SparseDetector(weights, device, settings.search == "exhaustive"), calibration
+        if weights.detector == "grid":
+            from .networks.grid_detector import GridDetector
+
+            return GridDetector(weights, device), calibration
         from .networks.detector import NetworkDetector
 
         return NetworkDetector(weights, device), calibration

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..data.dataset import LabelledFrame
+from ..data.groups import Split
 from ..detectors.weights import read_weights
 from ..errors import GraspError
-from ..training.provenance import describe_training, fingerprint, scenes_seen
+from ..training.familiar import familiar_frames
+from ..training.provenance import describe_training, fingerprint
 from ..training.recipe import Recipe
 from ..training.run import train
-from .folds import FOLDS, Split, make_folds
+from .folds import FOLDS, make_folds
 from .metric import Outcome, score_frames
 
 log = logging.getLogger(__name__)
@@ -61,10 +63,8 @@ def _check_unseen(
 ) -> None:
     if {frame.folder.resolve() for frame in frames} & {frame.folder.resolve() for frame in extra}:
         raise GraspError("a folder is both --data and --extra, so it cannot be held out. Drop one.")
-    seen = scenes_seen(read_weights(init).training) if init else set()
-    for frame in frames:
-        if (frame.folder.resolve().name, frame.files.name) in seen:
-            raise GraspError(
-                f"{init} was trained on {frame.files.name}, which a fold must hold out. "
-                "Start from weights that have seen none of --data."
-            )
+    if init and (seen := familiar_frames(read_weights(init).training, frames)):
+        raise GraspError(
+            f"{init} was trained on {seen[0].files.name}, which a fold must hold out. "
+            "Start from weights that have seen none of --data."
+        )

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from ..arrays import Array
 from ..data.dataset import LabelledFrame
+from ..data.groups import Split, groups_of
 from ..errors import GraspError
 from ..training.provenance import describe_training
 from ..training.recipe import SparseRecipe
@@ -20,7 +21,7 @@ from ..training.sparse.dictionaries import natural_coder
 from ..training.sparse.encoding import Dictionary, choose_coder, fit_dictionary, make_encoder
 from ..training.sparse.lessons import Lesson, labelled_crops, read_lessons
 from ..training.sparse.svm import scaling
-from .folds import FOLDS, Split, groups_of, make_folds
+from .folds import FOLDS, make_folds
 from .ledger import remembered
 
 Key = TypeVar("Key")

@@ -11,12 +11,12 @@ from typing import get_args
 from tqdm import tqdm
 
 from ..data.dataset import LabelledFrame
+from ..data.groups import Split
 from ..detectors.device import choose_device
 from ..training.provenance import describe_training
 from ..training.recipe import CoderName, DictionaryName, SparseRecipe
 from ..training.sparse.encoding import choose_coder
 from .cross_validation import cross_validate, trained_folds
-from .folds import Split
 from .ledger import remembered
 from .recognition import recognition_accuracies
 from .searches import compare_searches

@@ -7,12 +7,11 @@ import cv2
 import numpy as np
 
 from ..arrays import Array
+from ..detectors.networks.places import OUTSIDE
 from ..geometry.view import View, compose
 from ..rectangle import Rectangle
 from ..simulation.textures import SIDE, random_pattern
 from .examples import Example
-
-OUTSIDE = (124, 116, 104)  # zero once normalised, like the padding around a whole frame
 
 
 def random_crop(

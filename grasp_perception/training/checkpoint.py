@@ -1,42 +1,73 @@
 """A run's state between epochs, stored like weights: nothing is pickled."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from ..detectors.networks.model import DenseResNet
+from ..arrays import Array
 from ..detectors.weights import CHECKPOINT, Weights, read_weights, write_weights
 from ..errors import GraspError, blaming
+from .objective import Objective
+from .recipe import NetworkRecipe
+
+
+@dataclass(frozen=True)
+class Progress:
+    epochs: int = 0  # done
+    best: Mapping[str, Any] = field(default_factory=dict)  # the kept epoch and its validation
+    tensors: Mapping[str, Array] = field(default_factory=dict)  # of that epoch
+
+
+def read_checkpoint(path: Path) -> Weights | None:
+    return read_weights(path, CHECKPOINT) if path.exists() else None
+
+
+def as_begun(recipe: NetworkRecipe, saved: Weights | None) -> NetworkRecipe:
+    """A checkpoint whose recipe has no `validation_share` held nothing out, and goes on so."""
+    if saved and "validation_share" not in saved.training["recipe"]:
+        return recipe.model_copy(update={"validation_share": 0.0})
+    return recipe
+
+
+def check_same_run(path: Path, saved: Weights, training: Mapping[str, Any]) -> None:
+    begun = {**saved.training, "recipe": {"validation_share": 0} | saved.training["recipe"]}
+    if changed := [
+        key for key in ("recipe", "data", "init") if begun.get(key) != training.get(key)
+    ]:
+        raise GraspError(
+            f"{path}: this checkpoint is from a run with different {' and '.join(changed)}. "
+            "Repeat that run's command to finish it, or delete the file to start afresh."
+        )
 
 
 def save_checkpoint(
-    path: Path, run: Weights, network: DenseResNet, optimizer: torch.optim.Optimizer, epochs: int
+    path: Path,
+    run: Weights,
+    objective: Objective,
+    optimizer: torch.optim.Optimizer,
+    progress: Progress,
 ) -> None:
-    """`run` describes the run, and `epochs` is how many are done."""
-    tensors = {f"network/{name}": array for name, array in network.arrays().items()}
-    for name, parameter in network.named_parameters():
+    tensors = {name.replace(".", "/", 1): array for name, array in objective.arrays().items()}
+    tensors |= {f"best/{name}": array for name, array in progress.tensors.items()}
+    for name, parameter in objective.network.named_parameters():
         for key, value in optimizer.state[parameter].items():
             tensors[f"optimizer/{name}/{key}"] = value.cpu().contiguous().numpy()
-    training = {**run.training, "epochs_done": epochs}
+    training = {**run.training, "epochs_done": progress.epochs, "best": progress.best}
     write_weights(path, replace(run, training=training, tensors=tensors), CHECKPOINT)
 
 
 def restore_checkpoint(
-    path: Path, run: Weights, network: DenseResNet, optimizer: torch.optim.Optimizer
-) -> int:
-    """Load the state into the network and the optimizer, and return the epochs done."""
-    saved = read_weights(path, CHECKPOINT)
+    path: Path, saved: Weights, objective: Objective, optimizer: torch.optim.Optimizer
+) -> Progress:
+    tensors = saved.tensors
     with blaming(path):
-        if changed := [key for key, value in run.training.items() if saved.training[key] != value]:
-            raise GraspError(
-                f"this checkpoint is from a run with different {' and '.join(changed)}. "
-                "Repeat that run's command to finish it, or delete the file to start afresh."
-            )
-        network.load_arrays({name: saved.tensors[f"network/{name}"] for name in network.arrays()})
-    for name, parameter in network.named_parameters():
+        objective.load_arrays({n: tensors[n.replace(".", "/", 1)] for n in objective.arrays()})
+    for name, parameter in objective.network.named_parameters():
         stored = {
-            key: torch.tensor(saved.tensors[f"optimizer/{name}/{key}"])
+            key: torch.tensor(tensors[f"optimizer/{name}/{key}"])
             for key in ("step", "exp_avg", "exp_avg_sq")
         }
         # The fused optimizer needs each moment laid out in memory like its parameter.
@@ -46,4 +77,5 @@ def restore_checkpoint(
             else torch.empty_like(parameter).copy_(value)
             for key, value in stored.items()
         }
-    return int(saved.training["epochs_done"])
+    best = {n.removeprefix("best/"): a for n, a in tensors.items() if n.startswith("best/")}
+    return Progress(saved.training["epochs_done"], saved.training.get("best", {}), best)

@@ -1,12 +1,13 @@
 """The dense network's loss."""
 
-import torch
 from torch import Tensor
 from torch.nn import functional
 
 # In the order of the maps' fields. The offset in x and y is the least certain in the labels.
 GEOMETRY_WEIGHTS = (0.5, 0.5, 0.7, 3.0, 2.0)
 RANKING_WEIGHT = 0.5
+MASK_WEIGHT = 2.0
+UNKNOWN = 255  # in an object mask
 
 
 def dense_loss(maps: Tensor, targets: Tensor) -> Tensor:
@@ -25,6 +26,15 @@ def dense_loss(maps: Tensor, targets: Tensor) -> Tensor:
     errors = functional.smooth_l1_loss(
         maps[labelled, 1:], targets[labelled, 1:], reduction="none", beta=0.2
     )
-    errors = torch.einsum("nfc,f->nc", errors.flatten(2), maps.new_tensor(GEOMETRY_WEIGHTS))
+    errors = (errors.flatten(2) * maps.new_tensor(GEOMETRY_WEIGHTS)[:, None]).sum(1)
     geometry = (errors * quality).sum(1) / quality.sum(1)
     return score + RANKING_WEIGHT * ranking.mean() + geometry.mean()
+
+
+def mask_loss(logits: Tensor, objects: Tensor) -> Tensor:
+    """Zero where no frame of the batch has an object mask."""
+    known = objects != UNKNOWN
+    errors = functional.binary_cross_entropy_with_logits(
+        logits, (objects == 1).float(), known.float(), reduction="sum"
+    )
+    return MASK_WEIGHT * errors / known.sum().clamp(min=1)

@@ -1,17 +1,26 @@
 """The network's first weights."""
 
+import logging
 from pathlib import Path
 
 import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
+from torchvision.models import AlexNet_Weights
 
 from ..detectors.networks.model import Architecture, DenseResNet
+from ..detectors.networks.network import Network
+from ..detectors.weights import Weights
 from ..errors import GraspError
+from .recipe import NetworkRecipe
+
+log = logging.getLogger(__name__)
+
+TORCHVISION = "torchvision"  # as an AlexNet's `pretrained`
 
 
 def initial_network(architecture: Architecture, pretrained: str | None) -> DenseResNet:
-    network = DenseResNet(architecture)
+    network = architecture.build()
     with torch.no_grad():
         network.head.weight.mul_(0.1)
         assert network.head.bias is not None
@@ -37,3 +46,39 @@ def _load_backbone(network: DenseResNet, source: str) -> None:
     network.backbone.load_state_dict(
         {name: tensors[name] for name in network.backbone.state_dict()}
     )
+
+
+def with_available_weights(recipe: NetworkRecipe) -> NetworkRecipe:
+    """AlexNet starts from scratch where torchvision cannot download, and its record says so."""
+    if recipe.model == "alexnet" and recipe.pretrained == TORCHVISION:
+        try:
+            AlexNet_Weights.IMAGENET1K_V1.get_state_dict()
+        except OSError as error:
+            log.warning("no ImageNet weights for AlexNet (%s), so it starts from scratch", error)
+            return recipe.model_copy(update={"pretrained": None})
+    return recipe
+
+
+def load_alexnet(network: Network, source: str) -> None:
+    try:
+        official = source == TORCHVISION
+        tensors = AlexNet_Weights.IMAGENET1K_V1.get_state_dict() if official else load_file(source)
+        names = [name for name in network.state_dict() if name.startswith("features.")]
+        network.load_state_dict({name: tensors[name] for name in names}, strict=False)
+    except Exception as error:  # as many kinds as above
+        raise GraspError(
+            f"cannot load an AlexNet from {source!r} ({str(error).splitlines()[0]}). "
+            f"Set the recipe's `pretrained` to {TORCHVISION}, a local .safetensors file or null."
+        ) from error
+
+
+def load_start(network: Network, start: Weights, model: str) -> None:
+    """From `--init`. The network may have more layers than the file, as collaborative has."""
+    own = network.arrays()
+    if any(name not in own or own[name].shape != a.shape for name, a in start.tensors.items()):
+        held = start.architecture.get("name", start.detector)
+        raise GraspError(
+            f"it holds {held}, which {model} cannot start from. "
+            "Give --init weights of the same network, or leave it out."
+        )
+    network.load_arrays(own | dict(start.tensors))

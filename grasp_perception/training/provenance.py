@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -29,12 +29,6 @@ def describe_training(
         )
     record = {"recipe": recipe.model_dump(mode="json"), "data": data}
     return record | {"init": read_weights(init).training} if init else record
-
-
-def scenes_seen(record: Mapping[str, Any]) -> set[tuple[str, str]]:
-    """The folder and name of each scene in a run, and in the runs that it started from."""
-    own = {(data["folder"], scene) for data in record.get("data", ()) for scene in data["scenes"]}
-    return own | scenes_seen(record["init"]) if "init" in record else own
 
 
 def has_digest(frames: Sequence[LabelledFrame], sha256: str) -> bool:

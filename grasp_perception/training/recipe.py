@@ -1,9 +1,9 @@
 """Recipes: how to train, as a YAML file."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 
 from ..data.text import read_yaml
 from ..errors import GraspError, blaming
@@ -25,16 +25,51 @@ class _Recipe(BaseModel):
 
 
 class NetworkRecipe(_Recipe):
-    model: Literal["resnet"]
+    model: str
     pretrained: str | None
     epochs: int = Field(ge=1)
     steps_per_epoch: int = Field(ge=1)
     batch_size: int = Field(ge=1)
     learning_rate: float = Field(gt=0)
     weight_decay: float = Field(ge=0)
-    crop_sizes: list[Annotated[int, Field(ge=32, multiple_of=4)]] = Field(min_length=1)
+    validation_share: float = Field(ge=0, le=0.5)
     rendered_share: float = Field(ge=0, lt=1)
     rendered_scenes: int = Field(ge=0)
+
+
+class DenseRecipe(NetworkRecipe):
+    crop_sizes: list[Annotated[int, Field(ge=32, multiple_of=4)]] = Field(min_length=1)
+
+
+class Clustering(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    layer: str
+    form: Literal["sample", "spatial", "channel"]
+    clusters: int = Field(ge=1)
+    weight: float = Field(ge=0)
+
+
+class ClusteredRecipe(DenseRecipe):
+    clustering: list[Clustering]
+    centre_momentum: float = Field(ge=0, lt=1)
+
+    @model_validator(mode="after")
+    def _rows_have_one_length(self) -> Self:
+        if len(set(self.crop_sizes)) > 1 and any(c.form != "spatial" for c in self.clustering):
+            raise ValueError("the sample and channel forms need one size in crop_sizes")
+        return self
+
+
+class GridRecipe(NetworkRecipe):
+    model: Literal["thesis_resnet", "pelu", "alexnet"]
+    crop_centre: Literal["objects", "image"]
+
+    @model_validator(mode="after")
+    def _can_be_pretrained(self) -> Self:
+        if self.pretrained and self.model != "alexnet":
+            raise ValueError(f"{self.model} has no ImageNet weights. Set pretrained to null")
+        return self
 
 
 class SparseRecipe(_Recipe):
@@ -55,12 +90,21 @@ class SparseRecipe(_Recipe):
 
 
 Recipe = NetworkRecipe | SparseRecipe
-_MODELS: dict[str, type[Recipe]] = {"resnet": NetworkRecipe, "sparse": SparseRecipe}
+# Each model's keys, and the shipped recipe that its own builds on.
+_MODELS: dict[str, tuple[type[Recipe], str]] = {
+    "resnet": (DenseRecipe, "resnet"),
+    "sparse": (SparseRecipe, "sparse"),
+    "thesis_resnet": (GridRecipe, "thesis_resnet"),
+    "alexnet": (GridRecipe, "thesis_resnet"),
+    "pelu": (GridRecipe, "thesis_resnet"),
+    "collaborative": (DenseRecipe, "resnet"),
+    "clustered": (ClusteredRecipe, "resnet"),
+}
 
 
 def read_recipe(name: str, **overrides: object) -> Recipe:
     """A shipped recipe by name, or a file. Overrides that are None change nothing."""
-    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.yaml"))}
+    shipped = {model: SHIPPED / f"{model}.yaml" for model in _MODELS}
     path = shipped.get(name, Path(name))
     if not path.is_file():
         raise GraspError(f"no recipe {name!r}. Give a YAML file or one of: {', '.join(shipped)}.")
@@ -69,9 +113,10 @@ def read_recipe(name: str, **overrides: object) -> Recipe:
         model = str(values.get("model", "resnet"))
         if model not in _MODELS:
             raise GraspError(f"unknown model {model!r}. Choose one of: {', '.join(_MODELS)}.")
-        keys = _MODELS[model].model_fields
+        kind, base = _MODELS[model]
+        keys = kind.model_fields
         if unknown := [str(key) for key in values if key not in keys]:
             raise GraspError(
                 f"unknown key {', '.join(unknown)}. The keys for {model} are: {', '.join(keys)}."
             )
-        return _MODELS[model].model_validate(read_yaml(shipped[model]) | values)
+        return kind.model_validate(read_yaml(shipped[base]) | read_yaml(shipped[model]) | values)

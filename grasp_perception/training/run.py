@@ -9,10 +9,12 @@ from ..detectors.device import choose_device
 from ..detectors.weights import write_weights
 from ..errors import GraspError
 from .loop import train_network
+from .pretrained import with_available_weights
 from .provenance import describe_training
 from .recipe import NetworkRecipe, Recipe
 from .sparse.lessons import read_lessons
 from .sparse.trainer import train_sparse
+from .team import in_team, joined_team
 
 
 def train(
@@ -27,7 +29,10 @@ def train(
     device = choose_device(device_name)
     check_writable(output)
     if isinstance(recipe, NetworkRecipe):
-        train_network(recipe, frames, output, device, init)
+        with joined_team(device) as team:
+            train_network(with_available_weights(recipe), frames, output, team, init)
+    elif in_team():
+        raise GraspError("the sparse detector trains in one process. Run it without torchrun.")
     elif init:
         raise GraspError("the sparse detector cannot start from other weights. Leave out --init.")
     else:

@@ -13,8 +13,8 @@ from grasp_perception.data.cornell_cloud import read_cloud
 from grasp_perception.data.cornell_range import CONSTANT, LINEAR, SQUARE, read_range
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.data.folder import list_frames
+from grasp_perception.data.groups import groups_of
 from grasp_perception.data.images import read_depth, write_png
-from grasp_perception.evaluation.folds import groups_of
 from grasp_perception.training.provenance import describe_training
 from grasp_perception.training.recipe import read_recipe
 

@@ -102,7 +102,9 @@ def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
     pipeline, detector, box_frame, tmp_path
 ):
     weights = read_weights(SHIPPED / f"{detector}.safetensors")
-    assert weights.training["recipe"] == read_recipe(detector).model_dump(mode="json")
+    # The model card gives this one departure: nothing was held out.
+    recipe = read_recipe(detector).model_dump(mode="json", exclude={"validation_share"})
+    assert weights.training["recipe"] == recipe
     write_weights(tmp_path / "copy", weights)
     copy = GraspPipeline(weights=tmp_path / "copy", device="cpu")
     assert copy.detect(box_frame) == pipeline.detect(box_frame)

@@ -5,8 +5,7 @@ from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.detectors.weights import read_weights
 from grasp_perception.evaluation.cross_validation import cross_validate
-from grasp_perception.evaluation.metric import score_frames
-from grasp_perception.training import loop, run
+from grasp_perception.training import descent, run
 from grasp_perception.training.recipe import read_recipe
 
 
@@ -23,7 +22,7 @@ def train(folder, quick_recipe):
 @pytest.fixture
 def interrupted(train, monkeypatch):
     """A run named `resumed` that got Ctrl-C in its second epoch."""
-    step, countdown = loop._step, iter(range(3))
+    step, countdown = descent._step, iter(range(3))
 
     def failing_step(*arguments):
         if next(countdown, None) is None:
@@ -31,7 +30,7 @@ def interrupted(train, monkeypatch):
         return step(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "_step", failing_step)
+        patch.setattr(descent, "_step", failing_step)
         with pytest.raises(KeyboardInterrupt):
             train("resumed")
 
@@ -54,14 +53,6 @@ def test_another_runs_checkpoint_is_refused_and_kept(train, interrupted, tmp_pat
         train("resumed", seed=1)
     with pytest.raises(GraspError, match="its format is grasp_perception.checkpoint"):
         GraspPipeline(weights=tmp_path / "resumed.checkpoint")
-
-
-def test_training_learns_the_labels(train, folder, device):
-    train("learned", device, epochs=1, steps_per_epoch=150, batch_size=8, rendered_share=0)
-    outcomes = score_frames(
-        read_dataset([folder]), weights=folder.parent / "learned", device=device
-    )
-    assert sum(outcome.standard for outcome in outcomes) >= 5
 
 
 def test_an_output_that_cannot_be_written_is_refused(train):

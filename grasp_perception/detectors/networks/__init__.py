@@ -1,1 +1,1 @@
-"""The dense ResNet detector."""
+"""The dense ResNet detector, and the grid networks of the thesis."""

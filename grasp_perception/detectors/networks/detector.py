@@ -9,7 +9,7 @@ from ..contract import Candidate
 from ..weights import Weights
 from .inputs import Preprocessing, network_input
 from .maps import decode
-from .model import Architecture, DenseResNet
+from .model import Architecture
 
 
 class NetworkDetector:
@@ -17,7 +17,7 @@ class NetworkDetector:
 
     def __init__(self, weights: Weights, device: torch.device) -> None:
         self._preprocessing = Preprocessing.model_validate(weights.preprocessing)
-        self._network = DenseResNet(Architecture.model_validate(weights.architecture))
+        self._network = Architecture.model_validate(weights.architecture).build()
         self._network.load_arrays(weights.tensors)
         _fold_batch_norms(self._network.eval())
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -15,6 +15,10 @@ batch_size: 16
 learning_rate: 0.001  # the peak, for AdamW: a short warm-up, then a cosine down to zero
 weight_decay: 0.05
 
+# This share of the objects, rounded down, is held out, and the epoch with the least loss on them
+# is kept. With none, the last epoch is.
+validation_share: 0.1
+
 # Sides of the square crops, in view pixels of 3.3 mm. Steps take them in turn.
 crop_sizes: [96, 96, 128]
 

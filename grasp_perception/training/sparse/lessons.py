@@ -8,8 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ...arrays import Array
-from ...data.dataset import LabelledFrame
-from ...data.labels import read_labels
+from ...data.dataset import LabelledFrame, read_bad_labels
 from ...detectors.sparse.crops import Canvas, Crops
 from ...detectors.sparse.features import Preprocessing
 from ...detectors.sparse.sketch import Sketch, make_sketch
@@ -42,7 +41,7 @@ def read_lessons(frames: Sequence[LabelledFrame]) -> list[Lesson]:
             f"{flat[0].color}: the sparse detector needs depth, and {len(flat)} frames have none. "
             "Add <name>d.png, leave those frames out, or use resnet, which learns from color alone."
         )
-    bad = [read_labels(f.files.bad_labels) if f.files.bad_labels else ([], 0) for f in frames]
+    bad = [read_bad_labels(frame.files) for frame in frames]
     counts = sum(len(frame.rectangles) for frame in frames), sum(len(each) for each, _ in bad)
     if not all(counts):
         raise GraspError(

@@ -1,0 +1,106 @@
+"""The networks of Trottier's thesis, section 5.2.3. They map (N, 7, 224, 224) to grids."""
+
+from typing import Literal
+
+import torch
+from pydantic import BaseModel, ConfigDict
+from torch import Tensor, nn
+from torchvision.models import alexnet
+
+from .grid import CELLS, FIELDS
+from .network import Network
+from .pelu import PELU
+
+# Width, blocks and stride. The stem halves the crop, so the stages work at 112 to 7 pixels.
+STAGES = (16, 1, 1), (32, 1, 2), (64, 1, 2), (128, 2, 2), (192, 2, 2), (256, 1, 1)
+RED_GREEN_DEPTH = [0, 1, 3]
+
+
+class GridArchitecture(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Literal["thesis_resnet", "pelu", "alexnet"]
+
+    def build(self) -> Network:
+        return GridAlexNet() if self.name == "alexnet" else ThesisResNet(self.name == "pelu")
+
+
+class ThesisResNet(Network):
+    def __init__(self, pelu: bool) -> None:
+        super().__init__()
+        width = STAGES[0][0]
+        self.stem = nn.Conv2d(7, width, 3, stride=2, padding=1, bias=False)
+        self.stages = nn.Sequential()
+        for outputs, blocks, stride in STAGES:
+            others = (ResBlock(outputs, outputs, 1, pelu) for _ in range(blocks - 1))
+            self.stages.append(nn.Sequential(ResBlock(width, outputs, stride, pelu), *others))
+            width = outputs
+        self.activation = _activation(width, pelu)
+        self.head = GridHead(width * CELLS**2, width)
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.activation(self.stages(self.stem(images)))
+        # Pooling would hide from the confidences where the object is.
+        return self.head(features.flatten(1), features.mean((2, 3)))
+
+
+class ResBlock(nn.Module):
+    """Full pre-activation. With PELU, the one batch norm comes last, where no PELU follows it."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int, pelu: bool) -> None:
+        super().__init__()
+        self.residual = nn.Sequential(
+            *_activation(inputs, pelu),
+            nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
+            *_activation(outputs, pelu),
+            nn.Conv2d(outputs, outputs, 3, padding=1, bias=False),
+            *[nn.BatchNorm2d(outputs)] * pelu,
+        )
+        same = inputs == outputs and stride == 1
+        self.skip = nn.Identity() if same else nn.Conv2d(inputs, outputs, 1, stride, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.skip(features) + self.residual(features)
+
+
+class GridAlexNet(Network):
+    """torchvision's convolutions, under two fully connected layers of 512."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        with torch.device("meta"):  # its classifier, which is dropped, is 220 MB
+            whole = alexnet()
+        self.features = whole.features.to_empty(device="cpu")
+        self.hidden = nn.Sequential(
+            nn.Flatten(), nn.Linear(256 * 6 * 6, 512), nn.ReLU(), nn.Linear(512, 512), nn.ReLU()
+        )
+        for layer in self.modules():  # torch's own start is too faint without batch norm
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                nn.init.kaiming_normal_(layer.weight)
+                nn.init.zeros_(layer.get_parameter("bias"))
+        self.head = GridHead(512, 512)
+
+    def forward(self, images: Tensor) -> Tensor:
+        hidden = self.hidden(self.features(images[:, RED_GREEN_DEPTH]))
+        return self.head(hidden, hidden)
+
+
+class GridHead(nn.Module):
+    def __init__(self, for_confidences: int, for_rectangles: int) -> None:
+        super().__init__()
+        self.confidences = nn.Linear(for_confidences, CELLS**2)
+        self.rectangles = nn.Linear(for_rectangles, (FIELDS - 1) * CELLS**2)
+        with torch.no_grad():
+            for layer in (self.confidences, self.rectangles):
+                layer.weight.mul_(0.1)
+            self.confidences.bias.fill_(-3)  # most cells hold no grasp
+            typical = torch.tensor([0, 0, 1, 0.6, 0, 0])
+            self.rectangles.bias.copy_(typical.repeat_interleave(CELLS**2))
+
+    def forward(self, for_confidences: Tensor, for_rectangles: Tensor) -> Tensor:
+        fields = self.confidences(for_confidences), self.rectangles(for_rectangles)
+        return torch.cat(fields, 1).view(-1, FIELDS, CELLS, CELLS)
+
+
+def _activation(width: int, pelu: bool) -> nn.Sequential:
+    return nn.Sequential(PELU()) if pelu else nn.Sequential(nn.BatchNorm2d(width), nn.ReLU())

@@ -1,0 +1,51 @@
+"""Chapter 5 of Trottier's thesis at its full settings. It resumes, and gives its tables."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import mean
+
+from ..data.dataset import LabelledFrame
+from ..data.groups import Split
+from ..training.recipe import Recipe, SparseRecipe, read_recipe
+from .cross_validation import cross_validate
+from .folds import FOLDS, make_folds
+from .studies import Study, Table
+
+EPOCHS = 200
+NETWORKS = "thesis_resnet", "alexnet"
+SPLITS: tuple[Split, ...] = "image", "object"
+
+
+def thesis_tables(
+    frames: Sequence[LabelledFrame], folder: Path, device: str
+) -> Iterator[tuple[str, Table]]:
+    """With their titles, the quickest first."""
+    for split in SPLITS:  # what cannot be split is refused now, and not after hours
+        make_folds(frames, split)
+    recipes = [thesis_recipe(name, len(frames)) for name in NETWORKS]
+    yield "Detection by networks", network_table(recipes, frames, folder, device)
+    sparse = read_recipe("sparse")
+    assert isinstance(sparse, SparseRecipe)
+    study = Study(sparse, frames, None, True, folder, device)
+    yield "Recognition by dictionary and coder", study.pairings()
+    yield "Recognition by the number of atoms", study.atoms()
+    yield "Detection by dictionaries", study.detection()
+
+
+def thesis_recipe(name: str, frames: int) -> Recipe:
+    """An epoch is one pass over a fold's frames, each cropped about its middle."""
+    recipe = read_recipe(name, epochs=EPOCHS, crop_centre="image", validation_share=0)
+    assert not isinstance(recipe, SparseRecipe)
+    steps = math.ceil(frames * (FOLDS - 1) / FOLDS / recipe.batch_size)
+    return recipe.model_copy(update={"steps_per_epoch": steps})
+
+
+def network_table(
+    recipes: Sequence[Recipe], frames: Sequence[LabelledFrame], folder: Path, device: str
+) -> Table:
+    def accuracy(recipe: Recipe, split: Split) -> float:
+        outcomes = cross_validate(recipe, frames, split, folder, device)
+        return mean(float(outcome.standard) for outcome in outcomes)
+
+    return {r.model: {f"{split}-wise": accuracy(r, split) for split in SPLITS} for r in recipes}
