@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from geometry_msgs.msg import Point, Pose, Quaternion
 from moveit_msgs.msg import CollisionObject
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 
 from ...arrays import Array
 from ...picking.poses import Box, pose_at, quaternion
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 def encode_matrix(pose: Array) -> Pose:

@@ -1,0 +1,242 @@
+"""move_group, a gripper and a detector's frames, with the real types and Jazzy's habits."""
+
+import threading
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+from builtin_interfaces.msg import Duration
+from control_msgs.action import GripperCommand, ParallelGripperCommand
+from moveit_msgs.action import ExecuteTrajectory, MoveGroup
+from moveit_msgs.msg import (
+    AllowedCollisionEntry,
+    AllowedCollisionMatrix,
+    CollisionObject,
+    MoveItErrorCodes,
+    RobotTrajectory,
+)
+from moveit_msgs.srv import ApplyPlanningScene, GetCartesianPath, GetPlanningScene
+from raycast import Box, Shot
+from rclpy.action import ActionServer, CancelResponse
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.executors import MultiThreadedExecutor
+from rclpy.node import Node
+from rig import PATIENCE
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header, String
+from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
+
+from grasp_perception import Camera, Grasp, Rectangle
+from grasp_perception.geometry.scene import build_scene
+from grasp_perception.gripper import PANDA
+from grasp_perception.ros.detection import Detection
+from grasp_perception.ros.moveit.grasp_service import serve_plan_grasps
+from grasp_perception.ros.transforms import Transforms
+
+SHOT = Shot(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
+AXES = ["x", "y", "z"]  # the arm is a gantry, and these are its joints
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+    return result
+
+
+def ask(client, request):
+    """A future. The client's node must be spinning."""
+    assert client.wait_for_service(PATIENCE)
+    return client.call_async(request)
+
+
+def answer(future):
+    until(future.done)
+    return future.result()
+
+
+@contextmanager
+def spinning(*nodes):
+    executor, ending = MultiThreadedExecutor(6), threading.Event()
+    for node in nodes:
+        executor.add_node(node)
+
+    def spin():
+        while not ending.is_set():
+            executor.spin_once(timeout_sec=0.05)
+
+    thread = threading.Thread(target=spin)
+    thread.start()
+    try:
+        yield
+    finally:
+        ending.set()
+        thread.join()
+        executor.shutdown()
+        executor._executor.shutdown()  # Jazzy leaves its pool running
+        for node in nodes:
+            node.destroy_node()
+
+
+def grasp_at(x, y=0.0, score=0.9):
+    """Straight down, and closing along y."""
+    return Grasp(score, Rectangle(0, 0, 0, 1, 1), (x, y, 0.02), (1.0, 0.0, 0.0, 0.0), 0.06)
+
+
+class Detector(Node):
+    """The real service, on grasps that the test sets over a table at z = 0."""
+
+    def __init__(self, namespace, frame, gripper="panda"):
+        super().__init__("grasp_detector", namespace=namespace)
+        self.declare_parameter("gripper", gripper)
+        self.transforms, placed = Transforms(self), np.eye(4)
+        placed[:3, :3], placed[:3, 3] = SHOT.rotation.as_matrix(), SHOT.eye
+        self._seen = Detection(None, [], build_scene(SHOT.frame(Box())), placed, PANDA)
+        self._frame = frame
+        self.reset()
+        serve_plan_grasps(self)
+
+    def reset(self):
+        self.grasps, self.frame = [grasp_at(0.0)], self._frame
+
+    def next_detection(self, timeout):
+        header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frame)
+        return (
+            None if self.grasps is None else replace(self._seen, header=header, grasps=self.grasps)
+        )
+
+    def state(self):
+        return "the camera is off"
+
+
+class MoveIt(Node):
+    """`heard` keeps every request by name, and a server that is named in `hung` waits."""
+
+    def __init__(self, namespace):
+        super().__init__("move_group", namespace=namespace)
+        free = {"callback_group": ReentrantCallbackGroup()}
+        cancellable = {"cancel_callback": lambda _: CancelResponse.ACCEPT, **free}
+        self.reset()
+        self.objects = {}
+        self.matrix = AllowedCollisionMatrix(
+            entry_names=["link7", "panda_hand"],
+            entry_values=[AllowedCollisionEntry(enabled=[bool(i), not i]) for i in range(2)],
+        )
+        ActionServer(self, MoveGroup, "move_action", self._plan, **cancellable)
+        ActionServer(self, ExecuteTrajectory, "execute_trajectory", self._execute, **cancellable)
+        self.create_service(GetCartesianPath, "compute_cartesian_path", self._line, **free)
+        self.create_service(ApplyPlanningScene, "apply_planning_scene", self._apply)
+        self.create_service(GetPlanningScene, "get_planning_scene", self._get)
+        self.create_subscription(String, "trajectory_execution_event", self._event, 10)
+
+    def reset(self):
+        self.heard, self.hung, self.visited, self.allowed = defaultdict(list), set(), [], []
+        self.place, self.moving, self.stopped, self.brakes = [0.0, 0.0, 0.6], False, False, True
+        self.reaches, self.fraction = lambda goal: True, 1.0
+
+    def _hear(self, name, request, released=lambda: False):
+        self.heard[name].append(request)
+        until(lambda: name not in self.hung or released())
+
+    def _trajectory(self, state, pose):
+        assert state.is_diff
+        given = dict(zip(state.joint_state.name, state.joint_state.position, strict=True))
+        start = [given.get(axis, now) for axis, now in zip(AXES, self.place, strict=True)]
+        points = [
+            JointTrajectoryPoint(positions=start),
+            JointTrajectoryPoint(
+                positions=[getattr(pose.position, axis) for axis in AXES],
+                time_from_start=Duration(nanosec=10**8),
+            ),
+        ]
+        return RobotTrajectory(joint_trajectory=JointTrajectory(joint_names=AXES, points=points))
+
+    def _plan(self, goal):
+        self._hear("plan", goal.request)
+        request = goal.request.request
+        region = request.goal_constraints[0].position_constraints[0].constraint_region
+        if not self.reaches(region.primitive_poses[0].position):
+            goal.abort()
+            return MoveGroup.Result(error_code=MoveItErrorCodes(val=MoveItErrorCodes.FAILURE))
+        goal.succeed()
+        return MoveGroup.Result(
+            error_code=MoveItErrorCodes(val=MoveItErrorCodes.SUCCESS),
+            planned_trajectory=self._trajectory(request.start_state, region.primitive_poses[0]),
+        )
+
+    def _line(self, request, response):
+        """A partial path is a SUCCESS too."""
+        self._hear("line", request)
+        self.allowed = self.matrix
+        response.solution = self._trajectory(request.start_state, request.waypoints[0])
+        response.fraction, response.error_code.val = self.fraction, MoveItErrorCodes.SUCCESS
+        return response
+
+    def _execute(self, goal):
+        """It accepts a cancel request and moves on. Only the stop event ends a motion."""
+        start, end = (list(p.positions) for p in goal.request.trajectory.joint_trajectory.points)
+        self.moving, self.stopped = True, False
+        self._hear("execute", goal.request, lambda: self.stopped)
+        self.moving = False
+        if self.stopped or not np.allclose(start, self.place):
+            goal.abort()
+            code = MoveItErrorCodes.PREEMPTED if self.stopped else MoveItErrorCodes.CONTROL_FAILED
+            return ExecuteTrajectory.Result(error_code=MoveItErrorCodes(val=code))
+        self.place = end
+        self.visited.append(end)
+        goal.succeed()
+        return ExecuteTrajectory.Result(error_code=MoveItErrorCodes(val=MoveItErrorCodes.SUCCESS))
+
+    def _event(self, event):
+        self.stopped |= self.brakes and event.data == "stop"
+
+    def _apply(self, request, response):
+        change, response.success = request.scene, True
+        assert change.is_diff and change.robot_state.is_diff
+        if change.allowed_collision_matrix.entry_names:
+            self.matrix = change.allowed_collision_matrix
+        for solid in change.world.collision_objects:
+            if solid.operation == CollisionObject.REMOVE:
+                response.success = self.objects.pop(solid.id, None) is not None
+            else:
+                self.objects[solid.id] = solid
+        return response
+
+    def _get(self, _, response):
+        response.scene.allowed_collision_matrix = self.matrix
+        return response
+
+
+class Gripper(Node):
+    """`thing` is the joint's position on the object, or None. `goals` lists what it was told."""
+
+    def __init__(self, namespace, action, joint, closed=0.0, habit="ros2_control"):
+        super().__init__("gripper", namespace=namespace)
+        self._joint, self._closed, self._habit = joint, closed, habit
+        self._type = ParallelGripperCommand if habit == "parallel" else GripperCommand
+        self.reset()
+        ActionServer(self, self._type, action, self._move, callback_group=ReentrantCallbackGroup())
+        self._states = self.create_publisher(JointState, "joint_states", 10)
+        self.create_timer(0.03, self._publish)
+
+    def reset(self):
+        self.position, self.thing, self.goals, self.gripping = self._closed, None, [], False
+
+    def _publish(self):
+        self._states.publish(JointState(name=["elbow"], position=[1.0]))
+        self._states.publish(JointState(name=[self._joint], position=[self.position]))
+
+    def _move(self, goal):
+        command = goal.request.command
+        wanted = command.position[0] if self._habit == "parallel" else command.position
+        self.goals.append(wanted)
+        blocked = self.thing and abs(wanted - self._closed) < abs(self.thing - self._closed)
+        self.position = self.thing if blocked else wanted
+        # franka_gripper fails a grip that ends over 5 mm from its goal. ros2_control fails a stall.
+        failed = abs(wanted - self.position) > 0.0025 if self._habit == "franka" else blocked
+        self.gripping |= bool(blocked and not (failed and self._habit == "franka"))
+        goal.abort() if failed else goal.succeed()
+        return self._type.Result(reached_goal=not failed, stalled=bool(blocked))

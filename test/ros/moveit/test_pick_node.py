@@ -1,0 +1,190 @@
+"""The pick node as a process, against stand-in servers with the real types."""
+
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+pytest.importorskip("moveit_msgs")
+pytest.importorskip("control_msgs")
+
+from rig import node_command, running
+from ros.moveit.stand_ins import Detector, Gripper, MoveIt, answer, ask, grasp_at, spinning, until
+from std_srvs.srv import Trigger
+
+from grasp_perception.ros.moveit.shapes import LATCHED, decode_boxes
+
+FINGER, KNUCKLE = "panda_finger_joint1", "robotiq_85_left_knuckle_joint"
+ROBOTS = {  # the base, the gripper, and the stand-in for its driver
+    "panda_demo": ("panda_link0", "panda", ("panda_hand_controller/gripper_cmd", FINGER)),
+    "panda": ("panda_link0", "panda", ("panda_gripper/gripper_action", FINGER, 0.0, "franka")),
+    "ur5e_robotiq_2f85": (
+        "base_link",
+        "robotiq_2f85",
+        ("robotiq_gripper_controller/gripper_cmd", KNUCKLE, 0.7929, "parallel"),
+    ),
+}
+DROP = "0 0.5 0.4 1 0 0 0"
+
+
+@pytest.fixture
+def cell(make_rig, root, request):
+    """Starts the node and its surroundings. Leaving the block is Ctrl-C."""
+    space = f"cell{abs(hash(request.node.name))}"
+
+    @contextmanager
+    def start(robot="panda_demo", **parameters):
+        base, gripper, driver = ROBOTS[robot]
+        made = SimpleNamespace(
+            moveit=MoveIt(space), hand=Gripper(space, *driver), eye=Detector(space, base, gripper)
+        )
+        nodes, names = list(vars(made).values()), ("pick", "clear", "stop")
+        clients = {name: made.eye.create_client(Trigger, f"pick/{name}") for name in names}
+        made.begin = lambda name="pick": ask(clients[name], Trigger.Request())
+        made.call = lambda name="pick": answer(made.begin(name))
+        made.hand.thing = 0.015 if gripper == "panda" else 0.5
+        command = node_command("pick_node", space, **parameters)
+        first = command.index("--ros-args") + 1
+        command[first:first] = "--params-file", str(root / f"config/robots/{robot}.yaml")
+        with spinning(*nodes), ExitStack() as made.process:
+            made.process.enter_context(running(command))
+            try:
+                yield made
+            finally:
+                made.moveit.hung.clear()
+
+    return start
+
+
+def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
+    with cell(tote="0 0 0 0.4 0.3 0.1 0") as robot:
+        response, moveit = robot.call(), robot.moveit
+    assert response.success
+    assert response.message.startswith("planned")
+    assert not moveit.heard["execute"]
+    assert not robot.hand.goals
+
+    (goal,), lines = moveit.heard["plan"], moveit.heard["line"]
+    assert goal.planning_options.plan_only
+    assert goal.planning_options.planning_scene_diff.world.collision_objects
+    for request in (goal.request, *lines):
+        assert request.group_name == "panda_arm"
+        assert request.max_velocity_scaling_factor == request.max_acceleration_scaling_factor == 0.1
+    assert [(line.avoid_collisions, line.link_name) for line in lines] == [
+        (True, "panda_link8")
+    ] * 2
+
+    assert set(moveit.objects) == {"pick_support", "pick_tote"}
+    assert len(moveit.objects["pick_tote"].primitives) == 5
+    (table,) = decode_boxes(moveit.objects["pick_support"])
+    assert table.pose[2, 2:] == pytest.approx((1, -0.005 - table.size[2] / 2), abs=0.001)
+    names, rows = moveit.allowed.entry_names, [row.enabled for row in moveit.allowed.entry_values]
+    assert np.array_equal(rows, np.transpose(rows))
+    assert {frozenset((names[a], names[b])) for a, b in np.argwhere(rows)} == {
+        frozenset(("link7", "panda_hand")),
+        *(frozenset(("pick_target", f"panda_{x}")) for x in ("hand", "leftfinger", "rightfinger")),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "reach", "opened"),
+    [("panda_demo", 0.1034, 0.03), ("panda", 0.1034, 0.03), ("ur5e_robotiq_2f85", 0.1445, 0.262)],
+)
+def test_each_robot_picks_and_tells_a_miss(cell, name, reach, opened):
+    with cell(name, execute=True, drop_pose=DROP) as robot:
+        response = robot.call()
+        assert (response.success, response.message[:7]) == (True, "picked:")
+        way = [(0, 0, z + reach) for z in (0.12, 0.02, 0.17)] + [(0, 0.5, 0.4)]
+        assert robot.moveit.visited == pytest.approx(np.array(way), abs=0.001)
+        assert robot.hand.goals[0] == pytest.approx(opened, abs=0.002)
+        assert robot.hand.gripping
+
+        robot.hand.thing = None
+        response = robot.call()
+        assert (response.success, response.message[:7]) == (False, "missed:")
+
+
+def test_what_cannot_be_done_moves_nothing(cell):
+    with cell(execute=True, drop_pose=DROP) as robot:
+        robot.moveit.reaches = lambda goal: False
+        assert robot.call().message.startswith("unreachable")
+        assert len(robot.moveit.heard["plan"]) == 2  # both turns
+
+        robot.moveit.reaches, robot.moveit.fraction = lambda goal: True, 0.99
+        assert "only 99% of the approach" in robot.call().message
+
+        robot.eye.frame = "camera"
+        assert "Set the detector's target_frame to panda_link0" in robot.call().message
+        robot.eye.grasps = None
+        assert "TIMED_OUT: no answer in 5 s: the camera is off" in robot.call().message
+        robot.eye.grasps = []
+        assert robot.call().message.startswith("empty")
+        assert robot.call("clear").success
+        assert not robot.moveit.heard["execute"]
+        assert not robot.hand.goals
+
+        robot.eye.reset()
+        robot.eye.grasps.append(grasp_at(0.1))
+        robot.moveit.reaches, robot.moveit.fraction = (
+            lambda goal: goal.x > 0.05 or goal.y > 0.4,
+            1.0,
+        )
+        assert robot.call().success
+        assert robot.moveit.visited[1][0] == pytest.approx(0.1)
+
+
+def patiently(robot, words):
+    """With a short time limit on a busy machine, an earlier call may be the one to run out."""
+    return until(lambda: words in (message := robot.call().message) and message)
+
+
+def test_a_server_that_hangs_fails_in_time_and_the_arm_is_stopped(cell):
+    with cell(execute=True, timeout=1, planning_time=0.1) as robot:
+        for name, server in (
+            ("plan", "move_action"),
+            ("line", "compute_cartesian_path"),
+            ("execute", "execute_trajectory"),
+        ):
+            robot.moveit.hung = {name}
+            assert patiently(robot, f"{server} has not answered").startswith("failed")
+        assert robot.moveit.stopped
+        assert not robot.moveit.moving
+        assert not robot.moveit.visited
+
+        robot.moveit.brakes = False
+        assert patiently(robot, "use the emergency stop").startswith("failed")
+
+
+def test_a_gripper_that_is_not_there_is_named_before_anything_moves(cell):
+    with cell(execute=True, timeout=1, gripper_action="elsewhere") as robot:
+        assert "/elsewhere" in patiently(robot, "there is no GripperCommand action")
+        assert not robot.moveit.heard
+
+
+def test_stop_and_ctrl_c_each_end_the_motion(cell):
+    with cell(execute=True) as robot:
+        robot.moveit.hung = {"execute"}
+        for end in (lambda: robot.call("stop"), robot.process.close):
+            pick = robot.begin()
+            until(lambda: robot.moveit.moving)
+            assert robot.call().message.startswith("busy")
+            end()
+            assert answer(pick).message == "cancelled: it was told to stop."
+            assert not robot.moveit.moving
+        assert len(robot.moveit.heard["execute"]) == 2
+        assert not robot.moveit.visited
+
+
+def test_camera_pose_is_published_and_hovering_ends_above_the_grasp(cell):
+    message, heard = pytest.importorskip("tf2_msgs.msg").TFMessage, []
+    calibration = {"camera_pose": "0.1 0.2 0.3 0 0 0.6 0.8", "camera_parent": "panda_hand"}
+    with cell(execute=True, hover_only=True, **calibration) as robot:
+        robot.eye.create_subscription(message, "/tf_static", heard.append, LATCHED)
+        assert robot.call().message.startswith("hovering")
+        assert robot.moveit.visited == pytest.approx(np.array([(0, 0, 0.2234)]))
+        (placed,) = until(lambda: heard)[0].transforms
+    assert (placed.header.frame_id, placed.child_frame_id) == ("panda_hand", "camera_link")
+    assert (placed.transform.translation.z, placed.transform.rotation.z) == pytest.approx(
+        (0.3, 0.6)
+    )

@@ -1,0 +1,15 @@
+"""The pick node's refusals to start."""
+
+import subprocess
+from importlib.util import find_spec
+
+from rig import PATIENCE, node_command
+
+
+def test_it_names_the_missing_package_or_else_the_bad_setting():
+    command = node_command("pick_node", "start", speed=10)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    cause = "speed" if find_spec("moveit_msgs") else "Install ros-jazzy-moveit-msgs"
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
