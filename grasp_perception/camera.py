@@ -12,6 +12,7 @@ import numpy as np
 from .arrays import Array
 from .errors import GraspError
 
+LENS_MODELS = "", "plumb_bob", "rational_polynomial", "equidistant"
 _CALIBRATE = "Calibrate the camera, for example with ROS's camera_calibration."
 _PRECISELY = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.001  # steps, and pixels
 
@@ -84,7 +85,7 @@ class Camera:
         elif model == "equidistant":
             pinhole = cls(width, height, k[0], k[4], k[2], k[5])
             return replace(pinhole, distortion=_fisheye_as_rational(pinhole, distortion))
-        elif model not in ("", "plumb_bob", "rational_polynomial"):
+        elif model not in LENS_MODELS:
             raise GraspError(
                 f"the distortion model {model!r} is not supported. "
                 "Use plumb_bob, rational_polynomial or equidistant, or rectified images."

@@ -56,7 +56,7 @@ class Settings(BaseSettings):
     workspace: tuple[float, float, float, float, float, float] | None = Field(
         default=None,
         description="A box that grasps must lie in: the least x, y and z, then the greatest, in "
-        "metres in the camera's optical frame.",
+        "metres in the camera's optical frame, or the node's workspace_frame.",
     )
     self_mask: Path | None = Field(
         default=None,

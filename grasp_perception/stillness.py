@@ -64,5 +64,4 @@ def _same_depth(now: Array, before: Array, noise: float, grain: float) -> bool:
     around, slack = np.ones((3, 3)), DEPTH_CHANGE + noise + grain
     nearest, farthest = cv2.erode(before, around), cv2.dilate(before, around)
     changed = (now > 0) & (nearest > 0) & ((now < nearest - slack) | (now > farthest + slack))
-    solid = cv2.erode(changed.view(np.uint8), np.ones((2, 2)))
-    return bool(solid.sum() <= FEW_CELLS)
+    return bool(changed.sum() <= FEW_CELLS)

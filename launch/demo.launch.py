@@ -1,4 +1,4 @@
-"""The detector on a replayed frame folder. It takes detector.launch.py's arguments too."""
+"""The detector on a replayed frame folder or bag. It takes detector.launch.py's arguments too."""
 
 from pathlib import Path
 
@@ -8,6 +8,19 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+TOPICS = {
+    "color_topic": "camera/rgb/image_raw",
+    "depth_topic": "camera/depth_registered/image_raw",
+    "camera_info_topic": "camera/rgb/camera_info",
+}
+ARGUMENTS = {
+    "frames": ("", "A frame folder or a bag; if empty, a rendered scene."),
+    "camera": ("", "The camera that recorded the bag, if its topics do not tell."),
+    "rate": ("2.0", "Frames a second."),
+    "fixed_frame": ("camera_rgb_optical_frame", "The frame id of the replayed images."),
+    **{name: (topic, "Where the frames are played.") for name, topic in TOPICS.items()},
+}
+
 
 def generate_launch_description():
     replay = Node(
@@ -16,27 +29,26 @@ def generate_launch_description():
         parameters=[
             {
                 "frames": ParameterValue(LaunchConfiguration("frames"), value_type=str),
+                "camera": ParameterValue(LaunchConfiguration("camera"), value_type=str),
                 "rate": LaunchConfiguration("rate"),
                 "frame_id": LaunchConfiguration("fixed_frame"),
             }
         ],
-        remappings=[
-            ("camera/rgb/image_raw", LaunchConfiguration("color_topic")),
-            ("camera/depth_registered/image_raw", LaunchConfiguration("depth_topic")),
-            ("camera/rgb/camera_info", LaunchConfiguration("camera_info_topic")),
-        ],
+        remappings=[(topic, LaunchConfiguration(name)) for name, topic in TOPICS.items()],
         output="screen",
         on_exit=Shutdown(),
     )
+    detector = IncludeLaunchDescription(
+        str(Path(__file__).with_name("detector.launch.py")),
+        launch_arguments={"camera": ""}.items(),  # the replay has registered the depth already
+    )
     return LaunchDescription(
         [
-            DeclareLaunchArgument(
-                "frames",
-                default_value="",
-                description="A frame folder; if empty, a rendered scene.",
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=text)
+                for name, (default, text) in ARGUMENTS.items()
             ),
-            DeclareLaunchArgument("rate", default_value="2.0", description="Frames a second."),
-            IncludeLaunchDescription(str(Path(__file__).with_name("detector.launch.py"))),
             replay,
+            detector,
         ]
     )

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import yaml
 from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
@@ -11,25 +12,45 @@ from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 CONFIG = Path(get_package_share_directory("grasp_perception")) / "config"
+CAMERAS = {path.stem: path for path in (CONFIG / "cameras").glob("*.yaml")}
 PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 
-# Left empty, these keep the value in the parameter file.
+# Left empty, these keep the value in the parameter file, or else the camera's.
 SETTINGS = {
+    "camera": f"{', '.join(sorted(CAMERAS))}, or a parameter file like theirs.",
+    "color_topic": "Color images.",
+    "depth_topic": "Depth images.",
+    "camera_info_topic": "The color camera's calibration.",
+    "depth_info_topic": "The depth camera's calibration, for depth that is not registered.",
+    "target_frame": "The TF frame of the poses, if not the camera's.",
     "detector": "Whose shipped weights to run: resnet or sparse.",
     "weights": "A weights file, in place of the shipped one.",
     "device": "auto, cpu, cuda or cuda:N.",
     "gripper": "panda, robotiq_2f85, robotiq_2f140, or a YAML file of dimensions.",
 }
-TOPICS = {
-    "color_topic": ("camera/rgb/image_raw", "Color images."),
-    "depth_topic": ("camera/depth_registered/image_raw", "Depth registered to color."),
-    "camera_info_topic": ("camera/rgb/camera_info", "The color camera's calibration."),
-}
 OTHERS = {
     "params_file": (str(CONFIG / "detector.yaml"), "The detector's parameters."),
+    "on_demand": ("", "true to detect only when a service asks."),
+    "use_sim_time": ("", "true to follow /clock, as with a bag or a simulator."),
     "rviz": ("true", "Whether to open RViz."),
-    "fixed_frame": ("camera_rgb_optical_frame", "RViz's fixed frame: the color images' frame id."),
+    "fixed_frame": ("", "RViz's fixed frame. If empty, target_frame or the camera's."),
 }
+# What the node reads with no camera named, and so what grasps.rviz shows.
+USUAL = {
+    "color_topic": "camera/rgb/image_raw",
+    "depth_topic": "camera/depth_registered/image_raw",
+    "camera_info_topic": "camera/rgb/camera_info",
+}
+USUAL_FRAME = "camera_rgb_optical_frame"
+
+
+def parameters_in(path):
+    """Only to aim RViz. The node checks these files, and `ros2 launch` runs outside its venv."""
+    try:
+        section = next(iter(yaml.safe_load(Path(path).expanduser().read_bytes()).values()))
+        return {name: value for name, value in section["ros__parameters"].items() if value != ""}
+    except (OSError, yaml.YAMLError, AttributeError, LookupError, StopIteration, TypeError):
+        return {}
 
 
 def nodes(context):
@@ -37,29 +58,39 @@ def nodes(context):
     params_file = Path(given["params_file"]).expanduser()
     if not params_file.is_file():  # launch would only warn, and run on the defaults
         raise FileNotFoundError(f"params_file: there is no {params_file}. Check the path.")
-    remappings = [(default, given[name]) for name, (default, _) in TOPICS.items()]
-    depth_info = ("camera/depth_registered/camera_info", given["camera_info_topic"])
+    chosen = {name: given[name] for name in SETTINGS if given[name]}
+    for name in ("on_demand", "use_sim_time"):
+        if given[name]:
+            chosen[name] = IfCondition(given[name]).evaluate(context)
+
+    own = parameters_in(params_file) | chosen
+    camera = own.get("camera", "")
+    values = USUAL | parameters_in(CAMERAS.get(camera, camera)) | own
+    frames = (values.get(name) for name in ("target_frame", "optical_frame", "frame_id"))
+    fixed_frame = next(filter(None, (given["fixed_frame"], *frames)), USUAL_FRAME)
+    remappings = [(usual, values[name]) for name, usual in USUAL.items()]
+    depth_info = "depth_info_topic" if "depth_info_topic" in values else "camera_info_topic"
     return [
         Node(
             package="grasp_perception",
             executable="detector",
-            parameters=[params_file, {name: given[name] for name in SETTINGS if given[name]}],
-            remappings=remappings,
+            parameters=[params_file, chosen],
             output="screen",
             on_exit=Shutdown(),
         ),
         Node(
             package="rviz2",
             executable="rviz2",
-            arguments=["-d", str(CONFIG / "grasps.rviz"), "-f", given["fixed_frame"]],
-            remappings=[*remappings, depth_info],
+            arguments=["-d", str(CONFIG / "grasps.rviz"), "-f", fixed_frame],
+            parameters=[{"use_sim_time": values.get("use_sim_time", False)}],
+            remappings=[*remappings, ("camera/depth_registered/camera_info", values[depth_info])],
             condition=IfCondition(LaunchConfiguration("rviz")),
         ),
     ]
 
 
 def generate_launch_description():
-    arguments = {name: ("", text) for name, text in SETTINGS.items()} | TOPICS | OTHERS
+    arguments = {name: ("", text) for name, text in SETTINGS.items()} | OTHERS
     profile = os.environ.get(PROFILE, str(CONFIG / "fastdds_large_images.xml"))
     return LaunchDescription(
         [

@@ -55,6 +55,17 @@ def box_frame():
     return Shot().frame(Box())
 
 
+@pytest.fixture(scope="session")
+def small_shot():
+    """For tests in which the detector is not the subject."""
+    return Shot(0.7, 20, Camera(160, 120, 260.0, 260.0, 79.5, 59.5))
+
+
+@pytest.fixture(scope="session")
+def small_frame(small_shot):
+    return small_shot.frame(Box())
+
+
 @pytest.fixture
 def folder(tmp_path):
     """Six small labelled frames, a to f, each of its own object."""

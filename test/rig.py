@@ -13,10 +13,13 @@ from tempfile import TemporaryFile
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseArray, PoseStamped
+from rcl_interfaces.srv import SetParametersAtomically
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
 from grasp_perception.data.folder import depth_millimetres
@@ -77,6 +80,19 @@ def messages(frame):
     }
 
 
+def values(pose):
+    p, q = pose.position, pose.orientation
+    return [p.x, p.y, p.z], [q.x, q.y, q.z, q.w]
+
+
+def assert_across(shot, box, pose):
+    place, closing, approach = shot.errors(box, *values(pose))
+    assert abs(place[0]) < box.size[0] / 2
+    assert abs(place[1]) < 0.008
+    assert closing < 12
+    assert approach < 5
+
+
 class Rig(Node):
     def __init__(self, namespace):
         super().__init__("rig", namespace=namespace)
@@ -91,21 +107,40 @@ class Rig(Node):
             topic = f"grasp_detector/{name}"
             self.create_subscription(OUTPUTS[name], topic, self.heard[name].append, 50)
 
-    def plug_in(self, qos=10):
-        self._camera = {name: self.create_publisher(*INPUTS[name], qos) for name in INPUTS}
+    def plug_in(self, qos=10, topics=INPUTS):
+        self._camera |= {name: self.create_publisher(*topics[name], qos) for name in topics}
+
+    def unplug(self, *names):
+        for name in names or list(self._camera):
+            self.destroy_publisher(self._camera.pop(name))
+
+    def begin(self, kind, service, request):
+        client = self.create_client(kind, f"grasp_detector/{service}")
+        self.until(client.service_is_ready)
+        return client.call_async(request)
+
+    def trigger(self, service, meanwhile=lambda: None):
+        call = self.begin(Trigger, service, Trigger.Request())
+        return self.until(call.result, meanwhile)
+
+    def set(self, **values):
+        changes = [Parameter(name, value=v).to_parameter_msg() for name, v in values.items()]
+        request = SetParametersAtomically.Request(parameters=changes)
+        call = self.begin(SetParametersAtomically, "set_parameters_atomically", request)
+        return self.until(call.result).result
 
     def send(self, parts):
         for name, message in parts.items():
             self._camera[name].publish(message)
 
-    def until(self, condition, meanwhile=lambda: None):
-        """Spin until the condition gives something, and call `meanwhile` twice a second."""
+    def until(self, condition, meanwhile=lambda: None, period=0.5):
+        """Spin until the condition gives something, and call `meanwhile` every `period`."""
         deadline, due = time.monotonic() + PATIENCE, 0
         while not (result := condition()):
             assert time.monotonic() < deadline, "gave up waiting"
             if time.monotonic() > due:
                 meanwhile()
-                due = time.monotonic() + 0.5
+                due = time.monotonic() + period
             self._spinner.spin_once(timeout_sec=0.02)
         return result
 

@@ -1,12 +1,16 @@
 """The `detect` command."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 import tyro
 
+from ..data.bag_frames import BagFrame, BagFrames
+from ..data.bags import is_bag
 from ..data.folder import FrameFiles, list_frames
 from ..data.images import read_mask, write_png
+from ..data.messages.presets import CameraSettings
 from ..drawing import draw_overlay
 from ..errors import GraspError
 from ..pipeline import GraspPipeline, trace
@@ -24,19 +28,31 @@ def detect(
     mask: Path | None = None,
     overlay: Path | None = None,
     settings: Settings = Settings(),
+    bag: CameraSettings = CameraSettings(),
 ) -> int:
-    """Find grasps in a frame folder, or in one frame.
+    """Find grasps in a frame folder, in a rosbag2 recording, or in one frame.
 
     Args:
-        folder: A frame folder.
+        folder: A frame folder, or a bag: its folder, or an .mcap or .db3 file.
         color: One color image, in place of a folder.
         depth: Its registered depth: a 16-bit PNG in millimetres.
-        camera: Its calibration, as ROS's camera_calibration writes it.
+        camera: Its calibration, as ROS's camera_calibration writes it. For a bag, a camera's
+            name, such as kinect_v1.
         json: Print one line of JSON a frame, in place of tables.
         mask: An image that is nonzero where grasps are wanted.
         overlay: A folder for pictures of the grasps.
+        bag: How to read a bag's topics.
     """
-    frames = _frame_files(folder, color, depth, camera)
+    given = bag.model_dump(exclude_defaults=True)
+    frames: Iterable[FrameFiles | BagFrame]
+    if folder and not (color or depth) and is_bag(folder):
+        frames = BagFrames(folder, str(camera) if camera else None, given)
+    elif given:
+        raise GraspError(
+            f"--{next(iter(given)).replace('_', '-')} is only for a bag. Leave it out."
+        )
+    else:
+        frames = _frame_files(folder, color, depth, camera)
     wanted = read_mask(mask) if mask else None
     pipeline = GraspPipeline(**settings.model_dump())
     status = 0

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rclpy.node import Node
 from rclpy.parameter import Parameter
@@ -49,8 +49,9 @@ class Tuning(NamedTuple):
 class DetectorNode(Node):
     """Receives on the executor's thread and detects on its own, so old frames never queue."""
 
-    def __init__(self) -> None:
-        super().__init__("grasp_detector")
+    def __init__(self, **options: Any) -> None:
+        """`options` are those of rclpy's Node."""
+        super().__init__("grasp_detector", **options)
         start = declare(self, StartSettings)
         camera = self._declare_camera(start.camera)
         changeable = NodeSettings.model_fields.keys() - LOADED_ONCE

@@ -1,8 +1,8 @@
-"""The replay node: a frame folder as a camera."""
+"""The replay node: a frame folder or a bag as a camera."""
 
 import sys
-from collections.abc import Callable, Iterator
-from itertools import cycle
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 from pathlib import Path
 
 from pydantic import Field
@@ -11,7 +11,10 @@ from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from ..data.folder import depth_millimetres, list_frames
+from ..data.bag_frames import BagFrame, BagFrames
+from ..data.bags import is_bag
+from ..data.folder import FrameFiles, depth_millimetres, list_frames
+from ..data.messages.presets import CameraSettings
 from ..errors import GraspError
 from ..frame import Frame
 from ..settings import BaseSettings
@@ -25,8 +28,9 @@ from .topics import CAMERA_INFO, COLOR, DEPTH, DEPTH_INFO, OPTICAL_FRAME
 
 class ReplaySettings(BaseSettings):
     frames: Path | None = Field(
-        default=None, description="The frame folder to play. If unset, a rendered scene."
+        default=None, description="The frame folder or bag to play. If unset, a rendered scene."
     )
+    camera: str | None = Field(default=None, description="The camera that recorded the bag.")
     rate: float = Field(default=2.0, ge=0.01, le=1000, description="Frames a second.")
     loop: bool = Field(
         default=True,
@@ -35,13 +39,24 @@ class ReplaySettings(BaseSettings):
     frame_id: str = Field(default=OPTICAL_FRAME, description="The frame id of the messages.")
 
 
+class _Rendered:
+    def __init__(self) -> None:
+        self._frame = demo_frame()
+
+    def read(self) -> Frame:
+        return self._frame
+
+
+Stored = FrameFiles | BagFrame | _Rendered
+
+
 class ReplayNode(Node):
     def __init__(self) -> None:
         super().__init__("replay")
         self._settings = settings = declare(self, ReplaySettings)
-        readers = _readers(settings.frames)
-        self._readers: Iterator[Callable[[], Frame]] = (
-            cycle(readers) if settings.loop else iter(readers)
+        stored = _stored(settings, declare(self, CameraSettings))
+        self._stored: Iterator[Stored] = (
+            chain.from_iterable(repeat(stored)) if settings.loop else iter(stored)
         )
         self._color = self.create_publisher(Image, COLOR, 2)
         self._depth = self.create_publisher(Image, DEPTH, 2)
@@ -58,9 +73,9 @@ class ReplayNode(Node):
         self._started = self._started or all(each.get_subscription_count() for each in needed)
         if not self._started:
             return
-        if read := next(self._readers, None):
+        if stored := next(self._stored, None):
             try:
-                self._publish(read())
+                self._publish(stored.read())
             except GraspError as error:
                 self.get_logger().warning(f"skipped a frame: {error}")
         else:
@@ -78,17 +93,20 @@ class ReplayNode(Node):
         self._depth.publish(encode_image(depth_millimetres(frame.depth), "16UC1", header))
 
 
-def _readers(folder: Path | None) -> list[Callable[[], Frame]]:
-    if folder is None:
-        frame = demo_frame()
-        return [lambda: frame]
+def _stored(settings: ReplaySettings, topics: CameraSettings) -> Iterable[Stored]:
+    if settings.frames is None:
+        return [_Rendered()]
+    folder = settings.frames.expanduser()
+    if is_bag(folder):
+        given = topics.model_dump(exclude_defaults=True, exclude={"frame_id"})
+        return BagFrames(folder, settings.camera, given)
     listed = list_frames(folder)
     if not any(files.depth for files in listed):
         raise GraspError(
             f"{folder}: a camera needs depth and a calibration. Add <name>d.png and "
             "camera_info.yaml, or run `detect` on color-only frames."
         )
-    return [files.read for files in listed]
+    return listed
 
 
 def main() -> int:

@@ -24,7 +24,7 @@ def why_silent(node: Node, subscription: MatchingSubscription, parameter: str) -
             f"the camera stopped {time.monotonic() - subscription.heard:.0f} s ago, and its "
             f"publisher {publisher}. Check the driver and the cable."
         )
-    if not subscription.offers:
+    if not (subscription.offers or subscription.find()):
         return _no_publisher(node, subscription, parameter)
     lost = " Large best-effort messages get lost: see fastdds_large_images.xml." if lossy else ""
     return f"it has a publisher, but nothing arrives. Read the driver's log.{lost}"
@@ -44,17 +44,16 @@ def unheard_output(node: Node, topics: list[str]) -> str | None:
 
 def _no_publisher(node: Node, subscription: MatchingSubscription, parameter: str) -> str:
     own = dict(node.get_publisher_names_and_types_by_node(node.get_name(), node.get_namespace()))
+    wanted = {type_name(kind) for kind in subscription.types}
     published = {
         topic: types
         for topic, types in node.get_topic_names_and_types()
-        if topic not in own and node.count_publishers(topic)
+        if topic not in own and topic != subscription.topic and node.count_publishers(topic)
     }
-    wanted = {type_name(kind) for kind in subscription.types}
     fitting = [topic for topic, types in published.items() if wanted.intersection(types)]
     reason = "it has no publisher."
-    if subscription.topic in published and subscription.topic not in fitting:
-        carried = " and ".join(set(published[subscription.topic]) - wanted)
-        reason = f"it carries {carried}, not {type_name(subscription.types[0])}."
+    if others := node.get_publishers_info_by_topic(subscription.topic):
+        reason = f"it carries {others[0].topic_type}, not {type_name(subscription.types[0])}."
     if not fitting:
         return f"{reason} Start the camera's driver, and check that ROS_DOMAIN_ID is the same."
     similar = ", ".join(get_close_matches(subscription.topic, fitting, n=4, cutoff=0))

@@ -57,25 +57,37 @@ class MatchingSubscription:
     def qos(self) -> QoSProfile:
         return self._chosen[2]
 
-    def match(self) -> None:
+    def find(self) -> tuple[str, type, list[QoSProfile]] | None:
+        """The first of its topics that has publishers, with their type and what they offer."""
         for topic in self._names:
             publishers = self._node.get_publishers_info_by_topic(topic)
             for kind in self.types:
                 if offers := [p.qos_profile for p in publishers if p.topic_type == type_name(kind)]:
-                    self.offers, self.offered = offers, time.monotonic()
-                    if (wanted := (topic, kind, self._profile(offers))) != self._chosen:
-                        self._node.destroy_subscription(self._subscription)
-                        self._subscribe(*wanted)
-                    return
-        self.offers = []
+                    return topic, kind, offers
+        return None
+
+    def match(self) -> None:
+        if not (found := self.find()):
+            self.offers = []
+            return
+        (topic, kind, self.offers), self.offered = found, time.monotonic()
+        if (wanted := (topic, kind, self._profile(self.offers))) != self._chosen:
+            self._node.destroy_subscription(self._subscription)
+            self._subscribe(*wanted)
 
     def _subscribe(self, topic: str, message_type: type, qos: QoSProfile) -> None:
         # A mismatch is mended or explained elsewhere, so rclpy's warning would mislead.
         events = SubscriptionEventCallbacks(incompatible_qos=lambda _: None)
         self._chosen = topic, message_type, qos
-        self._subscription = self._node.create_subscription(
-            message_type, self._names[topic], self._hear, qos, event_callbacks=events
-        )
+        try:
+            self._subscription = self._node.create_subscription(
+                message_type, self._names[topic], self._hear, qos, event_callbacks=events
+            )
+        except RuntimeError as error:
+            raise GraspError(
+                f"cannot subscribe to {topic} as {message_type.__name__}. Check that images and "
+                "calibrations are given different topics."
+            ) from error
 
     def _hear(self, message: Any) -> None:
         self.heard = time.monotonic()

@@ -48,3 +48,20 @@ def test_a_bad_calibration_names_the_file_and_the_fault(tmp_path, text, message)
     (tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(GraspError, match=f"camera.yaml: .*{message}"):
         read_camera(tmp_path / "camera.yaml")
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        ("image_height: 480", "image_height: tall", "line 2: image_height.*'tall'"),
+        ("525. ", "5x5", "line 8: camera_matrix.data.4.*'5x5'"),
+        ("241. ", ".nan", "line 8: camera_matrix.data.5.*finite"),
+        ("526.5", "0", "line 7: no calibration"),
+        ("plumb_bob", "fov", "line 10: the distortion model 'fov'"),
+        (", 0.001, 2e-05, 0]", "]", "line 14: the calibration has 2 distortion"),
+    ],
+)
+def test_a_bad_value_is_named_by_its_line(tmp_path, good, bad, message):
+    (tmp_path / "camera.yaml").write_text(TEXT.replace(good, bad))
+    with pytest.raises(GraspError, match=f"camera.yaml: {message}"):
+        read_camera(tmp_path / "camera.yaml")

@@ -1,7 +1,14 @@
+from contextlib import ExitStack
+from threading import Event, Thread
+
 import pytest
 import rclpy
+from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from rig import Rig
+
+from grasp_perception.ros import detector_node, health, inputs, transforms
+from grasp_perception.ros.running import Executor
 
 
 @pytest.fixture
@@ -18,3 +25,34 @@ def make_rig():
     for rig in rigs:
         rig.destroy_node()
     rclpy.shutdown()
+
+
+@pytest.fixture
+def start(make_rig, pipeline, monkeypatch):
+    """Starts detectors on threads of this process, which is seconds quicker than a process each.
+
+    They share the loaded weights, and their timers run faster.
+    """
+    monkeypatch.setattr(detector_node, "GraspPipeline", lambda **_: pipeline)
+    monkeypatch.setattr(health, "PERIOD", 0.05)
+    monkeypatch.setattr(inputs, "MATCH_PERIOD", 0.05)
+    monkeypatch.setattr(transforms, "DISCOVERY", 0.1)
+
+    def begin(namespace, **parameters):
+        overrides = [Parameter(name, value=value) for name, value in parameters.items()]
+        node = detector_node.DetectorNode(namespace=namespace, parameter_overrides=overrides)
+        executor, stopped = Executor(), Event()
+        executor.add_node(node)
+
+        def spin():
+            while not stopped.is_set():
+                executor.spin_once(timeout_sec=0.05)
+
+        thread = Thread(target=spin)
+        thread.start()
+        for step in (node.destroy_node, thread.join, stopped.set):
+            endings.callback(step)
+        return node
+
+    with ExitStack() as endings:
+        yield begin

@@ -1,6 +1,9 @@
 """The real node in its own process, over DDS."""
 
+import select
 import subprocess
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +11,8 @@ import yaml
 from builtin_interfaces.msg import Time
 from diagnostic_msgs.msg import DiagnosticStatus
 from raycast import Box, Shot
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
-from rig import OUTPUTS, messages, node_command, running
+from rclpy.qos import qos_profile_sensor_data
+from rig import OUTPUTS, assert_across, messages, node_command, running, values
 from visualization_msgs.msg import Marker
 
 from grasp_perception.data.messages.images import decode_color
@@ -29,19 +32,6 @@ def rig(log, make_rig):
     rig = make_rig("cell")
     rig.plug_in()
     return rig
-
-
-def values(pose):
-    p, q = pose.position, pose.orientation
-    return [p.x, p.y, p.z], [q.x, q.y, q.z, q.w]
-
-
-def assert_across(shot, box, pose):
-    place, closing, approach = shot.errors(box, *values(pose))
-    assert abs(place[0]) < box.size[0] / 2
-    assert abs(place[1]) < 0.008
-    assert closing < 12
-    assert approach < 5
 
 
 @pytest.mark.parametrize("yaw", [0.0, 0.9, 1.9])
@@ -132,6 +122,7 @@ def test_empty_headers_get_a_stamp_and_a_frame(rig, box_frame):
         ("color", {"encoding": "cmyk"}, "encoding 'cmyk'"),
         ("color", {"height": 500}, "color image is broken"),
         ("info", {"k": [0.0] * 9}, "no calibration: the focal length"),
+        ("color", {"width": 20000}, "too large"),
         ("depth", {"width": 400}, "400x480 but color is 640x480"),
         ("depth", {"data": bytes([1, 0] * 640 * 480)}, "units"),
     ],
@@ -147,20 +138,13 @@ def test_a_bad_frame_is_explained_once_and_the_next_is_answered(
     assert log().count(cause) == 1
 
 
-def test_silence_is_explained_and_a_latched_calibration_ends_it(make_rig, box_frame):
-    rig, parts = make_rig("quiet"), messages(box_frame)
-    info = {"info": parts.pop("info")}
-    with running(node_command("detector_node", "quiet", silence_timeout=1)):
-        rig.until(lambda: rig.status("no images on /quiet/camera/rgb/image_raw"))
-        rig.plug_in(QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL))
-        rig.until(lambda: rig.status("no calibration on /quiet/"), lambda: rig.send(parts))
-        rig.send(info)
-        assert rig.ask(parts).poses
-
-
 @pytest.mark.parametrize(
     ("parameters", "cause"),
-    [({"weights": "absent"}, "no such weights file"), ({"min_score": 3}, "min_score")],
+    [
+        ({"weights": "absent"}, "no such weights file"),
+        ({"min_score": 3}, "min_score"),
+        ({"camera": "kinect"}, "kinect_v1, kinect_v2"),
+    ],
 )
 def test_a_bad_parameter_ends_the_node_with_one_message(parameters, cause):
     command = node_command("detector_node", "refused", **parameters)
@@ -176,12 +160,38 @@ def test_the_parameter_file_holds_every_default(root):
     assert written == {name: "" if value is None else value for name, value in defaults.items()}
 
 
-def test_a_gripper_and_a_workspace_are_parameters(make_rig):
+def test_a_gripper_and_a_workspace_are_parameters(make_rig, start):
     shot, boxes = Shot(), (Box(spot=(-0.15, 0)), Box((0.16, 0.1, 0.06), (0.15, 0)))
     settings = {"gripper": "robotiq_2f140", "workspace": [0.0, -1.0, 0.0, 1.0, 1.0, 2.0]}
     rig = make_rig("boxed")
-    with running(node_command("detector_node", "boxed", **settings)):
-        rig.plug_in()
-        poses = rig.ask(messages(shot.frame(*boxes))).poses
+    start("boxed", **settings)
+    rig.plug_in()
+    poses = rig.ask(messages(shot.frame(*boxes))).poses
     assert_across(shot, boxes[1], poses[0])
     assert all(pose.position.x > 0 for pose in poses)
+
+
+STALLED = """
+import os, signal, rclpy
+from rig import OUTPUTS, Rig
+rclpy.init()
+rig = Rig("cell")
+rig.listen(*OUTPUTS)
+rig.until(lambda: all(rig.heard[name] for name in OUTPUTS))
+print(flush=True)
+os.kill(os.getpid(), signal.SIGSTOP)
+"""
+
+
+def test_a_frozen_subscriber_to_every_output_costs_no_frame(rig, root, box_frame):
+    command = [sys.executable, "-c", STALLED]
+    with subprocess.Popen(command, cwd=root / "test", stdout=subprocess.PIPE) as stalled:
+        try:
+            frozen = partial(select.select, [stalled.stdout], [], [], 0)
+            rig.until(lambda: frozen()[0], lambda: rig.send(messages(box_frame)))
+            for parts in (messages(box_frame) for _ in range(15)):
+                rig.send(parts)
+                assert rig.until(partial(rig.answer, "grasps", parts)).poses
+            assert stalled.poll() is None
+        finally:
+            stalled.kill()

@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from rig import messages, running
+from rig import INPUTS, messages, running
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +28,7 @@ def test_the_detector_takes_its_arguments(launch, make_rig, box_frame, tmp_path)
     with launch(
         "detector.launch.py",
         "device:=cpu",
+        "on_demand:=false",
         f"params_file:={tmp_path / 'one.yaml'}",
         "color_topic:=/mine/camera/rgb/image_raw",
         "depth_topic:=/mine/camera/depth_registered/image_raw",
@@ -38,3 +39,11 @@ def test_the_detector_takes_its_arguments(launch, make_rig, box_frame, tmp_path)
         )
         assert len(heard[0].poses) == 1
         assert "on device cpu" in log()
+
+
+def test_a_camera_is_chosen_by_name(launch, make_rig, box_frame):
+    rig, names = make_rig(""), ("image", "depth_image", "camera_info")
+    parts = zip(INPUTS.items(), names, strict=True)
+    rig.plug_in(topics={part: (kind, f"rgbd_camera/{name}") for (part, (kind, _)), name in parts})
+    with launch("detector.launch.py", "camera:=gazebo"):
+        assert rig.ask(messages(box_frame)).poses

@@ -3,6 +3,7 @@ import sys
 
 import cv2
 import numpy as np
+from bags import camera_topics, record
 from rig import INPUTS, node_command, running
 
 from grasp_perception import read_frames
@@ -43,3 +44,14 @@ def test_the_sparse_detector_answers_replayed_frames(make_rig, shared):
         assert not any(answer.poses for answer in answers)
         with running(node_command("replay_node", "sparse", frames=shared / "cornell-rgbd")):
             rig.until(lambda: sum(bool(answer.poses) for answer in answers) >= 3)
+
+
+def test_a_bag_is_played_in_a_loop(make_rig, small_frame, tmp_path):
+    shots = [camera_topics(small_frame, second) for second in (1, 2)]
+    for shot in shots:
+        shot["/eye"] = shot.pop("/camera/rgb/image_raw")
+    rig, bag = make_rig("bag"), record(tmp_path / "run", shots)
+    rig.create_subscription(*INPUTS["color"], rig.heard["color"].append, 10)
+    with running(node_command("replay_node", "bag", frames=bag, color_topic="eye", rate=20)):
+        rig.until(lambda: len(rig.heard["color"]) > 4)
+    assert (decode_color(rig.heard["color"][4]) == small_frame.color).all()

@@ -49,7 +49,8 @@ class Pairing(Generic[T]):
     def complaint(self) -> str:
         """Why images of both streams have come and made no pair."""
         color, depth = min(
-            product(*self._times.values()), key=lambda two: abs(two[0].arrival - two[1].arrival)
+            product(*(list(times)[-2:] for times in self._times.values())),
+            key=lambda two: abs(two[0].arrival - two[1].arrival),
         )
         if not (color.stamp and depth.stamp):
             return (

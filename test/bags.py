@@ -1,0 +1,57 @@
+"""Writes rosbag2 recordings of messages as rclpy serializes them."""
+
+from rclpy.serialization import serialize_message
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+from spellings import color_message, depth_message, header, info_message
+
+STORE = get_typestore(Stores.ROS2_JAZZY)
+
+
+def camera_topics(frame, second):
+    shot = {
+        "/camera/rgb/image_raw": color_message(frame.color),
+        "/camera/depth_registered/image_raw": depth_message(frame.depth),
+        "/camera/rgb/camera_info": info_message(frame.camera),
+    }
+    for message in shot.values():
+        message.header = header(second)
+    return shot
+
+
+def transform(*links):
+    """A serialized TFMessage, from each link's parent, child and shift along x."""
+
+    def make(name, *fields):
+        return STORE.types[name.replace("/", "/msg/")](*fields)
+
+    stamped = [
+        make(
+            "geometry_msgs/TransformStamped",
+            make("std_msgs/Header", make("builtin_interfaces/Time", 0, 0), parent),
+            child,
+            make(
+                "geometry_msgs/Transform",
+                make("geometry_msgs/Vector3", x, 0, 0),
+                make("geometry_msgs/Quaternion", 0, 0, 0, 1),
+            ),
+        )
+        for parent, child, x in links
+    ]
+    return STORE.serialize_cdr(make("tf2_msgs/TFMessage", stamped), "tf2_msgs/msg/TFMessage")
+
+
+def record(path, shots, storage="mcap"):
+    """Each shot maps topics to messages."""
+    with Writer(path, version=9, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+        connections = {}
+        for number, shot in enumerate(shots):
+            for order, (topic, message) in enumerate(shot.items()):
+                kind, data = "tf2_msgs/msg/TFMessage", message
+                if not topic.startswith("/tf"):
+                    kind = f"sensor_msgs/msg/{type(message).__name__}"
+                    data = serialize_message(message)
+                if topic not in connections:
+                    connections[topic] = writer.add_connection(topic, kind, typestore=STORE)
+                writer.write(connections[topic], number * 10**8 + order * 10**6, data)
+    return path

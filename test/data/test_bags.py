@@ -1,0 +1,94 @@
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+from bags import camera_topics, record, transform
+from raycast import Box
+from spellings import color_message, depth_message, header, info_message
+
+from grasp_perception import GraspError
+from grasp_perception.cli.main import main
+from grasp_perception.data.bag_frames import BagFrames
+from grasp_perception.data.bags import is_bag
+
+
+def frames(path, camera=None, **given):
+    return [each.read() for each in BagFrames(path, camera, given)]
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_a_bag_reads_as_a_folder_a_file_or_without_its_metadata(tmp_path, small_frame, storage):
+    bag = record(tmp_path / "run", [camera_topics(small_frame, n) for n in (1, 2, 3)], storage)
+    (file,) = (path for path in bag.iterdir() if path.name != "metadata.yaml")
+    readings = [frames(bag), frames(file), frames(bag / "metadata.yaml")]
+    (bag / "metadata.yaml").unlink()
+    for read in [*readings, frames(bag)]:
+        assert [frame.name for frame in read] == [f"run_00000{n}" for n in range(3)]
+        assert (read[2].color == small_frame.color).all()
+        assert np.abs(read[2].depth - small_frame.depth).max() < 0.00051
+        assert read[2].camera == small_frame.camera
+    assert is_bag(bag)
+    assert is_bag(file)
+
+    file.write_bytes(file.read_bytes()[:3000])
+    with pytest.raises(GraspError, match="run: the bag cannot be read"):
+        frames(bag)
+
+
+def test_detect_finishes_a_bag_past_a_broken_frame(tmp_path, small_frame, capsys):
+    shots = [camera_topics(small_frame, n) for n in (1, 2, 3)]
+    shots[1]["/camera/rgb/image_raw"].encoding = "cmyk"
+    assert main(["detect", str(record(tmp_path / "run", shots)), "--json"]) == 2
+    out, err = capsys.readouterr()
+    lines = [json.loads(line) for line in out.splitlines()]
+    assert [line["frame"] for line in lines if line["grasps"]] == ["run_000000", "run_000002"]
+    assert "run_000001: the color image has the encoding 'cmyk'" in err
+
+
+def test_a_compressed_kinect_bag_is_recognized_and_registered_from_tf(tmp_path, small_shot):
+    seen, aside = small_shot.frame(Box()), small_shot.frame(Box(spot=(-0.04, 0)))
+    shot = {
+        "/kinect/depth/image_raw/compressedDepth": depth_message(
+            aside.depth, "16UC1; compressedDepth"
+        ),
+        "/kinect/depth/camera_info": info_message(seen.camera),
+        "/kinect/image_raw/compressed": color_message(seen.color, "png"),
+        "/kinect/camera_info": info_message(seen.camera),
+    }
+    headers = [header(5, "kinect_depth")] * 2 + [header(0, ""), header(0, "kinect_rgb")]
+    for message, own in zip(shot.values(), headers, strict=True):
+        message.header = own
+    shot["/tf_static"] = transform(("mount", "kinect_rgb", 0.1), ("mount", "kinect_depth", 0.14))
+    (frame,) = frames(record(tmp_path / "run", [shot]))
+    assert (np.abs(frame.depth - seen.depth)[:, 20:] < 0.003).mean() > 0.98
+    assert np.nanmean(np.abs(frame.depth - seen.depth) > 0.01) < 0.003
+
+
+def test_each_frame_gets_the_calibration_recorded_after_it(tmp_path, small_frame, box_frame):
+    bag = record(tmp_path / "run", [camera_topics(small_frame, 1), camera_topics(box_frame, 2)])
+    assert [frame.camera for frame in frames(bag)] == [small_frame.camera, box_frame.camera]
+
+
+def test_other_topics_and_far_stamps_are_explained(tmp_path, small_frame):
+    shot = camera_topics(small_frame, 9)
+    shot["/eye"] = shot.pop("/camera/rgb/image_raw")
+    shot["/eye"].header = header(7)
+    bag = record(tmp_path / "run", [shot])
+    with pytest.raises(GraspError, match="no images on /camera/rgb/image_raw.*/eye.*--color-topic"):
+        frames(bag)
+    with pytest.raises(GraspError, match="the gap is 2.000 s"):
+        frames(bag, color_topic="eye")
+    assert len(frames(bag, color_topic="eye", pair_by="arrival")) == 1
+
+
+@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
+def test_a_bag_is_streamed(tmp_path, small_frame, storage):
+    bag = record(tmp_path / "run", (camera_topics(small_frame, n + 1) for n in range(200)), storage)
+    stored = BagFrames(bag, None, {})
+    tracemalloc.start()
+    count = sum(1 for _ in stored)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 200
+    assert peak < 0.5 * sum(path.stat().st_size for path in bag.iterdir())

@@ -1,0 +1,138 @@
+"""One scene as each driver would send it. Written from the formats, with none of our decoders."""
+
+import array
+import struct
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from builtin_interfaces.msg import Time
+from raycast import Box, Shot
+from scipy.spatial.transform import Rotation
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from grasp_perception import Camera
+
+BOX = Box((0.09, 0.04, 0.04), (0.05, -0.03), 0.5)
+
+
+def pinhole(width, height, focal=None):
+    focal = focal or 525 * height / 480
+    return Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+
+
+def photograph(camera, box=BOX, aside=0.0):
+    """Color and depth through this lens, from `aside` metres along the usual camera's x axis."""
+    moved = replace(box, spot=(box.spot[0] - aside, box.spot[1]))
+    frame = Shot(camera=replace(camera, distortion=())).frame(moved)
+    if not camera.distortion:
+        return frame.color, frame.depth
+    pixels = np.mgrid[: camera.height, : camera.width][::-1].reshape(2, -1).T.astype(np.float32)
+    k = camera.matrix
+    straight = cv2.undistortPoints(pixels[:, None], k, np.array(camera.distortion), P=k)
+    where = straight.reshape(camera.height, camera.width, 2)
+    return tuple(
+        cv2.remap(image, where, None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        for image in (frame.color, frame.depth)
+    )
+
+
+def header(stamp=1.0, frame="eye"):
+    return Header(stamp=Time(sec=int(stamp), nanosec=int(stamp % 1 * 1e9)), frame_id=frame)
+
+
+def raw(pixels, encoding, padding=0, big_endian=False):
+    ordered = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">" if big_endian else "<"))
+    rows = np.pad(ordered.reshape(len(pixels), -1).view(np.uint8), ((0, 0), (0, padding)))
+    return Image(
+        header=header(),
+        height=pixels.shape[0],
+        width=pixels.shape[1],
+        encoding=encoding,
+        is_bigendian=int(big_endian),
+        step=rows.shape[1],
+        data=array.array("B", rows.tobytes()),
+    )
+
+
+def packed(format, data):
+    return CompressedImage(header=header(), format=format, data=array.array("B", bytes(data)))
+
+
+def color_message(rgb, encoding="rgb8", **layout):
+    if encoding in ("jpeg", "png"):
+        data = cv2.imencode(f".{encoding}", rgb[..., ::-1])[1]
+        return packed(f"rgb8; {encoding} compressed bgr8", data)
+    if encoding.startswith("bayer"):
+        pixels = np.empty(rgb.shape[:2], np.uint8)
+        for cell, letter in enumerate(encoding[6:10]):
+            cells = np.s_[cell // 2 :: 2, cell % 2 :: 2]
+            pixels[cells] = rgb[..., "rgb".index(letter)][cells]
+    elif encoding in ("yuv422", "uyvy", "yuv422_yuy2", "yuyv"):
+        bt601 = [[0.257, 0.504, 0.098], [-0.148, -0.291, 0.439], [0.439, -0.368, -0.071]]
+        y, u, v = np.rint(rgb @ np.transpose(bt601) + (16, 128, 128)).transpose(2, 0, 1)
+        u[:, 1::2] = v[:, ::2]
+        pixels = np.dstack([u, y] if encoding in ("yuv422", "uyvy") else [y, u]).astype(np.uint8)
+    elif encoding.startswith("mono"):
+        pixels = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    else:
+        rgba = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
+        pixels = rgba[..., ["rgba".index(letter) for letter in encoding.rstrip("168")]]
+    return raw(pixels * np.uint16(257) if encoding.endswith("16") else pixels, encoding, **layout)
+
+
+def depth_message(metres, encoding="16UC1", **layout):
+    millimetres = np.rint(np.nan_to_num(metres, posinf=0, neginf=0) * 1000).astype(np.uint16)
+    if encoding in ("16UC1", "mono16"):
+        return raw(millimetres, encoding, **layout)
+    if encoding == "32FC1":
+        return raw(metres.astype(np.float32), encoding, **layout)
+    if "compressedDepth" not in encoding:
+        return packed(encoding, cv2.imencode("." + encoding.split()[1], millimetres)[1])
+    values, a, b = millimetres, 100 * 101, 1 - 100 * 101 / 10
+    if encoding.startswith("32FC1"):
+        values = np.where(millimetres > 0, a / metres + b, 0).astype(np.uint16)
+    payload = rvl(values) if "rvl" in encoding else cv2.imencode(".png", values)[1].tobytes()
+    return packed(encoding, struct.pack("<iff", 0, a, b) + payload)
+
+
+def rvl(image):
+    numbers, previous, pixels, at = [], 0, image.ravel().tolist(), 0
+    while at < len(pixels):
+        start = next((n for n in range(at, len(pixels)) if pixels[n]), len(pixels))
+        end = next((n for n in range(start, len(pixels)) if not pixels[n]), len(pixels))
+        numbers += [start - at, end - start]
+        for value in pixels[start:end]:
+            numbers.append(
+                2 * (value - previous) if value >= previous else 2 * (previous - value) - 1
+            )
+            previous = value
+        at = end
+    digits = ""
+    for number in numbers:
+        while number > 7:
+            digits, number = digits + f"{number & 7 | 8:x}", number >> 3
+        digits += f"{number:x}"
+    words = np.frombuffer(bytes.fromhex(digits + "0" * (-len(digits) % 8)), ">u4")
+    return struct.pack("<II", *image.shape[::-1]) + words.astype("<u4").tobytes()
+
+
+def info_message(camera, **fields):
+    usual = {
+        "header": header(),
+        "width": camera.width,
+        "height": camera.height,
+        "distortion_model": "plumb_bob",
+        "d": [float(value) for value in camera.distortion],
+        "k": camera.matrix.ravel().tolist(),
+        "p": np.pad(camera.matrix, ((0, 0), (0, 1))).ravel().tolist(),
+    }
+    return CameraInfo(**usual | fields)
+
+
+def apart(one, other):
+    """Millimetres and degrees between two poses. A hand is the same after half a turn."""
+    turn = Rotation.from_quat(one[1]).inv() * Rotation.from_quat(other[1])
+    angle = min(turn.magnitude(), (turn * Rotation.from_euler("z", np.pi)).magnitude())
+    return 1000 * np.linalg.norm(np.subtract(one[0], other[0])), np.degrees(angle)
