@@ -197,12 +197,11 @@ class Cycle:
     def _back_out(self) -> None:
         """A hand that was stopped among the objects leaves in a straight line."""
         if self._way_out is not None:
-            move, self._way_out = Move(self._way_out), None
             try:
-                path = self._router.line("way back up", move)
+                path = self._router.line("way back up", Move(self._way_out))
             except NoPlan as error:
+                self._way_out = None
                 raise Fault(f"{error}. Move the arm clear by hand, and call again.") from error
-            self._way_out = move.goal
             self._follow(path)
             self._way_out = None
 

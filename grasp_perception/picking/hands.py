@@ -31,8 +31,8 @@ class Hand:
 
     def position(self, opening: float) -> float:
         """The joint's position for an opening, or the nearest that it can reach."""
-        position = np.interp(opening, self.stroke[1], self.stroke[0])
-        return float(np.clip(position, *sorted((self.joint_open, self.joint_closed))))
+        low, high = sorted((self.joint_open, self.joint_closed))
+        return float(np.clip(np.interp(opening, self.stroke[1], self.stroke[0]), low, high))
 
     def opening(self, position: float) -> float:
         return float(np.interp(position, *self.stroke[:, self.stroke[0].argsort()]))
@@ -112,7 +112,8 @@ def load_hand(gripper: str, settings: HandSettings) -> Hand:
         if missing := [name for name in needed if name not in given]:
             raise GraspError(f"gripper {gripper} has no known link. Set {', '.join(missing)}.")
         stroke = [[given["joint_closed"], given["joint_open"]], [0, dimensions.max_opening]]
-        hand = Hand(stroke=np.array(stroke), **{"tcp_yaw": 0.0} | changes)
+        changes.setdefault("tcp_yaw", 0.0)
+        hand = Hand(stroke=np.array(stroke), **changes)
     else:
         raise GraspError("gripper none has no link or joint to move. Name a gripper.")
     if hand.opening(hand.joint_open) <= hand.opening(hand.joint_closed):

@@ -60,14 +60,19 @@ def camera(scene, studio, pipeline):
     return look
 
 
+def in_tote(scene):
+    places = Rotation.from_euler("z", -TOTE[6]).apply(scene.data.xipos)[scene.objects, :2]
+    return (abs(places) < np.divide(TOTE[3:5], 2)).all(axis=1).sum()
+
+
 def test_the_cycle_clears_a_bin(make_world, pipeline):
     scene, answers = make_world([*PARTS, *PARTS]), []
-    assert len(scene.objects) == 6
+    assert in_tote(scene) == 6
     with Studio(scene) as studio:
         look = camera(scene, studio, pipeline)
         last = cycle(SimulatedArm(scene, HAND), look).clear(answers.append)
     assert last.word == "empty", last
-    assert not scene.objects
+    assert in_tote(scene) == 0
     assert 4 <= sum(answer.word == "picked" for answer in answers) <= 6  # two may come at once
 
 

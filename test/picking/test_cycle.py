@@ -231,6 +231,18 @@ def test_a_fault_in_any_call_halts_the_arm_and_the_next_cycle_recovers(fault):
             assert [deed for deed in arm.deeds[done:] if deed[0] == "open"] == DROPPED[1:]
 
 
+def test_a_hand_with_no_way_back_up_is_left_to_the_user():
+    arm = Puppet(grasp(), grasp(0.6))
+    arm.thing, cycle = 0.0, arm.cycle()
+    arm.before = lambda call: setattr(arm, "cancelled", arm.cancelled or call == "close")
+    assert cycle.run().word == "cancelled"
+    arm.before, arm.cancelled = lambda _: None, False
+    arm.judge = lambda move, path: path._replace(fraction=0.5 if place(move)[0] == 0.5 else 1)
+    assert "Move the arm clear by hand" in cycle.run().detail
+    assert arm.deeds == TAKING
+    assert cycle.run().word == "missed"
+
+
 @pytest.mark.parametrize("done", [0, 1, 2, 3, 4, 5])
 def test_nothing_starts_to_move_once_cancelled(done):
     arm = Puppet()

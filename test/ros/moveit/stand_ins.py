@@ -119,7 +119,10 @@ class MoveIt(Node):
         super().__init__("move_group", namespace=namespace)
         free = {"callback_group": ReentrantCallbackGroup()}
         cancellable = {"cancel_callback": lambda _: CancelResponse.ACCEPT, **free}
-        self.reset()
+        self.heard, self.hung, self.visited, self.allowed = defaultdict(list), set(), [], []
+        self.place, self.moving, self.stopped, self.brakes = [0.0, 0.0, 0.6], False, False, True
+        self.reaches, self.fraction = lambda goal: True, 1.0
+        self.line_code, self.on_motion = MoveItErrorCodes.SUCCESS, lambda: None
         self.objects = {}
         self.matrix = AllowedCollisionMatrix(
             entry_names=["link7", "panda_hand"],
@@ -131,11 +134,6 @@ class MoveIt(Node):
         self.create_service(ApplyPlanningScene, "apply_planning_scene", self._apply)
         self.create_service(GetPlanningScene, "get_planning_scene", self._get)
         self.create_subscription(String, "trajectory_execution_event", self._event, 10)
-
-    def reset(self):
-        self.heard, self.hung, self.visited, self.allowed = defaultdict(list), set(), [], []
-        self.place, self.moving, self.stopped, self.brakes = [0.0, 0.0, 0.6], False, False, True
-        self.reaches, self.fraction = lambda goal: True, 1.0
 
     def _hear(self, name, request, released=lambda: False):
         self.heard[name].append(request)
@@ -172,13 +170,14 @@ class MoveIt(Node):
         self._hear("line", request)
         self.allowed = self.matrix
         response.solution = self._trajectory(request.start_state, request.waypoints[0])
-        response.fraction, response.error_code.val = self.fraction, MoveItErrorCodes.SUCCESS
+        response.fraction, response.error_code.val = self.fraction, self.line_code
         return response
 
     def _execute(self, goal):
         """It accepts a cancel request and moves on. Only the stop event ends a motion."""
         start, end = (list(p.positions) for p in goal.request.trajectory.joint_trajectory.points)
         self.moving, self.stopped = True, False
+        self.on_motion()
         self._hear("execute", goal.request, lambda: self.stopped)
         self.moving = False
         if self.stopped or not np.allclose(start, self.place):
@@ -217,26 +216,31 @@ class Gripper(Node):
         super().__init__("gripper", namespace=namespace)
         self._joint, self._closed, self._habit = joint, closed, habit
         self._type = ParallelGripperCommand if habit == "parallel" else GripperCommand
-        self.reset()
+        self.position, self.thing, self.goals, self.gripping = self._closed, None, [], False
+        self.silent, self.creep = False, []  # the positions that it still has to pass
         ActionServer(self, self._type, action, self._move, callback_group=ReentrantCallbackGroup())
         self._states = self.create_publisher(JointState, "joint_states", 10)
         self.create_timer(0.03, self._publish)
 
-    def reset(self):
-        self.position, self.thing, self.goals, self.gripping = self._closed, None, [], False
-
     def _publish(self):
         self._states.publish(JointState(name=["elbow"], position=[1.0]))
-        self._states.publish(JointState(name=[self._joint], position=[self.position]))
+        if not self.silent:
+            position = self.creep.pop(0) if self.creep else self.position
+            self._states.publish(JointState(name=[self._joint], position=[position]))
 
     def _move(self, goal):
         command = goal.request.command
         wanted = command.position[0] if self._habit == "parallel" else command.position
         self.goals.append(wanted)
         blocked = self.thing and abs(wanted - self._closed) < abs(self.thing - self._closed)
-        self.position = self.thing if blocked else wanted
+        start, self.position = self.position, self.thing if blocked else wanted
+        if self._habit == "parallel":  # it answers while the fingers are on their way
+            self.creep = np.linspace(start, self.position, 25).tolist()
         # franka_gripper fails a grip that ends over 5 mm from its goal. ros2_control fails a stall.
         failed = abs(wanted - self.position) > 0.0025 if self._habit == "franka" else blocked
         self.gripping |= bool(blocked and not (failed and self._habit == "franka"))
         goal.abort() if failed else goal.succeed()
-        return self._type.Result(reached_goal=not failed, stalled=bool(blocked))
+        result = self._type.Result(reached_goal=not failed, stalled=bool(blocked))
+        if self._habit == "ros2_control":
+            result.position = self.position
+        return result

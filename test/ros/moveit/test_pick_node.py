@@ -9,6 +9,7 @@ import pytest
 pytest.importorskip("moveit_msgs")
 pytest.importorskip("control_msgs")
 
+from moveit_msgs.msg import MoveItErrorCodes
 from rig import node_command, running
 from ros.moveit.stand_ins import Detector, Gripper, MoveIt, answer, ask, grasp_at, spinning, until
 from std_srvs.srv import Trigger
@@ -34,7 +35,7 @@ def cell(make_rig, root, request):
     space = f"cell{abs(hash(request.node.name))}"
 
     @contextmanager
-    def start(robot="panda_demo", **parameters):
+    def start(robot="panda_demo", silent=False, **parameters):
         base, gripper, driver = ROBOTS[robot]
         made = SimpleNamespace(
             moveit=MoveIt(space), hand=Gripper(space, *driver), eye=Detector(space, base, gripper)
@@ -44,6 +45,7 @@ def cell(make_rig, root, request):
         made.begin = lambda name="pick": ask(clients[name], Trigger.Request())
         made.call = lambda name="pick": answer(made.begin(name))
         made.hand.thing = 0.015 if gripper == "panda" else 0.5
+        made.hand.silent = silent
         command = node_command("pick_node", space, **parameters)
         first = command.index("--ros-args") + 1
         command[first:first] = "--params-file", str(root / f"config/robots/{robot}.yaml")
@@ -93,7 +95,10 @@ def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
 )
 def test_each_robot_picks_and_tells_a_miss(cell, name, reach, opened):
     with cell(name, execute=True, drop_pose=DROP) as robot:
+        creeping = []
+        robot.moveit.on_motion = lambda: creeping.append(len(robot.hand.creep))
         response = robot.call()
+        assert not creeping[2], "the lift began before the fingers had closed"
         assert (response.success, response.message[:7]) == (True, "picked:")
         way = [(0, 0, z + reach) for z in (0.12, 0.02, 0.17)] + [(0, 0.5, 0.4)]
         assert robot.moveit.visited == pytest.approx(np.array(way), abs=0.001)
@@ -114,6 +119,10 @@ def test_what_cannot_be_done_moves_nothing(cell):
         robot.moveit.reaches, robot.moveit.fraction = lambda goal: True, 0.99
         assert "only 99% of the approach" in robot.call().message
 
+        robot.moveit.line_code = MoveItErrorCodes.INVALID_GROUP_NAME
+        assert robot.call().message.startswith("failed: MoveIt says INVALID_GROUP_NAME")
+        robot.moveit.line_code = MoveItErrorCodes.SUCCESS
+
         robot.eye.frame = "camera"
         assert "Set the detector's target_frame to panda_link0" in robot.call().message
         robot.eye.grasps = None
@@ -132,6 +141,16 @@ def test_what_cannot_be_done_moves_nothing(cell):
         )
         assert robot.call().success
         assert robot.moveit.visited[1][0] == pytest.approx(0.1)
+
+
+def test_a_broken_off_motion_fails_and_a_gripper_needs_no_joint_states(cell):
+    with cell(execute=True, silent=True) as robot:
+        robot.moveit.on_motion = lambda: setattr(robot.moveit, "place", [9.0, 9.0, 9.0])
+        assert robot.call().message.startswith("failed: the motion ended with CONTROL_FAILED")
+        assert len(robot.moveit.heard["execute"]) == 1
+
+        robot.moveit.on_motion = lambda: None
+        assert robot.call().message.startswith("picked")
 
 
 def patiently(robot, words):

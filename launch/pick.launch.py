@@ -1,0 +1,97 @@
+"""The detector and the pick node, beside a running MoveIt.
+
+It takes detector.launch.py's arguments too.
+"""
+
+from pathlib import Path
+
+import yaml
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+    SetLaunchConfiguration,
+    Shutdown,
+)
+from launch.conditions import IfCondition
+from launch_ros.actions import Node, SetParametersFromFile
+
+ROBOTS = Path(get_package_share_directory("grasp_perception")) / "config/robots"
+
+# Left empty, these keep the value in the robot's file.
+SETTINGS = {
+    "execute": "true to move the robot. Otherwise it only plans.",
+    "hover_only": "true to stop above the grasp, as a check of the calibration.",
+    "speed": "The share of the robot's top speed. 0.1 by default.",
+    "camera_pose": "A calibration to publish: x y z qx qy qz qw, or easy_handeye2's .calib file.",
+    "camera_parent": "The frame that those numbers are in: a wrist link, or else the base.",
+    "camera_frame": "The frame that they place. camera_link by default.",
+    "tote": "Its floor's middle, inner size and turn: x y z length width height yaw.",
+    "view_pose": "Where the hand's link goes before each look: x y z qx qy qz qw.",
+    "drop_pose": "Where it lets go.",
+    "view_joints": "Joint positions, in place of view_pose.",
+    "drop_joints": "Joint positions, in place of drop_pose.",
+    "group": "The arm's planning group.",
+    "base_frame": "The frame of every pose.",
+    "gripper": "The hand, for both nodes.",
+    "gripper_action": "The gripper's action.",
+    "gripper_action_type": "GripperCommand or ParallelGripperCommand.",
+}
+
+
+def robot_file(name):
+    shipped = {path.stem: path for path in ROBOTS.glob("*.yaml")}
+    path = shipped.get(name, Path(name).expanduser())
+    if not path.is_file():
+        names = ", ".join(sorted(shipped))
+        raise FileNotFoundError(
+            f"robot: there is no {name!r}. Give {names}, or a file like theirs."
+        )
+    return path
+
+
+def pick(context):
+    given = context.launch_configurations
+    path = robot_file(given["robot"])
+    changes = {name: given[name] for name in SETTINGS if given[name]}
+    try:
+        robot = yaml.safe_load(path.read_text("utf-8-sig"))["/**"]["ros__parameters"] | changes
+        gripper, base = robot["gripper"], robot["base_frame"]
+    except (KeyError, TypeError) as error:
+        raise ValueError(
+            f"robot: {path} needs gripper and base_frame under /** and ros__parameters. "
+            f"Start from a file in {ROBOTS}."
+        ) from error
+    simulated = given.get("use_sim_time") or str(given.get("camera") == "gazebo")
+    if IfCondition(simulated).evaluate(context):
+        changes["use_sim_time"] = True
+    return [
+        SetParametersFromFile(str(path)),  # the detector needs the hand's link and joint too
+        SetLaunchConfiguration("gripper", gripper),
+        SetLaunchConfiguration("target_frame", base),
+        SetLaunchConfiguration("params_file", given.get("params_file", str(path))),
+        Node(
+            package="grasp_perception",
+            executable="pick",
+            parameters=[changes] if changes else [],
+            output="screen",
+            on_exit=Shutdown(),
+        ),
+    ]
+
+
+def generate_launch_description():
+    robots = "panda_demo, panda, ur5e_robotiq_2f85, or a parameter file like theirs."
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument("robot", description=robots),
+            *(
+                DeclareLaunchArgument(name, default_value="", description=text)
+                for name, text in SETTINGS.items()
+            ),
+            OpaqueFunction(function=pick),
+            IncludeLaunchDescription(str(Path(__file__).with_name("detector.launch.py"))),
+        ]
+    )

@@ -1,0 +1,51 @@
+"""pick.launch.py under `ros2 launch`, from a replayed camera to stand-in servers."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+pytest.importorskip("moveit_msgs")
+pytest.importorskip("control_msgs")
+pytest.importorskip("tf2_ros")
+
+from rig import PATIENCE, node_command, running
+from ros.moveit.stand_ins import Gripper, MoveIt, answer, ask, spinning, until
+from std_srvs.srv import Trigger
+
+from grasp_perception.ros.moveit.shapes import decode_boxes
+
+LAUNCH = "ros2", "launch", "grasp_perception", "pick.launch.py", "rviz:=false"
+# The rendered scene's camera, if the middle of its table is 0.5 m in front of the robot.
+CAMERA = "camera_pose:=0.5 -0.4 0.693 0.9659 0 0 -0.2588", "camera_frame:=camera_rgb_optical_frame"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _installed():
+    asked = ["ros2", "pkg", "prefix", "grasp_perception"]
+    if not shutil.which("ros2") or subprocess.run(asked, capture_output=True).returncode:
+        pytest.skip("needs `ros2 launch` and this package built with colcon and sourced")
+
+
+def test_a_named_robot_picks_from_a_calibrated_camera(make_rig):
+    moveit, joint = MoveIt(""), "robotiq_85_left_knuckle_joint"
+    hand = Gripper("", "robotiq_gripper_controller/gripper_cmd", joint, 0.7929, "parallel")
+    hand.thing, pick = 0.7, hand.create_client(Trigger, "pick/pick")
+    launch = [*LAUNCH, *CAMERA, "robot:=ur5e_robotiq_2f85", "execute:=true", "speed:=0.25"]
+    with spinning(moveit, hand), running(node_command("replay_node", "")), running(launch) as log:
+        until(lambda: "ready: running" in log())
+        until(lambda: answer(ask(pick, Trigger.Request())).message.startswith("picked"))
+    x, y, z = moveit.visited[-2]
+    assert np.hypot(x - 0.5, y) < 0.35
+    assert 0.1445 + 0.015 < z < 0.1445 + 0.1
+    assert moveit.heard["line"][-1].max_velocity_scaling_factor == 0.25
+    (table,) = decode_boxes(moveit.objects["pick_support"])
+    assert table.pose[2, 2:] == pytest.approx((1, -0.03), abs=0.004)
+
+
+def test_an_unknown_robot_is_answered_with_the_known_ones():
+    command = [*LAUNCH, "robot:=ur5"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode
+    assert "panda, panda_demo, ur5e_robotiq_2f85" in result.stdout + result.stderr
