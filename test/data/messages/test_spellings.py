@@ -1,0 +1,98 @@
+"""However one scene is sent, it gives the same frame."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from sensor_msgs.msg import RegionOfInterest
+from spellings import color_message, depth_message, header, info_message, photograph, pinhole
+
+from grasp_perception.data.messages.capture import Capture
+from grasp_perception.data.messages.presets import CameraSettings
+
+VGA = pinhole(640, 480)
+BENT = replace(VGA, distortion=(0.1, -0.19, 0.001, -0.002, 0.05))
+photograph = cache(photograph)
+
+
+def sent(camera=VGA, color="rgb8", depth="16UC1", lens=None, info=None, settings=None, **layout):
+    return Capture(
+        CameraSettings(**settings or {}),
+        color_message(photograph(camera)[0], color, **layout),
+        depth_message(photograph(lens or camera)[1], depth, **layout),
+        info or info_message(camera),
+    )
+
+
+def with_holes():
+    depth = photograph(VGA)[1].copy()
+    depth[:20], depth[:, :20], depth[-20:] = np.inf, np.nan, -np.inf
+    return replace(sent(), depth=depth_message(depth, "32FC1"))
+
+
+def cropped():
+    color, depth = (image[60:420, 100:580] for image in photograph(VGA))
+    roi = RegionOfInterest(x_offset=100, y_offset=60, width=480, height=360)
+    info = info_message(VGA, roi=roi)
+    return replace(sent(info=info), color=color_message(color), depth=depth_message(depth))
+
+
+def unregistered(camera, lens):
+    depth, info = depth_message(photograph(lens, aside=-0.025)[1]), info_message(lens)
+    depth.header = info.header = header(frame="infrared")
+    capture = sent(camera, settings={"depth_offset": (-0.025, 0, 0)})
+    return replace(capture, depth=depth, depth_info=info)
+
+
+COLORS = "bgr8 rgba8 bgra8 rgb16 mono8 mono16 bayer_grbg8 bayer_rggb8 yuv422 yuyv jpeg png"
+DEPTHS = [
+    "mono16",
+    "32FC1",
+    "16UC1; compressedDepth png",
+    "16UC1; compressedDepth rvl",
+    "32FC1; compressedDepth",
+    "16UC1; tiff compressed",
+]
+SIZES = [(320, 240), (424, 240), (848, 480), (960, 540), (1280, 720), (1920, 1080)]
+SPELLINGS = {
+    **{f"color {name}": lambda name=name: sent(color=name) for name in COLORS.split()},
+    **{f"depth {name}": lambda name=name: sent(depth=name) for name in DEPTHS},
+    **{f"{w}x{h}": lambda w=w, h=h: sent(pinhole(w, h)) for w, h in SIZES},
+    "padded and big-endian": lambda: sent(padding=6, big_endian=True),
+    "NaN and infinity": with_holes,
+    "distorted": lambda: sent(BENT),
+    "rectified": lambda: sent(info=info_message(BENT), settings={"rectified": True}),
+    "binned": lambda: sent(pinhole(320, 240), info=info_message(VGA, binning_x=2, binning_y=2)),
+    "cropped": cropped,
+    "smaller depth": lambda: sent(lens=pinhole(320, 240)),
+    "smaller color": lambda: sent(pinhole(320, 240), lens=VGA),
+    "unregistered": lambda: unregistered(BENT, pinhole(640, 480, 587)),
+    "unregistered and wider": lambda: unregistered(pinhole(1280, 720), pinhole(512, 424, 365)),
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _forget_the_photographs():
+    yield
+    photograph.cache_clear()
+
+
+def decoded(name):
+    frame, doubt = SPELLINGS[name]().decode(lambda *_: None)
+    assert doubt is None
+    return frame
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_the_frame_shows_the_scene_as_its_camera_would(name):
+    frame = decoded(name)
+    color, depth = photograph(frame.camera)
+    on_box = color[..., 0] > 2.0 * color[..., 1]
+    errors = np.abs(frame.depth - depth)
+    assert np.nanpercentile(errors, 99) < 0.0025
+    assert (errors[on_box] < 0.005).mean() > 0.9  # half a coarse pixel, on its steep sides
+    expected = color[on_box].mean(axis=0)
+    if "mono" in name and "color" in name:
+        expected = expected @ (0.299, 0.587, 0.114)
+    assert np.abs(np.median(frame.color[on_box], axis=0) - expected).max() < 15
