@@ -12,6 +12,7 @@ REACH = 0.11  # metres around a grasp: half a palm's length
 COLOR_CHANGE = 24  # of 255
 DEPTH_CHANGE, DEPTH_NOISE = 0.0015, 0.003  # metres, and what is added to that at a depth of 1 m
 FEW_CELLS = 12  # so many may change by chance
+CALM = 0.0005  # metres that depth wavers, up to which no more may
 CAMERA_SHIFT = 0.001  # metres, or radians
 
 
@@ -59,9 +60,12 @@ def _same_color(now: Array, before: Array) -> bool:
 def _same_depth(now: Array, before: Array, noise: float, grain: float) -> bool:
     """Holes come and go and edges flicker by a cell, so neither counts."""
     both = (now > 0) & (before > 0)
-    if not both.any() or abs(np.median((now - before)[both])) > noise:
+    shifts = (now - before)[both]
+    if not shifts.size or abs(np.median(shifts)) > noise:
         return False
     around, slack = np.ones((3, 3)), DEPTH_CHANGE + noise + grain
     nearest, farthest = cv2.erode(before, around), cv2.dilate(before, around)
     changed = (now > 0) & (nearest > 0) & ((now < nearest - slack) | (now > farthest + slack))
-    return bool(changed.sum() <= FEW_CELLS)
+    # A sensor whose surfaces waver also has ragged edges.
+    wavering = min(float(np.abs(shifts).clip(max=noise).mean()) / CALM, 3)
+    return bool(changed.sum() <= FEW_CELLS * max(1, wavering**2))

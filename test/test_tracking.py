@@ -1,6 +1,7 @@
 """`pytest -s` prints the figures of the still scenes."""
 
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from spellings import apart, pinhole
 
 from grasp_perception import Frame
 from grasp_perception.simulation.sensor import noisy_depth
+from grasp_perception.stillness import Snapshot
 from grasp_perception.tracking import Tracker
 
 SHOT = Shot(0.8, 25, pinhole(320, 240, 525))
@@ -83,3 +85,18 @@ def test_a_new_obstacle_ends_the_hold(follow, pipeline):
     follow(SHOT.frame(Box(yaw=0)))
     crowded = SHOT.frame(Box(yaw=0), Box((0.03, 0.02, 0.09), (0, 0.036), 0, (170, 165, 155)))
     assert list(follow(crowded).values()) == list(pipeline.detect(crowded))
+
+
+@pytest.mark.parametrize(("color", "step"), [((200, 50, 40), 0.002), ((170, 165, 155), 0.006)])
+def test_ragged_edges_are_told_from_a_small_move(pipeline, color, step):
+    random, box = np.random.default_rng(0), Box(color=color)
+    still = SHOT.frame(box)
+    moved = SHOT.frame(replace(box, spot=tuple(box.axes[:2, 1] * step)))
+    grasp = pipeline.detect(still)[0]
+
+    def seen(frame):
+        return Snapshot(Frame(frame.color, like_a_kinect(frame, random), frame.camera), np.eye(4))
+
+    stills = [seen(still) for _ in range(12)]
+    assert all(one.same_around(grasp, other) for one, other in combinations(stills, 2))
+    assert not any(seen(moved).same_around(grasp, earlier) for earlier in stills[:4])
