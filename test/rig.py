@@ -121,7 +121,7 @@ class Rig(Node):
 
     def trigger(self, service, meanwhile=lambda: None):
         call = self.begin(Trigger, service, Trigger.Request())
-        return self.until(call.result, meanwhile)
+        return self.until(call.result, meanwhile, 0.1)
 
     def set(self, **values):
         changes = [Parameter(name, value=v).to_parameter_msg() for name, v in values.items()]

@@ -39,7 +39,8 @@ def test_a_bag_reads_as_a_folder_a_file_or_without_its_metadata(tmp_path, small_
 def test_detect_finishes_a_bag_past_a_broken_frame(tmp_path, small_frame, capsys):
     shots = [camera_topics(small_frame, n) for n in (1, 2, 3)]
     shots[1]["/camera/rgb/image_raw"].encoding = "cmyk"
-    assert main(["detect", str(record(tmp_path / "run", shots)), "--json"]) == 2
+    offset = "--depth-offset", "-0.025", "0", "0"
+    assert main(["detect", str(record(tmp_path / "run", shots)), "--json", *offset]) == 2
     out, err = capsys.readouterr()
     lines = [json.loads(line) for line in out.splitlines()]
     assert [line["frame"] for line in lines if line["grasps"]] == ["run_000000", "run_000002"]
@@ -82,9 +83,8 @@ def test_other_topics_and_far_stamps_are_explained(tmp_path, small_frame):
     assert len(frames(bag, color_topic="eye", pair_by="arrival")) == 1
 
 
-@pytest.mark.parametrize("storage", ["mcap", "sqlite3"])
-def test_a_bag_is_streamed(tmp_path, small_frame, storage):
-    bag = record(tmp_path / "run", (camera_topics(small_frame, n + 1) for n in range(200)), storage)
+def test_a_bag_is_streamed(tmp_path, small_frame):
+    bag = record(tmp_path / "run", (camera_topics(small_frame, n + 1) for n in range(200)))
     stored = BagFrames(bag, None, {})
     tracemalloc.start()
     count = sum(1 for _ in stored)

@@ -21,6 +21,7 @@ TOPICS = {
     "info": "camera_info_topic",
     "depth_info": "depth_info_topic",
 }
+Offset = tuple[float, float, float] | tuple[float, float, float, float, float, float]
 
 
 class CameraSettings(BaseSettings):
@@ -41,7 +42,7 @@ class CameraSettings(BaseSettings):
         default=None,
         description="Whether depth is registered to color. If unset, the messages tell.",
     )
-    depth_offset: tuple[float, ...] | None = Field(
+    depth_offset: Offset | None = Field(
         default=None,
         description="Where TF does not say: the depth camera's x, y, z in metres in the color "
         "camera's optical frame, and optionally its roll, pitch and yaw in radians.",
@@ -72,8 +73,8 @@ class CameraSettings(BaseSettings):
     @field_validator("depth_offset")
     @classmethod
     def _is_a_pose(cls, offset: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        if offset is not None and (len(offset) not in (3, 6) or max(map(abs, offset[:3])) > 1):
-            raise ValueError(f"{offset} is not x, y, z in metres, with or without roll, pitch, yaw")
+        if offset is not None and max(map(abs, offset[:3])) > 1:
+            raise ValueError(f"{offset} is too far for a second lens. Give x, y and z in metres")
         return offset
 
 

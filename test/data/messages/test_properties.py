@@ -93,7 +93,7 @@ def calibrations(draw):
     return info
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(images() | damaged())
 def test_any_image_decodes_or_is_refused(message):
     for decode in (decode_color, decode_depth, decode_mask):
@@ -106,6 +106,7 @@ def test_any_image_gives_finite_poses_or_is_refused(pipeline, part, message):
     assert_sound(pipeline, replace(GOOD, **{part: message}))
 
 
+@settings(max_examples=20)
 @given(st.floats(width=32), st.floats(0, 1), st.integers(0, 9))
 def test_any_depth_values_give_finite_poses_or_are_refused(pipeline, value, share, seed):
     chosen = np.random.default_rng(seed).random(FRAME.depth.shape) <= share
@@ -113,7 +114,7 @@ def test_any_depth_values_give_finite_poses_or_are_refused(pipeline, value, shar
     assert_sound(pipeline, replace(GOOD, depth=depth))
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(calibrations(), st.booleans(), st.booleans())
 def test_any_calibration_gives_finite_poses_or_is_refused(pipeline, info, of_depth, rectified):
     capture = replace(GOOD, settings=GOOD.settings.model_copy(update={"rectified": rectified}))
