@@ -33,14 +33,17 @@ MOST_DIRECTIONS = 6
 # In log odds. The costs prefer what simulation forgives more readily than a real robot does.
 OFF_CENTRE_COST, COVERED_COST = 12.0, 25.0  # a metre
 TILT_COST = 1.5  # a radian
+HIDDEN_COST, HIDDEN_FREE = 2.0, 0.45  # for a finger that goes in behind the object
 UNSQUARED_COST, WALL_COST = 0.5, 2.0
 GOOD, POOR = 2.0, 0.5
+UNSQUARED_ASTRAY = 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class Plans(Placements):
     origin: Array  # the index of the placement that each was made for
     odds: Array  # the judge's log odds, less the costs
+    astray: Array  # how far each is from the plainest fit: central, square and deepest
     doubtful: Array
     cues: Array
 
@@ -114,7 +117,8 @@ class Planner:
         spots = _slid(fits.centre, yaws, slides)
         yaws, origins = (np.repeat(a, slides.shape[1]) for a in (yaws, rough.plans.origin[best]))
         fine, _ = self._try(heightmap, upright, spots, yaws, origins, ceilings)
-        unsquared = replace(rough.plans, odds=rough.plans.odds - UNSQUARED_COST)
+        odds, astray = rough.plans.odds - UNSQUARED_COST, rough.plans.astray + UNSQUARED_ASTRAY
+        unsquared = replace(rough.plans, odds=odds, astray=astray)
         return [unsquared, fine.plans] if fine else [unsquared], verdicts
 
     def _try(
@@ -134,10 +138,13 @@ class Planner:
         if not len(fits.start):
             return None, verdicts
         origins = origins[fits.start]
+        deepest = np.full(len(spots), np.inf)
+        np.minimum.at(deepest, fits.start, fits.tip)
         unseen = self.placements.unseen[origins] * self.real_floor
         cues = read_cues(heightmap, upright, fits, sections, unseen, self.gripper)
         costs = OFF_CENTRE_COST * np.abs(cues.off_centre).clip(max=0.06)
         costs += COVERED_COST * cues.covered + WALL_COST * cues.wall + TILT_COST * heightmap.tilt
+        costs += HIDDEN_COST * (cues.hidden - HIDDEN_FREE).clip(0)
         plans = Plans(
             points=np.column_stack([fits.centre, fits.tip + self.gripper.tip_reach]) @ axes,
             closing=fits.closing @ axes[:2],
@@ -146,6 +153,7 @@ class Planner:
             unseen=unseen,
             origin=origins,
             odds=shipped_judge()(cues.values) - costs,
+            astray=np.abs(cues.off_centre) + fits.tip - deepest[fits.start],
             doubtful=cues.doubtful,
             cues=cues.values,
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,17 +13,19 @@ from .geometry.limits import NO_LIMITS, Limits
 from .geometry.placement import Placements, place
 from .geometry.scene import Relief, Scene
 from .geometry.suppression import distinct, repeats
-from .geometry.terrain import SURE, build_terrain
+from .geometry.terrain import build_terrain
 from .grasp import Grasp, Grasps
 from .gripper import PANDA, Gripper
-from .planning import Planner, Plans, best_of_each
+from .planning import GOOD, Planner, Plans, best_of_each
 from .rectangle import Rectangle
 from .scoring.calibration import Calibration
+from .scoring.trust import FAINT, PLAUSIBLE, floats, intrudes, vouched
 
 MOST_FITTED = 32  # candidates, unless more grasps than that are asked for
-PLAUSIBLE = 0.2  # the detector's own score that a place needs; a doubtful one needs SURE
-COMPANY, CROWD = 0.08, 1.2  # metres, and a sum of scores within that distance
 SLACK = 0.03  # metres; the fit may still bring a candidate this far into the workspace
+# Fits centimetres apart differ by a thousandth in chance, so noise would choose among them. The
+# plainest wins instead: the others lose up to this share, most of it within so many metres.
+TIE, TIE_REACH = 0.015, 0.01
 _MISFITS = {FLAT: "flat", TOO_WIDE: "too_wide", BLOCKED: "blocked"}
 
 
@@ -62,11 +64,10 @@ class Selector:
         self, candidates: Sequence[Candidate], scene: Scene, rejected: Counter[str]
     ) -> tuple[Plans | None, Array]:
         """Every fit of the hand, and the detector's score for the candidate behind each."""
-        assert scene.relief and self.gripper
-        plausible, sure = (PLAUSIBLE, SURE) if self.min_score else (0, 0)
-        likely = [candidate for candidate in candidates if candidate.score >= plausible]
-        rejected["low_score"] += len(candidates) - len(likely)
-        drawn, placements = self._placed(likely, scene, scene.relief, rejected)
+        assert scene.relief
+        heard = [each for each in candidates if each.score >= FAINT or not self.min_score]
+        rejected["low_score"] += len(candidates) - len(heard)
+        drawn, placements = self._placed(heard, scene, scene.relief, rejected)
         if not placements:
             return None, np.zeros(0)
         apart = distinct(placements.points, placements.closing)
@@ -74,16 +75,42 @@ class Selector:
         rejected.update(duplicate=len(drawn) - len(apart), surplus=len(apart) - len(chosen))
         drawn, placements = [drawn[index] for index in chosen], placements[chosen]
 
-        terrain = build_terrain(scene.relief, scene.hidden, placements, drawn)
-        planner = Planner(terrain, placements, self.gripper, scene.relief.support.real)
-        plans, verdicts = planner.plan()
-        rejected.update(_MISFITS[verdict] for verdict in verdicts.tolist() if verdict in _MISFITS)
-        if not plans:
-            return None, np.zeros(0)
         scores = np.array([score for score, _ in drawn])
-        trusted = ~plans.doubtful | _vouched(placements.points, scores, sure)[plans.origin]
+        backed = vouched(placements.points, scores)
+        faint = (scores < PLAUSIBLE) & bool(self.min_score)
+        found: list[Plans] = []
+        # Faint places take as long to fit as the others, so they wait until they are needed.
+        for group in (np.flatnonzero(~faint), np.flatnonzero(faint)):
+            if found and found[0].odds.max() > GOOD:
+                rejected["low_score"] += len(group)
+            elif group.size:
+                own = [drawn[index] for index in group]
+                if plans := self._fit(own, placements[group], backed[group], scene, rejected):
+                    found.append(replace(plans, origin=group[plans.origin]))
+        plans = Plans.joined(found) if found else None
+        return plans, scores[plans.origin] if plans else np.zeros(0)
+
+    def _fit(
+        self,
+        drawn: Sequence[Candidate],
+        placements: Placements,
+        backed: Array,
+        scene: Scene,
+        rejected: Counter[str],
+    ) -> Plans | None:
+        assert scene.relief and self.gripper
+        terrain, support = build_terrain(scene, placements, drawn), scene.relief.support
+        plans, verdicts = Planner(terrain, placements, self.gripper, support.real).plan()
+        rejected.update(_MISFITS[verdict] for verdict in verdicts.tolist() if verdict in _MISFITS)
+        if not plans or not self.min_score:
+            return plans
+        scores = np.array([score for score, _ in drawn])
+        doubtful = plans.doubtful | intrudes(placements.points, scores, support)[plans.origin]
+        trusted = ~doubtful | backed[plans.origin]
+        if support.real:
+            trusted &= ~floats(terrain, placements.points)[plans.origin]
         rejected["doubtful"] += len(np.setdiff1d(plans.origin, plans.origin[trusted]))
-        return plans[trusted] if trusted.any() else None, scores[plans.origin[trusted]]
+        return plans[trusted] if trusted.any() else None
 
     def _placed(
         self, candidates: Sequence[Candidate], scene: Scene, relief: Relief, rejected: Counter[str]
@@ -110,6 +137,7 @@ class Selector:
             columns, rows = pixels.clip(0, np.array(mask.shape[::-1]) - 1).T
             allowed &= mask[rows, columns]
         chances = self.calibration.chance(scores, plans.odds)
+        chances *= 1 + TIE * np.expm1(-plans.astray / TIE_REACH)
         chosen = best_of_each(plans.origin, chances + allowed)
         chosen = chosen[np.argsort(-chances[chosen], kind="stable")]
         best = plans[chosen]
@@ -129,12 +157,6 @@ class Selector:
         if self.gripper and grasp.position and not _in_view(grasp.rectangle.corners(), scene):
             return "outside_image"  # nothing is known of where that finger would go
         return _unwanted(grasp.rectangle, scene)
-
-
-def _vouched(points: Array, scores: Array, sure: float) -> Array:
-    """Whether each place is near one that the detector is sure of, or in a crowd, as in a pile."""
-    company = scores * (np.linalg.norm(points[:, None] - points, axis=2) < COMPANY)
-    return np.asarray((company.max(axis=1) >= sure) | (company.sum(axis=1) >= CROWD))
 
 
 def _in_view(pixels: Array, scene: Scene) -> bool:

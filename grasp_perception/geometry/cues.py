@@ -21,6 +21,7 @@ class Cues(NamedTuple):
     wall: Array  # whether it runs on further than most objects do
     covered: Array  # how high something stands on the object
     off_centre: Array  # from the grasp to the middle of the object, sideways
+    hidden: Array  # the cosine between the closing line and the line of sight
 
 
 def read_cues(
@@ -40,6 +41,7 @@ def read_cues(
     off_centre = (to_middle * left).sum(axis=1)
     to_camera = heightmap.axes @ heightmap.terrain.camera - np.column_stack([fits.centre, fits.top])
     to_camera /= np.linalg.norm(to_camera, axis=1, keepdims=True)
+    along_sight = (to_camera[:, :2] * fits.closing).sum(axis=1)
     height = fits.top - heightmap.floor(fits.anchor)
     shared = [
         np.sqrt(bite.clip(0, 0.06)),
@@ -56,7 +58,7 @@ def read_cues(
         body[:, 3].clip(max=0.45),
         (body[:, 4] - fits.top).clip(0, 0.06),
         body[:, 5],
-        (to_camera[:, :2] * fits.closing).sum(axis=1),
+        along_sight,
         np.abs((to_camera[:, :2] * left).sum(axis=1)),
         *surroundings,
     ]
@@ -72,7 +74,8 @@ def read_cues(
     riddled = (unseen > HOLED) & (heightmap.terrain.holes > HOLED / 2)
     too_faint = riddled | (height < 0.006 + 4 * heightmap.terrain.noise)
     speck = (height > 0.08) & (body[:, 3] < 0.02)
-    return Cues(values.astype(np.float32), too_large | too_faint | speck, wall, covered, off_centre)
+    doubtful = too_large | too_faint | speck
+    return Cues(values.astype(np.float32), doubtful, wall, covered, off_centre, np.abs(along_sight))
 
 
 def _bodies(heightmap: HeightMap, upright: HeightMap, fits: Fits) -> Array:

@@ -44,6 +44,8 @@ class HeightMap:
         # Closing fills the gaps between points and leaves outlines where they are.
         gap = np.ones((round(2.2 * terrain.spacing / CELL) | 1,) * 2, np.uint8)
         self._heights = cv2.morphologyEx(heights, cv2.MORPH_CLOSE, gap)
+        between_rows = _row_gap(self.axes @ terrain.camera - spots.mean(axis=0), terrain.spacing)
+        self._heights = cv2.morphologyEx(self._heights, cv2.MORPH_CLOSE, between_rows)
         self._backdrop = float(spots[:, 2].min()) - BACKDROP
         if not real_floor:
             self._heights.clip(self._backdrop, out=self._heights)
@@ -80,3 +82,11 @@ class HeightMap:
         u, v = x - sin * across + cos * along, y + cos * across + sin * along
         flat = u.reshape(len(u), -1), v.reshape(len(v), -1)
         return cv2.remap(image, *flat, cv2.INTER_NEAREST, borderValue=(UNSEEN,)).reshape(u.shape)
+
+
+def _row_gap(sight: Array, spacing: float) -> Array:
+    """A line that spans the gaps between rows of points, which widen as the sight grazes."""
+    reach = 2.5 * spacing * sight[:2] / max(sight[2], 0.2 * np.linalg.norm(sight)) / CELL
+    x, y = np.rint(reach).astype(int).tolist()
+    line = np.zeros((2 * abs(y) + 1, 2 * abs(x) + 1), np.uint8)
+    return cv2.line(line, (abs(x) - x, abs(y) - y), (abs(x) + x, abs(y) + y), (1,))

@@ -84,6 +84,13 @@ def place(rectangles: Sequence[Rectangle], relief: Relief) -> tuple[Placements, 
     one, other = support.meet(rays, height.clip(0)[:, None]).transpose(1, 0, 2)
     points, span = (one + other) / 2, other - one
 
+    # Under a grazing sight, a small error in that height would move the place far along it.
+    on_top = np.abs(heights[:, _MIDDLE] - height[:, None]) < 0.006
+    ranges = np.where(on_top, np.hypot(*relief.points[:2, rows, columns])[:, _MIDDLE], np.nan)
+    own = np.hypot(*points[:, :2].T)
+    grazing = on_top.any(axis=1) & (own > support.camera_height - height)
+    points[grazing, :2] *= (_quantile(ranges, 0.5)[grazing] / own[grazing])[:, None]
+
     retreat = np.tile(UP, (len(points), 1))
     if not support.real:
         normals = _quantile(relief.normals[:, rows, columns][..., _MIDDLE], 0.5).T

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..rectangle import Rectangle
 from .cloud import pixel_rays, subsample
 from .placement import Placements
-from .scene import Relief
+from .scene import Scene
 
 # All lengths are metres.
 REACH = 0.17  # from a grasp to the farthest thing that bears on it
@@ -19,6 +19,7 @@ BEND = 0.012  # the most that a sensor, a mat or a bin's floor moves the table f
 LEVEL_WINDOW = 0.2
 HOLE_HEIGHT = 0.016  # the least that is assumed for something that depth does not show
 SPIKE = 0.02
+LEAST_CONTRAST = 8  # of 255
 HOLED, TRACE, SURE = 0.15, 0.01, 0.5  # two shares of a rectangle, and a detector's score
 
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
@@ -35,12 +36,13 @@ class Terrain:
 
 
 def build_terrain(
-    relief: Relief,
-    hidden: Array | None,
+    scene: Scene,
     placements: Placements,
     drawn: Sequence[tuple[float, Rectangle]],
 ) -> Terrain:
     """Around the placements, which came from the `drawn` scores and rectangles."""
+    relief, hidden = scene.relief, scene.hidden
+    assert relief
     support, stride = relief.support, relief.stride
     distances = support.to_camera(placements.points)[:, 2]
     pitch = stride / relief.camera.fx
@@ -64,6 +66,9 @@ def build_terrain(
         holes &= ~subsample(hidden, stride)[window]
     boxes = [replace(box, x=box.x - left, y=box.y - top) for box in boxes]
     solid = _unseen_objects(boxes, np.array([score for score, _ in drawn]), placements, holes)
+    if holes.mean() > HOLED / 2:  # a dark or shiny support has holes of its own
+        color = subsample(scene.frame.color, stride)[window[1:]]
+        solid &= _stands_out(color, solid, ~np.isnan(heights) & ~raised)
     if solid.any():
         rays = pixel_rays(relief.camera, stride)[window][:, solid].T
         points[:, solid] = support.meet(rays, _nearest(heights)[solid].clip(HOLE_HEIGHT)).T
@@ -111,6 +116,18 @@ def _unseen_objects(
         elif has_trace:
             _fill(within, replace(box, opening=0.55 * box.opening))
     return (holes & around.view(bool)) | within.view(bool)
+
+
+def _stands_out(color: Array, solid: Array, table: Array) -> Array:
+    """Which patches of `solid` differ in color from the table around them."""
+    count, patches = cv2.connectedComponents(solid.view(np.uint8))
+    rims = cv2.dilate(patches.astype(np.float32), np.ones((5, 5))).astype(int) * table
+
+    def means(labels: Array) -> Array:
+        sums = [np.bincount(labels.ravel(), color[..., c].ravel(), count) for c in range(3)]
+        return np.array(sums) / np.bincount(labels.ravel(), minlength=count).clip(1)
+
+    return (np.abs(means(patches) - means(rims)).max(axis=0) > LEAST_CONTRAST)[patches]
 
 
 def _fill(image: Array, box: Rectangle) -> None:

@@ -1,4 +1,4 @@
-"""However one scene is sent, it gives the same frame."""
+"""However one scene is sent, the frame and top pose are the same. `pytest -s` prints figures."""
 
 from dataclasses import replace
 from functools import cache
@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 from sensor_msgs.msg import RegionOfInterest
-from spellings import color_message, depth_message, header, info_message, photograph, pinhole
+from spellings import apart, color_message, depth_message, header, info_message, photograph, pinhole
 
 from grasp_perception.data.messages.capture import Capture
 from grasp_perception.data.messages.presets import CameraSettings
@@ -96,3 +96,11 @@ def test_the_frame_shows_the_scene_as_its_camera_would(name):
     if "mono" in name and "color" in name:
         expected = expected @ (0.299, 0.587, 0.114)
     assert np.abs(np.median(frame.color[on_box], axis=0) - expected).max() < 15
+
+
+def test_the_top_pose_is_within_3_mm_and_3_degrees(pipeline):
+    bests = {name: pipeline.detect(decoded(name))[0] for name in SPELLINGS}
+    poses = {name: (best.position, best.orientation) for name, best in bests.items()}
+    gaps = {name: apart(poses["color bgr8"], pose) for name, pose in poses.items()}
+    print("{} spellings: {:.1f} mm, {:.1f}°".format(len(gaps), *np.max([*gaps.values()], axis=0)))
+    assert not {name: gap for name, gap in gaps.items() if max(gap) >= 3}
