@@ -131,3 +131,38 @@ def test_the_score_threshold_holds_only_for_a_gripper(box_frame):
 def test_depth_with_no_surface_gives_no_pose(box_frame):
     frame = Frame(box_frame.color, np.zeros((480, 640), np.uint16), KINECT)
     assert select(frame, Shot().rectangle(Box())).rejected == {"no_support": 1}
+
+
+def test_a_faint_place_is_fitted_only_when_no_other_is_good():
+    shot, sure, faint = Shot(), Box(spot=(-0.12, 0)), Box(spot=(0.12, 0))
+    scene = build_scene(shot.frame(sure, faint, noise=0.001))
+    candidates = [Candidate(0.9, shot.rectangle(sure)), Candidate(0.08, shot.rectangle(faint))]
+    selector = Selector(min_score=0.01)
+    both = selector.select(candidates, scene)
+    assert (len(both), both.rejected) == (1, {"low_score": 1})
+    (alone,) = selector.select(candidates[1:], scene)
+    assert np.abs(shot.errors(faint, alone.position, alone.orientation)[0][:2]).max() < 0.02
+
+
+def test_the_thin_top_of_a_tall_box_is_found_under_a_grazing_sight():
+    shot, box = Shot(0.7, 60), Box((0.03, 0.04, 0.17), yaw=np.pi / 2)
+    # As a detector draws it, a little down the near face.
+    drawn = shot.rectangle(replace(box, size=(0.03, 0.04, 0.15)))
+    (grasp,) = select(shot.frame(box, noise=0.0005), drawn)
+    assert np.abs(shot.errors(box, grasp.position, grasp.orientation)[0][:2]).max() < 0.01
+
+
+def test_no_finger_goes_between_the_rows_of_points_on_a_broad_top():
+    shot, box = Shot(0.9, 62), Box((0.25, 0.16, 0.1), yaw=0)
+    drawn = replace(shot.rectangle(box), opening=14, jaw=14)
+    assert not select(shot.frame(box, noise=0.001), drawn)
+
+
+@pytest.mark.parametrize(("color", "grasps"), [((200, 50, 40), 1), (None, 0)])
+def test_among_many_holes_only_one_of_another_color_is_an_object(color, grasps):
+    shot, patch = Shot(0.8, 0), Box((0.1, 0.03, 0.0001), color=color or (0, 0, 0))
+    frame = shot.frame(patch) if color else shot.frame()
+    depth = np.where(shot.trace([patch])[3] == 0, np.nan, frame.depth)
+    depth[:, 150:230] = depth[:, 420:500] = np.nan
+    found = select(Frame(frame.color, depth, KINECT), shot.rectangle(patch))
+    assert len(found) == grasps

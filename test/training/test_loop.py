@@ -1,9 +1,13 @@
+import errno
+import os
+
 import numpy as np
 import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.data.dataset import read_dataset
-from grasp_perception.detectors.weights import read_weights
+from grasp_perception.detectors.weights import CHECKPOINT, read_weights, write_weights
 from grasp_perception.evaluation.cross_validation import cross_validate
 from grasp_perception.training import descent, run
 from grasp_perception.training.recipe import read_recipe
@@ -77,3 +81,35 @@ def test_init_is_the_start_and_is_never_scored_on_what_it_saw(
         cross_validate(still, frames[2:], "image", tmp_path, "cpu", init=tmp_path / "second")
     with pytest.raises(GraspError, match="both --data and --extra"):
         cross_validate(still, frames, "image", tmp_path, "cpu", extra=frames)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(train, interrupted, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = (tmp_path / "resumed.checkpoint").read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(GraspError, match="resumed.checkpoint: No space left"):
+        train("resumed")
+    assert (tmp_path / "resumed.checkpoint").read_bytes() == before
+    assert not list(tmp_path.glob(".*partial"))
+
+
+def test_a_checkpoint_with_no_validation_keys_resumes(train, interrupted, tmp_path):
+    path = tmp_path / "resumed.checkpoint"
+    saved = read_weights(path, CHECKPOINT)
+    del saved.training["best"], saved.training["recipe"]["validation_share"]
+    write_weights(path, saved, CHECKPOINT)
+    assert same(train("resumed", validation_share=0.5), train("unbroken", validation_share=0))
+
+
+def test_the_best_epoch_is_kept_and_logged(train, tmp_path):
+    # So high a rate makes the loss wander.
+    train("kept", epochs=4, validation_share=0.34, learning_rate=0.3)
+    log = EventAccumulator(str(tmp_path / "kept.logs"), {"images": 0}).Reload()
+    losses = [event.value for event in log.Scalars("loss/validation")]
+    best = read_weights(tmp_path / "kept").training["best"]
+    assert len(losses) == len(log.Scalars("loss/training")) == len(log.Images("rectangles")) == 4
+    assert best == {"epoch": np.argmin(losses) + 1, "validation_loss": pytest.approx(min(losses))}
+    counts = read_weights(tmp_path / "kept").tensors["backbone.bn1.num_batches_tracked"]
+    assert counts == 2 * best["epoch"]
