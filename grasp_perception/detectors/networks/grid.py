@@ -22,6 +22,7 @@ CENTRES = (np.arange(CELLS) + 0.5) * CELL - 0.5
 def decode_grid(maps: Array) -> list[Candidate]:
     """Best first, in the crop's pixels."""
     logits, dx, dy, opening, jaw, sin, cos = maps
+    dx, dy = np.clip([dx, dy], -CELLS, CELLS)
     places = CENTRES + dx * CELL, CENTRES[:, None] + dy * CELL
     sides = (np.array([opening, jaw]) * CELL).clip(1, SIDE)
     table = np.stack([*places, wrap_angle(np.arctan2(sin, cos).astype(float) / 2), *sides], axis=2)

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -41,21 +42,24 @@ class GridPreprocessing(BaseModel):
 
 def network_input(view: View, preprocessing: Preprocessing | GridPreprocessing) -> Array:
     """(h, w, 8) float32. Whatever is unknown is zero."""
-    channels = np.zeros((*view.color.shape[:2], CHANNELS), np.float32)
-    channels[..., :3] = (view.color - IMAGENET_MEAN) / IMAGENET_STD
-    if view.shape is not None:
-        known = ~np.isnan(view.shape)
-        shape = np.where(known, view.shape, 0)
-        channels[..., 3:7] = shape
-        channels[..., 3] = np.arcsinh(shape[..., 0].clip(-0.05, 0.5) / preprocessing.height_unit)
-        channels[..., 7] = known[..., 0]
-    return channels
+    return cv2.merge(_planes(view, preprocessing.height_unit))
 
 
 def standardised_input(view: View, preprocessing: GridPreprocessing) -> Array:
     """(h, w, 7) float32. Whatever is unknown is zero."""
-    channels = network_input(view, preprocessing)
-    mean, deviation = np.array([preprocessing.mean, preprocessing.deviation], np.float32)
-    standard = (channels[..., :7] - mean) / deviation
-    standard[channels[..., 7] == 0, 3:] = 0
-    return standard
+    *planes, measured = _planes(view, preprocessing.height_unit)
+    statistics = zip(planes, preprocessing.mean, preprocessing.deviation, strict=True)
+    standard = [(plane - mean) / deviation for plane, mean, deviation in statistics]
+    return cv2.merge(standard[:3] + [plane * measured for plane in standard[3:]])
+
+
+def _planes(view: View, height_unit: float) -> list[Array]:
+    """A channel at a time, since NumPy is slow along a short last axis."""
+    statistics = zip(cv2.split(view.color), IMAGENET_MEAN, IMAGENET_STD, strict=True)
+    color = [(plane - mean) / deviation for plane, mean, deviation in statistics]
+    if view.shape is None:
+        return color + [np.zeros_like(color[0])] * (CHANNELS - 3)
+    shape = cv2.split(view.shape)
+    measured = (~np.isnan(shape[0])).astype(np.float32)
+    height, *normals = (cv2.patchNaNs(plane, 0) for plane in shape)
+    return [*color, np.arcsinh(height.clip(-0.05, 0.5) / height_unit), *normals, measured]

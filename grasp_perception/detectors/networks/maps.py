@@ -19,6 +19,7 @@ FIELDS = 6
 STRIDE = 4  # view pixels a cell
 TYPICAL_SIDE = 16.0  # view pixels; sizes are relative to this
 LOWEST_VOTER, MOST_VOTERS = 0.15, 3000
+WILD = 16  # no trained network's field comes near this
 JAW_GAIN = 1.2  # a jaw's width is the least certain side, and too narrow misses more than too wide
 
 
@@ -50,7 +51,7 @@ def _best_cells(logits: Array, eligible: Array, most: int) -> Array:
 
 def _rectangles(maps: Array, cells: Array) -> Array:
     angle_bin, row, column = np.unravel_index(cells, maps.shape[1:])
-    dx, dy, turn, opening, jaw = maps[1:, angle_bin, row, column]
+    dx, dy, turn, opening, jaw = maps[1:, angle_bin, row, column].clip(-WILD, WILD)
     angle = (angle_bin + turn) * math.pi / maps.shape[1]
     sides = TYPICAL_SIDE * np.exp(np.clip([opening, jaw], -4, 4))
     return np.column_stack([(column + dx) * STRIDE, (row + dy) * STRIDE, angle, *sides]).astype(

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 LEAST = 0.1
 
@@ -15,7 +14,9 @@ class PELU(nn.Module):
         self.a, self.b = nn.Parameter(torch.tensor(1.0)), nn.Parameter(torch.tensor(1.0))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.a * functional.elu(x / self.b)
+        # On a CPU, torch's own ELU and the gradient of a division are several times slower.
+        scaled = x * self.b.reciprocal()
+        return self.a * (scaled.relu() + (scaled.clamp(max=0).exp() - 1))
 
 
 @torch.no_grad()

@@ -7,8 +7,8 @@ pretrained: null  # it has no ImageNet weights; see --init
 
 # These mean what they do in resnet.yaml.
 epochs: 60
-steps_per_epoch: 50
-batch_size: 16
+steps_per_epoch: 100
+batch_size: 8
 learning_rate: 0.001
 weight_decay: 0.05
 validation_share: 0.1
