@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from grasp_perception.cli.main import main
+from grasp_perception.detectors.weights import read_weights
 
 
 @pytest.fixture
@@ -121,11 +122,20 @@ def test_trained_weights_run_by_their_file_alone(run, folder, quick_recipe, tmp_
     assert out != run("detect", folder, "--json")[1]
 
 
+def test_fine_tuning_starts_from_the_shipped_weights(run, folder, quick_recipe, tmp_path):
+    weights = tmp_path / "mine.safetensors"
+    run("train", quick_recipe, "--init", "shipped", "--data", folder, "--output", weights)
+    assert json.loads(run("evaluate", "--data", folder, "--weights", weights, "--json")[1])["top1"]
+    assert "cornell-rgbd" in str(read_weights(weights).training["init"])
+
+
 def test_evaluate_counts_a_wrong_label_as_a_miss(run, folder):
     (folder / "ccpos.txt").write_text("1 1\n20 1\n20 9\n1 9\n")
     summary = json.loads(run("evaluate", "--data", folder, "--json")[1])
     assert (summary["top1"], summary["missed"]) == (5 / 6, ["c"])
-    assert "83.3% (5 of 6" in run("evaluate", "--data", folder)[1]
+    sheet = folder.parent / "misses.png"
+    assert "83.3% (5 of 6" in run("evaluate", "--data", folder, "--failures", sheet)[1]
+    assert cv2.imread(sheet).any()
 
 
 def test_cross_validation_reuses_only_its_own_folds(run, folder, quick_recipe, tmp_path):

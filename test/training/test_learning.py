@@ -3,22 +3,36 @@
 import pytest
 
 from grasp_perception.data.dataset import read_dataset
+from grasp_perception.detectors.loading import SHIPPED
 from grasp_perception.evaluation.metric import score_frames
 from grasp_perception.training.recipe import read_recipe
 from grasp_perception.training.run import train
 
-DENSE = {"steps_per_epoch": 100, "batch_size": 8, "crop_sizes": [48], "rendered_share": 0}
-GRID = {"steps_per_epoch": 50, "batch_size": 2}
-SETTINGS = {"resnet": DENSE, "collaborative": DENSE, "clustered": DENSE}
-SETTINGS |= {"thesis_resnet": GRID, "pelu": GRID, "alexnet": GRID}
+
+def two_frames(folder):
+    """Their boxes lie at right angles, so no one answer suits both."""
+    return read_dataset([folder])[::3]
 
 
-@pytest.mark.parametrize("name", SETTINGS)
-def test_a_recipe_learns_the_labels(name, folder, device):
-    recipe = read_recipe(name, epochs=1, **SETTINGS[name]).model_copy(update={"pretrained": None})
-    frames, weights = read_dataset([folder]), folder.parent / "learned"
-    # The boxes lie at different angles, so no one answer suits these.
-    frames = frames if SETTINGS[name] is DENSE else [frames[0], frames[3]]
-    train(recipe, frames, weights, device)
-    outcomes = score_frames(frames, weights=weights, device=device)
-    assert sum(outcome.standard for outcome in outcomes) >= max(2, len(frames) - 1)
+def hits(frames, weights, device):
+    return [outcome.standard for outcome in score_frames(frames, weights=weights, device=device)]
+
+
+@pytest.mark.parametrize(("name", "steps"), [("thesis_resnet", 80), ("alexnet", 80), ("pelu", 120)])
+def test_a_grid_recipe_learns_from_scratch(name, steps, folder, device):
+    recipe = read_recipe(name, epochs=1, steps_per_epoch=steps, batch_size=2, crop_centre="image")
+    frames, weights = two_frames(folder), folder.parent / "learned"
+    train(recipe.model_copy(update={"pretrained": None}), frames, weights, device)
+    assert hits(frames, weights, device) == [True, True]
+
+
+@pytest.mark.parametrize("name", ["resnet", "collaborative", "clustered"])
+def test_a_dense_recipe_learns_a_grasp_that_the_shipped_weights_avoid(name, folder, device):
+    for lengthwise in list(folder.glob("*cneg.txt")):
+        lengthwise.replace(folder / lengthwise.name.replace("cneg", "cpos"))
+    frames, weights = two_frames(folder), folder.parent / "learned"
+    shipped = SHIPPED / "resnet.safetensors"
+    assert hits(frames, shipped, device) == [False, False]
+    brief = {"epochs": 1, "steps_per_epoch": 60, "batch_size": 4, "crop_sizes": [48]}
+    train(read_recipe(name, rendered_share=0, **brief), frames, weights, device, shipped)
+    assert hits(frames, weights, device) == [True, True]

@@ -91,8 +91,10 @@ class GridHead(nn.Module):
         self.confidences = nn.Linear(for_confidences, CELLS**2)
         self.rectangles = nn.Linear(for_rectangles, (FIELDS - 1) * CELLS**2)
         with torch.no_grad():
-            for layer in (self.confidences, self.rectangles):
-                layer.weight.mul_(0.1)
+            # Cells start alike. Otherwise their gradients cancel, and no angle is learned for long.
+            first = self.rectangles.weight[: FIELDS - 1]
+            self.rectangles.weight.copy_(first.repeat_interleave(CELLS**2, 0))
+            self.confidences.weight.mul_(0.1)
             self.confidences.bias.fill_(-3)  # most cells hold no grasp
             typical = torch.tensor([0, 0, 1, 0.6, 0, 0])
             self.rectangles.bias.copy_(typical.repeat_interleave(CELLS**2))
