@@ -3,8 +3,11 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
 
 import tyro
+from pydantic import BaseModel, Field, create_model
+from pydantic.fields import FieldInfo
 
 from ..data.bag_frames import BagFrame, BagFrames
 from ..data.bags import is_bag
@@ -19,6 +22,21 @@ from ..settings import Settings
 from ..stopwatch import Stopwatch
 
 
+def _flag(field: FieldInfo) -> Any:
+    """Unset by default, so that any value overrules the camera's. Truth is spelled as in ROS."""
+    kind: Any = Literal["true", "false"] if field.annotation == bool | None else field.annotation
+    return kind | None, Field(default=None, description=field.description)
+
+
+if TYPE_CHECKING:
+    BagFlags = BaseModel
+else:
+    BagFlags = create_model(
+        "BagFlags", **{name: _flag(field) for name, field in CameraSettings.model_fields.items()}
+    )
+_NO_FLAGS = BagFlags()
+
+
 def detect(
     folder: tyro.conf.Positional[Path | None] = None,
     color: Path | None = None,
@@ -28,7 +46,7 @@ def detect(
     mask: Path | None = None,
     overlay: Path | None = None,
     settings: Settings = Settings(),
-    bag: CameraSettings = CameraSettings(),
+    bag: BagFlags = _NO_FLAGS,
 ) -> int:
     """Find grasps in a frame folder, in a rosbag2 recording, or in one frame.
 
@@ -41,9 +59,9 @@ def detect(
         json: Print one line of JSON a frame, in place of tables.
         mask: An image that is nonzero where grasps are wanted.
         overlay: A folder for pictures of the grasps.
-        bag: How to read a bag's topics.
+        bag: How to read a bag's topics, where that differs from its camera's parameters.
     """
-    given = bag.model_dump(exclude_defaults=True)
+    given = bag.model_dump(exclude_none=True)
     frames: Iterable[FrameFiles | BagFrame]
     if folder and not (color or depth) and is_bag(folder):
         frames = BagFrames(folder, str(camera) if camera else None, given)

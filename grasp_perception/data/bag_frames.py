@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,14 @@ from .messages import Message
 from .messages.capture import Capture
 from .messages.collector import Collector, Pair
 from .messages.pairing import STREAMS
-from .messages.presets import TOPICS, TRANSPORTS, camera_settings, presets_among, read_preset
+from .messages.presets import (
+    TOPICS,
+    TRANSPORTS,
+    camera_settings,
+    is_among,
+    preset_names,
+    read_preset,
+)
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +82,8 @@ class BagFrames:
 
     def __init__(self, path: Path, camera: str | None, given: Mapping[str, Any]) -> None:
         self._bag = Bag(path)
-        settings = camera_settings(read_preset(camera or self._recognize(given)) | dict(given))
+        preset = self._recognize(camera) if camera or not given.keys() & TOPICS.values() else {}
+        settings = camera_settings(preset | dict(given))
         self._topics = {s: self._find(s, getattr(settings, name)) for s, name in TOPICS.items()}
         found = {TOPICS[stream]: topic for stream, topic in self._topics.items() if topic}
         self._settings = settings.model_copy(update=found)
@@ -111,14 +119,25 @@ class BagFrames:
         if waiting:
             yield waiting
 
-    def _recognize(self, given: Mapping[str, Any]) -> str | None:
-        """The known camera whose topics the bag holds, unless it holds the usual ones."""
-        usual = "/" + camera_settings({}).depth_topic
-        if given.keys() & TOPICS.values() or any(t.startswith(usual) for t in self._bag.types):
-            return None
-        if cameras := presets_among(self._bag.types):
-            log.info("%s holds the topics of the camera %s", self._bag.path, cameras[0])
-        return next(iter(cameras), None)
+    def _recognize(self, camera: str | None) -> dict[str, Any]:
+        """The parameters of that camera, or else of any whose topics the bag holds.
+
+        Its topics may lie in a namespace, as long as no second namespace has a camera.
+        """
+        topics = self._bag.types
+        namespaces = {str(up).rstrip("/") for each in topics for up in PurePosixPath(each).parents}
+        found: dict[str, str | None] = {}
+        for name in [camera] if camera else [None, *preset_names()]:  # None has the usual topics
+            settings = camera_settings(read_preset(name))
+            found = {n: name for n in namespaces if is_among(settings, topics, n)} | found
+        if "" not in found and len(found) != 1:
+            return read_preset(camera)
+        namespace = min(found)
+        if found[namespace] != camera:
+            log.info("%s holds the topics of the camera %s", self._bag.path, found[namespace])
+        preset = read_preset(found[namespace])
+        relative = camera_settings(preset).model_dump(include=set(TOPICS.values()))
+        return preset | {key: str(PurePosixPath(namespace, each)) for key, each in relative.items()}
 
     def _find(self, stream: str, topic: str) -> str:
         """The stream's topic in the bag, perhaps compressed. Empty for a missing optional one."""

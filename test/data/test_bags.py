@@ -92,3 +92,40 @@ def test_a_bag_is_streamed(tmp_path, small_frame):
     tracemalloc.stop()
     assert count == 200
     assert peak < 0.5 * sum(path.stat().st_size for path in bag.iterdir())
+
+
+def kinect_topics(frame, namespace=""):
+    color, depth, info = camera_topics(frame, 1).values()
+    names = {"image_raw": color, "depth/image_raw": depth}
+    names |= {"camera_info": info, "depth/camera_info": info}
+    return {f"{namespace}/kinect/{name}": message for name, message in names.items()}
+
+
+def test_a_camera_is_found_in_its_namespace_unless_there_are_two(tmp_path, small_frame):
+    left, right = (kinect_topics(small_frame, side) for side in ("/arm/left", "/right"))
+    one, two = record(tmp_path / "one", [left]), record(tmp_path / "two", [left | right])
+    (plain,) = frames(record(tmp_path / "plain", [kinect_topics(small_frame) | right]))
+    for (frame,) in (frames(one), frames(one, "kinect_v1")):
+        assert np.array_equal(frame.depth, plain.depth, equal_nan=True)
+    with pytest.raises(GraspError, match="/arm/left/kinect/image_raw.*/right/kinect/image_raw"):
+        frames(two, "kinect_v1")
+
+
+def test_a_named_camera_without_its_depth_calibration_is_told_so(tmp_path, small_frame):
+    shot = kinect_topics(small_frame)
+    del shot["/kinect/depth/camera_info"]
+    with pytest.raises(GraspError, match="depth/camera_info. Check that the driver publishes"):
+        frames(record(tmp_path / "run", [shot]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "complaint"),
+    [
+        ("--registered false", "unregistered depth"),
+        ("--camera kinect_v1 --color-topic camera/rgb/image_raw", "no images on /kinect/depth"),
+    ],
+)
+def test_a_flag_may_be_false_or_the_default(tmp_path, small_frame, capsys, flags, complaint):
+    bag = record(tmp_path / "run", [camera_topics(small_frame, 1)])
+    assert main(["detect", str(bag), *flags.split()]) == 2
+    assert complaint in capsys.readouterr().err

@@ -100,10 +100,14 @@ class Capture:
             )
         needs = [f"its calibration on {settings.depth_info_topic}"] * (lens is None)
         needs += ["a transform between them, from TF or depth_offset"] * (to_color is None)
+        remedy = (
+            "Check that the driver publishes that, and that a bag records it."
+            if settings.registered is False and to_color is not None  # as when the camera is named
+            else "Give that, or name the camera, or turn on the driver's registration. If it is "
+            "on, set registered to true."
+        )
         raise GraspError(
-            f"unregistered depth: {frames}. Registering it needs {' and '.join(needs)}. Give "
-            "that, or name the camera, or turn on the driver's registration. If it is on, set "
-            "registered to true."
+            f"unregistered depth: {frames}. Registering it needs {' and '.join(needs)}. {remedy}"
         )
 
 

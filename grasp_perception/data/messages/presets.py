@@ -89,17 +89,18 @@ def _known() -> dict[str, CameraSettings]:
 
 def presets_among(topics: Collection[str], namespace: str = "") -> list[str]:
     """The known cameras whose images and calibration are among these absolute topics."""
+    return [name for name, camera in _known().items() if is_among(camera, topics, namespace)]
 
+
+def is_among(camera: CameraSettings, topics: Collection[str], namespace: str) -> bool:
     def offered(topic: str, endings: tuple[str, ...] = ()) -> bool:
         return any(f"{namespace}/{topic}{ending}" in topics for ending in ("", *endings))
 
-    return [
-        name
-        for name, camera in _known().items()
-        if offered(camera.color_topic, TRANSPORTS["color"])
+    return (
+        offered(camera.color_topic, TRANSPORTS["color"])
         and offered(camera.depth_topic, TRANSPORTS["depth"])
         and offered(camera.camera_info_topic)
-    ]
+    )
 
 
 def read_preset(camera: str | None) -> dict[str, Any]:
