@@ -29,12 +29,14 @@ class Moment(NamedTuple):
 
     steady: float  # on the monotonic clock
     clock: float | None  # on the node's clock, if known
+    arrival: float | None = None  # of a frame, on the node's clock
 
     def follows(self, other: "Moment") -> bool:
         stamped_before = (
             self.clock and other.clock and other.clock - REWIND < self.clock < other.clock
         )
-        return self.steady > other.steady and not stamped_before
+        looped = self.arrival and other.clock and self.arrival < other.clock
+        return self.steady > other.steady and bool(looped or not stamped_before)
 
 
 class Callers:

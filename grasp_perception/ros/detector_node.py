@@ -30,8 +30,8 @@ from .inputs import Inputs, Shot
 from .masks import Masks
 from .moveit.grasp_service import serve_plan_grasps
 from .outputs import Display, Outputs
-from .parameters import Live, declare
-from .running import run
+from .parameters import Live, declare, warn_of_misspellings
+from .running import interruptible, run
 from .services import serve_triggers
 from .settings import LOADED_ONCE, NodeSettings, StartSettings
 from .silence import unheard_output
@@ -56,10 +56,12 @@ class DetectorNode(Node):
         camera = self._declare_camera(start.camera)
         changeable = NodeSettings.model_fields.keys() - LOADED_ONCE
         settings = declare(self, NodeSettings, changeable=changeable)
-        pipeline = GraspPipeline(**settings.model_dump(include=set(Settings.model_fields)))
+        with interruptible(self):
+            pipeline = GraspPipeline(**settings.model_dump(include=set(Settings.model_fields)))
         self.transforms = Transforms(self)
         self._live = Live(self, settings, partial(self._tune, pipeline))
         self._tuned = self._live.current  # what the tracks were planned with
+        self._tried = self._live.current  # and the last frame, even if it failed
         self._tracker, self._callers = Tracker(), Callers()
         self._patience = start.silence_timeout
         if camera.registered is False:
@@ -71,6 +73,7 @@ class DetectorNode(Node):
         self._inputs = Inputs(self, camera, start, self._masks)
         serve_triggers(self, start.frame_timeout)
         serve_plan_grasps(self)
+        warn_of_misspellings(self)
         self._worker = threading.Thread(target=self._work, name="detection")
         self._worker.start()
         weights = settings.weights or f"the shipped {settings.detector or 'resnet'} weights"
@@ -125,7 +128,9 @@ class DetectorNode(Node):
             return WARN, trouble
         if settings.require_mask and not self._masks.current():
             return WARN, f"no mask on {self._masks.subscription.topic}, and require_mask is set."
-        if last[0] != OK:
+        # On demand no next frame clears a complaint, so a change of parameters does.
+        mended = settings.on_demand and self._tried is not self._live.current
+        if last[0] != OK and not mended:
             return last
         if settings.publish_tf and not self.transforms.available:
             return WARN, f"publish_tf is off: {NO_TF2}."
@@ -143,12 +148,14 @@ class DetectorNode(Node):
 
     def _work(self) -> None:
         while shot := self._inputs.take(self._wanted):
+            tuning = self._live.current
             try:
-                self._answer(shot, self._live.current)
+                self._answer(shot, tuning)
             except GraspError as error:
                 self._health.skipped(str(error), passing=isinstance(error, NoTransform))
             except Exception:  # a fault of ours must not leave a live node that never answers
                 self._health.bug()
+            self._tried = tuning
 
     def _decode(self, shot: Shot) -> tuple[Frame, str | None]:
         def between_cameras(target: str, source: str) -> Array | None:

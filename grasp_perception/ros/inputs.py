@@ -139,7 +139,8 @@ class Inputs:
             return
         clock = self._node.get_clock().now()
         stamp = pair.depth.header.stamp if seconds(pair.depth) else clock.to_msg()
-        taken = Moment(pair.began, self._exposure(pair, clock.nanoseconds * 1e-9))
+        arrival = clock.nanoseconds * 1e-9
+        taken = Moment(pair.began, self._exposure(pair, arrival), arrival)
         with self._changed:
             self._newest, self._fresh, self._paired = _Arrived(pair, stamp, taken), True, now
             self._changed.notify()

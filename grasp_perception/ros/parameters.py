@@ -5,6 +5,7 @@ ROS has no null, so an empty string stands for unset.
 
 import array
 from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
 from typing import Any, Generic, TypeVar
 
 from pydantic_core import to_jsonable_python
@@ -38,6 +39,19 @@ def declare(
                 default = [float(value) for value in default]  # an array has one type
             node.declare_parameter(name, "" if default is None else default, descriptor)
     return model(**given | _values(node, model))
+
+
+def given_names(node: Node) -> set[str]:
+    """The parameters that the user set at the start, if only to their defaults."""
+    return {name for name, each in node._parameter_overrides.items() if each.value != ""}
+
+
+def warn_of_misspellings(node: Node) -> None:
+    """ROS ignores an unknown parameter. One that resembles none of ours may be another node's."""
+    known = list(node.get_parameters_by_prefix(""))
+    for name in sorted(given_names(node).difference(known)):
+        if meant := get_close_matches(name, known, n=1, cutoff=0.8):
+            node.get_logger().warning(f"ignored the parameter {name}. Did you mean {meant[0]}?")
 
 
 class Live(Generic[Model, Built]):

@@ -1,9 +1,10 @@
 """The replay node: a frame folder or a bag as a camera."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 from rclpy.duration import Duration
@@ -21,7 +22,7 @@ from ..settings import BaseSettings
 from ..simulation.scenes import demo_frame
 from .camera_info import encode_camera
 from .images import encode_image
-from .parameters import declare
+from .parameters import declare, given_names, warn_of_misspellings
 from .running import run
 from .topics import CAMERA_INFO, COLOR, DEPTH, DEPTH_INFO, OPTICAL_FRAME
 
@@ -54,7 +55,9 @@ class ReplayNode(Node):
     def __init__(self) -> None:
         super().__init__("replay")
         self._settings = settings = declare(self, ReplaySettings)
-        stored = _stored(settings, declare(self, CameraSettings))
+        given = declare(self, CameraSettings).model_dump(include=given_names(self) - {"frame_id"})
+        warn_of_misspellings(self)
+        stored = _stored(settings, given)
         self._stored: Iterator[Stored] = (
             chain.from_iterable(repeat(stored)) if settings.loop else iter(stored)
         )
@@ -93,12 +96,11 @@ class ReplayNode(Node):
         self._depth.publish(encode_image(depth_millimetres(frame.depth), "16UC1", header))
 
 
-def _stored(settings: ReplaySettings, topics: CameraSettings) -> Iterable[Stored]:
+def _stored(settings: ReplaySettings, given: Mapping[str, Any]) -> Iterable[Stored]:
     if settings.frames is None:
         return [_Rendered()]
     folder = settings.frames.expanduser()
     if is_bag(folder):
-        given = topics.model_dump(exclude_defaults=True, exclude={"frame_id"})
         return BagFrames(folder, settings.camera, given)
     listed = list_frames(folder)
     if not any(files.depth for files in listed):

@@ -1,8 +1,10 @@
 """Runs a node as a program."""
 
+import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Thread
 
 import rclpy
@@ -13,6 +15,9 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Task
 
 from ..errors import GraspError
+
+_signals: list[int] = []
+_loading: list[Node] = []
 
 
 class Executor(SingleThreadedExecutor):
@@ -47,19 +52,42 @@ def every(node: Node, period: float, callback: Callable[[], None]) -> None:
     node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
+@contextmanager
+def interruptible(node: Node) -> Iterator[None]:
+    """Around a slow step of a node's start, before it has threads: Ctrl-C ends the program."""
+    _loading.append(node)
+    try:
+        _leave_if_asked()
+        yield
+    finally:
+        _loading.remove(node)
+
+
+def _on_signal(number: int, _: object) -> None:
+    _signals.append(number)
+    _leave_if_asked()
+
+
+def _leave_if_asked() -> None:
+    # An exception would not do: raised inside torch's import, it may be swallowed or abort.
+    if _signals and _loading:
+        Node.destroy_node(_loading.pop())  # which frees DDS's shared memory
+        rclpy.try_shutdown()
+        os._exit(0)
+
+
 def run(make_node: Callable[[], Node], finished: Callable[[Node], bool] = lambda _: False) -> int:
     """Spin until Ctrl-C or until `finished`. The status is 0, or 2 after a user's mistake."""
     # rclpy's own handlers would shut ROS down under a worker that is still publishing.
-    signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda received, _: signals.append(received))
+        signal.signal(number, _on_signal)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = None
     try:
         node = make_node()
         executor = Executor()
         executor.add_node(node)
-        while not signals and not finished(node):
+        while not _signals and not finished(node):
             executor.spin_once(timeout_sec=0.2)
     except GraspError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -13,6 +13,7 @@ from std_srvs.srv import Trigger
 
 from grasp_perception import read_frames
 from grasp_perception.ros import masks
+from grasp_perception.ros.detection import Moment
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
 
@@ -138,6 +139,13 @@ def test_on_demand_answers_only_a_frame_taken_after_the_call(rig, start, small_f
     later = time.monotonic() + 0.3
     rig.until(lambda: rig.heard["grasps"] and time.monotonic() > later)
     assert [answer.header.stamp for answer in rig.heard["grasps"]] == [fresh["depth"].header.stamp]
+
+
+def test_a_call_does_not_wait_for_a_looped_bag_to_catch_up():
+    called = Moment(1.0, 40.0)
+    assert Moment(1.1, 28.0, arrival=28.1).follows(called)
+    assert not Moment(1.1, 39.9, arrival=40.1).follows(called)
+    assert not Moment(0.9, 39.8, arrival=39.9).follows(called)
 
 
 def test_the_services_say_why_they_fail(make_rig, start):

@@ -52,6 +52,8 @@ def test_a_bag_is_played_in_a_loop(make_rig, small_frame, tmp_path):
         shot["/eye"] = shot.pop("/camera/rgb/image_raw")
     rig, bag = make_rig("bag"), record(tmp_path / "run", shots)
     rig.create_subscription(*INPUTS["color"], rig.heard["color"].append, 10)
-    with running(node_command("replay_node", "bag", frames=bag, color_topic="eye", rate=20)):
+    # A topic that is set to its default overrules the camera's too.
+    topics = {"camera": "xtion", "color_topic": "eye", "depth_topic": INPUTS["depth"][1]}
+    with running(node_command("replay_node", "bag", frames=bag, rate=20, **topics)):
         rig.until(lambda: len(rig.heard["color"]) > 4)
     assert (decode_color(rig.heard["color"][4]) == small_frame.color).all()

@@ -89,3 +89,19 @@ def test_unregistered_depth_is_refused_unless_vouched_for(make_rig, start, small
     else:
         assert "'infrared'" in told(rig, "unregistered depth", parts)
         assert not rig.heard["grasps"]
+
+
+def test_on_demand_a_mended_parameter_ends_the_complaint(make_rig, start, small_frame):
+    rig, parts = make_rig("mended"), messages(small_frame)
+    start("mended", target_frame="nowhere", tf_timeout=0)
+    rig.plug_in()
+    told(rig, "no transform", parts)
+    assert rig.set(on_demand=True, target_frame="").successful
+    rig.until(lambda: rig.status("idle"), lambda: rig.send(parts))
+
+
+def test_a_misspelled_parameter_is_named(start, capfd):
+    start("typo", minscore=0.5, robot_description="another node's")
+    log = capfd.readouterr().err
+    assert "ignored the parameter minscore. Did you mean min_score?" in log
+    assert log.count("ignored") == 1
