@@ -3,6 +3,7 @@
 It takes detector.launch.py's arguments too.
 """
 
+from difflib import get_close_matches
 from pathlib import Path
 
 import yaml
@@ -33,6 +34,10 @@ SETTINGS = {
     "drop_pose": "Where it lets go.",
     "view_joints": "Joint positions, in place of view_pose.",
     "drop_joints": "Joint positions, in place of drop_pose.",
+    "approach": "The least length of the straight way in. 0.1 by default.",
+    "lift": "And of the straight way up. 0.15 by default.",
+    "add_support": "false if the table is in the planning scene already.",
+    "max_age": "The most seconds from a frame to the approach. 10 by default.",
     "group": "The arm's planning group.",
     "base_frame": "The frame of every pose.",
     "gripper": "The hand, for both nodes.",
@@ -54,6 +59,9 @@ def robot_file(name):
 
 def pick(context):
     given = context.launch_configurations
+    # Launch ignores an argument that it does not know, and the arm would pick and not hover.
+    if slips := get_close_matches("hover_only", given.keys() - {"hover_only"}, 1, 0.65):
+        raise ValueError(f"there is no argument {slips[0]}. Write hover_only.")
     path = robot_file(given["robot"])
     changes = {name: given[name] for name in SETTINGS if given[name]}
     try:

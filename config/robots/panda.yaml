@@ -12,7 +12,8 @@
     arm_joints: [panda_joint1, panda_joint2, panda_joint3, panda_joint4, panda_joint5,
                  panda_joint6, panda_joint7]
 
-    # franka_gripper aborts a grip that ends more than 5 mm from the width that it was told.
+    # franka_gripper aborts a grip that ends more than 5 mm from the width that it was told,
+    # and shuts the hand when told any width that is narrower than the present one.
     regrip: true
     # It also refuses to open past the width that homing measured, which may be under 80 mm.
     joint_open: 0.0395

@@ -67,7 +67,7 @@ class Arm(Protocol):
         """Check that everything which a cycle will call is there."""
 
     def furnish(self, name: str, boxes: Sequence[Box]) -> None:
-        """Add an obstacle, or replace the one of this name."""
+        """Add an obstacle, or replace the one of this name. With no box, remove it."""
 
     def aim(self, target: Box | None) -> None:
         """Replace the one thing that the fingers may touch."""

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from ..arrays import Array
 from .arm import Arm, Cancelled, Fault, Move, NoPlan, Path, Sight, Stale
+from .ground import Ground
 from .hands import Hand
 from .memory import Failures
-from .poses import Box, pose_at
+from .poses import Box
 from .route import Route, Router
 from .settings import CycleSettings
 from .tote import Tote
@@ -46,7 +47,7 @@ class Cycle:
         self._tote = Tote.configured(settings)
         self._router = Router(arm, hand, settings, self._tote)
         self._failures = Failures(settings.avoid_for, clock)
-        self._has_floor = bool(self._tote) or not settings.add_support
+        self._ground = Ground(arm, settings, self._tote)
         # What a cycle that was cut short leaves to the next:
         self._way_out: Array | None = None
         self._widest_hold: float | None = None
@@ -82,6 +83,7 @@ class Cycle:
     def _run(self) -> Answer:
         settings, arm = self._settings, self._arm
         arm.prepare(settings.execute)
+        self._ground.prepare()
         if self._tote:
             arm.furnish("tote", self._tote.shell(settings.tote_wall, settings.support_margin))
         self._back_out()
@@ -143,19 +145,8 @@ class Cycle:
         sight = self._look(self._tote.inside(INSET, HEAP) if self._tote else None)
         if sight.choices:
             self._check_age(sight)
-            self._lay(sight.support)
+            self._ground.lay(sight.support)
         return sight
-
-    def _lay(self, support: Box | None) -> None:
-        if support and self._settings.add_support:
-            sunk = support.pose @ pose_at((0, 0, -self._settings.support_margin))
-            self._arm.furnish("support", [Box(sunk, support.size)])
-            self._has_floor = True
-        if not self._has_floor:
-            raise Fault(
-                "no surface is in view, so the arm could hit the table. Set tote, or put the "
-                "table in the planning scene yourself and set add_support to false."
-            )
 
     def _take(self, route: Route) -> bool:
         """The grasp counts as failed until the hold is certain."""

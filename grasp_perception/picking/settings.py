@@ -2,13 +2,19 @@
 
 import math
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from ..errors import GraspError
 from ..settings import BaseSettings
 from .arm import APPROACH, LIFT, Goal
 from .poses import pose_at
+
+# Without one of these, the arm would still move, and not as the user meant.
+GUARDS = "hover_only", "speed", "tote", "approach", "lift", "load_radius"
 
 
 def _split(value: Any) -> Any:
@@ -30,9 +36,24 @@ def _checked_tote(tote: tuple[float, ...]) -> tuple[float, ...]:
     return tote
 
 
+def _checked_joints(joints: tuple[float, ...]) -> tuple[float, ...]:
+    """MoveIt would drive a joint to its limit, in place of a position beyond it."""
+    if any(abs(position) > 6.3 for position in joints):
+        raise ValueError("give joint positions in radians")
+    return joints
+
+
+def refuse_misspelt(unknown: Iterable[str]) -> None:
+    """ROS ignores a parameter that a node does not know, and a robot's file holds others' too."""
+    for name in unknown:
+        if meant := get_close_matches(name, GUARDS, 1, 0.65):
+            raise GraspError(f"there is no parameter {name}. Write {meant[0]}, or remove it.")
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_split)]
 PoseNumbers = Annotated[Numbers, AfterValidator(_checked_pose)]
+Joints = Annotated[Numbers, AfterValidator(_checked_joints)]
 
 
 class CycleSettings(BaseSettings):
@@ -44,8 +65,8 @@ class CycleSettings(BaseSettings):
     drop_pose: PoseNumbers | None = Field(
         default=None, description="Where it lets go. If unset, it keeps hold."
     )
-    view_joints: Numbers | None = Field(default=None, description="In place of view_pose.")
-    drop_joints: Numbers | None = Field(default=None, description="In place of drop_pose.")
+    view_joints: Joints | None = Field(default=None, description="In place of view_pose.")
+    drop_joints: Joints | None = Field(default=None, description="In place of drop_pose.")
     arm_joints: Names | None = Field(default=None, description="The names for those positions.")
     tote: Annotated[Numbers, AfterValidator(_checked_tote)] | None = Field(
         default=None,

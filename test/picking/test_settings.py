@@ -6,7 +6,7 @@ import yaml
 from grasp_perception import GraspError
 from grasp_perception.picking.calibration import CameraSettings, load_mounting
 from grasp_perception.picking.hands import HANDS, load_hand
-from grasp_perception.picking.settings import CycleSettings
+from grasp_perception.picking.settings import CycleSettings, refuse_misspelt
 from grasp_perception.ros.moveit.settings import RobotSettings
 
 CALIBRATION = """\
@@ -55,12 +55,25 @@ def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
         ({"tote": "0.5 0 0 400 300 200 0"}, "metres and radians"),
         ({"tote": "0.5 0 0 0.4 0.3 0.2 90"}, "metres and radians"),
         ({"view_joints": "0 1", "arm_joints": "a b c"}, "one position for each"),
+        ({"view_joints": "0 -90", "arm_joints": "a b"}, "view_joints.*radians"),
         ({"drop_joints": "0", "arm_joints": "a", "drop_pose": "0 0 1 1 0 0 0"}, "not both"),
     ],
 )
 def test_a_bad_setting_is_named(given, words):
     with pytest.raises(GraspError, match=words):
         CycleSettings(**given)
+
+
+@pytest.mark.parametrize("name", ["hover", "hover_onyl", "hover-only", "max_speed", "totes"])
+def test_a_misspelt_guard_is_refused(name):
+    with pytest.raises(GraspError, match=f"no parameter {name}. Write (hover_only|speed|tote),"):
+        refuse_misspelt([name])
+
+
+def test_the_detectors_parameters_are_not_taken_for_misspellings(root):
+    for path in (root / "config/detector.yaml", *(root / "config/cameras").glob("*.yaml")):
+        (section,) = yaml.safe_load(path.read_text()).values()
+        refuse_misspelt(section["ros__parameters"])
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,9 @@ class Fingers:
             return now is not None and abs(self._hand.opening(now) - wanted) <= TOLERANCE
 
         self._send(position)
+        # franka_gripper takes any narrower goal for a grasp, and shuts. From there it can open.
+        if self._settings.regrip and self._at_rest() < wanted - TOLERANCE:
+            self._send(position)
         trouble = f"the fingers have not opened to {wanted * 1000:.0f} mm. Check the gripper."
         self._waiter.until(there, trouble)
 

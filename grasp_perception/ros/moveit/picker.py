@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from ...picking.calibration import CameraSettings, Mounting, load_mounting
 from ...picking.cycle import Answer, Cycle
 from ...picking.hands import load_hand
-from ...picking.settings import CycleSettings
+from ...picking.settings import CycleSettings, refuse_misspelt
 from ..parameters import declare
 from .arm import MoveItArm
 from .calls import Waiter
@@ -32,7 +32,9 @@ class Picker(Node):
         super().__init__("pick")
         robot, settings = declare(self, RobotSettings), declare(self, CycleSettings)
         hand = load_hand(robot.gripper, robot)
-        if mounting := load_mounting(declare(self, CameraSettings), robot.base_frame):
+        camera = declare(self, CameraSettings)
+        refuse_misspelt(name for name in self._parameter_overrides if not self.has_parameter(name))
+        if mounting := load_mounting(camera, robot.base_frame):
             self._publish(mounting)
         self._quitting, self._stopping = quitting, False
         self._job: tuple[Callable[[], Answer], Future] | None = None

@@ -34,22 +34,27 @@ class Scene:
         self._get = Service(waiter, GetPlanningScene, "get_planning_scene")
 
     def furnish(self, name: str, boxes: Sequence[Box]) -> None:
-        self._change(scene_change(name, boxes, self._settings.base_frame))
+        change = scene_change(name, boxes, self._settings.base_frame)
+        if boxes:
+            self._change(change)
+        else:
+            self._apply.call(ApplyPlanningScene.Request(scene=change))  # false if already gone
+
+    def part(self, wanted: int) -> PlanningScene:
+        request = GetPlanningScene.Request(components=PlanningSceneComponents(components=wanted))
+        return self._get.call(request).scene
 
     def aim(self, target: Box | None) -> None:
-        change = scene_change(TARGET, [target] if target else [], self._settings.base_frame)
         if target:
+            change = scene_change(TARGET, [target], self._settings.base_frame)
             # A matrix in a change replaces the whole of the old one, self-collisions included.
             wanted = PlanningSceneComponents.ALLOWED_COLLISION_MATRIX
-            request = GetPlanningScene.Request(
-                components=PlanningSceneComponents(components=wanted)
-            )
-            matrix = self._get.call(request).scene.allowed_collision_matrix
+            matrix = self.part(wanted).allowed_collision_matrix
             _allow(matrix, change.world.collision_objects[0].id, self._settings.touch_links)
             change.allowed_collision_matrix, self._aimed = matrix, True
             self._change(change)
         elif self._aimed:
-            self._apply.call(ApplyPlanningScene.Request(scene=change))  # false if already gone
+            self.furnish(TARGET, [])
             self._aimed = False
 
     def _change(self, change: PlanningScene) -> None:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 from builtin_interfaces.msg import Duration
 from control_msgs.action import GripperCommand, ParallelGripperCommand
+from geometry_msgs.msg import Point
 from moveit_msgs.action import ExecuteTrajectory, MoveGroup
 from moveit_msgs.msg import (
     AllowedCollisionEntry,
@@ -17,7 +18,7 @@ from moveit_msgs.msg import (
     MoveItErrorCodes,
     RobotTrajectory,
 )
-from moveit_msgs.srv import ApplyPlanningScene, GetCartesianPath, GetPlanningScene
+from moveit_msgs.srv import ApplyPlanningScene, GetCartesianPath, GetPlanningScene, GetPositionFK
 from raycast import Box, Shot
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -37,6 +38,7 @@ from grasp_perception.ros.transforms import Transforms
 
 SHOT = Shot(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
 AXES = ["x", "y", "z"]  # the arm is a gantry, and these are its joints
+FINGER, KNUCKLE = "panda_finger_joint1", "robotiq_85_left_knuckle_joint"
 
 
 def until(condition):
@@ -123,7 +125,7 @@ class MoveIt(Node):
         self.place, self.moving, self.stopped, self.brakes = [0.0, 0.0, 0.6], False, False, True
         self.reaches, self.fraction = lambda goal: True, 1.0
         self.line_code, self.on_motion = MoveItErrorCodes.SUCCESS, lambda: None
-        self.objects = {}
+        self.objects, self.unknown = {}, set()
         self.matrix = AllowedCollisionMatrix(
             entry_names=["link7", "panda_hand"],
             entry_values=[AllowedCollisionEntry(enabled=[bool(i), not i]) for i in range(2)],
@@ -133,20 +135,21 @@ class MoveIt(Node):
         self.create_service(GetCartesianPath, "compute_cartesian_path", self._line, **free)
         self.create_service(ApplyPlanningScene, "apply_planning_scene", self._apply)
         self.create_service(GetPlanningScene, "get_planning_scene", self._get)
+        self.create_service(GetPositionFK, "compute_fk", self._locate)
         self.create_subscription(String, "trajectory_execution_event", self._event, 10)
 
     def _hear(self, name, request, released=lambda: False):
         self.heard[name].append(request)
         until(lambda: name not in self.hung or released())
 
-    def _trajectory(self, state, pose):
+    def _trajectory(self, state, end):
         assert state.is_diff
         given = dict(zip(state.joint_state.name, state.joint_state.position, strict=True))
         start = [given.get(axis, now) for axis, now in zip(AXES, self.place, strict=True)]
         points = [
             JointTrajectoryPoint(positions=start),
             JointTrajectoryPoint(
-                positions=[getattr(pose.position, axis) for axis in AXES],
+                positions=[getattr(end, axis) for axis in AXES],
                 time_from_start=Duration(nanosec=10**8),
             ),
         ]
@@ -155,21 +158,32 @@ class MoveIt(Node):
     def _plan(self, goal):
         self._hear("plan", goal.request)
         request = goal.request.request
-        region = request.goal_constraints[0].position_constraints[0].constraint_region
-        if not self.reaches(region.primitive_poses[0].position):
+        (wanted,) = request.goal_constraints
+        if wanted.joint_constraints:  # it clamps them to their limits, and picks the others itself
+            given = {each.joint_name: each.position for each in wanted.joint_constraints}
+            end = Point(**{axis: float(np.clip(given.get(axis, 0.9), -1, 1)) for axis in AXES})
+        else:
+            end = wanted.position_constraints[0].constraint_region.primitive_poses[0].position
+        if request.group_name in self.unknown or not self.reaches(end):  # it never says which
             goal.abort()
             return MoveGroup.Result(error_code=MoveItErrorCodes(val=MoveItErrorCodes.FAILURE))
         goal.succeed()
         return MoveGroup.Result(
             error_code=MoveItErrorCodes(val=MoveItErrorCodes.SUCCESS),
-            planned_trajectory=self._trajectory(request.start_state, region.primitive_poses[0]),
+            planned_trajectory=self._trajectory(request.start_state, end),
         )
 
     def _line(self, request, response):
         """A partial path is a SUCCESS too."""
+        if request.group_name in self.unknown:
+            response.error_code.val = MoveItErrorCodes.INVALID_GROUP_NAME
+            return response
+        if not request.waypoints:
+            response.error_code.val = MoveItErrorCodes.SUCCESS
+            return response
         self._hear("line", request)
         self.allowed = self.matrix
-        response.solution = self._trajectory(request.start_state, request.waypoints[0])
+        response.solution = self._trajectory(request.start_state, request.waypoints[0].position)
         response.fraction, response.error_code.val = self.fraction, self.line_code
         return response
 
@@ -206,6 +220,11 @@ class MoveIt(Node):
 
     def _get(self, _, response):
         response.scene.allowed_collision_matrix = self.matrix
+        response.scene.robot_state.joint_state.name = list({*AXES, FINGER, KNUCKLE} - self.unknown)
+        return response
+
+    def _locate(self, request, response):
+        response.fk_link_names = [n for n in request.fk_link_names if n not in self.unknown]
         return response
 
 
@@ -234,6 +253,8 @@ class Gripper(Node):
         self.goals.append(wanted)
         blocked = self.thing and abs(wanted - self._closed) < abs(self.thing - self._closed)
         start, self.position = self.position, self.thing if blocked else wanted
+        if self._habit == "franka" and wanted < start and not blocked:
+            self.position = self._closed  # a narrower goal is a grasp, which stops only on contact
         if self._habit == "parallel":  # it answers while the fingers are on their way
             self.creep = np.linspace(start, self.position, 25).tolist()
         # franka_gripper fails a grip that ends over 5 mm from its goal. ros2_control fails a stall.

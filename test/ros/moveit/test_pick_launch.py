@@ -44,8 +44,15 @@ def test_a_named_robot_picks_from_a_calibrated_camera(make_rig):
     assert table.pose[2, 2:] == pytest.approx((1, -0.03), abs=0.004)
 
 
-def test_an_unknown_robot_is_answered_with_the_known_ones():
-    command = [*LAUNCH, "robot:=ur5"]
+@pytest.mark.parametrize(
+    ("given", "words"),
+    [
+        ("robot:=ur5", "panda, panda_demo, ur5e_robotiq_2f85"),
+        ("robot:=panda hover:=true", "Write hover_only"),
+    ],
+)
+def test_a_wrong_name_is_answered_with_the_right_one(given, words):
+    command = [*LAUNCH, *given.split()]
     result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode
-    assert "panda, panda_demo, ur5e_robotiq_2f85" in result.stdout + result.stderr
+    assert words in result.stdout + result.stderr

@@ -1,5 +1,6 @@
 """The pick node as a process, against stand-in servers with the real types."""
 
+import re
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
@@ -9,14 +10,27 @@ import pytest
 pytest.importorskip("moveit_msgs")
 pytest.importorskip("control_msgs")
 
-from moveit_msgs.msg import MoveItErrorCodes
+from moveit_msgs.msg import MoveItErrorCodes, RobotTrajectory
 from rig import node_command, running
-from ros.moveit.stand_ins import Detector, Gripper, MoveIt, answer, ask, grasp_at, spinning, until
+from ros.moveit.stand_ins import (
+    FINGER,
+    KNUCKLE,
+    Detector,
+    Gripper,
+    MoveIt,
+    answer,
+    ask,
+    grasp_at,
+    spinning,
+    until,
+)
 from std_srvs.srv import Trigger
+from trajectory_msgs.msg import JointTrajectoryPoint
 
+from grasp_perception.picking.arm import Fault
+from grasp_perception.ros.moveit.arm import _check_end
 from grasp_perception.ros.moveit.shapes import LATCHED, decode_boxes
 
-FINGER, KNUCKLE = "panda_finger_joint1", "robotiq_85_left_knuckle_joint"
 ROBOTS = {  # the base, the gripper, and the stand-in for its driver
     "panda_demo": ("panda_link0", "panda", ("panda_hand_controller/gripper_cmd", FINGER)),
     "panda": ("panda_link0", "panda", ("panda_gripper/gripper_action", FINGER, 0.0, "franka")),
@@ -77,7 +91,7 @@ def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
         (True, "panda_link8")
     ] * 2
 
-    assert set(moveit.objects) == {"pick_support", "pick_tote"}
+    assert set(moveit.objects) == {"pick_floor", "pick_support", "pick_tote"}
     assert len(moveit.objects["pick_tote"].primitives) == 5
     (table,) = decode_boxes(moveit.objects["pick_support"])
     assert table.pose[2, 2:] == pytest.approx((1, -0.005 - table.size[2] / 2), abs=0.001)
@@ -112,6 +126,11 @@ def test_each_robot_picks_and_tells_a_miss(cell, name, reach, opened):
 
 def test_what_cannot_be_done_moves_nothing(cell):
     with cell(execute=True, drop_pose=DROP) as robot:
+        for name in ("panda_arm", "panda_link8", "panda_leftfinger", FINGER):
+            robot.moveit.unknown = {name}
+            assert re.match(rf"failed: MoveIt's robot has no \w+ {name}\.", robot.call().message)
+        robot.moveit.unknown = set()
+
         robot.moveit.reaches = lambda goal: False
         assert robot.call().message.startswith("unreachable")
         assert len(robot.moveit.heard["plan"]) == 2  # both turns
@@ -151,6 +170,21 @@ def test_a_broken_off_motion_fails_and_a_gripper_needs_no_joint_states(cell):
 
         robot.moveit.on_motion = lambda: None
         assert robot.call().message.startswith("picked")
+
+
+def test_joint_goals_are_met_exactly_or_refused_and_old_surfaces_are_removed(cell):
+    joints = {"arm_joints": "x y z", "view_joints": "0 0.1 0.7", "drop_joints": "0 1.5 0.4"}
+    with cell(execute=True, add_support=False, **joints) as robot:
+        robot.moveit.objects["pick_floor"] = None
+        assert "would take y to 1.000 and not 1.500" in robot.call().message
+        assert robot.moveit.visited == [[0, 0.1, 0.7]]
+        assert "pick_floor" not in robot.moveit.objects
+
+    motion = RobotTrajectory()
+    motion.joint_trajectory.joint_names = ["x", "y"]
+    motion.joint_trajectory.points = [JointTrajectoryPoint(positions=[0.0, 0.9])]
+    with pytest.raises(Fault, match="arm_joints must name the group's joints: x, y"):
+        _check_end(motion, {"x": 0.0, "why": 0.5})
 
 
 def patiently(robot, words):
