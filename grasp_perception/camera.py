@@ -38,10 +38,14 @@ class Camera:
         object.__setattr__(self, "distortion", tuple(map(float, self.distortion)))
         if not all(map(math.isfinite, (self.fx, self.fy, self.cx, self.cy, *self.distortion))):
             raise GraspError(f"the calibration holds NaN or infinity. {_CALIBRATE}")
-        if min(self.fx, self.fy) <= 1 or min(self.width, self.height) < 1:
+        if min(self.fx, self.fy) <= 1:
             raise GraspError(
                 f"no calibration: the focal length is {self.fx:g}, {self.fy:g} px "
                 f"for {self.width}x{self.height} images. {_CALIBRATE}"
+            )
+        if min(self.width, self.height) < 1:
+            raise GraspError(
+                f"no calibration: it is for images of {self.width}x{self.height}. {_CALIBRATE}"
             )
         if len(self.distortion) not in (0, 4, 5, 8, 12, 14):
             raise GraspError(

@@ -109,6 +109,6 @@ def fitted(what: str, image: Array, size: tuple[int, int]) -> Array:
     if not same_shape(own, size) or min(own) < SMALLEST_SIDE:
         raise GraspError(
             f"{what} is {own[0]}x{own[1]} but color is {size[0]}x{size[1]}. "
-            f"Give {what} that is registered to the color image."
+            f"The {what} must be registered to the color image."
         )
     return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -63,6 +63,13 @@ class Settings(BaseSettings):
         description="An image that is nonzero where a wrist camera sees its own fingers.",
     )
 
+    @field_validator("workspace", mode="before")
+    @classmethod
+    def _has_six_sides(cls, box: Any) -> Any:
+        if isinstance(box, list | tuple) and len(box) != 6:
+            raise ValueError("give six numbers: the least x, y and z, then the greatest")
+        return box
+
     @field_validator("workspace")
     @classmethod
     def _has_volume(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:

@@ -17,6 +17,7 @@ def test_color_alone_gives_rectangles_without_poses(pipeline, box_frame):
     [
         ({"gripper": "claw"}, "'panda' or 'none'"),
         ({"min_score": 2}, "min_score"),
+        ({"workspace": []}, "six numbers"),
         ({"colour": 1}, "colour"),
         ({"device": "gpu"}, "auto, cpu, cuda"),
         ({"device": "cuda:99"}, "CUDA GPUs"),
