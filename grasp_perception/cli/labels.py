@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tyro
 
-from ..data.dataset import read_bad_labels, read_good_labels
+from ..data.dataset import read_bad_labels, read_good_labels, warn_if_drawn_on_depth
 from ..data.folder import list_frames
 from ..data.images import read_color, write_png
 from ..drawing import draw_labels
@@ -19,7 +19,10 @@ def labels(folder: tyro.conf.Positional[Path], output: Path) -> int:
         folder: A labelled frame folder.
         output: A folder for the pictures.
     """
-    frames = [files for files in list_frames(folder) if files.labels or files.bad_labels]
+    listed = list_frames(folder)
+    for files in listed:
+        warn_if_drawn_on_depth(files)
+    frames = [files for files in listed if files.labels or files.bad_labels]
     if not frames:
         raise GraspError(f"{folder}: no labels. Draw them in labelme, or write <name>cpos.txt.")
     status = 0
@@ -35,4 +38,10 @@ def labels(folder: tyro.conf.Positional[Path], output: Path) -> int:
         write_png(path, picture)
         counts = len(good.rectangles), len(bad.rectangles), good.dropped + bad.dropped
         print("{}: {} good, {} bad, {} dropped".format(path, *counts), flush=True)
+    if bare := [files.name for files in listed if not files.labels]:
+        print(
+            f"Training leaves out these frames, which have no labels: {', '.join(bare)}. "
+            "For a scene with nothing to grasp, make an empty <name>cpos.txt.",
+            file=sys.stderr,
+        )
     return status

@@ -2,16 +2,21 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from PIL import Image
 
 from ..errors import GraspError
 from ..rectangle import Rectangle
 from .folder import FrameFiles, list_frames
-from .labelme import BAD, check_upright, read_boxes
+from .labelme import BAD, check_drawn_on, read_boxes
 from .labels import Labels, as_labels, is_drawn, read_labels
 
 log = logging.getLogger(__name__)
+
+LEAST_OPENING = 2  # pixels
 
 
 @dataclass(frozen=True)
@@ -32,10 +37,20 @@ def read_good_labels(files: FrameFiles) -> Labels:
     if files.labels is None:
         return Labels([], 0)
     if is_drawn(files.labels):
-        check_upright(files.color)
+        check_drawn_on(files.labels, files.color)
     elif (drawn := files.color.with_suffix(".json")).exists():
         log.warning("%s is not read, since %s is there. Keep one.", drawn, files.labels.name)
-    return read_labels(files.labels)
+    labels = read_labels(files.labels)
+    _warn_if_misplaced(files, labels.rectangles)
+    return labels
+
+
+def warn_if_drawn_on_depth(files: FrameFiles) -> None:
+    """labelme lists each depth image just before its color image."""
+    if files.depth and (drawn := files.depth.with_suffix(".json")).exists():
+        log.warning(
+            "%s is not read, since it is drawn on depth. Draw on %s.", drawn, files.color.name
+        )
 
 
 def read_bad_labels(files: FrameFiles) -> Labels:
@@ -47,8 +62,29 @@ def read_bad_labels(files: FrameFiles) -> Labels:
     return Labels([], 0)
 
 
+def _warn_if_misplaced(files: FrameFiles, rectangles: Sequence[Rectangle]) -> None:
+    """Fractions of the image, or another image's pixels, would teach that nothing is there."""
+    # A broken image is reported when its frame is read.
+    with suppress(OSError, Image.DecompressionBombError), Image.open(files.color) as image:
+        width, height = image.size
+        if rectangles and not any(
+            0 <= it.x < width and 0 <= it.y < height and it.opening >= LEAST_OPENING
+            for it in rectangles
+        ):
+            log.warning(
+                "%s: every rectangle is outside the image or under %d pixels long. "
+                "Give the corners in turn, in pixels of this %dx%d image.",
+                files.labels,
+                LEAST_OPENING,
+                width,
+                height,
+            )
+
+
 def _read_folder(folder: Path) -> list[LabelledFrame]:
     listed = list_frames(folder)
+    for files in listed:
+        warn_if_drawn_on_depth(files)
     labelled = [(files, read_good_labels(files)) for files in listed if files.labels]
     if not labelled:
         raise GraspError(

@@ -65,6 +65,8 @@ def test_cpos_wins_over_a_drawing_and_says_so(drawn, caplog):
     [
         (drawing(shape(LEVEL), shape(LEVEL[::2], kind="rectangle")), "shape 2 is a rectangle"),
         (drawing(shape(LEVEL, "negative")), "shape 1 is labelled 'negative'"),
+        (drawing(shape([LEVEL[i] for i in (0, 1, 3, 2)], kind="polygon")), "shape 1 cross"),
+        (drawing(shape([LEVEL[i] for i in (0, 2, 1, 3)], kind="polygon")), "shape 1 cross"),
         ('{\n"shapes": [\n}', "line 3"),
         ('{"exposure": 3}', "shapes: Field required"),
     ],
@@ -95,3 +97,25 @@ def test_the_labels_command_draws_thick_jaws_and_goes_on_after_a_bad_file(drawn,
     picture = read_color(folder / "check/alabels.png")
     assert (picture[20, 9:12] == GOOD).all(axis=1).sum() > (picture[9:12, 40] == GOOD).all(1).sum()
     assert tuple(picture[20, 120]) == tuple(picture[80, 120]) == BAD
+
+
+def test_a_drawing_of_another_size_of_image_is_refused(drawn):
+    with pytest.raises(GraspError, match="160x100, but ar.json was drawn on .* 320x100"):
+        read_dataset([drawn(drawing(shape(LEVEL)).replace("160", "320"))])
+
+
+@pytest.mark.parametrize(("scale", "warned"), [(1, False), (1 / 160, True), (10, True)])
+def test_labels_that_are_not_in_the_images_pixels_give_a_warning(drawn, caplog, scale, warned):
+    read_dataset([drawn("".join(f"{x * scale} {y * scale}\n" for x, y in LEVEL), "acpos.txt")])
+    assert ("pixels of this 160x100 image" in caplog.text) == warned
+
+
+def test_a_frame_drawn_on_its_depth_image_is_named(drawn, caplog, capsys):
+    drawn(drawing(shape(LEVEL)))
+    folder = drawn(drawing(shape(LEVEL)), "bd.json")
+    for name in ("br.png", "bd.png"):
+        (folder / name).write_bytes((folder / "ar.png").read_bytes())
+    assert len(read_dataset([folder])) == 1
+    assert main(["labels", str(folder), "--output", str(folder / "check")]) == 0
+    assert caplog.text.count("bd.json is not read") == 2
+    assert "no labels: b." in capsys.readouterr().err
