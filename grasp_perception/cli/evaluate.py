@@ -71,6 +71,11 @@ def evaluate(
         return _run_protocol(data, folds_dir, device, json)
     if study and (extra or init or failures):
         raise GraspError("--extra, --init and --failures are not for studies. Leave them out.")
+    if init == Path("shipped") and not init.exists():
+        raise GraspError(
+            "folds never start from the shipped weights. Leave out --init, or fine-tune with "
+            "`train --init shipped` and score the result on other frames with --weights."
+        )
     if failures:
         check_sheet_name(failures)
         check_writable(failures)

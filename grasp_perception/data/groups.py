@@ -15,20 +15,22 @@ Split = Literal["object", "image"]
 
 def groups_of(frames: Sequence[LabelledFrame], split: Split) -> list[str]:
     """A name for each frame. Frames that share one must not be parted."""
-    return _objects(frames) if split == "object" else [str(f.files.color) for f in frames]
+    if split == "image":
+        return [str(frame.files.color) for frame in frames]
+    try:
+        return objects_of(frames)
+    except GraspError as error:
+        raise GraspError(f"{error} Or evaluate with --split image.") from error
 
 
-def _objects(frames: Sequence[LabelledFrame]) -> list[str]:
+def objects_of(frames: Sequence[LabelledFrame]) -> list[str]:
     places = {frame.files.color.parent: frame.folder for frame in frames}
     lists = {place: _object_list(folder, place) for place, folder in places.items()}
     objects = []
     for files in (frame.files for frame in frames):
         path, listed = lists[files.color.parent]
         if files.name not in listed:
-            raise GraspError(
-                f"{path}: no line for the scene {files.name}. "
-                "Add one, or evaluate with --split image."
-            )
+            raise GraspError(f"{path}: no line for the scene {files.name}. Give every frame one.")
         objects.append(listed[files.name])
     return objects
 
@@ -44,5 +46,5 @@ def _object_list(folder: Path, place: Path) -> tuple[Path, dict[str, str]]:
         return files["z.txt"], read_z(files["z.txt"])
     raise GraspError(
         f"{folder}: an object-wise split needs objects.csv, or Cornell's z.txt, in this folder. "
-        "Write objects.csv with one `scene,object` line a frame, or evaluate with --split image."
+        "Write objects.csv with one `scene,object` line a frame."
     )

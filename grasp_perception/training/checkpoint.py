@@ -35,12 +35,25 @@ def as_begun(recipe: NetworkRecipe, saved: Weights | None) -> NetworkRecipe:
 def check_same_run(path: Path, saved: Weights, training: Mapping[str, Any]) -> None:
     begun = {**saved.training, "recipe": {"validation_share": 0} | saved.training["recipe"]}
     if changed := [
-        key for key in ("recipe", "data", "init") if begun.get(key) != training.get(key)
+        f"{key} ({_was(key, begun, training)})"
+        for key in ("recipe", "data", "init")
+        if begun.get(key) != training.get(key)
     ]:
         raise GraspError(
             f"{path}: this checkpoint is from a run with different {' and '.join(changed)}. "
             "Repeat that run's command to finish it, or delete the file to start afresh."
         )
+
+
+def _was(key: str, begun: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    """What the checkpoint's run had, so that its command can be repeated."""
+    if key == "recipe":
+        changed = [f"{k}: {v}" for k, v in begun[key].items() if now[key].get(k) != v]
+        return f"it had {', '.join(changed) or 'fewer keys'}"
+    if key == "data":
+        folders = [f"{len(it['scenes'])} frames of {it['folder']}" for it in begun[key]]
+        return f"it had {', '.join(folders)}, with their images and labels as they were then"
+    return "it started from other weights" if key in begun else "it had no --init"
 
 
 def save_checkpoint(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.dataset import LabelledFrame
-from ..data.groups import groups_of
+from ..data.groups import groups_of, objects_of
 from ..errors import GraspError
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ def held_out(frames: Sequence[LabelledFrame], share: float, seed: int) -> Array:
 
 def _objects(frames: Sequence[LabelledFrame]) -> list[str]:
     try:
-        return groups_of(frames, "object")
+        return objects_of(frames)
     except GraspError as error:
         log.warning("for validation, each frame counts as an object. %s", error)
         return groups_of(frames, "image")

@@ -1,12 +1,18 @@
 """Recipes: how to train, as a YAML file."""
 
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
 
-from ..data.text import read_yaml
+from ..data.text import read_text, read_yaml
 from ..errors import GraspError, blaming
+
+log = logging.getLogger(__name__)
 
 SHIPPED = Path(__file__).parent / "recipes"
 
@@ -42,12 +48,19 @@ class DenseRecipe(NetworkRecipe):
 
 
 class Clustering(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     layer: str
     form: Literal["sample", "spatial", "channel"]
     clusters: int = Field(ge=1)
     weight: float = Field(ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, values: object) -> object:
+        if isinstance(values, dict):
+            _check_keys(values, cls, "a clustered layer")
+        return values
 
 
 class ClusteredRecipe(DenseRecipe):
@@ -108,15 +121,32 @@ def read_recipe(name: str, **overrides: object) -> Recipe:
     path = shipped.get(name, Path(name))
     if not path.is_file():
         raise GraspError(f"no recipe {name!r}. Give a YAML file or one of: {', '.join(shipped)}.")
+    if path.suffix.lower() == ".safetensors":
+        raise GraspError(
+            f"{name} holds weights, not a recipe. Give it as --weights to score it, "
+            "or as --init to train from it."
+        )
     with blaming(f"recipe {name}"):
         values = read_yaml(path) | {k: value for k, value in overrides.items() if value is not None}
         model = str(values.get("model", "resnet"))
         if model not in _MODELS:
             raise GraspError(f"unknown model {model!r}. Choose one of: {', '.join(_MODELS)}.")
         kind, base = _MODELS[model]
-        keys = kind.model_fields
-        if unknown := [str(key) for key in values if key not in keys]:
-            raise GraspError(
-                f"unknown key {', '.join(unknown)}. The keys for {model} are: {', '.join(keys)}."
-            )
+        _check_keys(values, kind, model)
+        _warn_of_repeats(path)
         return kind.model_validate(read_yaml(shipped[base]) | read_yaml(shipped[model]) | values)
+
+
+def _check_keys(given: Iterable[object], kind: type[BaseModel], owner: str) -> None:
+    keys = kind.model_fields
+    if unknown := [str(key) for key in given if key not in keys]:
+        raise GraspError(
+            f"unknown key {', '.join(unknown)}. The keys for {owner} are: {', '.join(keys)}."
+        )
+
+
+def _warn_of_repeats(path: Path) -> None:
+    """YAML lets a later line silently overrule one that was added at the top of a copy."""
+    for key, count in Counter(re.findall(r"^(\w+) *:", read_text(path), re.MULTILINE)).items():
+        if count > 1:
+            log.warning("%s gives %s %d times, and only the last counts.", path, key, count)

@@ -1,5 +1,6 @@
 """Simulated picks of the pipeline's own fits, which the judge and the calibration learn from."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -12,7 +13,7 @@ from scipy.special import expit
 
 from ..arrays import Array
 from ..gripper import PRESETS
-from ..pipeline import GraspPipeline, propose
+from ..pipeline import UNCALIBRATED, GraspPipeline, propose
 from ..planning import Plans, best_of_each
 from ..settings import Settings
 from ..simulation.physics.appearance import redecorate
@@ -66,7 +67,17 @@ def calibration_trials(weights: Path | None, seed: int) -> list[Trial]:
 
 @cache
 def _pipeline(weights: Path | None, gripper: str, min_score: float) -> GraspPipeline:
-    return GraspPipeline(weights=weights, gripper=gripper, min_score=min_score)
+    """Without the advice to run `calibrate`, which is what is running."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return record.msg != UNCALIBRATED
+
+    log = logging.getLogger(GraspPipeline.__module__)
+    log.addFilter(is_news)
+    try:
+        return GraspPipeline(weights=weights, gripper=gripper, min_score=min_score)
+    finally:
+        log.removeFilter(is_news)
 
 
 def _planned(

@@ -101,6 +101,7 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("train resnet --data frames --output out --coder omp", "unknown key coder"),
         ("detect --color frames/ar.png --detector sparse", "no depth"),
         ("evaluate resnet --data frames --study pairings", "of the sparse detector"),
+        ("evaluate resnet --data frames --init shipped", "never start from the shipped"),
         ("atoms --output atoms.jpg", "PNG"),
         ("benchmark --repeats 0", "at least 1"),
     ],

@@ -49,6 +49,7 @@ def test_weights_say_when_they_have_no_calibration_and_calibrate_adds_one(tmp_pa
     assert "mine.safetensors has no calibration" in caplog.text
 
     assert main(["calibrate", str(path), "--output", str(path), "--scenes=4", "--workers=1"]) == 0
+    assert caplog.text.count("has no calibration") == 1  # `calibrate` does not advise itself
     assert GraspPipeline(weights=path).calibrated
     kept = read_weights(path).tensors
     assert all(np.array_equal(kept[name], tensor) for name, tensor in shipped.tensors.items())

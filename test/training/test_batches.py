@@ -20,6 +20,7 @@ def test_without_an_object_list_frames_are_held_out_and_the_log_says_so(folder, 
     (folder / "objects.csv").unlink()
     assert Counter(held_out(read_dataset([folder]), 0.4, 0).tolist()) == {True: 2, False: 4}
     assert "each frame counts as an object" in caplog.text
+    assert "--split" not in caplog.text  # `train` has no such flag
 
 
 def test_memory_does_not_grow_with_the_frames(folder):

@@ -53,8 +53,11 @@ def test_a_resumed_run_ends_like_an_unbroken_one(train, interrupted, tmp_path, c
 
 
 def test_another_runs_checkpoint_is_refused_and_kept(train, interrupted, tmp_path):
-    with pytest.raises(GraspError, match="different recipe"):
+    with pytest.raises(GraspError, match=r"different recipe \(it had seed: 0\)"):
         train("resumed", seed=1)
+    (tmp_path / "frames/acpos.txt").unlink()
+    with pytest.raises(GraspError, match=r"different data \(it had 6 frames of frames"):
+        train("resumed")
     with pytest.raises(GraspError, match="its format is grasp_perception.checkpoint"):
         GraspPipeline(weights=tmp_path / "resumed.checkpoint")
 
