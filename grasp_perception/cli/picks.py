@@ -1,5 +1,6 @@
 """The `picks` command."""
 
+import logging
 from json import dumps
 from pathlib import Path
 from typing import Literal
@@ -11,6 +12,8 @@ from ..errors import GraspError
 from ..gripper import load_gripper
 from ..parallel import in_parallel
 from ..settings import Settings
+
+log = logging.getLogger(__name__)
 
 Suite = Literal["single", "pile", "bin", "empty", "cameras", "lower"]
 TRIALS: dict[Suite, int] = {
@@ -54,8 +57,15 @@ def picks(
         raise GraspError(
             f"--trials is {trials} and --seed {seed}. Give at least 1, and at least 0."
         )
-    for path in filter(None, (plot, animation)):
-        check_writable(path)
+    if baseline:
+        _check_baseline(settings)
+    if plot and (baseline or set(suites) == {"empty"} or (animation and not suites)):
+        raise GraspError("--plot needs scored picks. Name a suite with objects, and no --baseline.")
+    for path, ending in ((plot, ".png"), (animation, ".gif")):
+        if path:
+            if path.suffix.lower() != ending:
+                raise GraspError(f"{path}: give a name that ends in {ending}.")
+            check_writable(path)
     from ..evaluation.picks.trials import Attempt, Bench  # needs MuJoCo, and says so first
 
     # isort: split
@@ -82,6 +92,14 @@ def picks(
         print(report.as_markdown(rows))
         for kind, curve in curves.items():
             print(f"\nCalibration error of {curve['picks']} picks ({kind}): {curve['error']:.3f}")
-    if plot:
+    if plot and curves:
         pictures.plot_reliability(plot, curves)
+    elif plot:
+        log.warning("%s is not written, since there was no grasp to try", plot)
     return 0
+
+
+def _check_baseline(settings: Settings) -> None:
+    changed = settings.model_dump(exclude_defaults=True, exclude={"gripper", "max_width", "device"})
+    if flags := [f"--{name.replace('_', '-')}" for name in changed]:
+        raise GraspError(f"the baseline takes only a hand. Leave out {', '.join(flags)}.")

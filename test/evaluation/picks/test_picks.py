@@ -24,15 +24,25 @@ def test_the_baseline_lifts_a_single_object(capsys):
     assert run(capsys, "single", "--trials", 3, "--baseline")["single"]["count"] >= 1
 
 
-def test_no_answer_is_a_failure_with_its_cause(capsys):
-    row = run(capsys, "single", "--trials", 1, "--workspace", 5, 5, 5, 6, 6, 6)["single"]
+def test_no_answer_is_a_failure_with_its_cause(capsys, tmp_path):
+    flags = "--workspace", 5, 5, 5, 6, 6, 6, "--plot", tmp_path / "plot.png"
+    row = run(capsys, "single", "--trials", 1, *flags)["single"]
+    assert not (tmp_path / "plot.png").exists()
     assert row["count"] == 0
     assert [cause.split(":")[0] for cause in row["failures"]] == ["no_answer"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["--gripper", "none"], "needs a hand"), (["--trials", "0"], "--trials is 0")],
+    [
+        (["--gripper", "none"], "needs a hand"),
+        (["--trials", "0"], "--trials is 0"),
+        (["--baseline", "--max-width", "0.1", "--self-mask", "a.png"], "Leave out --self-mask."),
+        (["--baseline", "--plot", "a.png"], "needs scored picks"),
+        (["empty", "--plot", "a.png"], "needs scored picks"),
+        (["--plot", "a.pdf"], "ends in .png"),
+        (["--animation", "a.mp4"], "ends in .gif"),
+    ],
 )
 def test_a_mistake_is_named(capsys, arguments, cause):
     assert main(["picks", *arguments]) == 2
