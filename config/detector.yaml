@@ -12,10 +12,12 @@
 
     # Whose shipped weights to run: resnet or sparse. resnet if unset.
     detector: ""
-    # A file from `grasp_perception train`, in place of the shipped weights.
+    # A file from `grasp_perception train` or `export`, in place of the shipped weights.
     weights: ""
     # auto, cpu, cuda or cuda:N. auto takes CUDA if there is one.
     device: auto
+    # The most threads in each library's pool. If unset, the libraries choose.
+    threads: ""
     # The sparse detector's search: fast, or exhaustive, which takes an hour a frame.
     search: fast
 

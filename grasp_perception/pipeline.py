@@ -22,6 +22,7 @@ from .scoring.calibration import Calibration
 from .selection import Selector
 from .settings import Settings
 from .stopwatch import Stopwatch
+from .threads import bound_threads
 
 log = logging.getLogger(__name__)
 
@@ -35,13 +36,16 @@ class GraspPipeline:
     """Finds grasps in frames. It keeps no state between them.
 
     The keyword arguments are the settings, all optional: `detector`, `weights`, `device`,
-    `search`, `gripper`, `max_width`, `min_score`, `max_grasps`, `workspace` and `self_mask`.
+    `threads`, `search`, `gripper`, `max_width`, `min_score`, `max_grasps`, `workspace` and
+    `self_mask`.
     """
 
     def __init__(self, **settings: Any) -> None:
         chosen = Settings(**settings)
         selector = _selector(chosen)  # a bad file is refused before the detector loads
         self._detector, self._calibration = load_detector(chosen)
+        if chosen.threads:
+            bound_threads(chosen.threads)
         self._selector = replace(selector, calibration=self._calibration or Calibration())
         if selector.gripper and not self._calibration:
             log.warning(UNCALIBRATED, weights_path(chosen))

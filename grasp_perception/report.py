@@ -31,6 +31,8 @@ def as_table(grasps: Sequence[Grasp]) -> str:
 
 def why_none(scene: Scene, grasps: Grasps) -> str:
     """One phrase that explains an empty answer."""
+    if scene.hidden is not None and scene.hidden.all():
+        return "no grasp: self_mask hides the whole image. Make it nonzero only on the robot."
     if scene.frame.depth is not None and scene.relief is None:
         return (
             f"no grasp: depth shows no surface, and {np.isnan(scene.frame.depth).mean():.0%} of "

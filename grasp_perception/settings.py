@@ -29,10 +29,16 @@ class Settings(BaseSettings):
         description="Whose shipped weights to run; resnet if unset. A weights file names its own.",
     )
     weights: Path | None = Field(
-        default=None, description="A weights file from `train`, in place of the shipped one."
+        default=None, description="A file from `train` or `export`, in place of the shipped one."
     )
     device: str = Field(
         default="auto", description="auto, cpu, cuda or cuda:N. auto takes CUDA if there is one."
+    )
+    threads: int | None = Field(
+        default=None,
+        ge=1,
+        le=256,
+        description="The most threads in each library's pool, for the whole process.",
     )
     search: Literal["fast", "exhaustive"] = Field(
         default="fast",

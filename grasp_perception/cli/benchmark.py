@@ -31,7 +31,7 @@ def benchmark(
 
     frames = list(islice(read_frames(folder), MOST_FRAMES)) if folder else [demo_frame()]
     pipeline = GraspPipeline(**settings.model_dump())
-    timing = time_pipeline(pipeline, frames, repeats)
+    timing = time_pipeline(pipeline, frames, repeats, settings.threads)
     rows, columns = frames[0].color.shape[:2]
     print(f"{columns}x{rows} on {pipeline.device}, {timing.threads} threads, medians of {repeats}")
     totals = {"whole frame": timing.frame, "ResNet-18 at 224 px": timing.yardstick}

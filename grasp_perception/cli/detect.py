@@ -80,6 +80,8 @@ def detect(
             scene, grasps = trace(pipeline, frame, Stopwatch())
             table = as_table(grasps) if grasps else why_none(scene, grasps)
             print(as_json(frame.name, grasps) if json else f"{frame.name}\n{table}\n", flush=True)
+            if json and not grasps:
+                print(f"{frame.name}: {table}", file=sys.stderr)
             if overlay:
                 write_png(overlay / f"{frame.name}overlay.png", draw_overlay(frame.color, grasps))
         except GraspError as error:

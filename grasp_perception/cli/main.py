@@ -13,15 +13,15 @@ from .benchmark import benchmark
 from .calibrate import calibrate
 from .detect import detect
 from .evaluate import evaluate
+from .export import export
 from .labels import labels
 from .picks import picks
 from .simulate import simulate
 from .train import train
 
-COMMANDS: dict[str, Callable[..., int]] = {
-    command.__name__: command
-    for command in (detect, labels, train, evaluate, benchmark, atoms, simulate, picks, calibrate)
-}
+DETECTING = detect, benchmark, picks, atoms
+TRAINING = labels, simulate, train, calibrate, export, evaluate
+COMMANDS: dict[str, Callable[..., int]] = {it.__name__: it for it in (*DETECTING, *TRAINING)}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import GraspError, blaming
-from ..frame import Frame
+from ..frame import Frame, fitted
 from . import cornell
 from .calibration import read_camera, write_camera
 from .cornell_cloud import read_cloud
@@ -46,6 +46,9 @@ class FrameFiles:
                     "frame folder, or give --camera with --depth."
                 )
             depth, camera = read_depth(self.depth), read_camera(self.camera)
+        if mask is not None:
+            with blaming(self.color):
+                mask = fitted("mask", (mask != 0).view(np.uint8), color.shape[1::-1])
         with blaming(self.depth or self.color):
             return Frame(color, depth, camera, mask, name=self.name)
 

@@ -1,14 +1,32 @@
-"""Where torch computes."""
+"""Where a detector computes. Importing torch takes seconds, so that waits until it is needed."""
 
+import ctypes
 import re
-
-import torch
+from typing import TYPE_CHECKING
 
 from ..errors import GraspError
 
+if TYPE_CHECKING:
+    import torch
 
-def choose_device(name: str) -> torch.device:
+
+def means_cpu(name: str) -> bool:
+    return name == "cpu" or (
+        name == "auto" and (not _has_nvidia_gpu() or choose_device(name).type == "cpu")
+    )
+
+
+def _has_nvidia_gpu() -> bool:
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1").cuInit(0) == 0)
+    except OSError:
+        return False
+
+
+def choose_device(name: str) -> "torch.device":
     """`auto` takes CUDA when there is one."""
+    import torch
+
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", name):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..atomic import write_atomically
 from ..errors import GraspError, blaming
 
 WEIGHTS, CHECKPOINT = "grasp_perception.weights", "grasp_perception.checkpoint"
+EXPORT = "grasp_perception.export"
 FORMAT_VERSION = 1
 MISFIT = "the tensors do not fit the architecture in the metadata. Train or copy the file again."
 _SECTIONS = ("architecture", "preprocessing", "training")
@@ -31,27 +32,36 @@ class Weights:
     calibration: Mapping[str, Any] = field(default_factory=dict)
 
 
+def is_export(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
 def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
     with blaming(path):
         if not path.is_file():
             raise GraspError(f"there is no such weights file. {_REMEDY}")
         try:
             with safe_open(path, framework="numpy") as file:
-                metadata = file.metadata() or {}
-                _check_format(metadata, kind)
-                sections = {name: dict(json.loads(metadata[name])) for name in _SECTIONS}
-                sections["calibration"] = dict(json.loads(metadata.get("calibration", "{}")))
-                names = file.keys()
+                described, names = from_metadata(file.metadata() or {}, kind), file.keys()
                 tensors = {name: file.get_tensor(name) for name in names}
-                if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
-                    raise GraspError("it holds NaN or infinity. Train or copy the file again.")
-                return Weights(metadata["detector"], tensors=tensors, **sections)
-        except SafetensorError as error:
+        except (SafetensorError, TypeError) as error:
             raise GraspError(f"not a whole safetensors file ({error}). {_REMEDY}") from error
-        except GraspError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            raise GraspError(f"its metadata is damaged ({error}). {_REMEDY}") from error
+        if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
+            raise GraspError("it holds NaN or infinity. Train or copy the file again.")
+        return replace(described, tensors=tensors)
+
+
+def from_metadata(metadata: Mapping[str, str], kind: str) -> Weights:
+    """Everything but the tensors."""
+    try:
+        _check_format(metadata, kind)
+        sections = {name: dict(json.loads(metadata[name])) for name in _SECTIONS}
+        sections["calibration"] = dict(json.loads(metadata.get("calibration", "{}")))
+        return Weights(metadata["detector"], tensors={}, **sections)
+    except GraspError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
+        raise GraspError(f"its metadata is damaged ({error}). {_REMEDY}") from error
 
 
 def _check_format(metadata: Mapping[str, str], kind: str) -> None:
@@ -65,11 +75,14 @@ def _check_format(metadata: Mapping[str, str], kind: str) -> None:
         )
 
 
-def write_weights(path: Path, weights: Weights, kind: str = WEIGHTS) -> None:
-    metadata = {
+def metadata_of(weights: Weights, kind: str) -> dict[str, str]:
+    return {
         "format": kind,
         "format_version": str(FORMAT_VERSION),
         "detector": weights.detector,
         **{name: json.dumps(getattr(weights, name)) for name in (*_SECTIONS, "calibration")},
     }
-    write_atomically(path, save(dict(weights.tensors), metadata))
+
+
+def write_weights(path: Path, weights: Weights, kind: str = WEIGHTS) -> None:
+    write_atomically(path, save(dict(weights.tensors), metadata_of(weights, kind)))

@@ -8,13 +8,9 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torchvision.models import resnet18
 from tqdm import trange
 
 from ..detectors.loading import load_detector
-from ..detectors.sparse.detector import SparseDetector
-from ..detectors.sparse.windows import ORIGIN, SHAPES, STRIDE, places_in
 from ..frame import Frame
 from ..geometry.scene import build_scene
 from ..geometry.view import make_view
@@ -32,13 +28,19 @@ class Timing(NamedTuple):
     frame: float
     yardstick: float  # one eager ResNet-18 pass at 224 px on the CPU
     threads: int
-    peak_bytes: int  # resident, before the yardstick's own model was made
+    peak_bytes: int  # resident, before torch was loaded for the yardstick
 
 
-def time_pipeline(pipeline: GraspPipeline, frames: Sequence[Frame], repeats: int) -> Timing:
+def time_pipeline(
+    pipeline: GraspPipeline, frames: Sequence[Frame], repeats: int, threads: int | None
+) -> Timing:
     for frame in [*frames] * WARM_UP:
         pipeline.detect(frame)
     peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    import torch
+    from torchvision.models import resnet18
+
+    torch.set_num_threads(threads or torch.get_num_threads())
     network, image = resnet18().eval(), torch.randn(1, 3, 224, 224)
     laps, passes = [], []
     # They take turns, so that a change in the machine's load slows both alike.
@@ -61,6 +63,9 @@ def time_exhaustive_search(settings: Settings, frame: Frame) -> tuple[int, float
 
     None for a detector that has no such search.
     """
+    from ..detectors.sparse.detector import SparseDetector  # these import torch
+    from ..detectors.sparse.windows import ORIGIN, SHAPES, STRIDE, places_in
+
     detector, _ = load_detector(settings.model_copy(update={"search": "exhaustive"}))
     if not isinstance(detector, SparseDetector):
         return None

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from ..data.dataset import LabelledFrame
-from ..detectors.loading import weights_path
-from ..detectors.weights import read_weights
+from ..detectors.loading import read_model, weights_path
 from ..pipeline import GraspPipeline
 from ..rectangle import Rectangle
 from ..settings import Settings
@@ -58,7 +57,7 @@ def score_frames(frames: Sequence[LabelledFrame], **settings: Any) -> list[Outco
 
 
 def _warn_if_familiar(weights: Path, frames: Sequence[LabelledFrame]) -> None:
-    if familiar := familiar_frames(read_weights(weights).training, frames):
+    if familiar := familiar_frames(read_model(weights)[0].training, frames):
         log.warning(
             "warning: %s was trained on %d of these %d scenes, such as %s, so its score overstates "
             "how it does on new ones. Score other frames, or cross-validate a recipe.",

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from ..settings import BaseSettings, Settings
 
 FrameName = Annotated[str, AfterValidator(lambda name: name.lstrip("/"))]  # tf2 refuses the slash
-LOADED_ONCE = "detector", "weights", "device", "search"
+LOADED_ONCE = "detector", "weights", "device", "threads", "search"
 
 
 class StartSettings(BaseSettings):

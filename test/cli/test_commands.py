@@ -60,7 +60,8 @@ def test_a_table_and_overlays(run, folder, tmp_path):
 
 def test_a_frame_with_no_grasp_has_its_line_and_its_reason(run, folder, tmp_path):
     cv2.imwrite(tmp_path / "mask.png", np.zeros((120, 160), np.uint8))
-    status, out, _ = run("detect", folder, "--mask", tmp_path / "mask.png", "--json")
+    status, out, errors = run("detect", folder, "--mask", tmp_path / "mask.png", "--json")
+    assert "outside mask" in errors
     assert (status, [answer["grasps"] for answer in json_lines(out)]) == (0, [[]] * 6)
     assert "outside mask" in run("detect", folder, "--mask", tmp_path / "mask.png")[1]
 
@@ -102,6 +103,9 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("detect --color frames/ar.png --detector sparse", "no depth"),
         ("evaluate resnet --data frames --study pairings", "of the sparse detector"),
         ("evaluate resnet --data frames --init shipped", "never start from the shipped"),
+        ("detect frames --threads 0", "threads"),
+        ("export absent --output out.onnx", "no such weights file"),
+        ("export absent --output out.safetensors", "End it with .onnx"),
         ("atoms --output atoms.jpg", "PNG"),
         ("benchmark --repeats 0", "at least 1"),
     ],

@@ -99,21 +99,23 @@ def test_a_mask_picks_one_of_two_boxes(pipeline):
 
 
 def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
-    pipeline, detector, box_frame, tmp_path
+    detector, box_frame, tmp_path
 ):
     weights = read_weights(SHIPPED / f"{detector}.safetensors")
     # The model card gives this one departure: nothing was held out.
     recipe = read_recipe(detector).model_dump(mode="json", exclude={"validation_share"})
     assert weights.training["recipe"] == recipe
     write_weights(tmp_path / "copy", weights)
-    copy = GraspPipeline(weights=tmp_path / "copy", device="cpu")
-    assert copy.detect(box_frame) == pipeline.detect(box_frame)
+    paths = tmp_path / "copy", SHIPPED / f"{detector}.safetensors"
+    copy, original = (GraspPipeline(weights=path, device="cpu") for path in paths)
+    assert copy.detect(box_frame) == original.detect(box_frame)
 
 
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
-def test_cuda_grasps_the_box(detector, box_frame, device):
-    pipeline = GraspPipeline(detector=detector, device=device)
-    assert_grasps_box(Shot(), Box(), pipeline.detect(box_frame)[0])
+def test_cuda_grasps_the_box_as_the_cpu_does(pipeline, detector, box_frame, device):
+    best = GraspPipeline(detector=detector, device=device).detect(box_frame)[0]
+    assert_grasps_box(Shot(), Box(), best)
+    assert best.position == pytest.approx(pipeline.detect(box_frame)[0].position, abs=0.003)
 
 
 def test_detection_loads_nothing_of_ros_or_training(detector):

@@ -51,8 +51,7 @@ class DenseResNet(Network):
         middle = resnet.layer2(fine)
         features = self.laterals[2](resnet.layer3(middle))
         for level, stage in ((1, middle), (0, fine)):
-            doubled = functional.interpolate(features, scale_factor=2)
-            doubled = doubled[..., : stage.shape[2], : stage.shape[3]]
+            doubled = functional.interpolate(features, stage.shape[2:])
             features = self.merges[level](self.laterals[level](stage) + doubled)
         return features
 

@@ -12,6 +12,7 @@ from grasp_perception.detectors.networks.detector import NetworkDetector
 from grasp_perception.detectors.networks.inputs import Preprocessing, network_input
 from grasp_perception.detectors.networks.maps import JAW_GAIN, decode
 from grasp_perception.detectors.networks.model import Architecture, DenseResNet
+from grasp_perception.detectors.networks.torch_runner import TorchRunner
 from grasp_perception.detectors.weights import read_weights
 from grasp_perception.geometry.scene import build_scene
 from grasp_perception.geometry.view import View, make_view
@@ -52,7 +53,7 @@ def test_unknown_depth_enters_the_network_as_no_depth():
 
 def test_the_detector_computes_what_the_trained_network_does(box_frame, device):
     weights = read_weights(SHIPPED / "resnet.safetensors")
-    detector = NetworkDetector(weights, torch.device(device))
+    detector = NetworkDetector(weights, TorchRunner(weights, torch.device(device)))
     view = make_view(build_scene(box_frame), detector.pixel_size)
     network = DenseResNet(Architecture(**weights.architecture)).eval()
     network.load_arrays(weights.tensors)

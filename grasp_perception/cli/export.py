@@ -1,0 +1,43 @@
+"""The `export` command."""
+
+from pathlib import Path
+
+import tyro
+
+from ..atomic import check_writable
+from ..data.folder import list_frames
+from ..detectors.weights import is_export, read_weights
+from ..errors import GraspError, blaming
+
+MOST_FRAMES = 16  # of each folder
+
+
+def export(
+    weights: tyro.conf.Positional[Path],
+    output: Path,
+    data: tuple[Path, ...] = (),
+    plain: bool = False,
+) -> int:
+    """Write a trained network as int8 ONNX, which runs faster on a CPU, and check it.
+
+    Args:
+        weights: A network's file from `train`. Calibrate it first, since the export keeps that.
+        output: The .onnx file to write. Give it as --weights.
+        data: A frame folder like those it will see, to set the int8 ranges by. It needs no labels.
+        plain: Keep float32, as TensorRT wants it.
+    """
+    if not is_export(output):
+        raise GraspError(f"{output}: an export is told by its name. End it with .onnx.")
+    stored = read_weights(weights)
+    if stored.detector not in ("resnet", "grid"):
+        raise GraspError(f"{weights} holds {stored.detector}. Only networks can be exported.")
+    check_writable(output)
+    frames = []
+    for files in map(list_frames, data):
+        frames += [each.read() for each in files[:: -(-len(files) // MOST_FRAMES)]]
+    from ..training.export import write_export  # torch is slow to import
+
+    with blaming(weights):
+        write_export(stored, output, frames, plain)
+    print(output)
+    return 0

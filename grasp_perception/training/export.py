@@ -1,0 +1,121 @@
+"""A trained network as an ONNX file, checked against the original."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+import torch
+
+from ..arrays import Array
+from ..atomic import write_atomically
+from ..detectors.contract import Candidate, Detector
+from ..detectors.loading import network_detector
+from ..detectors.networks.onnx_runner import INPUT, OUTPUT, OnnxRunner
+from ..detectors.networks.torch_runner import Inference, TorchRunner
+from ..detectors.weights import EXPORT, Weights, metadata_of
+from ..errors import GraspError
+from ..frame import Frame
+from ..geometry.scene import build_scene
+from ..geometry.view import make_view
+from ..simulation.scenes import random_scene
+
+log = logging.getLogger(__name__)
+
+RENDERED = 16  # scenes that set the ranges, and as many others for the check
+LEAST_AGREEMENT = 0.8  # of the frames
+LIKE_AREA, LIKE_ANGLE, LIKE_SCORE = 0.5, 0.26, 0.1
+
+
+class _Recorder(TorchRunner):
+    """Keeps its inputs, so that each kind of detector supplies its own."""
+
+    def __init__(self, weights: Weights) -> None:
+        super().__init__(weights, torch.device("cpu"))
+        self.inputs: list[Array] = []
+
+    def __call__(self, images: Array) -> Array:
+        self.inputs.append(images)
+        return super().__call__(images)
+
+
+def write_export(weights: Weights, output: Path, frames: Sequence[Frame], plain: bool) -> None:
+    rendered = [random_scene(seed)[0] for seed in range(2 * RENDERED)]
+    frames, recorder = [*frames, *rendered], _Recorder(weights)
+    expected = _detections(network_detector(weights, recorder), frames)
+    model = _traced(weights, recorder.inputs[-1])
+    if not plain:
+        model = _quantised(model, recorder.inputs[:-RENDERED])
+    onnx.helper.set_model_props(model, metadata_of(weights, EXPORT))
+    content = model.SerializeToString()
+
+    found = _detections(network_detector(weights, OnnxRunner(content)), frames)
+    agreed = sum(map(agree, expected, found))
+    log.info("the export finds the original's best grasp in %d of %d frames", agreed, len(frames))
+    if agreed < LEAST_AGREEMENT * len(frames):
+        raise GraspError("its export differs too much, and was not written. Try --data or --plain.")
+    write_atomically(output, content)
+
+
+def agree(expected: Sequence[Candidate], found: Sequence[Candidate]) -> bool:
+    """Whether the best is found again, and nothing much better. Near ties may change places."""
+    scores = [each[0].score if each else 0 for each in (expected, found)]
+    if abs(scores[0] - scores[1]) > LIKE_SCORE:
+        return False
+    return scores[0] < 2 * LIKE_SCORE or any(
+        abs(score - scores[0]) < LIKE_SCORE
+        and rectangle.angle_to(expected[0].rectangle) < LIKE_ANGLE
+        and rectangle.jaccard(expected[0].rectangle) > LIKE_AREA
+        for score, rectangle in found
+    )
+
+
+def _detections(detector: Detector, frames: Sequence[Frame]) -> list[list[Candidate]]:
+    return [detector.detect(make_view(build_scene(f), detector.pixel_size)) for f in frames]
+
+
+def _traced(weights: Weights, example: Array) -> onnx.ModelProto:
+    """A grid network takes any number of crops, and a dense one a view of any size."""
+    grid = weights.detector == "grid"
+    program = torch.onnx.export(
+        Inference(weights),
+        (torch.zeros(2 if grid else 1, *example.shape[1:]),),  # a size of 1 would become fixed
+        input_names=[INPUT],
+        output_names=[OUTPUT],
+        dynamic_shapes=({0: "crops"} if grid else {1: "rows", 2: "columns"},),
+        dynamo=True,
+        verbose=False,
+    )
+    assert program
+    model = program.model_proto
+    for node in model.graph.node:  # stack traces, with this machine's paths
+        node.ClearField("metadata_props")
+    return model
+
+
+def _quantised(model: onnx.ModelProto, inputs: Sequence[Array]) -> onnx.ModelProto:
+    from onnxruntime import quantization  # after onnx_runner, which turns its telemetry off
+
+    class Reader(quantization.CalibrationDataReader):
+        feeds = ({INPUT: images} for images in inputs)
+
+        def get_next(self) -> dict[str, Array] | None:
+            return next(self.feeds, None)
+
+    # A head's scores, angles and sizes would share one coarse scale.
+    heads = [node.name for node in model.graph.node if any("head" in it for it in node.input)]
+    # torch has simplified the graph already, which the quantiser cannot tell.
+    logging.getLogger().addFilter(lambda record: "pre-processing" not in record.getMessage())
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        quantization.quantize_static(
+            model,
+            file.name,
+            Reader(),
+            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
+            nodes_to_exclude=heads,
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights cannot saturate on a processor without VNNI
+            activation_type=quantization.QuantType.QUInt8,
+        )
+        return onnx.load(file.name)
