@@ -18,12 +18,13 @@ demo: $(INSTALLED)
 	FASTRTPS_DEFAULT_PROFILES_FILE=config/fastdds_large_images.xml \
 	$(BIN)/python -m grasp_perception.ros.demo $(if $(FRAMES),--frames "$(FRAMES:~/%=$(HOME)/%)")
 
-# ROS's own pytest plugins do not load under a current pytest, and none is needed.
+# ROS's own pytest plugins do not load under a current pytest, so only xdist is loaded.
 test: $(INSTALLED)-dev osmesa
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(BIN)/python -m pytest
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
+	$(BIN)/python -m pytest -p xdist -n auto --maxprocesses 4 --dist loadfile
 
 setup: $(INSTALLED)
 
