@@ -1,6 +1,8 @@
 """The network's first weights."""
 
 import logging
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import torch
@@ -52,7 +54,8 @@ def with_available_weights(recipe: NetworkRecipe) -> NetworkRecipe:
     """AlexNet starts from scratch where torchvision cannot download, and its record says so."""
     if recipe.model == "alexnet" and recipe.pretrained == TORCHVISION:
         try:
-            AlexNet_Weights.IMAGENET1K_V1.get_state_dict()
+            with redirect_stdout(sys.stderr):  # where its progress belongs
+                AlexNet_Weights.IMAGENET1K_V1.get_state_dict()
         except OSError as error:
             log.warning("no ImageNet weights for AlexNet (%s), so it starts from scratch", error)
             return recipe.model_copy(update={"pretrained": None})
