@@ -2,89 +2,14 @@
 
 import numpy as np
 import pytest
+from picking.puppet import DROP, HAND, TOTE, VIEW, Puppet, grasp, place
 
-from grasp_perception.picking.arm import Cancelled, Choice, Fault, NoPlan, Path, Sight
+from grasp_perception.picking.arm import Cancelled, Fault, NoPlan
 from grasp_perception.picking.cycle import Cycle
-from grasp_perception.picking.hands import HANDS
-from grasp_perception.picking.poses import Box, pose_at, turn
 from grasp_perception.picking.settings import CycleSettings
 
-HAND, DOWN, UP = HANDS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
-VIEW, DROP = (0.3, 0, 0.7034, *DOWN), (0, 0.5, 0.5034, *DOWN)  # the pads are 0.1034 lower
-TOTE = 0.5, 0, 0, 0.4, 0.3, 0.2, 0
-TABLE = Box(pose_at((0.5, 0, -0.025)), (1, 1, 0.05))
 TAKING = [("open", 0.06), ("to", 0.5, 0, 0.12), ("to", 0.5, 0, 0.02), ("close",)]
 LIFTED, DROPPED = ("to", 0.5, 0, 0.17), [("to", 0, 0.5, 0.4), ("open", 0.08)]
-
-
-def grasp(x=0.5, yaw=0.0):
-    return Choice(pose_at((x, 0, 0.02), DOWN) @ turn(yaw), 0.06, 0.9, UP)
-
-
-class Puppet:
-    """An arm and a camera. `deeds` lists what moved, and `before` hears of every call."""
-
-    def __init__(self, *choices):
-        self.choices, self.support, self.thing = list(choices or [grasp()]), TABLE, 0.03
-        self.deeds, self.moves, self.scene = [], [], {}
-        self.gap, self.now, self.lag = 0.0, 1000.0, 0.0
-        self.before, self.judge = lambda call: None, lambda move, path: path
-        self.stops, self.halted, self.cancelled = True, False, False
-
-    def cycle(self, **settings):
-        chosen = CycleSettings(**{"execute": True} | settings)
-        return Cycle(self, HAND, self.look, chosen, lambda: self.now, lambda: self.cancelled)
-
-    def look(self, region):
-        self.before("look")
-        self.region = region
-        return Sight(self.choices, self.support, self.now - self.lag)
-
-    def prepare(self, moving):
-        self.before("prepare")
-
-    def furnish(self, name, boxes):
-        self.before("furnish")
-        self.scene[name] = boxes
-
-    def aim(self, target):
-        self.before("aim")
-        self.scene["target"] = target
-
-    def plan(self, move):
-        self.before("plan")
-        self.moves.append(move)
-        return self.judge(move, Path(place(move), 1.0))
-
-    plan_line = plan
-
-    def follow(self, path):
-        self.before("follow")
-        self.deeds.append(("to", *path.motion))
-
-    def open(self, width):
-        self.before("open")
-        self.gap = width
-        self.deeds.append(("open", width))
-
-    def close(self):
-        self.before("close")
-        self.gap = self.thing
-        self.deeds.append(("close",))
-
-    def opening(self):
-        self.before("opening")
-        return self.gap
-
-    def halt(self):
-        self.halted = True
-        return self.stops
-
-
-def place(move):
-    if isinstance(move.goal, dict):
-        return tuple(move.goal.items())
-    return tuple(HAND.tcp_pose(move.goal)[:3, 3].round(4).tolist())
 
 
 def refusing(*places):
@@ -286,47 +211,6 @@ def test_slow_planning_looks_again():
     arm.judge = refusing(*((x / 10, 0, 0.12) for x in range(1, 7)))
     arm.before = lambda call: setattr(arm, "now", arm.now + 1.5 * (call == "plan"))
     assert arm.cycle().run().word == "picked"
-
-
-def test_it_does_not_move_over_an_unknown_table():
-    arm = Puppet()
-    arm.support = None
-    assert (arm.cycle().run().word, arm.deeds) == ("failed", [])
-    assert arm.cycle(add_support=False).run().word == "picked"
-
-
-def floor(arm):
-    (slab,) = arm.scene["floor"]
-    assert min(slab.size[:2]) >= 4
-    return slab.pose[2, 3] + slab.size[2] / 2
-
-
-@pytest.mark.parametrize(
-    ("table", "tote", "levels"),
-    [(0.1, None, (0, 0)), (-0.2, None, (0, -0.2)), (-0.2, -0.3, (-0.3, -0.3))],
-)
-def test_a_floor_is_there_before_the_first_plan_and_sinks_to_what_is_seen(table, tote, levels):
-    arm, floors = Puppet(), []
-    arm.support = TABLE._replace(pose=pose_at((0, 0, table)) @ TABLE.pose)
-    arm.before = lambda call: call == "plan" and floors.append(floor(arm))
-    arm.cycle(view_pose=VIEW, tote=tote and (0.5, 0, tote, *TOTE[3:])).run()
-    assert floors[:2] == pytest.approx(np.subtract(levels, 0.005))
-
-
-@pytest.mark.parametrize(("degrees", "word"), [(10, "picked"), (45, "failed"), (180, "failed")])
-def test_a_table_that_is_not_level_is_taken_for_a_bad_calibration(degrees, word):
-    arm, half = Puppet(), np.radians(degrees) / 2
-    arm.support = TABLE._replace(pose=TABLE.pose @ pose_at(0, (np.sin(half), 0, 0, np.cos(half))))
-    answer = arm.cycle().run()
-    assert answer.word == word
-    if word == "failed":
-        assert f"slopes by {degrees}°. Check camera_pose" in answer.detail
-        assert (arm.deeds, "support" in arm.scene) == ([], False)
-    else:
-        assert floor(arm) < -0.5 * np.sin(2 * half)  # under the table's low edge
-
-    assert arm.cycle(add_support=False).run().word == "picked"
-    assert arm.scene["floor"] == arm.scene["support"] == []
 
 
 def test_a_short_lift_still_takes_the_load_clear_of_the_target():
