@@ -17,6 +17,7 @@ from ..geometry.view import make_view
 from ..pipeline import GraspPipeline, trace
 from ..settings import Settings
 from ..stopwatch import Stopwatch
+from ..threads import bound_threads
 
 WARM_UP = 3
 
@@ -40,7 +41,8 @@ def time_pipeline(
     import torch
     from torchvision.models import resnet18
 
-    torch.set_num_threads(threads or torch.get_num_threads())
+    if threads:
+        bound_threads(threads)
     network, image = resnet18().eval(), torch.randn(1, 3, 224, 224)
     laps, passes = [], []
     # They take turns, so that a change in the machine's load slows both alike.

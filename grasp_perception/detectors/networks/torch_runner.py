@@ -1,7 +1,5 @@
 """Runs a weights file's network in torch, on a CPU or a GPU."""
 
-from contextlib import nullcontext
-
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -28,13 +26,13 @@ class Inference(nn.Module):
 
 class TorchRunner:
     def __init__(self, weights: Weights, device: torch.device) -> None:
-        self.device, self._half = str(device), device.type == "cuda"
+        self.device = str(device)
         self._network = Inference(weights)
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.inference_mode()
     def __call__(self, images: Array) -> Array:
-        with torch.autocast("cuda", torch.float16) if self._half else nullcontext():
+        with torch.autocast("cuda", torch.float16, enabled=self.device != "cpu"):
             maps = self._network(torch.from_numpy(images).to(self.device))
         return maps.float().cpu().numpy()
 
