@@ -1,7 +1,23 @@
-"""The array type used in annotations."""
+"""The array type used in annotations, and quick forms of what NumPy does slowly on small arrays."""
 
+import math
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+
+def cross(one: Array, other: Array) -> Array:
+    """The cross product along the first axis."""
+    (ax, ay, az), (bx, by, bz) = one, other
+    return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+
+
+def quantile(values: Array, share: float) -> float:
+    """As NumPy's, for one axis with at least one value and no NaN."""
+    rank = share * (len(values) - 1)
+    ranks = math.floor(rank), math.ceil(rank)
+    below, above = np.partition(values, ranks).take(ranks).tolist()
+    return below + (above - below) * (rank % 1)

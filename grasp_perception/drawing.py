@@ -72,6 +72,6 @@ def draw_normals(scene: Scene) -> Array:
     rows, columns = scene.frame.color.shape[:2]
     if scene.relief is None:
         return np.zeros((rows, columns, 3), np.uint8)
-    colors = (scene.relief.normals.transpose(1, 2, 0) * (1, 1, -1) + 1) * 127.5
+    colors = (scene.relief.normals().transpose(1, 2, 0) * (1, 1, -1) + 1) * 127.5
     picture = np.nan_to_num(colors).astype(np.uint8)
     return cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_NEAREST)

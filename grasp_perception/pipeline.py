@@ -9,10 +9,11 @@ import numpy as np
 
 from .arrays import Array
 from .data.images import read_mask
-from .detectors.contract import Candidate
+from .detectors.contract import MOST_CANDIDATES, Candidate
 from .detectors.loading import load_detector, weights_path
 from .errors import GraspError
 from .frame import Frame
+from .geometry.attention import likely_windows
 from .geometry.limits import Limits
 from .geometry.scene import Scene, build_scene
 from .geometry.view import make_view
@@ -107,9 +108,15 @@ def propose(
             "Give depth and a calibration, or use resnet, which runs on color alone."
         )
     scene = build_scene(frame, pipeline._selector.limits)
-    watch.lap("plane and normals")
-    view = make_view(scene, detector.pixel_size)
+    watch.lap("support")
+    selective = detector.reads_windows and pipeline._selector.gripper
+    windows = likely_windows(scene, detector.pixel_size) if selective else [None]
+    views = [make_view(scene, detector.pixel_size, window) for window in windows]
     watch.lap("view")
-    found = detector.detect(view)
+    found = [
+        Candidate(score, drawn.transformed(view.to_frame))
+        for view in views
+        for score, drawn in detector.detect(view)
+    ]
     watch.lap("detector")
-    return scene, [Candidate(score, drawn.transformed(view.to_frame)) for score, drawn in found]
+    return scene, sorted(found, key=lambda candidate: -candidate.score)[:MOST_CANDIDATES]

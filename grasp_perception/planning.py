@@ -9,9 +9,10 @@ import numpy as np
 
 from .arrays import Array
 from .geometry.cues import read_cues
-from .geometry.fitting import BLOCKED, FITS, Fits, fit_hands, heading, sideways
+from .geometry.fitting import BLOCKED, FITS, Fits, fit_hands
 from .geometry.heightmap import HeightMap
 from .geometry.placement import Placements
+from .geometry.spots import lattice, points_of, spots_of
 from .geometry.squaring import squared
 from .geometry.terrain import Terrain
 from .geometry.tilting import escapes
@@ -37,6 +38,8 @@ HIDDEN_COST, HIDDEN_FREE = 2.0, 0.45  # for a finger that goes in behind the obj
 UNSQUARED_COST, WALL_COST = 0.5, 2.0
 GOOD, POOR = 2.0, 0.5
 UNSQUARED_ASTRAY = 0.005
+
+_NEAR = lattice(*[np.array([-0.004, 0, 0.004])] * 2).ravel()
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,10 +81,10 @@ class Planner:
         for chosen, retreat in _directions(self.placements.retreat):
             upright = HeightMap(self.terrain, retreat, points[chosen], self.real_floor)
             verdicts[chosen] = attempt(chosen, upright, upright)
-        if self.real_floor:
+        if self.real_floor and not best.max() > GOOD:  # each lean takes as long again
             stuck = np.flatnonzero((verdicts == BLOCKED) | ((verdicts == FITS) & (best < POOR)))
             for count, (chosen, retreat) in enumerate(escapes(upright, points[stuck])):
-                if count == MOST_DIRECTIONS or (count and best.max() > GOOD):
+                if count == MOST_DIRECTIONS or best.max() > GOOD:
                     break
                 tilted = HeightMap(self.terrain, retreat, points[stuck[chosen]], True)
                 attempt(stuck[chosen], tilted, upright)
@@ -91,32 +94,33 @@ class Planner:
         self, heightmap: HeightMap, upright: HeightMap, chosen: Array
     ) -> tuple[list[Plans], Array]:
         """Try the variants. Then square each place's best to the object, and slide it along."""
-        points, closing = self.placements.points, self.placements.closing
-        points, closing = points @ heightmap.axes.T, closing @ heightmap.axes.T
-        near = np.array([-0.004, 0, 0.004])
-        tops = heightmap.sample(points[:, :2], closing[:, :2], near, near).max(axis=(1, 2))
+        points = self.placements.points @ heightmap.axes.T
+        spots, closing = spots_of(points), spots_of(self.placements.closing @ heightmap.axes.T)
+        tops = heightmap.sample(spots, closing, _NEAR).max(axis=0)
         ceilings = np.maximum(points[:, 2], tops) + CLIMB
 
         turns, slides = VARIANTS[: max(3, STARTS // len(chosen))].T
-        yaws = np.arctan2(closing[chosen, 1], closing[chosen, 0])
-        spots = _slid(points[chosen, :2], yaws, slides)
-        yaws = np.add.outer(yaws, np.radians(turns)).ravel()
-        origins = np.repeat(chosen, len(turns))
-        rough, verdicts = self._try(heightmap, upright, spots, yaws, origins, ceilings)
+        yaws = np.angle(closing[chosen, None])
+        spots = (spots[chosen, None] + 1j * np.exp(1j * yaws) * slides).ravel()
+        closing, origins = (
+            np.exp(1j * (yaws + np.radians(turns))).ravel(),
+            chosen.repeat(len(turns)),
+        )
+        rough, verdicts = self._try(heightmap, upright, spots, closing, origins, ceilings)
         verdicts = verdicts.reshape(-1, len(turns))
         verdicts = np.where((verdicts == FITS).any(axis=1), FITS, verdicts[:, 0])
         if not rough:
             return [], verdicts
 
         best = best_of_each(rough.plans.origin, rough.plans.odds)
-        fits, to_middle = rough.fits[best], rough.off_centre[best]
-        slides = np.column_stack(
-            [np.tile(SLIDES, (len(best), 1)), to_middle.clip(-LONGEST_SLIDE, LONGEST_SLIDE)]
+        fits, to_middle = rough.fits.take(best), rough.off_centre[best, None]
+        slides = np.hstack(
+            [SLIDES[None].repeat(len(best), 0), to_middle.clip(-LONGEST_SLIDE, LONGEST_SLIDE)]
         )
-        yaws = squared(heightmap, fits)
-        spots = _slid(fits.centre, yaws, slides)
-        yaws, origins = (np.repeat(a, slides.shape[1]) for a in (yaws, rough.plans.origin[best]))
-        fine, _ = self._try(heightmap, upright, spots, yaws, origins, ceilings)
+        closing = squared(heightmap, fits)
+        spots = (fits.centre[:, None] + 1j * closing[:, None] * slides).ravel()
+        closing, origins = (a.repeat(slides.shape[1]) for a in (closing, rough.plans.origin[best]))
+        fine, _ = self._try(heightmap, upright, spots, closing, origins, ceilings)
         odds, astray = rough.plans.odds - UNSQUARED_COST, rough.plans.astray + UNSQUARED_ASTRAY
         unsquared = replace(rough.plans, odds=odds, astray=astray)
         return [unsquared, fine.plans] if fine else [unsquared], verdicts
@@ -126,12 +130,12 @@ class Planner:
         heightmap: HeightMap,
         upright: HeightMap,
         spots: Array,
-        yaws: Array,
+        closing: Array,
         origins: Array,
         ceilings: Array,
     ) -> tuple[_Round | None, Array]:
-        axes, closing = heightmap.axes, heading(yaws)
-        closing[(closing * (spots - (axes @ self.terrain.camera)[:2])).sum(axis=1) < 0] *= -1
+        away = spots - complex(*heightmap.camera[:2])
+        closing = np.where((away / closing).real < 0, -closing, closing)
         fits, sections, verdicts = fit_hands(
             heightmap, spots, closing, ceilings[origins], self.gripper
         )
@@ -146,10 +150,10 @@ class Planner:
         costs += COVERED_COST * cues.covered + WALL_COST * cues.wall + TILT_COST * heightmap.tilt
         costs += HIDDEN_COST * (cues.hidden - HIDDEN_FREE).clip(0)
         plans = Plans(
-            points=np.column_stack([fits.centre, fits.tip + self.gripper.tip_reach]) @ axes,
-            closing=fits.closing @ axes[:2],
-            retreat=np.tile(axes[2], (len(origins), 1)),
-            widths=fits.width.round(6).clip(max=self.gripper.max_opening),
+            points=points_of(fits.centre, fits.tip + self.gripper.tip_reach) @ heightmap.axes,
+            closing=points_of(fits.closing, 0 * fits.tip) @ heightmap.axes,
+            retreat=heightmap.axes[2:].repeat(len(origins), axis=0),
+            widths=np.minimum(fits.fingers.sum(axis=0).round(6), self.gripper.max_opening),
             unseen=unseen,
             origin=origins,
             odds=shipped_judge()(cues.values) - costs,
@@ -162,13 +166,8 @@ class Planner:
 
 def best_of_each(groups: Array, values: Array) -> Array:
     """The index of each group's greatest value."""
-    order = np.argsort(-values, kind="stable")
-    return order[np.unique(groups[order], return_index=True)[1]]
-
-
-def _slid(spots: Array, yaws: Array, slides: Array) -> Array:
-    """Each of the spots, moved across its closing line by each of the slides."""
-    return (spots[:, None] + slides[..., None] * sideways(heading(yaws))[:, None]).reshape(-1, 2)
+    order = np.lexsort((-values, groups))
+    return order[np.concatenate([[True], groups[order[1:]] != groups[order[:-1]]])]
 
 
 def _directions(retreats: Array) -> Iterator[tuple[Array, Array]]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import cmath
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-import cv2
 import numpy as np
 
 from .arrays import Array
@@ -46,28 +47,52 @@ class Rectangle:
     def corners(self) -> Array:
         """(4, 2), in Cornell's order."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
-        sides = np.array([[cos, sin], [-sin, cos]]) * [[self.opening], [self.jaw]]
-        return np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ sides / 2 + (self.x, self.y)
+        along, across = complex(cos, sin) * self.opening / 2, complex(-sin, cos) * self.jaw / 2
+        offsets = -along - across, along - across, along + across, across - along
+        return np.array([(self.x + each.real, self.y + each.imag) for each in offsets])
 
     def jaw_centres(self) -> Array:
         """(2, 2): the two ends of the closing line."""
-        reach = np.array([math.cos(self.angle), math.sin(self.angle)]) * self.opening / 2
-        return np.array([-reach, reach]) + (self.x, self.y)
+        du, dv = math.cos(self.angle) * self.opening / 2, math.sin(self.angle) * self.opening / 2
+        return np.array([(self.x - du, self.y - dv), (self.x + du, self.y + dv)])
 
     def transformed(self, affine: Array) -> Rectangle:
         """The same grasp in an image warped by a 2x3 matrix."""
-        return Rectangle.from_corners(self.corners() @ affine[:, :2].T + affine[:, 2])
+        (a, b, left), (c, d, top) = affine.tolist()
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        du, dv = a * cos + b * sin, c * cos + d * sin
+        return Rectangle(
+            a * self.x + b * self.y + left,
+            c * self.x + d * self.y + top,
+            wrap_angle(math.atan2(dv, du)),
+            self.opening * math.hypot(du, dv),
+            self.jaw * math.hypot(b * cos - a * sin, d * cos - c * sin),
+        )
 
     def angle_to(self, other: Rectangle) -> float:
         return abs(wrap_angle(self.angle - other.angle))
 
     def jaccard(self, other: Rectangle) -> float:
         """Area of the intersection over area of the union."""
-        _, outline = cv2.rotatedRectangleIntersection(self._box(self), other._box(self))
-        shared = 0.0 if outline is None else cv2.contourArea(cv2.convexHull(outline))
+        # OpenCV's own intersection loses corners where two edges lie on one line.
+        centre, turn = complex(self.x, self.y), cmath.rect(1, self.angle)
+        outline = [(complex(*corner) - centre) / turn for corner in other.corners().tolist()]
+        for side in (self.opening, self.jaw) * 2:
+            outline = [-1j * corner for corner in _left_of(outline, side / 2)]
+        shared = abs(sum((a.conjugate() * b).imag for a, b in _edges(outline))) / 2
         return shared / (self.opening * self.jaw + other.opening * other.jaw - shared)
 
-    def _box(self, origin: Rectangle) -> cv2.typing.RotatedRect:
-        # OpenCV works in float32, so keep the coordinates small.
-        centre = float(self.x - origin.x), float(self.y - origin.y)
-        return centre, (float(self.opening), float(self.jaw)), math.degrees(self.angle)
+
+def _left_of(outline: list[complex], limit: float) -> list[complex]:
+    """The part of a convex outline whose real part is within the limit."""
+    kept = []
+    for a, b in _edges(outline):
+        if a.real <= limit:
+            kept.append(a)
+        if (a.real <= limit) != (b.real <= limit):
+            kept.append(a + (b - a) * (limit - a.real) / (b.real - a.real))
+    return kept
+
+
+def _edges(outline: list[complex]) -> Iterator[tuple[complex, complex]]:
+    return zip(outline, outline[1:] + outline[:1], strict=True)

@@ -109,7 +109,7 @@ class Selector:
         trusted = ~doubtful | backed[plans.origin]
         if support.real:
             trusted &= ~floats(terrain, placements.points)[plans.origin]
-        rejected["doubtful"] += len(np.setdiff1d(plans.origin, plans.origin[trusted]))
+        rejected["doubtful"] += len({*plans.origin.tolist()} - {*plans.origin[trusted].tolist()})
         return plans[trusted] if trusted.any() else None
 
     def _placed(
@@ -160,7 +160,8 @@ class Selector:
 
 
 def _in_view(pixels: Array, scene: Scene) -> bool:
-    return bool(((pixels >= 0) & (pixels < scene.frame.color.shape[1::-1])).all())
+    rows, columns = scene.frame.color.shape[:2]
+    return all(0 <= x < columns and 0 <= y < rows for x, y in pixels.tolist())
 
 
 def _unwanted(rectangle: Rectangle, scene: Scene) -> str | None:

@@ -53,6 +53,12 @@ def test_nearly_equal_rectangles_overlap_wholly(rectangle, turn):
     assert rectangle.jaccard(other) == pytest.approx(1, abs=0.01)
 
 
+@pytest.mark.parametrize("angle", [0, 0.3, 1.0])
+def test_rectangles_whose_edges_share_a_line_overlap_by_their_ratio(angle):
+    one, other = Rectangle(280, 280, angle, 10, 24), Rectangle(280, 280, angle, 12, 24)
+    assert (one.jaccard(other), other.jaccard(one)) == pytest.approx((10 / 12, 10 / 12))
+
+
 def test_numpy_integers_overlap_like_floats():
     one, other = (Rectangle(*row) for row in np.array([[0, 0, 0, 4, 2], [2, 0, 0, 4, 2]]))
     assert one.jaccard(other) == pytest.approx(1 / 3)

@@ -27,5 +27,9 @@ class Detector(Protocol):
     def needs_depth(self) -> bool:
         """Whether a frame of color alone is a mistake."""
 
+    @property
+    def reads_windows(self) -> bool:
+        """Whether a window on the view will do. Others choose their places in the whole of it."""
+
     def detect(self, view: View) -> list[Candidate]:
         """Rectangles in the view's pixels, best first."""

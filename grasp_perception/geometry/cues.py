@@ -7,12 +7,16 @@ import numpy as np
 
 from ..arrays import Array
 from ..gripper import Gripper
-from .fitting import Fits, Sections, sideways
+from .bodies import Body
+from .fitting import Fits
 from .heightmap import UNSEEN, HeightMap
+from .sections import Sections
 from .sides import side_cues
+from .spots import lattice, points_of, spots_of
 from .terrain import HOLED
 
-RIDGE = np.arange(-15, 16) * 0.01  # where the object is followed, across the closing line
+RIDGE = np.arange(16) * 0.01  # where the object is followed, each way across the closing line
+_RIDGES = lattice(np.array([-0.03, 0, 0.03]), np.outer(RIDGE, (1, -1))).transpose(2, 0, 1).copy()
 
 
 class Cues(NamedTuple):
@@ -33,77 +37,79 @@ def read_cues(
     gripper: Gripper,
 ) -> Cues:
     """Closing must point away from the camera, so that the first finger is the hidden one."""
-    bite, left = fits.top - fits.tip, sideways(fits.closing)
+    terrain, bite, breadth = heightmap.terrain, fits.top - fits.tip, fits.contacts.sum(axis=0)
     slopes, sides = side_cues(fits, sections)
-    covered, runs, surroundings = _surroundings(heightmap, fits)
+    covered, (shorter, longer), surroundings = _surroundings(heightmap, fits)
     body = _bodies(heightmap, upright, fits)
-    to_middle = body[:, :2] - fits.centre
-    off_centre = (to_middle * left).sum(axis=1)
-    to_camera = heightmap.axes @ heightmap.terrain.camera - np.column_stack([fits.centre, fits.top])
-    to_camera /= np.linalg.norm(to_camera, axis=1, keepdims=True)
-    along_sight = (to_camera[:, :2] * fits.closing).sum(axis=1)
+    to_middle = (body.centre - fits.centre) / fits.closing
+    sight = (complex(*heightmap.camera[:2]) - fits.centre) / fits.closing
+    sight /= np.hypot(np.abs(sight), heightmap.camera[2] - fits.top)
     height = fits.top - heightmap.floor(fits.anchor)
     shared = [
         np.sqrt(bite.clip(0, 0.06)),
         np.sqrt(height.clip(0, 0.5)),
         (height - bite).clip(0, 0.02),
-        fits.contacts.sum(axis=1),
-        (gripper.max_opening - fits.contacts.sum(axis=1)).clip(max=0.03),
-        fits.headroom.clip(max=0.03),
-        np.abs(slopes[:, 0] + slopes[:, 1]).clip(max=2),
-        np.abs(slopes[:, 0] - slopes[:, 1]).clip(max=2),
-        np.abs(off_centre).clip(max=0.1),
-        np.abs((to_middle * fits.closing).sum(axis=1)).clip(max=0.1),
-        np.sqrt(body[:, 2]).clip(max=0.25),
-        body[:, 3].clip(max=0.45),
-        (body[:, 4] - fits.top).clip(0, 0.06),
-        body[:, 5],
-        along_sight,
-        np.abs((to_camera[:, :2] * left).sum(axis=1)),
+        breadth,
+        np.minimum(gripper.max_opening - breadth, 0.03),
+        np.minimum(fits.headroom, 0.03),
+        np.minimum(np.abs(slopes[0] + slopes[1]), 2),
+        np.minimum(np.abs(slopes[0] - slopes[1]), 2),
+        np.minimum(np.abs(to_middle.imag), 0.1),
+        np.minimum(np.abs(to_middle.real), 0.1),
+        np.minimum(np.sqrt(body.area), 0.25),
+        np.minimum(body.length, 0.45),
+        (body.top - fits.top).clip(0, 0.06),
+        body.area > 0,
+        sight.real,
+        np.abs(sight.imag),
         *surroundings,
     ]
     fixed = [
-        min(heightmap.terrain.noise, 0.005),
-        min(heightmap.terrain.spacing, 0.006),
-        math.cos(heightmap.tilt),
-        min(gripper.tip_reach, 0.035),
+        [min(terrain.noise, 0.005)],
+        [min(terrain.spacing, 0.006)],
+        [math.cos(heightmap.tilt)],
+        [min(gripper.tip_reach, 0.035)],
     ]
-    values = np.column_stack([*shared, *sides, np.tile(fixed, (len(bite), 1)), unseen])
-    wall = (runs.max(axis=1) > RIDGE[-1]) & (runs.min(axis=1) > 0.05) & (height > 0.035)
-    too_large = (body[:, 3] > 0.3) | (runs.max(axis=1) > 0.135) | (height > 0.18)
-    riddled = (unseen > HOLED) & (heightmap.terrain.holes > HOLED / 2)
-    too_faint = riddled | (height < 0.006 + 4 * heightmap.terrain.noise)
-    speck = (height > 0.08) & (body[:, 3] < 0.02)
+    parts = [np.array(shared), *sides, np.array(fixed).repeat(len(bite), axis=1), unseen[None]]
+    values = np.concatenate(parts, dtype=np.float32).T
+    wall = (longer > RIDGE[-1]) & (shorter > 0.05) & (height > 0.035)
+    too_large = (body.length > 0.3) | (longer > 0.135) | (height > 0.18)
+    riddled = (unseen > HOLED) & (terrain.holes > HOLED / 2)
+    too_faint = riddled | (height < 0.006 + 4 * terrain.noise)
+    speck = (height > 0.08) & (body.length < 0.02)
     doubtful = too_large | too_faint | speck
-    return Cues(values.astype(np.float32), doubtful, wall, covered, off_centre, np.abs(along_sight))
+    return Cues(values, doubtful, wall, covered, to_middle.imag, np.abs(sight.real))
 
 
-def _bodies(heightmap: HeightMap, upright: HeightMap, fits: Fits) -> Array:
+def _bodies(heightmap: HeightMap, upright: HeightMap, fits: Fits) -> Body:
     """They are told apart from above, since a wall that is seen askew joins whatever is near it."""
+    if heightmap is upright:
+        return upright.bodies.under(fits.anchor)
     turn = heightmap.axes @ upright.axes.T
-    anchors = np.column_stack([fits.anchor, fits.top]) @ turn
-    body = upright.bodies.under(anchors[:, :2])
-    body[:, :2] = (np.column_stack([body[:, :2], anchors[:, 2]]) @ turn.T)[:, :2]
-    body[:, 4] += fits.top - anchors[:, 2]
-    return body
+    anchors = points_of(fits.anchor, fits.top) @ turn
+    body = upright.bodies.under(spots_of(anchors))
+    centre = spots_of(points_of(body.centre, anchors[:, 2]) @ turn.T)
+    return body._replace(centre=centre, top=body.top + fits.top - anchors[:, 2])
 
 
 def _surroundings(heightmap: HeightMap, fits: Fits) -> tuple[Array, Array, list[Array]]:
     """The highest step up along the object, how far it runs each way, and more such cues."""
-    lines = heightmap.bulk(fits.anchor, fits.closing, np.array([-0.03, 0, 0.03]), RIDGE)
-    ridge, middle = lines[..., 1], len(RIDGE) // 2
-    halves = np.stack([ridge[:, middle:], ridge[:, middle::-1]], axis=1)
-    runs = np.logical_and.accumulate(halves > fits.tip[:, None, None], axis=2)
-    lengths = runs.sum(axis=2) * 0.01
-    over = lines.max(axis=2) - fits.top[:, None]
-    step = (np.diff(halves, axis=2) * runs[..., 1:]).max(axis=(1, 2)).clip(0, 0.03)
+    lines = heightmap.bulk(fits.anchor, fits.closing, _RIDGES)
+    ridge, over = lines[1], lines.max(axis=(0, 2)) - fits.top
+    runs = np.logical_and.accumulate(ridge > fits.tip)
+    lengths = _ordered(runs.sum(axis=0) * 0.01)
+    step = ((ridge[1:] - ridge[:-1]) * runs[1:]).max(axis=(0, 1)).clip(0, 0.03)
+    highest = np.where(runs, ridge, UNSEEN).max(axis=(0, 1)) - fits.top
+    rises = [highest, *(over[:steps].max(axis=0) for steps in (3, 7, len(RIDGE)))]
     cues = [
-        np.sqrt(lengths.min(axis=1)),
-        np.sqrt(lengths.max(axis=1)),
+        *np.sqrt(lengths),
         step,
-        *np.sort(halves[..., 2] - fits.top[:, None]).clip(-0.03, 0.03).T,
-        *np.sort(halves[..., 4] - fits.top[:, None]).clip(-0.05, 0.05).T,
-        (np.where(runs, halves, UNSEEN).max(axis=(1, 2)) - fits.top).clip(0, 0.06),
-        *(over[:, np.abs(RIDGE) < reach].max(axis=1).clip(0, 0.06) for reach in (0.025, 0.065, 1)),
+        *_ordered(ridge[2] - fits.top).clip(-0.03, 0.03),
+        *_ordered(ridge[4] - fits.top).clip(-0.05, 0.05),
+        *np.array(rises).clip(0, 0.06),
     ]
     return step, lengths, cues
+
+
+def _ordered(pairs: Array) -> Array:
+    return np.array([np.minimum(*pairs), np.maximum(*pairs)])

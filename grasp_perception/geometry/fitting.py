@@ -1,62 +1,58 @@
 """Fits the hand around what a height map shows: how deep, where, and how wide.
 
-Each start gives a few fits at different depths. Arrays with a leading axis of 2 hold one value a
-finger, measured outward from the anchor. All lengths are metres.
+Each start gives a few fits at different depths. An axis of 2 holds one value a finger, measured
+outward from the anchor. All lengths are metres.
 """
 
-from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ..arrays import Array
 from ..gripper import WRIST_RADIUS, WRIST_SETBACK, Gripper
 from .heightmap import CELL, SPREAD, UNSEEN, HeightMap
-from .placement import Rows
+from .sections import (
+    LEAST_CLEARANCE,
+    LINES,
+    Sections,
+    cut_sections,
+    first_step,
+    last_step,
+    steps_of,
+)
+from .spots import lattice
 
 TIP_CLEARANCE = 0.003
 PALM_CLEARANCE = 0.007
 SIDE_CLEARANCE = 0.009  # between an open finger and the object, where there is room
-LEAST_CLEARANCE = 0.002
 LEAST_BITE = 0.002  # from the object's top down to the fingertips
+LEAST_RISE = TIP_CLEARANCE + LEAST_BITE  # of an object over the support
 SHADOW_SHARE = 0.12  # of the unseen stretch behind an object, which is added to the clearance
-DEPTHS = np.array([0, 0.35, 0.7])  # as shares of the way up from the deepest
-LINES = 7  # along which the map is read, side by side
+DEPTHS = np.array([[0], [0.35], [0.7]])  # as shares of the way up from the deepest
 
 FITS, FLAT, TOO_WIDE, BLOCKED = range(4)
 
+_ALONG = np.arange(-10, 11) * CELL
+_CORE = lattice(_ALONG, np.array([-0.004, 0, 0.004]))
 
-@dataclass(frozen=True, eq=False)
-class Fits(Rows):
-    """In the height map's coordinates. An axis of 2 runs along `closing`, then against it."""
+
+class Fits(NamedTuple):
+    """In the height map's coordinates."""
 
     start: Array  # the index of the start that each came from
-    anchor: Array  # (N, 2): the top of the object, near the start
-    closing: Array  # (N, 2)
+    anchor: Array  # the top of the object, near the start
+    closing: Array
+    centre: Array  # between the open pads
     top: Array  # the height at the anchor
     tip: Array  # the height of the fingertips
-    contacts: Array  # (N, 2): from the anchor out to the object's sides
-    fingers: Array  # (N, 2): from the anchor out to the open pads
-    room: Array  # (N, 2): from the anchor out to where a pad would meet the next thing
+    contacts: Array  # (2, N): from the anchor out to the object's sides
+    fingers: Array  # (2, N): from the anchor out to the open pads
+    room: Array  # (2, N): from the anchor out to where a pad would meet the next thing
     headroom: Array  # under the palm
 
-    @property
-    def width(self) -> Array:
-        return self.fingers.sum(axis=1)
-
-    @property
-    def centre(self) -> Array:
-        return self.anchor + self.closing * (self.fingers[:, :1] - self.fingers[:, 1:]) / 2
-
-
-@dataclass(frozen=True, eq=False)
-class Sections:
-    """What the map shows about each start, outward from its anchor in steps of a cell."""
-
-    heights: Array  # (N, 2, LINES, K)
-    profile: Array  # (N, 2, K): the highest of the lines, and no lower than the floor
-    lowest_tip: Array  # (N, 2, K): for a finger whose pad is there
-    across: Array  # (LINES,): where the lines lie
+    def take(self, indices: Array) -> "Fits":
+        return Fits(*(each.take(indices, axis=-1) for each in self))
 
 
 def fit_hands(
@@ -67,125 +63,86 @@ def fit_hands(
     What rises above a start's ceiling is in its way, and is not what it came for.
     """
     anchor, top = _anchors(heightmap, spots, closing, ceilings)
-    sections = _sections(heightmap, anchor, closing, gripper)
+    sections = cut_sections(heightmap, anchor, closing, gripper)
     rise = top - heightmap.floor(anchor)
     tips = _tip_heights(sections, top, rise, gripper)
-    contacts, fingers, room, fits = _straddle(sections, tips, gripper)
-    flat = (rise < TIP_CLEARANCE + LEAST_BITE) | ~heightmap.bodies.stand_at(anchor)
-    start, depth = np.nonzero(fits & (tips <= top[:, None] - LEAST_BITE) & ~flat[:, None])
+    reaches, opens = _straddle(sections, tips, gripper)
+    flat = (rise < LEAST_RISE) | ~heightmap.bodies.stand_at(anchor)
+    start, depth = (opens & (tips <= top - LEAST_BITE) & ~flat).T.nonzero()
 
-    contacts, fingers, room = (each[start, depth] for each in (contacts, fingers, room))
-    centre = anchor[start] + closing[start] * (fingers[:, :1] - fingers[:, 1:]) / 2
-    under_palm = _under_palm(heightmap, centre, closing[start], gripper) - gripper.finger_length
-    tip = np.maximum(tips[start, depth], under_palm + PALM_CLEARANCE)
-    found = Fits(
-        start,
-        anchor[start],
-        closing[start],
-        top[start],
-        tip,
-        contacts,
-        fingers,
-        room,
-        tip - under_palm,
-    )[tip <= top[start] - LEAST_BITE]
+    breadth = first_step(sections.profile < top - 2 * TIP_CLEARANCE).sum(axis=0) * CELL
+    wide = breadth > gripper.max_opening - 2 * LEAST_CLEARANCE
+    verdicts = np.where(flat, FLAT, np.where(wide, TOO_WIDE, BLOCKED))
 
-    breadth = (sections.profile < top[:, None, None] - 2 * TIP_CLEARANCE).cumsum(axis=2) == 0
-    wide = breadth.sum(axis=(1, 2)) * CELL > gripper.max_opening - 2 * LEAST_CLEARANCE
-    verdicts = np.select([flat, wide], [FLAT, TOO_WIDE], BLOCKED)
-    verdicts[found.start] = FITS
-    return found, sections, verdicts
+    contacts, fingers, room = reaches[:, depth, :, start].transpose(1, 2, 0)
+    anchor, closing, top = anchor[start], closing[start], top[start]
+    centre = anchor + closing * (fingers[0] - fingers[1]) / 2
+    under_palm = _under_palm(heightmap, centre, closing, gripper) - gripper.finger_length
+    tip = np.maximum(tips[depth, start], under_palm + PALM_CLEARANCE)
+    fits = Fits(start, anchor, closing, centre, top, tip, contacts, fingers, room, tip - under_palm)
+    fits = fits.take((tip <= top - LEAST_BITE).nonzero()[0])
+    verdicts[fits.start] = FITS
+    return fits, sections, verdicts
 
 
 def _anchors(
     heightmap: HeightMap, spots: Array, closing: Array, ceilings: Array
 ) -> tuple[Array, Array]:
     """The highest place on each closing line that is not far from its start."""
-    along = np.arange(-10, 11) * CELL
-    core = heightmap.sample(spots, closing, along, np.array([-0.004, 0, 0.004])).max(axis=1)
-    core[core > ceilings[:, None]] = UNSEEN
-    best = (core - 40 * along**2).argmax(axis=1)
-    return spots + closing * along[best, None], core[np.arange(len(core)), best]
-
-
-def _sections(heightmap: HeightMap, anchor: Array, closing: Array, gripper: Gripper) -> Sections:
-    count = round((gripper.max_opening + gripper.finger_thickness) / CELL)
-    along = np.arange(-count, count + 1) * CELL
-    across = np.linspace(-1, 1, LINES) * (gripper.finger_width / 2 + LEAST_CLEARANCE)
-    lines = heightmap.sample(anchor, closing, along, across)
-    heights = np.stack([lines[..., count:], lines[..., count::-1]], axis=1)
-
-    base = heightmap.floor(anchor)
-    slope, camber = (heightmap.floor(anchor + way) - base for way in (closing, sideways(closing)))
-    outward = np.multiply.outer(slope, np.outer([1, -1], along[count:]))
-    floor = (base + np.abs(camber) * across[-1])[:, None, None] + outward
-    profile = np.maximum(heights.max(axis=2), floor.astype(np.float32))
-
-    # The finger thickens in steps from its pad to its knuckle, each of which starts higher.
-    flat, pad = profile.reshape(-1, count + 1), 2 * gripper.tip_reach
-    thicknesses = np.linspace(gripper.finger_thickness, gripper.knuckle_thickness, 3)
-    lowest = np.full_like(flat, UNSEEN)
-    for thickness, start in zip(
-        thicknesses, (0, pad, (pad + gripper.finger_length) / 2), strict=True
-    ):
-        footprint = np.ones((1, round(thickness / CELL) + 1), np.uint8)
-        lowest = np.maximum(lowest, cv2.dilate(flat, footprint, anchor=(0, 0)) - np.float32(start))
-    return Sections(heights, profile, lowest.reshape(profile.shape), across)
+    core = heightmap.sample(spots, closing, _CORE).max(axis=0)
+    core[core > ceilings] = UNSEEN
+    best = (core.T - 40 * _ALONG**2).argmax(axis=1)
+    return spots + closing * _ALONG[best], core[best, np.arange(len(best))]
 
 
 def _tip_heights(sections: Sections, top: Array, rise: Array, gripper: Gripper) -> Array:
-    """(N, DEPTHS). The deepest is as far as the palm, the neighbours and the object's middle."""
-    steps = int(gripper.max_opening / CELL)
-    within = np.minimum.accumulate(sections.lowest_tip[..., :steps], axis=2)
-    gap = np.maximum(within[:, 0], within[:, 1, ::-1]).min(axis=1) + TIP_CLEARANCE
+    """(DEPTHS, N). The deepest is as far as the palm, the neighbours and the object's middle."""
+    within = np.minimum.accumulate(sections.lowest_tip[: int(gripper.max_opening / CELL)])
+    gap = np.maximum(within[:, 0], within[::-1, 1]).min(axis=0) + TIP_CLEARANCE
     palm = gripper.finger_length - PALM_CLEARANCE - 0.002
     deepest = np.maximum(gap, top - np.minimum(palm, 0.58 * rise + gripper.tip_reach))
-    return deepest[:, None] + (top - 0.006 - deepest).clip(0)[:, None] * DEPTHS
+    return deepest + np.maximum(top - 0.006 - deepest, 0) * DEPTHS
 
 
-def _straddle(sections: Sections, tips: Array, gripper: Gripper) -> tuple[Array, ...]:
-    """Contacts, fingers and room (N, DEPTHS, 2), and whether the hand opens that far."""
-    level = (tips - TIP_CLEARANCE / 2).astype(np.float32)[..., None, None]
+def _straddle(sections: Sections, tips: Array, gripper: Gripper) -> tuple[Array, Array]:
+    """Contacts, fingers and room (3, DEPTHS, 2, N), and whether the hand opens that far."""
+    level = (tips - TIP_CLEARANCE / 2).astype(np.float32)[:, None]
     free = sections.lowest_tip[:, None] < level
-    steps = np.arange(free.shape[-1], dtype=np.int16)
-    first = free.argmax(axis=3)[..., None].astype(np.int16)
-    ends = ~free & (steps > first)
-    ends[..., -1] = True
-    last = ends.argmax(axis=3) - 1
-    body = (sections.profile[:, None] >= level) & (steps < first)
-    edge, first = (body * steps).max(axis=3), first[..., 0]
+    steps, first = steps_of(free), first_step(free)
+    last = first_step(~free & (steps > first)) - 1
+    edge = last_step((sections.profile[:, None] >= level) & (steps < first))
 
     # Behind an object is a shadow, and the object may go on into it.
-    seen = sections.heights[:, None, :, LINES // 2] > UNSEEN
-    shadow = ((seen & (steps > edge[..., None] + 1)) | (steps == steps[-1])).argmax(axis=3) - edge
-    wanted = SIDE_CLEARANCE + SHADOW_SHARE * CELL * (shadow.max(axis=2, keepdims=True) - 2)
+    seen = sections.heights[LINES // 2, :, None] > UNSEEN
+    shadow = first_step(seen & (steps > edge + 1)) - edge
+    wanted = SIDE_CLEARANCE + SHADOW_SHARE * CELL * (shadow.max(axis=1, keepdims=True) - 2)
     contacts, nearest, room = (edge + 0.5) * CELL, first * CELL, last * CELL
-    extra = (contacts + wanted - nearest).clip(0, (room - nearest) / 2)
-    spare = gripper.max_opening - nearest.sum(axis=2, keepdims=True)
-    extra *= (spare / (extra.sum(axis=2, keepdims=True) + 1e-9)).clip(0, 1)
-    fits = first.all(axis=2) & (spare[..., 0] >= LEAST_CLEARANCE)  # first is 0 where none is free
-    return contacts, nearest + extra, room, fits
+    extra = np.minimum(np.maximum(contacts + wanted - nearest, 0), (room - nearest) / 2)
+    spare = gripper.max_opening - nearest.sum(axis=1)
+    extra *= np.minimum(spare / (extra.sum(axis=1) + 1e-9), 1)[:, None]
+    opens = first.all(axis=1) & (spare >= LEAST_CLEARANCE)
+    return np.array([contacts, nearest + extra, room]), opens
 
 
 def _under_palm(heightmap: HeightMap, centres: Array, closing: Array, gripper: Gripper) -> Array:
     """The height that the palm must stay above, so that neither it nor the wrist touches."""
     if not len(centres):
         return np.zeros(0)
+    offsets, setbacks = _underside(gripper)
+    highest = (heightmap.bulk(centres, closing, offsets) - setbacks).max(axis=0)
+    climb = np.abs((heightmap.slope / closing).real) * gripper.palm_length / 2
+    return np.maximum(highest, heightmap.floor(centres) + climb + 0.01)
 
-    def highest(length: float, width: float) -> Array:
+
+@lru_cache(maxsize=8)
+def _underside(gripper: Gripper) -> tuple[Array, Array]:
+    """Offsets that cover the palm and the wrist, and how far each lies behind the palm."""
+
+    def covering(length: float, width: float) -> Array:
         halves = (max(side / 2 - SPREAD + LEAST_CLEARANCE, 0) for side in (length, width))
-        grid = [np.linspace(-half, half, int(half / SPREAD) + 2) for half in halves]
-        return heightmap.bulk(centres, closing, *grid).max(axis=(1, 2))
+        return lattice(*(np.linspace(-h, h, int(h / SPREAD) + 2) for h in halves)).ravel()
 
-    wrist = highest(2 * WRIST_RADIUS, 2 * WRIST_RADIUS) - WRIST_SETBACK
-    ends = centres + np.multiply.outer([-1, 1], closing) * gripper.palm_length / 2
-    floor = heightmap.floor(ends).max(axis=0) + 0.01
-    return np.max([highest(gripper.palm_length, gripper.palm_width), wrist, floor], axis=0)
-
-
-def heading(yaws: Array) -> Array:
-    return np.column_stack([np.cos(yaws), np.sin(yaws)])
-
-
-def sideways(closing: Array) -> Array:
-    return closing[:, ::-1] * (-1, 1)
+    palm = covering(gripper.palm_length, gripper.palm_width)
+    wrist = covering(2 * WRIST_RADIUS, 2 * WRIST_RADIUS)
+    setbacks = np.array([[0]] * len(palm) + [[WRIST_SETBACK]] * len(wrist), np.float32)
+    return np.concatenate([palm, wrist]), setbacks

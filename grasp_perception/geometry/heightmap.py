@@ -22,71 +22,84 @@ HEADROOM = 0.35  # what is further than this above the grasps is not in the hand
 BACKDROP = 0.06  # with no support, a floor is imagined this far behind the grasps
 WIDEST = 4.0  # bounds the memory
 
+_POOL = np.ones((COARSE, COARSE), np.uint8)
+_SPREAD = np.ones((2 * round(SPREAD / CELL / COARSE) + 1,) * 2, np.uint8)
+
 
 class HeightMap:
-    """Its own coordinates are the support's, turned so that the last axis is `retreat`."""
+    """Its own coordinates are the support's, turned so that the last axis is `retreat`.
 
-    def __init__(self, terrain: Terrain, retreat: Array, spots: Array, real_floor: bool) -> None:
-        """`spots` (N, 3) are the places of interest, in the support's coordinates."""
-        self.terrain, self.axes, self._real_floor = terrain, plane_axes(retreat), real_floor
+    Spots and directions on it are complex numbers.
+    """
+
+    def __init__(self, terrain: Terrain, retreat: Array, places: Array, real_floor: bool) -> None:
+        """`places` (N, 3) are those of interest, in the support's coordinates."""
+        self.terrain, self.axes = terrain, plane_axes(retreat)
+        self.camera = self.axes @ terrain.camera
         self.tilt = math.acos(min(1, retreat[2])) if real_floor else 0.0
-        spots = spots @ self.axes.T
-        self._origin = (spots[:, :2].min(axis=0) - REACH).astype(np.float32)
-        extent = (spots[:, :2].max(axis=0) + REACH - self._origin).clip(max=WIDEST)
+        places = places @ self.axes.T
+        least, most = places.min(axis=0), places.max(axis=0)
+        self._origin = complex(*(least[:2] - REACH))
+        extent = np.minimum((most - least)[:2] + 2 * REACH, WIDEST)
         columns, rows = ((extent / CELL / COARSE).astype(int) * COARSE).tolist()
 
-        x, y, z = np.einsum("ij,jn->in", self.axes.astype(np.float32), terrain.points)
-        u, v = (x - self._origin[0]) / CELL + 0.5, (y - self._origin[1]) / CELL + 0.5
-        near = (u >= 0) & (u < columns) & (v >= 0) & (v < rows) & (z < spots[:, 2].max() + HEADROOM)
-        cells = v[near].astype(np.int32) * columns + u[near].astype(np.int32)
-        heights = np.full((rows, columns), UNSEEN, np.float32)
-        np.maximum.at(heights.ravel(), cells, z[near])
+        heights, raised = self._drawn(rows, columns, float(most[2]) + HEADROOM)
         # Closing fills the gaps between points and leaves outlines where they are.
         gap = np.ones((round(2.2 * terrain.spacing / CELL) | 1,) * 2, np.uint8)
-        self._heights = cv2.morphologyEx(heights, cv2.MORPH_CLOSE, gap)
-        between_rows = _row_gap(self.axes @ terrain.camera - spots.mean(axis=0), terrain.spacing)
-        self._heights = cv2.morphologyEx(self._heights, cv2.MORPH_CLOSE, between_rows)
-        self._backdrop = float(spots[:, 2].min()) - BACKDROP
-        if not real_floor:
-            self._heights.clip(self._backdrop, out=self._heights)
+        between_rows = _row_gap(self.camera - places.mean(axis=0), terrain.spacing)
+        heights = cv2.morphologyEx(heights, cv2.MORPH_CLOSE, gap)
+        self._heights = cv2.morphologyEx(heights, cv2.MORPH_CLOSE, between_rows)
+        if real_floor:
+            self._base, self.slope = 0.0, -complex(*self.axes[:2, 2]) / float(self.axes[2, 2])
+        else:
+            self._base, self.slope = float(least[2]) - BACKDROP, 0j
+            self._heights.clip(self._base, out=self._heights)
 
-        pooled = cv2.dilate(self._heights, np.ones((COARSE, COARSE), np.uint8))
-        coarse = pooled[1::COARSE, 1::COARSE].copy()
-        spread = np.ones((2 * round(SPREAD / CELL / COARSE) + 1,) * 2, np.uint8)
-        self._bulk = cv2.dilate(coarse, spread)
-        raised = np.zeros(rows * columns, np.uint8)
-        raised[cells[terrain.raised[near]]] = 1
-        standing = cv2.dilate(raised.reshape(rows, columns), gap)[::COARSE, ::COARSE]
-        self.bodies = Bodies(coarse, standing, self._origin + CELL / 2, CELL * COARSE)
+        coarse = cv2.dilate(self._heights, _POOL)[1::COARSE, 1::COARSE].copy()
+        self._bulk = cv2.dilate(coarse, _SPREAD)
+        standing = cv2.dilate(raised, gap)[::COARSE, ::COARSE]
+        self.bodies = Bodies(coarse, standing, self._origin + (1 + 1j) * CELL / 2, CELL * COARSE)
 
-    def sample(self, centres: Array, closing: Array, along: Array, across: Array) -> Array:
-        """(N, across, along): heights on a grid about each of the centres (N, 2)."""
-        return self._sample(self._heights, CELL, centres, closing, along, across)
+    def sample(self, centres: Array, closing: Array, offsets: Array) -> Array:
+        """(*offsets.shape, N): the heights around each centre, with the offsets turned its way.
 
-    def bulk(self, centres: Array, closing: Array, along: Array, across: Array) -> Array:
-        """Like `sample`, but the greatest height within `SPREAD` of each place."""
-        return self._sample(self._bulk, CELL * COARSE, centres, closing, along, across)
+        The places come last, since NumPy is only fast along a long last axis.
+        """
+        return _sample(self._heights, (centres - self._origin) / CELL, closing / CELL, offsets)
+
+    def bulk(self, centres: Array, closing: Array, offsets: Array) -> Array:
+        """Like `sample`, but the greatest height within `SPREAD` of each spot."""
+        cell = CELL * COARSE
+        return _sample(self._bulk, (centres - self._origin) / cell, closing / cell, offsets)
 
     def floor(self, spots: Array) -> Array:
-        """The support's height at spots (..., 2), whether or not it was seen there."""
-        if not self._real_floor:
-            return np.full(spots.shape[:-1], self._backdrop)
-        return -(spots * self.axes[:2, 2]).sum(axis=-1) / self.axes[2, 2]
+        """The support's height, whether or not it was seen there. `slope` is its gradient."""
+        return (spots * self.slope.conjugate()).real + self._base
 
-    def _sample(
-        self, image: Array, cell: float, centres: Array, closing: Array, along: Array, across: Array
-    ) -> Array:
-        x, y = ((centres - self._origin) / cell).astype(np.float32).T[..., None, None]
-        cos, sin = (closing / cell).astype(np.float32).T[..., None, None]
-        along, across = along.astype(np.float32), across.astype(np.float32)[:, None]
-        u, v = x - sin * across + cos * along, y + cos * across + sin * along
-        flat = u.reshape(len(u), -1), v.reshape(len(v), -1)
-        return cv2.remap(image, *flat, cv2.INTER_NEAREST, borderValue=(UNSEEN,)).reshape(u.shape)
+    def _drawn(self, rows: int, columns: int, ceiling: float) -> tuple[Array, Array]:
+        """The highest point in each cell, and whether any in it is raised."""
+        x, y, z = np.einsum("ij,jn->in", self.axes.astype(np.float32), self.terrain.points)
+        u, v = (x - self._origin.real) / CELL + 0.5, (y - self._origin.imag) / CELL + 0.5
+        near = (u >= 0) & (u < columns) & (v >= 0) & (v < rows) & (z < ceiling)
+        cells = v[near].astype(np.intp) * columns + u[near].astype(np.intp)
+        heights = np.full(rows * columns, UNSEEN, np.float32)
+        np.maximum.at(heights, cells, z[near])
+        raised = np.zeros(rows * columns, np.uint8)
+        raised[cells[self.terrain.raised[near]]] = 1
+        return heights.reshape(rows, columns), raised.reshape(rows, columns)
+
+
+def _sample(image: Array, centres: Array, closing: Array, offsets: Array) -> Array:
+    cells = offsets.reshape(-1, 1) * closing.astype(np.complex64)
+    cells += centres.astype(np.complex64)
+    pairs = cells.view(np.float32).reshape(*cells.shape, 2)
+    heights = cv2.remap(image, pairs, None, cv2.INTER_NEAREST, borderValue=(UNSEEN,))
+    return heights.reshape(*offsets.shape, len(centres))
 
 
 def _row_gap(sight: Array, spacing: float) -> Array:
     """A line that spans the gaps between rows of points, which widen as the sight grazes."""
-    reach = 2.5 * spacing * sight[:2] / max(sight[2], 0.2 * np.linalg.norm(sight)) / CELL
-    x, y = np.rint(reach).astype(int).tolist()
+    reach = 2.5 * spacing / max(sight[2], 0.2 * math.hypot(*sight)) / CELL
+    x, y = round(reach * sight[0]), round(reach * sight[1])
     line = np.zeros((2 * abs(y) + 1, 2 * abs(x) + 1), np.uint8)
     return cv2.line(line, (abs(x) - x, abs(y) - y), (abs(x) + x, abs(y) + y), (1,))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, cross
 
 REACH = 2  # pixels to each neighbour; at one, a Kinect's depth steps drown the slope
 STEEPEST = 8.0  # a step deeper than this many times its width is an edge, not a slope
@@ -16,8 +16,7 @@ def surface_normals(points: Array, pitch: float) -> Array:
         pitch: the angle between neighbouring pixels, in radians.
     """
     baseline = points[2] * np.float32(REACH * pitch)
-    (ax, ay, az), (bx, by, bz) = _tangent(points, baseline, 1), _tangent(points, baseline, 2)
-    normals = np.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+    normals = cross(_tangent(points, baseline, 1), _tangent(points, baseline, 2))
     length = np.sqrt(np.einsum("ihw,ihw->hw", normals, normals))
     length[length == 0] = np.nan
     normals /= length

@@ -1,13 +1,14 @@
 """From rectangles on the image to places over the support, and from there to poses."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Self
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from ..arrays import Array
+from ..arrays import Array, cross
 from ..rectangle import Rectangle
 from .scene import Relief
 from .support import Support
@@ -26,11 +27,11 @@ class Rows:
     """Arrays of equal length, which are indexed together."""
 
     def __getitem__(self, chosen: Array) -> Self:
-        return replace(self, **{f.name: getattr(self, f.name)[chosen] for f in fields(self)})
+        return type(self)(*(each[chosen] for each in vars(self).values()))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,20 +49,18 @@ class Placements(Rows):
         approach, closing = -self.retreat @ support.axes, self.closing @ support.axes
         # Of the hand's two equal turns, the one nearer the camera's own axes.
         closing = np.where(closing[:, 1:2] < 0, -closing, closing)
-        rotations = np.stack([np.cross(closing, approach), closing, approach], axis=2)
-        quaternions = Rotation.from_matrix(rotations).as_quat(canonical=True)
-        return support.to_camera(self.points), quaternions
+        rotations = np.array([cross(closing.T, approach.T), closing.T, approach.T]).T
+        return support.to_camera(self.points), np.array([*map(_quaternion, rotations)])
 
     def rectangles(self, relief: Relief, jaw: float) -> list[Rectangle]:
         """The open fingers as the camera sees them."""
         along = self.closing * self.widths[:, None] / 2
-        across = np.cross(self.retreat, self.closing) * jaw / 2
-        ends = self.points[:, None] + np.stack([-along, along, -across, across], axis=1)
+        across = cross(self.retreat.T, self.closing.T).T * jaw / 2
+        ends = self.points + np.array([-along, along, -across, across])
         pixels = relief.camera.project(relief.support.to_camera(ends.reshape(-1, 3)))
-        return [
-            Rectangle.between(a, b, float(np.hypot(*(c - d))))
-            for a, b, c, d in pixels.reshape(-1, 4, 2)
-        ]
+        ones, others, *sides = pixels.reshape(4, -1, 2)
+        jaws = np.hypot(*(sides[0] - sides[1]).T)
+        return list(map(Rectangle.between, ones, others, jaws))
 
 
 def place(rectangles: Sequence[Rectangle], relief: Relief) -> tuple[Placements, Array]:
@@ -76,36 +75,46 @@ def place(rectangles: Sequence[Rectangle], relief: Relief) -> tuple[Placements, 
     sides = np.stack([along * opening[:, None], along[:, ::-1] * (-1, 1) * jaw[:, None]], axis=1)
     centres = np.column_stack([x, y])[:, None]
     cells = np.rint((centres + _GRID @ sides) / relief.stride + relief.to_grid[:, 2]).astype(int)
-    columns, rows = cells.clip(0, np.array(relief.points.shape[:0:-1]) - 1).transpose(2, 0, 1)
-
-    heights = relief.points[2, rows, columns]
-    height = _quantile(heights[:, _MIDDLE], 7 / 8)
+    columns, rows = cells.clip(0, np.array(relief.depth.shape[::-1]) - 1).transpose(2, 0, 1)
+    unseen = np.isnan(relief.depth[rows, columns]).mean(axis=1)
+    middle = rows[:, _MIDDLE], columns[:, _MIDDLE]
+    *spots, heights = relief.points(middle)
+    height = _quantile(heights, 7 / 8)
     rays = relief.camera.rays(centres + sides[:, :1] * [[-0.5], [0.5]])
     one, other = support.meet(rays, height.clip(0)[:, None]).transpose(1, 0, 2)
     points, span = (one + other) / 2, other - one
 
     # Under a grazing sight, a small error in that height would move the place far along it.
-    on_top = np.abs(heights[:, _MIDDLE] - height[:, None]) < 0.006
-    ranges = np.where(on_top, np.hypot(*relief.points[:2, rows, columns])[:, _MIDDLE], np.nan)
+    on_top = np.abs(heights - height[:, None]) < 0.006
     own = np.hypot(*points[:, :2].T)
     grazing = on_top.any(axis=1) & (own > support.camera_height - height)
-    points[grazing, :2] *= (_quantile(ranges, 0.5)[grazing] / own[grazing])[:, None]
+    if grazing.any():
+        ranges = np.where(on_top, np.hypot(*spots), np.nan)[grazing]
+        points[grazing, :2] *= (_quantile(ranges, 0.5) / own[grazing])[:, None]
 
-    retreat = np.tile(UP, (len(points), 1))
+    retreat = UP[None].repeat(len(points), axis=0)
     if not support.real:
-        normals = _quantile(relief.normals[:, rows, columns][..., _MIDDLE], 0.5).T
+        normals = _quantile(relief.normals()[:, *middle], 0.5).T
         retreat = _unit(normals @ support.axes.T + 1e-3 * UP)
         span -= retreat * (span * retreat).sum(axis=1, keepdims=True)
     widths = np.linalg.norm(span, axis=1)
     resting = (height > LOWEST) & (support.margin(points[:, :2]) > EDGE_MARGIN)
-    return Placements(points, _unit(span), retreat, widths, np.isnan(heights).mean(axis=1)), resting
+    return Placements(points, _unit(span), retreat, widths, unseen), resting
 
 
 def _quantile(samples: Array, share: float) -> Array:
     """Along the last axis, leaving out holes. 0 where all are."""
     ranked = np.sort(samples)  # holes sort last
-    ranks = (share * (~np.isnan(ranked)).sum(axis=-1, keepdims=True)).astype(int)
-    return np.nan_to_num(np.take_along_axis(ranked, ranks, axis=-1)[..., 0])
+    counts = (~np.isnan(ranked)).sum(axis=-1)
+    found = ranked[*np.indices(counts.shape, sparse=True), (share * counts).astype(np.intp)]
+    return np.where(counts > 0, found, 0)
+
+
+def _quaternion(rotation: Array) -> list[float]:
+    """SciPy takes as long for one as this does for thirty."""
+    turn = cv2.Rodrigues(rotation)[0].ravel().tolist()
+    angle = math.hypot(*turn) or 1e-12
+    return [*(each * math.sin(angle / 2) / angle for each in turn), math.cos(angle / 2)]
 
 
 def _unit(vectors: Array) -> Array:

@@ -3,59 +3,62 @@
 import numpy as np
 
 from ..arrays import Array
-from .fitting import LINES, Fits, Sections
+from .fitting import Fits
 from .heightmap import CELL, UNSEEN
+from .sections import LINES, Sections, last_step, steps_of
+
+_FINGERS = np.array([[0], [1]])
 
 
 def side_cues(fits: Fits, sections: Sections) -> tuple[Array, list[Array]]:
-    """How far each side of the object runs askew of its pad, and more cues (N, 2) of the sides."""
-    reach = int(fits.fingers.max() / CELL) + 8
-    heights = sections.heights[..., :reach][fits.start]
-    profile = sections.profile[..., :reach][fits.start]
-    steps = np.arange(profile.shape[-1], dtype=np.int8)
-    tip, top = (each.astype(np.float32)[:, None, None] for each in (fits.tip, fits.top))
-    pads, edge = (fits.fingers / CELL).round().astype(int), (fits.contacts / CELL).astype(int)
-    inside = steps < pads[..., None]
+    """How far each side of the object runs askew of its pad, and more cues (2, N) of the sides."""
+    pads = np.rint(fits.fingers / CELL).astype(np.int16)
+    edge = (fits.contacts / CELL).astype(np.int16)
+    reach = max(int(pads.max()), 2)
+    heights = sections.heights[:, :reach].take(fits.start, axis=-1)
+    profile = sections.profile[:reach].take(fits.start, axis=-1)
+    tip, steps = fits.tip.astype(np.float32), steps_of(profile)
+    inside, bite = steps < pads, fits.top - tip
 
-    edges = (((heights > tip[..., None]) & inside[:, :, None]) * (steps + 1)).max(axis=3) * CELL
-    met = edges > 0
-    count = met.sum(axis=2).clip(1)
-    offsets = met * (sections.across - (met @ sections.across / count)[..., None])
-    slopes = (offsets * edges).sum(axis=2) / ((offsets**2).sum(axis=2) + 1e-5)
-    furthest = edges.max(axis=2, keepdims=True)
+    edges = ((heights > tip) * (inside * (steps + 1))).max(axis=1) * CELL
+    met, furthest = edges > 0, edges.max(axis=0)
+    count = np.maximum(met.sum(axis=0), 1)
+    offsets = met * sections.across[:, None, None]
+    offsets = offsets - met * (offsets.sum(axis=0) / count)
+    slopes = (offsets * edges).sum(axis=0) / ((offsets * offsets).sum(axis=0) + 1e-5)
 
-    def at(values: Array, places: Array) -> Array:
-        chosen = places.clip(0, values.shape[2] - 1)[..., None]
-        return np.take_along_axis(values, chosen, axis=2)[..., 0]
+    def at(values: Array, *places: Array) -> Array:
+        """(..., places, 2, N) from values (..., K, 2, starts)."""
+        return values[..., np.array(places).clip(0, values.shape[-3] - 1), _FINGERS, fits.start]
 
     def setback(level: Array) -> Array:
         """How far the side has leaned in at this height."""
-        return ((edge - (((profile > level) & inside) * steps).max(axis=2)) * CELL).clip(0, 0.02)
+        return ((edge - last_step((profile > level) & inside)) * CELL).clip(0, 0.02)
 
-    unseen = np.count_nonzero(heights == UNSEEN, axis=2).cumsum(axis=2) / LINES
-    core, flanks = heights[:, :, LINES // 2], heights[:, :, [1, -2]]
-    hollow = ((core <= tip) & (steps <= edge[..., None])).sum(axis=2) * CELL
-    jumps = np.abs(np.diff(core.clip(tip), axis=2)) * (steps[1:] < edge[..., None] - 1)
-    lowest = sections.lowest_tip[fits.start[:, None], [0, 1], pads]
+    unseen = (sections.heights == UNSEEN).sum(axis=0, dtype=np.int16).cumsum(0, np.int16)
+    pad, past_pad, side, past_side = at(unseen, pads, pads + 6, edge, edge + 3) / LINES
+    core = heights[LINES // 2]
+    hollow = ((core <= tip) & (steps <= edge)).sum(axis=0, dtype=np.int16) * CELL
+    core = np.maximum(core, tip)
+    jumps = np.abs(core[1:] - core[:-1]) * (steps[1:] < edge - 1)
+    within = (at(sections.heights, edge - 2, edge - 6) - tip).clip(-0.01, 0.04)
     return slopes, [
-        np.abs(slopes).clip(max=1.5),
+        np.minimum(np.abs(slopes), 1.5),
         count / LINES,
-        (met & (furthest - edges < 0.003)).mean(axis=2),
-        (furthest[..., 0] - edges[..., LINES // 2]).clip(max=0.015),
-        (at(profile, edge - 1) - tip[..., 0]).clip(0, 0.03),
-        setback(tip + np.minimum(0.006, (top - tip) / 2)),
-        setback(tip + np.minimum(0.016, (top - tip) * 0.8)),
-        hollow.clip(max=0.02),
-        (fits.fingers - fits.contacts).clip(max=0.02),
-        (fits.room - fits.fingers).clip(max=0.012),
-        (tip[..., 0] - lowest).clip(max=0.02),
-        (at(unseen, pads + 6) - at(unseen, pads)) / 6,
-        (at(unseen, edge + 3) - at(unseen, edge)) / 3,
-        at(unseen, edge) / (edge + 1),
-        jumps.max(axis=2).clip(max=0.02),
-        *(
-            (at(line, edge - inward) - tip[..., 0]).clip(-0.01, 0.04)
-            for line in (core, flanks.min(axis=2), flanks.max(axis=2))
-            for inward in (2, 6)
-        ),
+        (met & (furthest - edges < 0.003)).sum(axis=0) / LINES,
+        np.minimum(furthest - edges[LINES // 2], 0.015),
+        (at(sections.profile, edge - 1)[0] - tip).clip(0, 0.03),
+        setback(tip + np.minimum(0.006, bite / 2)),
+        setback(tip + np.minimum(0.016, bite * 0.8)),
+        np.minimum(hollow, 0.02),
+        np.minimum(fits.fingers - fits.contacts, 0.02),
+        np.minimum(fits.room - fits.fingers, 0.012),
+        np.minimum(tip - sections.lowest_tip[pads, _FINGERS, fits.start], 0.02),
+        (past_pad - pad) / 6,
+        (past_side - side) / 3,
+        side / (edge + 1),
+        np.minimum(jumps.max(axis=0), 0.02),
+        *within[LINES // 2],
+        *np.minimum(within[1], within[-2]),
+        *np.maximum(within[1], within[-2]),
     ]

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import compress
 
 import cv2
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, cross, quantile
 from ..camera import Camera
 from .cloud import back_project
 from .planes import Plane, find_planes, tolerance
@@ -15,6 +17,7 @@ from .planes import Plane, find_planes, tolerance
 COLUMNS = 80  # planes are fitted on a grid about this wide
 TALLEST = 0.3  # metres; what is higher over a plane does not rest on it
 BROAD = 0.33  # metres across; a plane this large is furniture, not a face of an object
+WALL_HEIGHT, WALL_LEAN = 0.15, 0.3  # metres, and the sine of its angle from upright
 STEEPEST = math.cos(math.radians(72))  # of the camera's tilt
 
 
@@ -27,6 +30,7 @@ class Support:
     outline: Array  # (N, 2) convex, in the plane
     distance: float  # the typical depth of the surface, which sets the view's scale
     real: bool = True  # or else only a backdrop to measure heights from
+    walls: tuple[Plane, ...] = ()  # broad and tall planes that stand on it
 
     def from_camera(self, points: Array) -> Array:
         """(3, ...) in the camera's frame to the plane's coordinates."""
@@ -46,11 +50,16 @@ class Support:
 
     def margin(self, spots: Array) -> Array:
         """How far spots (..., 2) in the plane lie inside the outline. Negative outside."""
-        edges = np.roll(self.outline, -1, axis=0) - self.outline
-        inward = edges[:, ::-1] * np.array([-1, 1], np.float32) / np.hypot(*edges.T)[:, None]
-        distances = np.multiply.outer(inward[:, 0], spots[..., 0])
-        distances += np.multiply.outer(inward[:, 1], spots[..., 1])
-        return np.asarray((distances.T - (inward * self.outline).sum(axis=1)).min(axis=-1).T)
+        inward, offsets = self._edges
+        distances = np.einsum("ei,in->en", inward, spots.reshape(-1, 2).T.copy()) - offsets
+        return np.asarray(distances.min(axis=0).reshape(spots.shape[:-1]))
+
+    @cached_property
+    def _edges(self) -> tuple[Array, Array]:
+        """Each edge's inward normal, and its offset along that."""
+        x, y = (np.concatenate([self.outline[1:], self.outline[:1]]) - self.outline).T
+        inward = (np.array([-y, x]) / np.hypot(x, y)).T
+        return inward, (inward * self.outline).sum(axis=1, keepdims=True)
 
 
 def find_support(
@@ -65,17 +74,18 @@ def find_support(
     planes = list(find_planes(grid))
     if not planes:
         return None
-    weights = np.outer(*(np.hanning(side) ** 2 + 0.03 for side in grid.shape[1:]))
+    weights = _central(*grid.shape[1:])
     if wanted is not None:
-        weights *= 0.02 + wanted(grid, stride)
-    weights /= weights.sum()
+        weights = weights * (0.02 + wanted(grid, stride))
+    weights = weights / weights.sum()
 
     supports = [_bounded(plane, grid) for plane in planes]
     broad = [max(cv2.minAreaRect(support.outline)[1]) > BROAD for support in supports]
     furniture = np.any([p.cells & is_broad for p, is_broad in zip(planes, broad, strict=True)], 0)
     loose = ~furniture & ~np.isnan(grid[2])
-    heights = np.array([_heights_over(support, grid[:, loose]) for support in supports])
-    noise = 2 * tolerance(grid[2, loose])
+    points = grid.reshape(3, -1).compress(loose.ravel(), axis=1)
+    heights = np.array([_heights_over(support, points) for support in supports])
+    noise = 2 * tolerance(points[2])
     resting = np.where((noise < heights) & (heights < TALLEST), heights, np.inf)
     carried = (np.exp(-resting / 0.1) * (resting == resting.min(axis=0))) @ weights[loose]
     sunk = ((heights > -TALLEST) & (heights < -noise)) @ weights[loose]
@@ -90,7 +100,11 @@ def find_support(
         load = carried[index] + (0.003 if broad[index] or _runs_out_of_view(plane) else -0.005)
         score = area * load * (facing > STEEPEST) * area / (area + 3 * sunk[index])
         scores.append(score * (0.03 if under_a_table else 1))
-    return supports[int(np.argmax(scores))] if max(scores) > 0 else None
+    if not max(scores) > 0:
+        return None
+    best = supports[scores.index(max(scores))]
+    walls = (plane for plane in compress(planes, broad) if _is_wall(plane, best, grid))
+    return replace(best, walls=tuple(walls))
 
 
 def backdrop(depth: Array, camera: Camera) -> Support | None:
@@ -107,21 +121,31 @@ def backdrop(depth: Array, camera: Camera) -> Support | None:
 
 def plane_axes(up: Array) -> Array:
     """Rows of a right-handed frame, of which the last is `up`."""
-    first = np.cross(up, np.eye(3)[np.abs(up).argmin()])
-    first /= np.linalg.norm(first)
-    return np.array([first, np.cross(up, first), up])
+    first = cross(up, np.eye(3)[np.abs(up).argmin()])
+    first /= math.hypot(*first)
+    return np.array([first, cross(up, first), up])
+
+
+@lru_cache(maxsize=8)
+def _central(rows: int, columns: int) -> Array:
+    return np.outer(np.hanning(rows) ** 2 + 0.03, np.hanning(columns) ** 2 + 0.03)
 
 
 def _bounded(plane: Plane, grid: Array) -> Support:
     axes = plane_axes(plane.normal)
-    inner = cv2.erode(plane.cells.view(np.uint8), np.ones((3, 3)), borderValue=(0,))
-    outline = _hull(grid[:, plane.cells & (inner == 0)], axes)
-    return Support(axes, plane.offset, outline, float(np.median(grid[2, plane.cells])))
+    inner = cv2.erode(plane.cells.view(np.uint8), np.ones((3, 3), np.uint8), borderValue=(0,))
+    rim = grid.reshape(3, -1).compress((plane.cells > inner).ravel(), axis=1)
+    return Support(axes, plane.offset, _hull(rim, axes), quantile(grid[2][plane.cells], 0.5))
 
 
 def _hull(points: Array, axes: Array) -> Array:
     spots = np.einsum("ij,jn->ni", axes[:2], points).astype(np.float32, order="C")
     return cv2.convexHull(spots).reshape(-1, 2)
+
+
+def _is_wall(plane: Plane, support: Support, grid: Array) -> bool:
+    upright = abs(plane.normal @ support.axes[2]) < WALL_LEAN
+    return bool(upright and support.from_camera(grid[:, plane.cells])[2].max() > WALL_HEIGHT)
 
 
 def _runs_out_of_view(plane: Plane) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, quantile
 from ..rectangle import Rectangle
 from .cloud import pixel_rays, subsample
 from .placement import Placements
@@ -50,48 +50,54 @@ def build_terrain(
     centres, margins = np.array([(b.y, b.x) for b in boxes]), REACH / (pitch * distances[:, None])
     top, left = (centres - margins).min(axis=0).astype(int).clip(0)
     bottom, right = (centres + margins).max(axis=0).astype(int) + 2
-    window = np.s_[..., top:bottom, left:right]
-    points = relief.points[window].copy()
+    window = np.s_[top:bottom, left:right]
+    points = relief.points(window)
 
-    heights, spacing = points[2], pitch * float(np.median(distances))
-    level, noise = _table_level(heights, spacing) if support.real else (0 * heights, 0.001)
-    raised = heights > level + max(LEAST_RELIEF, 3 * noise)
+    heights, spacing = points[2], pitch * quantile(distances, 0.5)
+    level, noise = table_level(heights, spacing) if support.real else (0 * heights, 0.001)
+    raised = heights > level + least_raised(noise)
     raised &= cv2.filter2D(raised.view(np.uint8), -1, _NEIGHBOURS) > 1  # or it is noise
-    around = cv2.dilate(np.nan_to_num(heights, nan=np.inf), _NEIGHBOURS)
+    around = cv2.dilate(cv2.patchNaNs(heights.copy(), np.inf), _NEIGHBOURS)
     np.copyto(heights, around, where=heights > around + SPIKE)
     np.copyto(heights, level.clip(0), where=~raised & (np.abs(heights) < 2 * BEND))
 
     holes = np.isnan(heights)
     if hidden is not None:
         holes &= ~subsample(hidden, stride)[window]
-    boxes = [replace(box, x=box.x - left, y=box.y - top) for box in boxes]
+    boxes = [Rectangle(b.x - left, b.y - top, b.angle, b.opening, b.jaw) for b in boxes]
     solid = _unseen_objects(boxes, np.array([score for score, _ in drawn]), placements, holes)
-    if holes.mean() > HOLED / 2:  # a dark or shiny support has holes of its own
-        color = subsample(scene.frame.color, stride)[window[1:]]
+    holed = np.count_nonzero(holes) / holes.size
+    if holed > HOLED / 2:  # a dark or shiny support has holes of its own
+        color = subsample(scene.frame.color, stride)[window]
         solid &= _stands_out(color, solid, ~np.isnan(heights) & ~raised)
     if solid.any():
-        rays = pixel_rays(relief.camera, stride)[window][:, solid].T
+        rays = pixel_rays(relief.camera, stride)[:, *window][:, solid].T
         points[:, solid] = support.meet(rays, _nearest(heights)[solid].clip(HOLE_HEIGHT)).T
     known = ~np.isnan(points[0])
     camera = np.array([0, 0, support.camera_height])
     flat = np.compress(known.ravel(), points.reshape(3, -1), axis=1)
-    return Terrain(flat, (raised | solid)[known], camera, spacing, noise, float(holes.mean()))
+    return Terrain(flat, (raised | solid)[known], camera, spacing, noise, holed)
 
 
-def _table_level(heights: Array, spacing: float) -> tuple[Array, float]:
+def least_raised(noise: float) -> float:
+    return max(LEAST_RELIEF, 3 * noise)
+
+
+def table_level(heights: Array, spacing: float) -> tuple[Array, float]:
     """The table's own height at each point, and its noise."""
     step, unit = max(1, round(0.016 / spacing)), BEND / 100
     sample = heights[::step, ::step]
     near = np.abs(sample) < BEND
-    if near.sum() < 20:
+    if np.count_nonzero(near) < 20:
         return np.zeros_like(heights), 0.001
     # What is not table counts as high and low by turns, so it leaves the median alone.
-    neutral = np.indices(sample.shape).sum(axis=0) % 2 * 255
+    neutral = np.zeros(sample.shape, np.uint8)
+    neutral[::2, 1::2] = neutral[1::2, ::2] = 255
     coded = np.where(near, sample / unit + 128.5, neutral).astype(np.uint8)
     median = cv2.medianBlur(coded, round(LEVEL_WINDOW / spacing / step) | 1) - np.float32(128)
     level = np.where(np.abs(median) > 100, 0, median * unit)
     # The lower half is free of thin objects. For normal noise this is one deviation.
-    noise = -float(np.quantile((sample - level)[near], 0.16))
+    noise = -quantile((sample - level)[near], 0.16)
     return cv2.resize(level, heights.shape[::-1]), max(noise, 0.0)
 
 
@@ -103,6 +109,8 @@ def _unseen_objects(
     Glasses leave only a trace of one, which will do if the detector is sure. Print leaves none.
     """
     around, within = np.zeros((2, *holes.shape), np.uint8)
+    if not placements.unseen.any():
+        return around.view(bool)
     traced = (scores > SURE) & (placements.unseen >= TRACE) & (placements.points[:, 2] < BEND / 2)
     # In a dark bin there are holes everywhere, so only the middles of the better places count.
     shares = np.array([[0.4, 0.6], [0.5, 0.5], [0.6, 0.4]])

@@ -7,28 +7,28 @@ import numpy as np
 
 from ..arrays import Array
 from .heightmap import HeightMap
+from .spots import lattice, spots_of
 
 TILTS = np.radians([18, 29.9])
 TALL = 0.03  # metres over the object; the palm passes above anything lower
 ALIKE = math.cos(math.radians(25))
-_AROUND = np.linspace(-0.098, 0.098, 15)
+_AROUND = lattice(*[np.linspace(-0.098, 0.098, 15)] * 2).reshape(-1, 1)
+_PUSHES = -_AROUND / (np.abs(_AROUND) + 0.01) ** 3
 
 
 def escapes(upright: HeightMap, points: Array) -> Iterator[tuple[Array, Array]]:
     """Groups of the points (N, 3), in their order, each with a direction to come from."""
     if not len(points):
         return
-    spots = points @ upright.axes.T
-    east = np.tile([1.0, 0], (len(spots), 1))
-    tall = upright.bulk(spots[:, :2], east, _AROUND, _AROUND) > spots[:, 2, None, None] + TALL
-    offsets = np.dstack(np.meshgrid(_AROUND, _AROUND))
-    pushes = -offsets / (np.linalg.norm(offsets, axis=2, keepdims=True) + 0.01) ** 3
-    away = np.einsum("nij,ijk->nk", tall, pushes)
-    lengths = np.linalg.norm(away, axis=1)
+    places = points @ upright.axes.T
+    heights = upright.bulk(spots_of(places), np.ones(len(places)), _AROUND.ravel())
+    away = ((heights > places[:, 2] + TALL) * _PUSHES).sum(axis=0, dtype=complex)
+    lengths = np.abs(away)
     left = np.flatnonzero(lengths > 0)
     while left.size:
         way = away[left[0]] / lengths[left[0]]
-        alike = away[left] @ way > ALIKE * lengths[left]
+        alike = (away[left] / way).real > ALIKE * lengths[left]
         for tilt in TILTS:
-            yield left[alike], np.append(way * math.sin(tilt), math.cos(tilt)) @ upright.axes
+            lean = way * math.sin(tilt)
+            yield left[alike], (lean.real, lean.imag, math.cos(tilt)) @ upright.axes
         left = left[~alike]

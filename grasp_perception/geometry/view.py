@@ -1,12 +1,15 @@
-"""What a detector sees: the whole frame at one metric scale."""
+"""What a detector sees: the frame, or a window on it, at one metric scale."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ..arrays import Array
+from .normals import REACH
 from .scene import Relief, Scene
 
 CORNELL_PIXEL = 0.00165  # metres a pixel on Cornell's table, assumed where there is no depth
@@ -19,7 +22,7 @@ class View:
     color: Array  # (h, w, 3) uint8
     shape: Array | None  # (h, w, 4): height above the support, then the normal; NaN at holes
     to_frame: Array  # 2x3, from these pixels to the frame's
-    outline: Array | None = None  # (N, 2): the support's, in these pixels
+    outline: Array | None = None  # (N, 2): the support's, in the whole view's pixels
     mask: Array | None = None  # (h, w): where grasps are wanted
 
     @property
@@ -27,32 +30,74 @@ class View:
         return cv2.invertAffineTransform(self.to_frame)
 
 
+class Window(NamedTuple):
+    """In the pixels of the whole view."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @classmethod
+    def around(cls, windows: Sequence["Window"]) -> "Window":
+        lefts, tops, rights, bottoms = zip(*windows, strict=True)
+        return cls(min(lefts), min(tops), max(rights), max(bottoms))
+
+    @property
+    def area(self) -> int:
+        return (self.right - self.left) * (self.bottom - self.top)
+
+    def overlaps(self, other: "Window") -> bool:
+        across = max(self.left, other.left) < min(self.right, other.right)
+        return across and max(self.top, other.top) < min(self.bottom, other.bottom)
+
+
 def compose(outer: Array, inner: Array) -> Array:
     """The 2x3 map that applies `inner`, then `outer`."""
-    return np.asarray(outer @ np.vstack([inner, (0, 0, 1)]))
+    return np.asarray(outer @ np.concatenate([inner, [(0, 0, 1)]]))
 
 
-def make_view(scene: Scene, pixel_size: float) -> View:
+def make_view(scene: Scene, pixel_size: float, window: Window | None = None) -> View:
     """Scale the frame so that a pixel spans `pixel_size` metres at the support's distance."""
-    rows, columns = scene.frame.color.shape[:2]
-    size = _view_size(scene, pixel_size)
-    sx, sy = columns / size[0], rows / size[1]
-    to_frame = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2]])
+    frame, relief = scene.frame, scene.relief
+    width, height = view_size(scene, pixel_size)
+    left, top, right, bottom = window or (0, 0, width, height)
+    rows = _stretch(top, bottom, frame.color.shape[0] / height)
+    columns = _stretch(left, right, frame.color.shape[1] / width)
+    size = right - left, bottom - top
+    sx, sy = (columns.stop - columns.start) / size[0], (rows.stop - rows.start) / size[1]
+    to_frame = np.array([[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2]])
+
     smoothing = cv2.INTER_AREA if sx > 1 else cv2.INTER_LINEAR
-    color = cv2.resize(scene.frame.color, size, interpolation=smoothing)
-    mask = scene.frame.mask
-    if mask is not None:
-        mask = cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    if scene.relief is None:
+    color, mask = cv2.resize(frame.color[rows, columns], size, interpolation=smoothing), None
+    if frame.mask is not None:
+        wanted = frame.mask[rows, columns].view(np.uint8)
+        mask = cv2.resize(wanted, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    if relief is None:
         return View(color, None, to_frame, mask=mask)
-    shape = cv2.warpAffine(
-        cv2.merge([scene.relief.points[2], *scene.relief.normals]),
-        compose(scene.relief.to_grid, to_frame),
+    shape = _shape(relief, rows, columns, to_frame, size)
+    return View(color, shape, to_frame, None if window else _outline(relief, to_frame), mask)
+
+
+def _stretch(start: int, stop: int, scale: float) -> slice:
+    first = int(start * scale + 0.5 * min(scale, 1))
+    return slice(first, max(first + 1, round(stop * scale)))
+
+
+def _shape(
+    relief: Relief, rows: slice, columns: slice, to_frame: Array, size: tuple[int, int]
+) -> Array:
+    down, across = (
+        slice(max(0, each.start // relief.stride - REACH), each.stop // relief.stride + REACH + 1)
+        for each in (rows, columns)
+    )
+    return cv2.warpAffine(
+        cv2.merge([relief.heights((down, across)), *relief.normals((down, across))]),
+        compose(relief.to_grid - [[0, 0, across.start], [0, 0, down.start]], to_frame),
         size,
         flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,  # blending would invent surface at edges
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return View(color, shape, to_frame, _outline(scene.relief, to_frame), mask)
 
 
 def _outline(relief: Relief, to_frame: Array) -> Array:
@@ -61,7 +106,7 @@ def _outline(relief: Relief, to_frame: Array) -> Array:
     return cv2.transform(pixels, cv2.invertAffineTransform(to_frame))[0]
 
 
-def _view_size(scene: Scene, pixel_size: float) -> tuple[int, int]:
+def view_size(scene: Scene, pixel_size: float) -> tuple[int, int]:
     rows, columns = scene.frame.color.shape[:2]
     if scene.relief is None:
         # A larger image is taken to show Cornell's field of view in more pixels.

@@ -36,10 +36,11 @@ def floats(terrain: Terrain, places: Array) -> Array:
     found = np.zeros(len(places), bool)
     high = np.flatnonzero(places[:, 2] > HIGH)
     if high.size:
-        low = terrain.points[2] < LOW
-        (x, y, z), raised = terrain.points[:, low], terrain.raised[low]
-        for index in high:
-            squares = (x - places[index, 0]) ** 2 + (y - places[index, 1]) ** 2
-            bare = ((squares < UNDER**2) & ~raised).sum() * terrain.spacing**2 > UNDER**2
-            found[index] = bare and not ((squares < BESIDE**2) & raised & (z > 0.01)).any()
+        x, y, z = terrain.points
+        table, feet = (z < LOW) & ~terrain.raised, (z < LOW) & terrain.raised & (z > 0.01)
+        (table_x, table_y), (feet_x, feet_y) = ((x[each], y[each]) for each in (table, feet))
+        for index, (across, down, _) in zip(high, places[high].tolist(), strict=True):
+            if not ((feet_x - across) ** 2 + (feet_y - down) ** 2 < BESIDE**2).any():
+                under = (table_x - across) ** 2 + (table_y - down) ** 2 < UNDER**2
+                found[index] = np.count_nonzero(under) * terrain.spacing**2 > UNDER**2
     return found

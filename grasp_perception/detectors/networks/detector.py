@@ -9,7 +9,7 @@ from .runner import Runner
 
 
 class NetworkDetector:
-    needs_depth = False
+    needs_depth, reads_windows = False, True
 
     def __init__(self, weights: Weights, runner: Runner) -> None:
         self._preprocessing = Preprocessing.model_validate(weights.preprocessing)

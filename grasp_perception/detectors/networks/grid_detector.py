@@ -12,7 +12,7 @@ from .runner import Runner
 
 
 class GridDetector:
-    needs_depth = False
+    needs_depth = reads_windows = False
 
     def __init__(self, weights: Weights, runner: Runner) -> None:
         self._preprocessing = GridPreprocessing.model_validate(weights.preprocessing)

@@ -21,21 +21,28 @@ TYPICAL_SIDE = 16.0  # view pixels; sizes are relative to this
 LOWEST_VOTER, MOST_VOTERS = 0.15, 3000
 WILD = 16  # no trained network's field comes near this
 JAW_GAIN = 1.2  # a jaw's width is the least certain side, and too narrow misses more than too wide
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def decode(maps: Array) -> list[Candidate]:
     """A rectangle for each of the score's local maxima, best first."""
     logits = np.ascontiguousarray(maps[0])
-    rivals = np.maximum(logits, np.maximum(np.roll(logits, 1, 0), np.roll(logits, -1, 0)))
-    rivals = np.stack([cv2.dilate(plane, np.ones((3, 3), np.uint8)) for plane in rivals])
+    padded = np.concatenate([logits[-1:], logits, logits[:1]])  # angles wrap around
+    rivals = np.maximum(logits, np.maximum(padded[:-2], padded[2:]))
+    rivals = np.array([cv2.dilate(plane, _NEIGHBOURS) for plane in rivals])
     peaks = _best_cells(
         logits, (logits >= rivals) & (logits > _logit(LOWEST_SCORE)), MOST_CANDIDATES
     )
-    voters = np.union1d(peaks, _best_cells(logits, logits > _logit(LOWEST_VOTER), MOST_VOTERS))
+    if not peaks.size:
+        return []
+    voting = np.zeros(logits.size, bool)
+    voting[peaks] = voting[_best_cells(logits, logits > _logit(LOWEST_VOTER), MOST_VOTERS)] = True
+    voters = voting.nonzero()[0]
     chances = 1 / (1 + np.exp(-logits.take(voters)))
-    rectangles, scores = vote(_rectangles(maps, peaks), _rectangles(maps, voters), chances)
-    rectangles[:, 4] *= JAW_GAIN
-    found = map(Candidate, scores.tolist(), starmap(Rectangle, rectangles.tolist()))
+    drawn = _rectangles(maps, voters)
+    rectangles, scores = vote(drawn[:, voters.searchsorted(peaks)], drawn, chances)
+    rectangles[4] *= JAW_GAIN
+    found = map(Candidate, scores.tolist(), starmap(Rectangle, rectangles.T.tolist()))
     return sorted(found, key=lambda candidate: -candidate.score)
 
 
@@ -54,6 +61,4 @@ def _rectangles(maps: Array, cells: Array) -> Array:
     dx, dy, turn, opening, jaw = maps[1:, angle_bin, row, column].clip(-WILD, WILD)
     angle = (angle_bin + turn) * math.pi / maps.shape[1]
     sides = TYPICAL_SIDE * np.exp(np.clip([opening, jaw], -4, 4))
-    return np.column_stack([(column + dx) * STRIDE, (row + dy) * STRIDE, angle, *sides]).astype(
-        "f4"
-    )
+    return np.array([(column + dx) * STRIDE, (row + dy) * STRIDE, angle, *sides], np.float32)

@@ -1,7 +1,7 @@
 """Lets the cells around each peak vote on it.
 
 A lone sharp peak is often a fluke or the very end of a good stretch. The rectangle that overlaps
-the most likely ones is the safer grasp. Rectangles are rows of x, y, angle, opening and jaw.
+the most likely ones is the safer grasp. Rectangles are columns of x, y, angle, opening and jaw.
 """
 
 import math
@@ -21,31 +21,29 @@ def vote(peaks: Array, voters: Array, scores: Array) -> tuple[Array, Array]:
 
     The peaks must be among the voters.
     """
-    dx, dy = (voters[:, axis] - peaks[:, axis, None] for axis in (0, 1))
-    peak, voter = np.nonzero(dx * dx + dy * dy < np.square(peaks[:, 3:].max(axis=1, keepdims=True)))
-    weights, voters = scores[voter] ** POWER, voters[voter]
+    dx, dy = voters[:2, None] - peaks[:2, :, None]
+    peak, voter = (dx * dx + dy * dy < np.square(peaks[3:].max(axis=0))[:, None]).nonzero()
+    weights, voters = (scores**POWER)[voter], voters.take(voter, axis=1)
 
-    votes = weights * _overlap(peaks[peak], voters)
-    pulls = _difference(peaks[peak], voters) * votes[:, None]
-    totals = np.column_stack([np.bincount(peak, column, len(peaks)) for column in pulls.T])
-    moved = peaks + totals / np.bincount(peak, votes, len(peaks))[:, None]
-    moved[:, 2] = wrap_angle(moved[:, 2])
+    def total(values: Array) -> Array:
+        return np.bincount(peak, values, peaks.shape[1]).astype(np.float32)
 
-    support = np.bincount(peak, weights * _overlap(moved[peak], voters), len(peaks))
+    difference, overlap = _compare(peaks, peak, voters)
+    votes = weights * overlap
+    moved = peaks + np.array([*map(total, difference * votes)]) / total(votes)
+    support = total(weights * _compare(moved, peak, voters)[1])
+    moved = moved.astype(float)
+    moved[2] = wrap_angle(moved[2])
     return moved, (support / (support + HALF_SUPPORT)) ** (1 / POWER)
 
 
-def _difference(own: Array, other: Array) -> Array:
-    difference = other - own
-    difference[:, 2] = wrap_angle(difference[:, 2])
-    return difference
-
-
-def _overlap(own: Array, other: Array) -> Array:
-    """The Jaccard index of each pair as if they were parallel, and 0 if they are far from it."""
-    dx, dy, turn = _difference(own, other).T[:3]
-    cos, sin = np.cos(own[:, 2]), np.sin(own[:, 2])
+def _compare(peaks: Array, peak: Array, other: Array) -> tuple[Array, Array]:
+    """Each pair's difference, and its Jaccard index as if parallel: 0 if it is far from that."""
+    own, cos, sin = peaks.take(peak, axis=1), np.cos(peaks[2])[peak], np.sin(peaks[2])[peak]
+    dx, dy, turn, *_ = difference = other - own
+    turn -= np.rint(turn / math.pi) * math.pi
     apart = np.abs([dx * cos + dy * sin, dy * cos - dx * sin])
-    sides, others = own.T[3:], other.T[3:]
-    shared = np.minimum((sides + others) / 2 - apart, np.minimum(sides, others)).clip(0).prod(0)
-    return shared / (sides.prod(0) + others.prod(0) - shared) * (np.abs(turn) < LIKE_ANGLE)
+    sides, others = own[3:], other[3:]
+    along, across = np.minimum((sides + others) / 2 - apart, np.minimum(sides, others)).clip(0)
+    union = sides[0] * sides[1] + others[0] * others[1] - along * across
+    return difference, along * across / union * (np.abs(turn) < LIKE_ANGLE)

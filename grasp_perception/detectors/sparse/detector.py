@@ -19,7 +19,7 @@ STEEPNESS = 2.0  # of the score's sigmoid, which is 0.02 and 0.98 at the SVM's t
 
 
 class SparseDetector:
-    needs_depth = True
+    needs_depth, reads_windows = True, False
 
     def __init__(self, weights: Weights, device: torch.device, exhaustive: bool) -> None:
         self._model = SparseModel.from_weights(weights, device)

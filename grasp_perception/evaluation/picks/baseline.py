@@ -16,7 +16,7 @@ def principal_axis(frame: Frame, gripper: Gripper) -> Grasps:
     relief = build_scene(frame).relief
     if relief is None:
         return Grasps((), {"no_support": 1})
-    support, points = relief.support, relief.points.transpose(1, 2, 0)
+    support, points = relief.support, relief.points().transpose(1, 2, 0)
     standing = (tolerance(np.array(support.distance)) < points[..., 2]) & (points[..., 2] < TALLEST)
     standing[standing] = support.margin(points[standing][:, :2]) > 0.02
     _, labels, stats, _ = cv2.connectedComponentsWithStats(standing.view(np.uint8))
