@@ -15,6 +15,11 @@ def cross(one: Array, other: Array) -> Array:
     return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
 
 
+def sigmoid(logits: Array) -> Array:
+    """SciPy's would add half a second to a node's start."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def quantile(values: Array, share: float) -> float:
     """As NumPy's, for one axis with at least one value and no NaN."""
     rank = share * (len(values) - 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, quantile
 from .camera import Camera, same_shape
 from .errors import GraspError
 
@@ -81,18 +81,17 @@ def depth_metres(depth: Array) -> Array:
         metres = depth.astype(np.float32, order="C")
     if millimetres:
         metres /= 1000
-    metres[~(metres > 0) | np.isinf(metres)] = np.nan
     _check_units(metres)
-    metres[metres > HORIZON] = np.nan
+    metres[~((metres > 0) & (metres <= HORIZON))] = np.nan
     return metres
 
 
 def _check_units(depth: Array) -> None:
     sample = np.atleast_2d(depth)[::8, ::8]
-    measured = sample[~np.isnan(sample)]
+    measured = sample[(sample > 0) & (sample < np.inf)]
     if not measured.size:
         return
-    near, typical = np.percentile(measured, [10, 50])
+    near, typical = quantile(measured, 0.1), quantile(measured, 0.5)
     if typical < NEAREST or near > FARTHEST:
         raise GraspError(
             f"depth puts the scene {typical:.3g} m away, outside {NEAREST:g} to {FARTHEST:g} m. "

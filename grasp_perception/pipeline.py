@@ -11,6 +11,7 @@ from .arrays import Array
 from .data.images import read_mask
 from .detectors.contract import MOST_CANDIDATES, Candidate
 from .detectors.loading import load_detector, weights_path
+from .detectors.warming import warm_up
 from .errors import GraspError
 from .frame import Frame
 from .geometry.attention import likely_windows
@@ -50,6 +51,8 @@ class GraspPipeline:
         self._selector = replace(selector, calibration=self._calibration or Calibration())
         if selector.gripper and not self._calibration:
             log.warning(UNCALIBRATED, weights_path(chosen))
+        if self.device != "cpu":
+            warm_up(self._detector)
 
     @property
     def device(self) -> str:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from .arrays import Array
+from .arrays import Array, quantile
 from .frame import Frame
 from .grasp import Grasp
 
@@ -24,12 +24,11 @@ class Snapshot:
         self.camera, self.from_camera = frame.camera, from_camera
         self._scale = min(1, FOCAL_LENGTH / frame.camera.fx)
         size = [max(1, round(side * self._scale)) for side in frame.depth.shape[::-1]]
-        color = cv2.resize(frame.color, size, interpolation=cv2.INTER_AREA)
-        self._color = cv2.GaussianBlur(color, (5, 5), 1)
-        raw = np.nan_to_num(cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST))
+        self._color = cv2.GaussianBlur(cv2.resize(frame.color, size), (5, 5), 1)
+        raw = cv2.patchNaNs(cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST), 0)
         self._depth = cv2.medianBlur(raw, 5)
-        grain = np.abs(raw - self._depth)[::4, ::4][raw[::4, ::4] > 0]
-        self._grain = 1.5 * float(np.median(grain)) if grain.size else 0.0
+        grain = np.abs(raw[::4, ::4] - self._depth[::4, ::4])[raw[::4, ::4] > 0]
+        self._grain = 1.5 * quantile(grain, 0.5) if grain.size else 0.0
 
     def same_around(self, grasp: Grasp, earlier: "Snapshot") -> bool:
         assert grasp.position
@@ -52,20 +51,22 @@ class Snapshot:
 
 def _same_color(now: Array, before: Array) -> bool:
     """Color shows a small sideways move best. A change of exposure does not count."""
-    gain = (np.array(cv2.mean(before)[:3]) + 1) / (np.array(cv2.mean(now)[:3]) + 1)
-    difference = np.abs(now * gain.clip(0.7, 1.4).astype(np.float32) - before)
-    return bool((difference > COLOR_CHANGE).any(axis=2).sum() <= FEW_CELLS)
+    means = zip(cv2.mean(before), cv2.mean(now), strict=True)
+    gain = [min(max((old + 1) / (new + 1), 0.7), 1.4) for old, new in means]
+    difference = cv2.absdiff(cv2.transform(now, np.diag(gain[:3])), before)
+    alike = cv2.inRange(difference, (0, 0, 0), (COLOR_CHANGE,) * 3)
+    return alike.size - cv2.countNonZero(alike) <= FEW_CELLS
 
 
 def _same_depth(now: Array, before: Array, noise: float, grain: float) -> bool:
     """Holes come and go and edges flicker by a cell, so neither counts."""
     both = (now > 0) & (before > 0)
     shifts = (now - before)[both]
-    if not shifts.size or abs(np.median(shifts)) > noise:
+    if not shifts.size or abs(quantile(shifts, 0.5)) > noise:
         return False
-    around, slack = np.ones((3, 3)), DEPTH_CHANGE + noise + grain
+    around, slack = np.ones((3, 3), np.uint8), DEPTH_CHANGE + noise + grain
     nearest, farthest = cv2.erode(before, around), cv2.dilate(before, around)
     changed = (now > 0) & (nearest > 0) & ((now < nearest - slack) | (now > farthest + slack))
     # A sensor whose surfaces waver also has ragged edges.
     wavering = min(float(np.abs(shifts).clip(max=noise).mean()) / CALM, 3)
-    return bool(changed.sum() <= FEW_CELLS * max(1, wavering**2))
+    return bool(np.count_nonzero(changed) <= FEW_CELLS * max(1, wavering**2))

@@ -9,13 +9,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
-
-import numpy as np
-from scipy.spatial.transform import Rotation
+from typing import NamedTuple
 
 from .arrays import Array
 from .frame import Frame
-from .geometry.rigid import transformed
+from .geometry.rigid import rotation_of
 from .geometry.suppression import repeats
 from .grasp import Grasp
 from .stillness import Snapshot
@@ -24,6 +22,11 @@ SAME_PLACE = 0.05  # metres that a grasp may move between frames and keep its id
 TURN_COST = 0.025  # metres a radian
 MOST_MISSES = 3  # frames in a row in which the detector may overlook a held grasp
 LEAD = 0.05  # of score, that it takes to displace a held best grasp
+
+
+class _Hand(NamedTuple):
+    position: list[float]
+    closing: list[float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,20 +87,20 @@ def _wanted(grasp: Grasp, frame: Frame, now: Snapshot, then: Snapshot) -> bool:
     return now.same_around(grasp, then) and (frame.mask is None or bool(frame.mask[row, column]))
 
 
-def _hand(grasp: Grasp, from_camera: Array) -> Array:
-    """(2, 3): the position and the closing axis."""
-    placed = transformed(grasp, from_camera)
-    return np.array([placed.position, Rotation.from_quat(placed.orientation).apply([0, 1, 0])])
+def _hand(grasp: Grasp, from_camera: Array) -> _Hand:
+    assert grasp.position and grasp.orientation
+    position = from_camera[:3] @ (*grasp.position, 1)
+    closing = from_camera[:3, :3] @ rotation_of(grasp.orientation)[:, 1]
+    return _Hand(position.tolist(), closing.tolist())
 
 
-def _take_nearest(hand: Array, fresh: dict[Grasp, Array]) -> Grasp | None:
-    def distance(grasp: Grasp) -> float:
-        position, closing = fresh[grasp]
-        turn = math.acos(min(1, abs(closing @ hand[1])))
-        return math.dist(position, hand[0]) + TURN_COST * turn
+def _take_nearest(hand: _Hand, fresh: dict[Grasp, _Hand]) -> Grasp | None:
+    def distance(other: _Hand) -> float:
+        cosine = sum(a * b for a, b in zip(hand.closing, other.closing, strict=True))
+        return math.dist(hand.position, other.position) + TURN_COST * math.acos(min(1, abs(cosine)))
 
-    nearest = min(fresh, key=distance, default=None)
-    if nearest is None or distance(nearest) > SAME_PLACE:
+    nearest, other = min(fresh.items(), key=lambda item: distance(item[1]), default=(None, hand))
+    if nearest is None or distance(other) > SAME_PLACE:
         return None
     del fresh[nearest]
     return nearest

@@ -16,6 +16,8 @@ MOST_FRAMES = 10  # they are held in memory, which is being measured
 def benchmark(
     folder: tyro.conf.Positional[Path | None] = None,
     repeats: int = 100,
+    scaling: bool = False,
+    peer: tuple[tuple[str, int, int, int], ...] = (),
     settings: Settings = Settings(),
 ) -> int:
     """Print the time by stage and the peak memory.
@@ -23,25 +25,44 @@ def benchmark(
     Args:
         folder: A frame folder, whose first ten frames are used. By default, the demo's frame.
         repeats: How many detections to time.
+        scaling: Also time one object, a pile of ten, and ten times the pixels. It needs MuJoCo.
+        peer: Another torch network to time, as module:name, then its input's channels, rows and
+            columns. Repeat the flag for more.
     """
     if repeats < 1:
         raise GraspError(f"--repeats is {repeats}. Give at least 1.")
-    from ..evaluation.benchmark import time_exhaustive_search, time_pipeline  # slow to import
+    from ..evaluation import benchmark as timer  # slow to import
     from ..simulation.scenes import demo_frame
 
     frames = list(islice(read_frames(folder), MOST_FRAMES)) if folder else [demo_frame()]
     pipeline = GraspPipeline(**settings.model_dump())
-    timing = time_pipeline(pipeline, frames, repeats, settings.threads)
-    rows, columns = frames[0].color.shape[:2]
-    print(f"{columns}x{rows} on {pipeline.device}, {timing.threads} threads, medians of {repeats}")
-    totals = {"whole frame": timing.frame, "ResNet-18 at 224 px": timing.yardstick}
-    for stage, seconds in (timing.stages | totals).items():
-        print(f"{stage:20} {seconds * 1000:7.1f} ms {seconds / timing.yardstick:6.2f} passes")
-    print(f"{'peak memory':20} {timing.peak_bytes / 1e6:7.0f} MB")
-    if exhaustive := time_exhaustive_search(settings, frames[0]):
+    memory, workloads = timer.peak_bytes(pipeline, frames), {str(folder or "demo"): frames}
+    if scaling:
+        from ..evaluation.scaling import scaling_workloads
+
+        workloads |= scaling_workloads(min(repeats, MOST_FRAMES))
+    timing = timer.time_pipeline(pipeline, workloads, peer, repeats, settings.threads)
+
+    def show(name: str, seconds: float, remark: str = "") -> None:
+        passes = seconds / timing.networks[timer.YARDSTICK]
+        print(f"{name:20} {seconds * 1000:7.1f} ms {passes:6.2f} passes{remark}")
+
+    print(f"on {pipeline.device}, {timing.threads} threads, medians of {repeats}")
+    for name, stages in timing.workloads.items():
+        rows, columns = workloads[name][0].color.shape[:2]
+        print(f"\n{name}, {columns}x{rows}")
+        for stage, seconds in stages.items():
+            show(stage, seconds)
+    print()
+    first = next(iter(timing.workloads.values()))[timer.WHOLE]
+    for (name, _, rows, columns), seconds in timing.networks.items():
+        remark = f" at {columns}x{rows}, {seconds / first:.1f} times the first whole frame"
+        show(name.split(":")[-1], seconds, remark)
+    print(f"{'peak memory':20} {memory / 1e6:7.0f} MB")
+    if exhaustive := timer.time_exhaustive_search(settings, frames[0]):
         windows, seconds = exhaustive
         print(
-            f"{'exhaustive search':20} {seconds:7.0f} s  {seconds / timing.frame:6.0f} times as "
+            f"{'exhaustive search':20} {seconds:7.0f} s  {seconds / first:6.0f} times as "
             f"long: {windows:,} windows, at the rate of a sample"
         )
     return 0

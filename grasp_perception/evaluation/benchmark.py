@@ -1,8 +1,10 @@
 """Time by stage, against a yardstick that is timed in the same run."""
 
+import pkgutil
 import resource
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
 from typing import NamedTuple
@@ -11,6 +13,7 @@ import numpy as np
 from tqdm import trange
 
 from ..detectors.loading import load_detector
+from ..errors import GraspError
 from ..frame import Frame
 from ..geometry.scene import build_scene
 from ..geometry.view import make_view
@@ -20,44 +23,79 @@ from ..stopwatch import Stopwatch
 from ..threads import bound_threads
 
 WARM_UP = 3
+WHOLE = "whole frame"
+
+Peer = tuple[str, int, int, int]  # a torch network as module:name, then channels, rows and columns
+YARDSTICK: Peer = "torchvision.models:resnet18", 3, 224, 224
 
 
 class Timing(NamedTuple):
     """Medians, in seconds."""
 
-    stages: dict[str, float]
-    frame: float
-    yardstick: float  # one eager ResNet-18 pass at 224 px on the CPU
+    workloads: dict[str, dict[str, float]]  # by stage, and WHOLE
+    networks: dict[Peer, float]  # an eager pass on the CPU
     threads: int
-    peak_bytes: int  # resident, before torch was loaded for the yardstick
+
+
+def peak_bytes(pipeline: GraspPipeline, frames: Sequence[Frame]) -> int:
+    """Resident, so far. Ask before torch is loaded for the yardstick."""
+    for frame in [*frames] * WARM_UP:
+        pipeline.detect(frame)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
 
 
 def time_pipeline(
-    pipeline: GraspPipeline, frames: Sequence[Frame], repeats: int, threads: int | None
+    pipeline: GraspPipeline,
+    workloads: Mapping[str, Sequence[Frame]],
+    peers: Sequence[Peer],
+    repeats: int,
+    threads: int | None,
 ) -> Timing:
-    for frame in [*frames] * WARM_UP:
-        pipeline.detect(frame)
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     import torch
-    from torchvision.models import resnet18
 
     if threads:
         bound_threads(threads)
-    network, image = resnet18().eval(), torch.randn(1, 3, 224, 224)
-    laps, passes = [], []
-    # They take turns, so that a change in the machine's load slows both alike.
+    passes = {peer: _timed_pass(peer) for peer in (YARDSTICK, *peers)}
+    laps: dict[str, list[dict[str, float]]] = defaultdict(list)
+    times: dict[Peer, list[float]] = defaultdict(list)
+    # They take turns, so that a change in the machine's load slows all alike.
     for index in trange(WARM_UP + repeats, desc="timing", leave=False):
+        for peer in peers:
+            times[peer].append(passes[peer]())
+        for name, frames in workloads.items():
+            times[YARDSTICK].append(passes[YARDSTICK]())
+            watch = Stopwatch()
+            trace(pipeline, frames[index % len(frames)], watch)
+            laps[name].append(watch.seconds | {WHOLE: sum(watch.seconds.values())})
+    return Timing(
+        {
+            name: {stage: median(lap[stage] for lap in each[WARM_UP:]) for stage in each[0]}
+            for name, each in laps.items()
+        },
+        {peer: median(times[peer][WARM_UP:]) for peer in passes},
+        torch.get_num_threads(),
+    )
+
+
+def _timed_pass(peer: Peer) -> Callable[[], float]:
+    import torch
+
+    try:
+        network, image = pkgutil.resolve_name(peer[0])().eval(), torch.randn(1, *peer[1:])
+        network(image)
+    except Exception as error:  # it is anyone's code
+        raise GraspError(
+            f"cannot run {peer[0]} on an image of {peer[1:]}: {error}. Give a torch network on "
+            "PYTHONPATH that takes no arguments, as module:name, then channels, rows and columns."
+        ) from error
+
+    @torch.inference_mode()
+    def timed() -> float:
         start = time.perf_counter()
-        with torch.inference_mode():
-            network(image)
-        passes.append(time.perf_counter() - start)
-        watch = Stopwatch()
-        trace(pipeline, frames[index % len(frames)], watch)
-        laps.append(watch.seconds)
-    laps, passes = laps[WARM_UP:], passes[WARM_UP:]
-    stages = {stage: median(lap[stage] for lap in laps) for stage in laps[0]}
-    frame_time = median(sum(lap.values()) for lap in laps)
-    return Timing(stages, frame_time, median(passes), torch.get_num_threads(), peak_bytes)
+        network(image)
+        return time.perf_counter() - start
+
+    return timed
 
 
 def time_exhaustive_search(settings: Settings, frame: Frame) -> tuple[int, float] | None:

@@ -1,15 +1,14 @@
 """From rectangles on the image to places over the support, and from there to poses."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import cv2
 import numpy as np
 
 from ..arrays import Array, cross
 from ..rectangle import Rectangle
+from .rigid import quaternion_of
 from .scene import Relief
 from .support import Support
 
@@ -50,7 +49,7 @@ class Placements(Rows):
         # Of the hand's two equal turns, the one nearer the camera's own axes.
         closing = np.where(closing[:, 1:2] < 0, -closing, closing)
         rotations = np.array([cross(closing.T, approach.T), closing.T, approach.T]).T
-        return support.to_camera(self.points), np.array([*map(_quaternion, rotations)])
+        return support.to_camera(self.points), np.array([*map(quaternion_of, rotations)])
 
     def rectangles(self, relief: Relief, jaw: float) -> list[Rectangle]:
         """The open fingers as the camera sees them."""
@@ -108,13 +107,6 @@ def _quantile(samples: Array, share: float) -> Array:
     counts = (~np.isnan(ranked)).sum(axis=-1)
     found = ranked[*np.indices(counts.shape, sparse=True), (share * counts).astype(np.intp)]
     return np.where(counts > 0, found, 0)
-
-
-def _quaternion(rotation: Array) -> list[float]:
-    """SciPy takes as long for one as this does for thirty."""
-    turn = cv2.Rodrigues(rotation)[0].ravel().tolist()
-    angle = math.hypot(*turn) or 1e-12
-    return [*(each * math.sin(angle / 2) / angle for each in turn), math.cos(angle / 2)]
 
 
 def _unit(vectors: Array) -> Array:

@@ -1,9 +1,9 @@
 """From a detector's score and the judge's odds to the chance that a simulated pick succeeds."""
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
-from scipy.special import expit, logit
 
-from ..arrays import Array
+from ..arrays import Array, sigmoid
 
 
 class Calibration(BaseModel):
@@ -21,8 +21,8 @@ class Calibration(BaseModel):
     hold_detector_gain: float = 0.0
 
     def chance(self, scores: Array, odds: Array) -> Array:
-        seen = logit(scores.clip(1e-4, 1 - 1e-4))
-        loose = expit(self.loose_gain * seen + self.loose_bias)
-        return loose * expit(
+        seen = -np.log(1 / scores.clip(1e-4, 1 - 1e-4) - 1)
+        loose = sigmoid(self.loose_gain * seen + self.loose_bias)
+        return loose * sigmoid(
             self.hold_gain * odds + self.hold_detector_gain * seen + self.hold_bias
         )

@@ -108,6 +108,7 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("export absent --output out.safetensors", "End it with .onnx"),
         ("atoms --output atoms.jpg", "PNG"),
         ("benchmark --repeats 0", "at least 1"),
+        ("benchmark --peer absent:Net 3 32 32", "cannot run absent:Net"),
     ],
 )
 def test_a_mistake_exits_with_2(run, folder, monkeypatch, arguments, message):
@@ -158,6 +159,13 @@ def test_benchmark_prints_stages_and_memory(run, folder):
     status, out, _ = run("benchmark", folder, "--repeats", 1)
     assert status == 0
     assert re.search(r"detector .* ms.*whole frame.* 1.00 passes.*peak memory +\d+ MB", out, re.S)
+
+
+def test_benchmark_times_peers_and_heavier_frames_in_the_same_run(run, folder):
+    peers = "--peer torch.nn:ReLU 1 30 40 --peer torch.nn:Tanh 2 8 8"
+    _, out, _ = run("benchmark", folder, "--repeats", 1, "--scaling", *peers.split())
+    assert re.search(r"a pile of ten, 640x480.*ten times the pixels, 2024x1518", out, re.S)
+    assert re.search(r"ReLU .* passes at 40x30, .*\nTanh .* at 8x8", out)
 
 
 def test_benchmark_sets_the_sparse_search_beside_the_exhaustive_one(run, folder, quick_sparse):

@@ -10,6 +10,7 @@ from raycast import KINECT, Box, Shot
 
 from grasp_perception import Camera, Frame, GraspPipeline, read_frames
 from grasp_perception.detectors.loading import SHIPPED
+from grasp_perception.detectors.warming import warm_up
 from grasp_perception.detectors.weights import read_weights, write_weights
 from grasp_perception.training.recipe import read_recipe
 
@@ -109,6 +110,10 @@ def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
     paths = tmp_path / "copy", SHIPPED / f"{detector}.safetensors"
     copy, original = (GraspPipeline(weights=path, device="cpu") for path in paths)
     assert copy.detect(box_frame) == original.detect(box_frame)
+
+
+def test_the_warm_up_reaches_the_detectors_last_step(pipeline):
+    assert warm_up(pipeline._detector)[0].score > 0.5
 
 
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)

@@ -86,7 +86,7 @@ import os, sys, cv2, threadpoolctl, grasp_perception as g
 from grasp_perception.simulation.scenes import random_scene
 frame, threads = random_scene(1)[0], len(os.listdir("/proc/self/task"))
 assert g.GraspPipeline(device="cpu", threads=1).detect(frame)
-assert "torch" not in sys.modules
+assert not {"torch", "scipy"} & sys.modules.keys()
 assert len(os.listdir("/proc/self/task")) <= threads
 assert {cv2.getNumThreads(), *(it["num_threads"] for it in threadpoolctl.threadpool_info())} == {1}
 """

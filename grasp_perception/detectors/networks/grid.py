@@ -7,9 +7,8 @@ from the cell's in x and y, in cells; opening and jaw, in cells; and sin and cos
 from itertools import starmap
 
 import numpy as np
-from scipy.special import expit
 
-from ...arrays import Array
+from ...arrays import Array, sigmoid
 from ...rectangle import Rectangle, wrap_angle
 from ..contract import LOWEST_SCORE, Candidate
 
@@ -27,5 +26,5 @@ def decode_grid(maps: Array) -> list[Candidate]:
     sides = (np.array([opening, jaw]) * CELL).clip(1, SIDE)
     table = np.stack([*places, wrap_angle(np.arctan2(sin, cos).astype(float) / 2), *sides], axis=2)
     rectangles = starmap(Rectangle, table.reshape(-1, 5).tolist())
-    found = map(Candidate, expit(logits).ravel().tolist(), rectangles)
+    found = map(Candidate, sigmoid(logits).ravel().tolist(), rectangles)
     return sorted((c for c in found if c.score > LOWEST_SCORE), key=lambda c: -c.score)

@@ -10,7 +10,7 @@ from itertools import starmap
 import cv2
 import numpy as np
 
-from ...arrays import Array
+from ...arrays import Array, sigmoid
 from ...rectangle import Rectangle
 from ..contract import LOWEST_SCORE, MOST_CANDIDATES, Candidate
 from .voting import vote
@@ -38,7 +38,7 @@ def decode(maps: Array) -> list[Candidate]:
     voting = np.zeros(logits.size, bool)
     voting[peaks] = voting[_best_cells(logits, logits > _logit(LOWEST_VOTER), MOST_VOTERS)] = True
     voters = voting.nonzero()[0]
-    chances = 1 / (1 + np.exp(-logits.take(voters)))
+    chances = sigmoid(logits.take(voters))
     drawn = _rectangles(maps, voters)
     rectangles, scores = vote(drawn[:, voters.searchsorted(peaks)], drawn, chances)
     rectangles[4] *= JAW_GAIN

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...arrays import Array
 from .sketch import CELL, CUES, EDGES, Sketch
@@ -37,31 +38,38 @@ class Screen:
         """`weights` are for `screen_features`, and end in a bias."""
         means = weights[:MEANS].reshape(ZONES, -1).astype(np.float32)
         filters = _zones().transpose(0, 2, 1) @ (means @ _steering().transpose(0, 2, 1))
-        self._filters = torch.tensor(filters.reshape(len(SHAPES), -1), device=device)
+        # Half precision is safe here: the screen only chooses which windows get an exact score.
+        precision = torch.float32 if device.type == "cpu" else torch.float16
+        self._filters = torch.tensor(filters.reshape(len(SHAPES), -1)).to(device, precision)
         self._size_scores = _sizes() @ weights[MEANS:-1] + weights[-1]
 
     def scores(self, sketch: Sketch) -> Array:
         """(places, SHAPES)."""
-        around = torch.from_numpy(_surroundings(sketch, sketch.places)).to(self._filters.device)
-        return (around.flatten(1) @ self._filters.T).cpu().numpy() + self._size_scores
+        around = _surroundings(torch.from_numpy(sketch.cells).to(self._filters), sketch.places)
+        return (around.flatten(1) @ self._filters.T).float().cpu().numpy() + self._size_scores
 
 
 def screen_features(sketch: Sketch, windows: Array) -> Array:
     """(N, FEATURES), for windows of the grid's shapes."""
     shapes = nearest_shapes(windows)
-    means = _zones()[shapes] @ _surroundings(sketch, windows[:, :2]) @ _steering()[shapes]
+    around = _surroundings(torch.from_numpy(sketch.cells), windows[:, :2]).numpy()
+    means = _zones()[shapes] @ around @ _steering()[shapes]
     return np.hstack([means.reshape(len(windows), MEANS), _sizes()[shapes]])
 
 
-def _surroundings(sketch: Sketch, places: Array) -> Array:
+def _surroundings(cells: Tensor, places: Array) -> Tensor:
     """(N, cells, channels): how the cues differ between opposite cells, then their sums."""
-    rows, columns, channels = sketch.cells.shape
-    padded = np.pad(sketch.cells, ((REACH, REACH), (REACH, REACH), (0, 0))).reshape(-1, channels)
+    rows, columns, channels = cells.shape
+    padded = torch.nn.functional.pad(cells, (0, 0, *[REACH] * 4)).flatten(0, 1)
     x, y = np.rint((places - ORIGIN) / CELL).astype(int).clip(0, (columns - 1, rows - 1)).T + REACH
     pitch = columns + 2 * REACH
-    centres, offsets = (y * pitch + x)[:, None], _ROWS * pitch + _COLUMNS
-    one, other = padded.take(centres + offsets, axis=0), padded.take(centres - offsets, axis=0)
-    return np.concatenate([np.abs(one[..., :CUES] - other[..., :CUES]), one + other], axis=2)
+    centres = torch.tensor(y * pitch + x, device=cells.device)
+    offsets = torch.tensor(_ROWS * pitch + _COLUMNS, device=cells.device)
+    one, other = (
+        padded.index_select(0, (centres[:, None] + way).flatten()).view(-1, len(way), channels)
+        for way in (offsets, -offsets)
+    )
+    return torch.cat([(one[..., :CUES] - other[..., :CUES]).abs(), one + other], dim=2)
 
 
 @cache

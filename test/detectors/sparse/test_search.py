@@ -51,6 +51,16 @@ def test_the_shared_product_equals_scoring_each_window_alone(box_frame):
     assert shared == pytest.approx(alone, abs=1e-3)
 
 
+def test_the_screen_scores_alike_in_the_half_precision_of_a_gpu(box_frame, device):
+    view = make_view(build_scene(box_frame), 0.00165)
+    sketch = make_sketch(view, view.shape)
+    weights = read_weights(SHIPPED / "sparse.safetensors").tensors["screen"]
+    screen = Screen(weights, torch.device(device))
+    screen._filters = screen._filters.half()
+    exact = Screen(weights, torch.device("cpu")).scores(sketch)
+    assert np.abs(screen.scores(sketch) - exact).max() < 0.01
+
+
 def test_the_fast_search_finds_the_exhaustive_winner_with_its_exact_score():
     shot = Shot(0.87, 20)
     frame, label = shot.frame(Box()), shot.rectangle(Box())

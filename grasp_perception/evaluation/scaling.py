@@ -1,0 +1,29 @@
+"""Simulated frames that differ only in the number of objects, or of pixels."""
+
+import math
+from collections import defaultdict
+
+import cv2
+
+from ..frame import Frame
+from ..gripper import PANDA
+from ..settings import Settings
+from ..simulation.physics.photography import Studio
+from .picks.trials import ORDINARY, Bench
+
+
+def scaling_workloads(scenes: int) -> dict[str, list[Frame]]:
+    bench, workloads = Bench(Settings(), PANDA), defaultdict(list)
+    for seed in range(scenes):
+        for name, (world, random) in {
+            "one object": bench.scene("apart", 1, seed),
+            "a pile of ten": bench.scene("pile", 10, seed),
+        }.items():
+            with Studio(world) as studio:
+                workloads[name].append(studio.photograph(ORDINARY, random).frame)
+    return workloads | {"ten times the pixels": [*map(_enlarged, workloads["one object"])]}
+
+
+def _enlarged(frame: Frame) -> Frame:
+    color = cv2.resize(frame.color, None, fx=math.sqrt(10), fy=math.sqrt(10))
+    return Frame(color, frame.depth, frame.camera)

@@ -1,0 +1,92 @@
+"""How the detector keeps up with a camera over DDS."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import tyro
+
+from ..data.folder import read_frames
+from ..errors import GraspError
+from ..simulation.scenes import demo_frame
+from .stand_in import Messages, StandIn, detector_process, megabytes, messages_of
+
+MOST_FRAMES = 10
+REST = 3.0  # seconds in which the idle node is watched
+
+
+def pace(
+    frames: tyro.conf.Positional[Path | None] = None,
+    rates: tuple[float, ...] = (30, 120),
+    seconds: float = 20,
+    parameters: tuple[str, ...] = (),
+) -> None:
+    """Start a detector, feed it at each rate, and print what it answered and how soon.
+
+    Args:
+        frames: A frame folder, whose first ten frames are each shown for a second in turn. By
+            default, the demo's frame.
+        rates: Frames a second.
+        seconds: At each rate.
+        parameters: For the detector, as name:=value.
+    """
+    if not all(0 < each <= 1000 for each in (seconds, *rates)):
+        raise GraspError("--rates and --seconds must be above 0, and at most 1000.")
+    shown = islice(read_frames(frames), MOST_FRAMES) if frames else [demo_frame()]
+    messages = [*map(messages_of, shown)]
+    with closing(StandIn(viewer=False)) as camera:
+        start = time.monotonic()
+        with detector_process(parameters) as detector:
+            camera.await_detector(detector, messages[0])
+            print(f"first answer after {time.monotonic() - start:.1f} s")
+            camera.wait(1)
+            for rate in rates:
+                print(f"{rate:g} Hz: {_summary(_latencies(camera, messages, rate, seconds), rate)}")
+            busy = _processor_seconds(detector.pid)
+            camera.wait(REST)
+            print(f"idle: {(_processor_seconds(detector.pid) - busy) / REST:.1%} of a core")
+            print(f"peak memory: {megabytes(detector.pid, 'VmHWM'):.0f} MB")
+
+
+def _latencies(
+    camera: StandIn, frames: Sequence[Messages], rate: float, seconds: float
+) -> list[float | None]:
+    """For each frame, from before its publication to the answer's arrival."""
+    start, sent = time.monotonic(), {}
+    for index in range(max(1, round(rate * seconds))):
+        camera.wait(max(start + index / rate - time.monotonic(), 1e-4))
+        now = time.monotonic()
+        sent[camera.send(frames[int(index / rate) % len(frames)])] = now
+    camera.wait(1)
+    return [camera.answers[n][0] - at if n in camera.answers else None for n, at in sent.items()]
+
+
+def _summary(latencies: Sequence[float | None], rate: float) -> str:
+    answered = [1000 * each for each in latencies if each is not None]
+    if not answered:
+        return "no answer"
+    share, third = len(answered) / len(latencies), max(1, len(answered) // 3)
+    usual, slow = np.percentile(answered, [50, 95])
+    return (
+        f"answered {share:.1%}, or {share * rate:.1f} a second. Latency: median {usual:.0f} ms, "
+        f"95% within {slow:.0f} ms; first third {np.median(answered[:third]):.0f} ms, "
+        f"last third {np.median(answered[-third:]):.0f} ms"
+    )
+
+
+def _processor_seconds(process: int) -> float:
+    fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+if __name__ == "__main__":
+    try:
+        tyro.cli(pace)
+    except GraspError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,79 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from raycast import Box, Shot
+
+from grasp_perception import Frame
+from grasp_perception.geometry.attention import likely_windows
+from grasp_perception.geometry.scene import build_scene
+from grasp_perception.geometry.view import Window, make_view, view_size
+
+PIXEL = 0.0033
+
+
+def looked_at(frame):
+    """The frame's pixels that are in a window."""
+    scene = build_scene(frame)
+    windows, (width, height) = likely_windows(scene, PIXEL), view_size(scene, PIXEL)
+    assert not any(one.overlaps(other) for one, other in combinations(windows, 2))
+    seen = np.zeros((height, width), bool)
+    for left, top, right, bottom in windows:
+        seen[top:bottom, left:right] = True
+    return Frame(frame.color, mask=seen).mask
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_box_is_wholly_in_a_window(seed):
+    between = np.random.default_rng(seed).uniform
+    shot = Shot(between(0.6, 1.1), between(0, 50))
+    boxes = [
+        Box(tuple(between((0.02, 0.008, 0.008), (0.15, 0.04, 0.1))), tuple(between(-0.2, 0.2, 2)))
+        for _ in range(1 + 2 * seed)
+    ]
+    assert looked_at(shot.frame(*boxes, noise=0.001))[shot.trace(boxes)[3] >= 0].all()
+
+
+def test_wood_a_wall_and_specks_draw_no_window():
+    frame = Shot(0.8, 45).frame(Box((4, 0.1, 2), (0, 0.3), 0), wood=True, noise=0.0015)
+    frame.depth[5::22, 7::30] = np.nan
+    assert not looked_at(frame).any()
+
+
+def test_two_boxes_far_apart_leave_most_of_the_frame_out():
+    boxes = Box((0.06, 0.03, 0.03), (-0.3, -0.2)), Box((0.06, 0.03, 0.03), (0.3, 0.2))
+    assert 0 < looked_at(Shot(0.9, 0).frame(*boxes, noise=0.001)).mean() < 0.15
+
+
+def test_a_box_against_a_wall_is_looked_at():
+    shot, boxes = (
+        Shot(0.8, 45),
+        [Box((0.1, 0.03, 0.03), (0, 0.2), 0), Box((4, 0.1, 2), (0, 0.265), 0)],
+    )
+    assert looked_at(shot.frame(*boxes, noise=0.001))[shot.trace(boxes)[3] == 0].all()
+
+
+def test_a_trace_of_a_hole_counts_only_at_an_edge_in_color():
+    frame = Shot().frame(noise=0.001)
+    frame.depth[240:242, 320:326] = np.nan
+    assert not looked_at(frame).any()
+    frame.color[240:242, 280:360] = 20
+    assert looked_at(frame)[240, 320]
+
+
+def test_without_a_support_the_whole_view_is_read(box_frame):
+    assert likely_windows(build_scene(Frame(box_frame.color)), PIXEL) == [None]
+
+
+@pytest.mark.parametrize("distance", [0.4, 0.83, 2.0])
+def test_a_window_shows_what_the_whole_view_does(distance):
+    scene = build_scene(Shot(distance, 20).frame(Box(), wood=True))
+    x, y = (side // 2 for side in view_size(scene, PIXEL))
+    whole, part = (
+        make_view(scene, PIXEL),
+        make_view(scene, PIXEL, Window(x - 32, y - 32, x + 32, y + 16)),
+    )
+    same = np.s_[y - 32 : y + 16, x - 32 : x + 32]
+    assert part.to_frame @ (32, 32, 1) == pytest.approx(whole.to_frame @ (x, y, 1), abs=0.5)
+    assert np.abs(part.color - whole.color[same].astype(int)).mean() < 3
+    assert (np.abs(part.shape - whole.shape[same]) < 0.005).mean() > 0.95
