@@ -100,6 +100,8 @@ def picks(
 
 
 def _check_baseline(settings: Settings) -> None:
-    changed = settings.model_dump(exclude_defaults=True, exclude={"gripper", "max_width", "device"})
+    changed = settings.model_dump(
+        exclude_defaults=True, exclude={"gripper", "max_width", "device", "threads"}
+    )
     if flags := [f"--{name.replace('_', '-')}" for name in changed]:
         raise GraspError(f"the baseline takes only a hand. Leave out {', '.join(flags)}.")

@@ -78,10 +78,8 @@ def _standing(patches: Array, relief: Relief) -> Array:
 def _on_support(relief: Relief, rows: Array, columns: Array) -> Array:
     """Which of these points lie over it, and not in a wall. A hole is taken to lie on it."""
     support = relief.support
-    rays, depth = (
-        pixel_rays(relief.camera, relief.stride)[:, rows, columns],
-        relief.depth[rows, columns],
-    )
+    rays = pixel_rays(relief.camera, relief.stride)[:, rows, columns]
+    depth = relief.depth[rows, columns]
     descent = -np.einsum("i,in->n", support.axes[2], rays).clip(max=-1e-3)
     points = (rays * np.where(np.isnan(depth), support.camera_height / descent, depth)).astype("f4")
     inside = support.margin(support.from_camera(points)[:2].T) > EDGE_MARGIN
