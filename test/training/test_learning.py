@@ -34,5 +34,7 @@ def test_a_dense_recipe_learns_a_grasp_that_the_shipped_weights_avoid(name, fold
     shipped = SHIPPED / "resnet.safetensors"
     assert hits(frames, shipped, device) == [False, False]
     brief = {"epochs": 1, "steps_per_epoch": 60, "batch_size": 4, "crop_sizes": [48]}
-    train(read_recipe(name, rendered_share=0, **brief), frames, weights, device, shipped)
+    # At the recipe's own rate, so few steps leave the outcome to the processor's rounding.
+    recipe = read_recipe(name, rendered_share=0, learning_rate=0.003, **brief)
+    train(recipe, frames, weights, device, shipped)
     assert hits(frames, weights, device) == [True, True]
