@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
@@ -58,6 +59,7 @@ class DetectorNode(Node):
         settings = declare(self, NodeSettings, changeable=changeable)
         with interruptible(self):
             pipeline = GraspPipeline(**settings.model_dump(include=set(Settings.model_fields)))
+        cv2.setNumThreads(1)  # on images this small its pool spins a third of a core for nothing
         self.transforms = Transforms(self)
         self._live = Live(self, settings, partial(self._tune, pipeline))
         self._tuned = self._live.current  # what the tracks were planned with

@@ -17,7 +17,7 @@ from ..simulation.scenes import demo_frame
 from .stand_in import Messages, StandIn, detector_process, megabytes, messages_of
 
 MOST_FRAMES = 10
-REST = 3.0  # seconds in which the idle node is watched
+REST = 1.5  # seconds in which the idle node is watched, before it complains of the silence
 
 
 def pace(

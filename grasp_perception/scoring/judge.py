@@ -17,18 +17,18 @@ class Judge:
 
     def __init__(self, tensors: Mapping[str, Array]) -> None:
         self._layers = [
-            (tensors[f"{index}.weight"], tensors[f"{index}.bias"])
+            (tensors[f"{index}.weight"].T.copy(), tensors[f"{index}.bias"])
             for index in range(len(tensors) // 2)
         ]
 
     def __call__(self, cues: Array) -> Array:
         """Log odds (N,) from cues (N, cues)."""
-        values = cues
+        # One product for all rows would wake BLAS's threads, which compete with the network's.
+        rows = np.ascontiguousarray(cues)[:, None]
         for weight, bias in self._layers:
-            # einsum, unlike a matrix product, wakes no BLAS threads to compete with the network's.
-            sums = np.einsum("ni,oi->no", values, weight) + bias
-            values = sums.clip(0)
-        return sums[:, 0]
+            sums = rows @ weight + bias
+            rows = np.maximum(sums, 0)
+        return sums[:, 0, 0]
 
 
 @cache

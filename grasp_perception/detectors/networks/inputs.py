@@ -62,4 +62,6 @@ def _planes(view: View, height_unit: float) -> list[Array]:
     shape = cv2.split(view.shape)
     measured = (~np.isnan(shape[0])).astype(np.float32)
     height, *normals = (cv2.patchNaNs(plane, 0) for plane in shape)
-    return [*color, np.arcsinh(height.clip(-0.05, 0.5) / height_unit), *normals, measured]
+    units = height.clip(-0.05, 0.5) / height_unit
+    arcsinh = np.copysign(np.log(np.abs(units) + np.sqrt(units * units + 1)), units)  # a quick one
+    return [*color, arcsinh, *normals, measured]
