@@ -67,6 +67,8 @@ def _same_depth(now: Array, before: Array, noise: float, grain: float) -> bool:
     around, slack = np.ones((3, 3), np.uint8), DEPTH_CHANGE + noise + grain
     nearest, farthest = cv2.erode(before, around), cv2.dilate(before, around)
     changed = (now > 0) & (nearest > 0) & ((now < nearest - slack) | (now > farthest + slack))
+    if (count := np.count_nonzero(changed)) <= FEW_CELLS:
+        return True
     # A sensor whose surfaces waver also has ragged edges.
     wavering = min(float(np.abs(shifts).clip(max=noise).mean()) / CALM, 3)
-    return bool(np.count_nonzero(changed) <= FEW_CELLS * max(1, wavering**2))
+    return bool(count <= FEW_CELLS * wavering**2)

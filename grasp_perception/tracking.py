@@ -33,6 +33,7 @@ class _Hand(NamedTuple):
 class _Track:
     id: int
     grasp: Grasp  # in the camera's frame
+    hand: _Hand  # in the resting frame
     planned_on: Snapshot
     sightings: int = 1
     misses: int = 0
@@ -64,14 +65,14 @@ class Tracker:
         held, planned = [], []
         for track in self._tracks:
             still = hold and _wanted(track.grasp, frame, now, track.planned_on)
-            match = _take_nearest(_hand(track.grasp, track.planned_on.from_camera), fresh)
+            match = _take_nearest(track.hand, fresh)
             if still and match:
                 held.append(replace(track, sightings=track.sightings + 1, misses=0))
             elif still and track.misses < min(MOST_MISSES, track.sightings - 1):
                 held.append(replace(track, misses=track.misses + 1))
             elif match:
-                planned.append(_Track(track.id, match, now))
-        planned += [_Track(next(self._ids), grasp, now) for grasp in fresh]
+                planned.append(_Track(track.id, *match, now))
+        planned += [_Track(next(self._ids), *new, now) for new in fresh.items()]
         planned = [new for new in planned if not any(repeats(new.grasp, h.grasp) for h in held)]
 
         leader = held[0] if held and held[0].id == self._tracks[0].id else None
@@ -94,7 +95,7 @@ def _hand(grasp: Grasp, from_camera: Array) -> _Hand:
     return _Hand(position.tolist(), closing.tolist())
 
 
-def _take_nearest(hand: _Hand, fresh: dict[Grasp, _Hand]) -> Grasp | None:
+def _take_nearest(hand: _Hand, fresh: dict[Grasp, _Hand]) -> tuple[Grasp, _Hand] | None:
     def distance(other: _Hand) -> float:
         cosine = sum(a * b for a, b in zip(hand.closing, other.closing, strict=True))
         return math.dist(hand.position, other.position) + TURN_COST * math.acos(min(1, abs(cosine)))
@@ -102,5 +103,4 @@ def _take_nearest(hand: _Hand, fresh: dict[Grasp, _Hand]) -> Grasp | None:
     nearest, other = min(fresh.items(), key=lambda item: distance(item[1]), default=(None, hand))
     if nearest is None or distance(other) > SAME_PLACE:
         return None
-    del fresh[nearest]
-    return nearest
+    return nearest, fresh.pop(nearest)

@@ -11,7 +11,7 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 from std_msgs.msg import Header
 
-from .running import every
+from .running import every, plain_publisher
 
 PERIOD = 1.0  # seconds between diagnostics
 REMINDER = 30.0  # seconds before the log repeats a complaint
@@ -31,7 +31,7 @@ class Health:
         self._answered = self._skipped = 0
         self._since = time.monotonic()
         self._logged: dict[str, float] = {}
-        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publisher = plain_publisher(node, DiagnosticArray, "/diagnostics", 10)
         every(node, PERIOD, self._publish)
 
     def state(self) -> State:

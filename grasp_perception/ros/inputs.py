@@ -18,6 +18,7 @@ from ..data.messages.pairing import STREAMS, Stream
 from ..data.messages.presets import TOPICS, TRANSPORTS, CameraSettings
 from .detection import Moment
 from .masks import Masks
+from .rhythm import Rhythm
 from .running import every
 from .settings import StartSettings
 from .silence import why_silent
@@ -53,6 +54,7 @@ class Inputs:
         self._fresh = self._closed = False
         self._settles = True  # whether this camera sends a calibration with each image
         self._lags: deque[float] = deque(maxlen=30)
+        self._rhythm = Rhythm()
         self._paired = self._resumed = time.monotonic()
         self._heard = dict.fromkeys(STREAMS, float("-inf"))
 
@@ -87,6 +89,8 @@ class Inputs:
 
         with self._changed:
             self._changed.wait_for(lambda: self._closed or ready())
+            stale, patience = self._newest, self._rhythm.wait(time.monotonic())
+            self._changed.wait_for(lambda: self._newest is not stale, patience)
             if self._closed:
                 return None
             self._settles = self._changed.wait_for(settled, STRAGGLE * self._settles)
@@ -143,6 +147,7 @@ class Inputs:
         taken = Moment(pair.began, self._exposure(pair, arrival), arrival)
         with self._changed:
             self._newest, self._fresh, self._paired = _Arrived(pair, stamp, taken), True, now
+            self._rhythm.beat(now)
             self._changed.notify()
 
     def _exposure(self, pair: Pair, now: float) -> float | None:

@@ -16,15 +16,16 @@ from .detection import Detection
 from .images import encode_image
 from .markers import LIFETIME, encode_markers
 from .poses import encode_pose
+from .running import plain_publisher
 
 
 class Outputs:
     """What a robot acts on."""
 
     def __init__(self, node: Node) -> None:
-        self._grasps = node.create_publisher(PoseArray, "~/grasps", 10)
-        self._best = node.create_publisher(PoseStamped, "~/best_grasp", 10)
-        self._details = node.create_publisher(PointCloud2, "~/grasp_details", 10)
+        self._grasps = plain_publisher(node, PoseArray, "~/grasps", 10)
+        self._best = plain_publisher(node, PoseStamped, "~/best_grasp", 10)
+        self._details = plain_publisher(node, PointCloud2, "~/grasp_details", 10)
         self.topics = [each.topic_name for each in (self._grasps, self._best, self._details)]
 
     def publish(self, detection: Detection, ids: Iterable[int]) -> PoseStamped | None:
@@ -42,9 +43,9 @@ class Display:
     """What people look at: made only if someone looks, and on a thread that nothing waits for."""
 
     def __init__(self, node: Node, on_bug: Callable[[], None]) -> None:
-        self._markers = node.create_publisher(MarkerArray, "~/markers", 1)
-        self._overlay = node.create_publisher(Image, "~/overlay", 1)
-        self._normals = node.create_publisher(Image, "~/normals", 1)
+        self._markers = plain_publisher(node, MarkerArray, "~/markers", 1)
+        self._overlay = plain_publisher(node, Image, "~/overlay", 1)
+        self._normals = plain_publisher(node, Image, "~/normals", 1)
         self._on_bug = on_bug
         self._changed = threading.Condition()
         self._next: tuple[Detection, Header] | None = None

@@ -9,8 +9,10 @@ from threading import Thread
 
 import rclpy
 from rclpy.clock import Clock, ClockType
+from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.executors import SingleThreadedExecutor, TimeoutException
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Task
 
@@ -50,6 +52,12 @@ class Executor(SingleThreadedExecutor):
 def every(node: Node, period: float, callback: Callable[[], None]) -> None:
     """A timer that also runs while simulated time stands still."""
     node.create_timer(period, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def plain_publisher(node: Node, message_type: type, topic: str, depth: int) -> Publisher:
+    """Without rclpy's watch for mismatches, which the executor would set up anew for each image."""
+    events = PublisherEventCallbacks(use_default_callbacks=False)
+    return node.create_publisher(message_type, topic, depth, event_callbacks=events)
 
 
 @contextmanager

@@ -77,7 +77,7 @@ class MatchingSubscription:
 
     def _subscribe(self, topic: str, message_type: type, qos: QoSProfile) -> None:
         # A mismatch is mended or explained elsewhere, so rclpy's warning would mislead.
-        events = SubscriptionEventCallbacks(incompatible_qos=lambda _: None)
+        events = SubscriptionEventCallbacks(use_default_callbacks=False)
         self._chosen = topic, message_type, qos
         try:
             self._subscription = self._node.create_subscription(

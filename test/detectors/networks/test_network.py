@@ -62,3 +62,11 @@ def test_the_detector_computes_what_the_trained_network_does(box_frame, device):
     found = detector.detect(view)[0]
     assert found.score == pytest.approx(expected.score, abs=0.005)
     assert found.rectangle.jaccard(expected.rectangle) > 0.98
+
+
+def test_heights_enter_as_the_arcsinh_that_stored_weights_learned():
+    shape = np.zeros((1, 500, 4), np.float32)
+    shape[..., 0] = np.linspace(-0.05, 0.5, 500)
+    view = View(np.zeros((1, 500, 3), np.uint8), shape, np.eye(2, 3))
+    heights = network_input(view, Preprocessing())[..., 3]
+    assert heights == pytest.approx(np.arcsinh(shape[..., 0] / 0.01), abs=1e-5)
