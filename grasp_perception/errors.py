@@ -1,6 +1,7 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from pydantic import ValidationError
@@ -23,6 +24,18 @@ def blaming(source: object) -> Iterator[None]:
         raise GraspError(f"{source}: {reason}. Check the path and its permissions.") from error
     except GraspError as error:
         raise GraspError(f"{source}: {error}") from error
+
+
+def exit_status(program: Callable[[], int | None]) -> int:
+    """Run it. A user's mistake or a Ctrl-C ends in one line, not in a traceback."""
+    try:
+        return program() or 0
+    except GraspError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
 
 
 def _describe(problem: ErrorDetails) -> str:

@@ -47,7 +47,7 @@ def benchmark(
         passes = seconds / timing.networks[timer.YARDSTICK]
         print(f"{name:20} {seconds * 1000:7.1f} ms {passes:6.2f} passes{remark}")
 
-    print(f"on {pipeline.device}, {timing.threads} threads, medians of {repeats}")
+    print(f"on {pipeline.device}, threads: {timing.threads}, medians of {repeats}")
     for name, stages in timing.workloads.items():
         rows, columns = workloads[name][0].color.shape[:2]
         print(f"\n{name}, {columns}x{rows}")

@@ -5,6 +5,7 @@ from pathlib import Path
 import tyro
 
 from ..atomic import check_writable
+from ..detectors.weights import check_not_export
 from ..errors import GraspError
 
 
@@ -21,6 +22,7 @@ def calibrate(
     """
     if scenes < 1:
         raise GraspError(f"--scenes is {scenes}. Give at least 1.")
+    check_not_export(output)
     check_writable(output)
     from ..training import calibrating  # needs MuJoCo
 

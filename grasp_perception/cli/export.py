@@ -1,13 +1,18 @@
 """The `export` command."""
 
+import logging
 from pathlib import Path
 
 import tyro
 
 from ..atomic import check_writable
 from ..data.folder import list_frames
+from ..detectors.loading import float_weights
 from ..detectors.weights import is_export, read_weights
 from ..errors import GraspError, blaming
+from ..pipeline import UNCALIBRATED
+
+log = logging.getLogger(__name__)
 
 MOST_FRAMES = 16  # of each folder
 
@@ -21,17 +26,20 @@ def export(
     """Write a trained network as int8 ONNX, which runs faster on a CPU, and check it.
 
     Args:
-        weights: A network's file from `train`. Calibrate it first, since the export keeps that.
+        weights: A network's file from `train`, or `shipped`. Calibrate yours first, since the
+            export keeps that.
         output: The .onnx file to write. Give it as --weights.
         data: A frame folder like those it will see, to set the int8 ranges by. It needs no labels.
         plain: Keep float32, as TensorRT wants it.
     """
     if not is_export(output):
         raise GraspError(f"{output}: an export is told by its name. End it with .onnx.")
-    stored = read_weights(weights)
+    stored = read_weights(float_weights(weights))
     if stored.detector not in ("resnet", "grid"):
         raise GraspError(f"{weights} holds {stored.detector}. Only networks can be exported.")
     check_writable(output)
+    if not stored.calibration:
+        log.warning(UNCALIBRATED, weights)
     frames = []
     for files in map(list_frames, data):
         frames += [each.read() for each in files[:: -(-len(files) // MOST_FRAMES)]]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import tyro
 
-from ..errors import GraspError
+from ..errors import exit_status
 from .atoms import atoms
 from .benchmark import benchmark
 from .calibrate import calibrate
@@ -22,29 +22,27 @@ from .train import train
 DETECTING = detect, benchmark, picks, atoms
 TRAINING = labels, simulate, train, calibrate, export, evaluate
 COMMANDS: dict[str, Callable[..., int]] = {it.__name__: it for it in (*DETECTING, *TRAINING)}
+PROGRAM = "grasp_perception"
+FLAGS = (
+    tyro.conf.FlagCreatePairsOff,
+    tyro.conf.UseAppendAction,
+    tyro.conf.OmitArgPrefixes,
+    tyro.conf.DisallowNone,
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # end quietly when piped into `head`
     logging.basicConfig(format="%(message)s")
     logging.getLogger("grasp_perception").setLevel(logging.INFO)
-    try:
-        status: int = tyro.extras.subcommand_cli_from_dict(
-            COMMANDS,
-            prog="grasp_perception",
-            description="Ranked two-finger grasps from a depth camera.",
-            args=arguments,
-            config=(
-                tyro.conf.FlagCreatePairsOff,
-                tyro.conf.UseAppendAction,
-                tyro.conf.OmitArgPrefixes,
-                tyro.conf.DisallowNone,
-            ),
-        )
-    except GraspError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        print("interrupted", file=sys.stderr)
-        return 130
+    return exit_status(lambda: _run(sys.argv[1:] if arguments is None else arguments))
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if arguments and (name := arguments[0]) in COMMANDS:  # so that errors point to its own help
+        return tyro.cli(COMMANDS[name], prog=f"{PROGRAM} {name}", args=arguments[1:], config=FLAGS)
+    description = "Ranked two-finger grasps from a depth camera."
+    status: int = tyro.extras.subcommand_cli_from_dict(
+        COMMANDS, prog=PROGRAM, description=description, args=arguments, config=FLAGS
+    )
     return status

@@ -5,7 +5,8 @@ from pathlib import Path
 import tyro
 
 from ..data.dataset import read_dataset
-from ..detectors.loading import SHIPPED
+from ..detectors.loading import float_weights
+from ..detectors.weights import check_not_export
 from ..training.recipe import read_recipe
 
 
@@ -34,13 +35,11 @@ def train(
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
     """
+    check_not_export(output)
     chosen = read_recipe(recipe, epochs=epochs, seed=seed, dictionary=dictionary, coder=coder)
     frames = read_dataset(data)
     from ..training import run  # torch is slow to import, so mistakes are reported first
 
-    start = (
-        SHIPPED / "resnet.safetensors" if init == Path("shipped") and not init.exists() else init
-    )
-    run.train(chosen, frames, output, device, start)
+    run.train(chosen, frames, output, device, float_weights(init) if init else None)
     print(output)
     return 0

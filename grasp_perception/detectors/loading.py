@@ -28,6 +28,11 @@ def weights_path(settings: Settings) -> Path:
     return SHIPPED / f"{name}.{'onnx' if exported else 'safetensors'}"
 
 
+def float_weights(name: Path) -> Path:
+    """A command's argument, where `shipped` stands for the shipped ResNet."""
+    return SHIPPED / "resnet.safetensors" if name == Path("shipped") and not name.exists() else name
+
+
 def read_model(path: Path, threads: int | None = None) -> tuple[Weights, Runner | None]:
     """Weights with their tensors, or an export's metadata and its runner."""
     if not is_export(path):

@@ -20,6 +20,7 @@ FORMAT_VERSION = 1
 MISFIT = "the tensors do not fit the architecture in the metadata. Train or copy the file again."
 _SECTIONS = ("architecture", "preprocessing", "training")
 _REMEDY = "Give a file that `grasp_perception train` wrote."
+_FROM_THE_ORIGINAL = "an export can only be run. Give its .safetensors file, then export again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,12 @@ def is_export(path: Path) -> bool:
     return path.suffix.lower() == ".onnx"
 
 
+def check_not_export(output: Path) -> None:
+    """Weights under an export's name would not load."""
+    if is_export(output):
+        raise GraspError(f"{output}: only `export` writes ONNX. End the name with .safetensors.")
+
+
 def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
     with blaming(path):
         if not path.is_file():
@@ -45,6 +52,8 @@ def read_weights(path: Path, kind: str = WEIGHTS) -> Weights:
                 described, names = from_metadata(file.metadata() or {}, kind), file.keys()
                 tensors = {name: file.get_tensor(name) for name in names}
         except (SafetensorError, TypeError) as error:
+            if is_export(path):
+                raise GraspError(_FROM_THE_ORIGINAL) from error
             raise GraspError(f"not a whole safetensors file ({error}). {_REMEDY}") from error
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise GraspError("it holds NaN or infinity. Train or copy the file again.")

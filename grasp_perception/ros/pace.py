@@ -12,7 +12,7 @@ import numpy as np
 import tyro
 
 from ..data.folder import read_frames
-from ..errors import GraspError
+from ..errors import GraspError, exit_status
 from ..simulation.scenes import demo_frame
 from .stand_in import Messages, StandIn, detector_process, megabytes, messages_of
 
@@ -85,8 +85,4 @@ def _processor_seconds(process: int) -> float:
 
 
 if __name__ == "__main__":
-    try:
-        tyro.cli(pace)
-    except GraspError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+    sys.exit(exit_status(lambda: tyro.cli(pace)))

@@ -84,14 +84,23 @@ def _leave_if_asked() -> None:
         os._exit(0)
 
 
+def _start_ros() -> None:
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise GraspError(
+            f"ROS cannot start: {error}. Check what follows --ros-args, such as -p name:=value."
+        ) from error
+
+
 def run(make_node: Callable[[], Node], finished: Callable[[Node], bool] = lambda _: False) -> int:
     """Spin until Ctrl-C or until `finished`. The status is 0, or 2 after a user's mistake."""
     # rclpy's own handlers would shut ROS down under a worker that is still publishing.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     node = None
     try:
+        _start_ros()
         node = make_node()
         executor = Executor()
         executor.add_node(node)

@@ -11,6 +11,7 @@ import tyro
 from tqdm import trange
 
 from ..camera import Camera
+from ..errors import exit_status
 from ..frame import Frame
 from ..simulation.scenes import demo_frame
 from .stand_in import Messages, StandIn, detector_process, megabytes, messages_of
@@ -94,4 +95,4 @@ def main(frames: int = 10_000, width: int = 160) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(tyro.cli(main))
+    sys.exit(exit_status(lambda: tyro.cli(main)))

@@ -43,6 +43,7 @@ def detector_process(parameters: Sequence[str] = ()) -> Iterator[subprocess.Pope
             yield detector
         finally:
             detector.terminate()
+            detector.wait()
 
 
 def megabytes(process: int, field: str = "VmRSS") -> float:
@@ -67,7 +68,7 @@ class StandIn:
     def __init__(self, viewer: bool) -> None:
         """A `viewer` also listens to what RViz would."""
         self._context = rclpy.Context()
-        rclpy.init(context=self._context, signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self._node = node = rclpy.create_node("camera", namespace=NAMESPACE, context=self._context)
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(node)

@@ -102,6 +102,8 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("train resnet --data frames --output out --coder omp", "unknown key coder"),
         ("detect --color frames/ar.png --detector sparse", "no depth"),
         ("evaluate resnet --data frames --study pairings", "of the sparse detector"),
+        ("train resnet --data frames --output w.onnx", "End the name with .safetensors"),
+        ("calibrate w.safetensors --output w.onnx", "End the name with .safetensors"),
         ("evaluate resnet --data frames --init shipped", "never start from the shipped"),
         ("detect frames --threads 0", "threads"),
         ("export absent --output out.onnx", "no such weights file"),

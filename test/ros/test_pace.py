@@ -2,6 +2,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 
 def pace(*arguments):
     command = sys.executable, "-m", "grasp_perception.ros.pace", *arguments
@@ -14,7 +16,11 @@ def test_an_overfed_node_drops_frames_and_the_report_says_so():
     assert 50 < int(re.search(r"peak memory: (\d+) MB", report)[1]) < 5000
 
 
-def test_a_detector_that_cannot_start_is_reported():
-    ended = pace("--parameters", "gripper:=claw")
+@pytest.mark.parametrize(
+    ("parameter", "message"), [("gripper:=claw", "no gripper 'claw'"), ("threads=1", "name:=value")]
+)
+def test_a_detector_that_cannot_start_is_reported(parameter, message):
+    ended = pace("--parameters", parameter)
     assert ended.returncode == 2
-    assert "no gripper 'claw'" in ended.stderr
+    assert message in ended.stderr
+    assert not re.search("Traceback|deprecated", ended.stderr)

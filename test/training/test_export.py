@@ -78,6 +78,8 @@ def test_a_bad_export_or_device_is_named(tmp_path):
         GraspPipeline(weights=tmp_path / "cut.onnx")
     with pytest.raises(GraspError, match="runs on the CPU"):
         GraspPipeline(weights=INT8, device="cuda")
+    with pytest.raises(GraspError, match="an export can only be run"):
+        read_weights(INT8)
 
 
 def test_on_a_cpu_there_is_no_torch_and_threads_bounds_the_pools():

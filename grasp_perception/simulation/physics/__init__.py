@@ -8,7 +8,9 @@ from importlib.util import find_spec
 from ...errors import GraspError
 
 if not find_spec("mujoco"):
-    raise GraspError("the simulator needs MuJoCo. Run `pip install '.[sim]'` in the repository.")
+    raise GraspError(
+        "the simulator needs MuJoCo. Run `pip install -r requirements-sim.txt` in the repository."
+    )
 # MuJoCo chooses its renderer on import.
 if os.environ.setdefault("MUJOCO_GL", "osmesa") == "osmesa" and not find_library("OSMesa"):
     raise GraspError("the simulator renders with OSMesa. Run `sudo apt install libosmesa6`.")
