@@ -8,6 +8,7 @@ import tyro
 
 from ..atomic import check_writable
 from ..data.dataset import read_dataset
+from ..detectors.loading import means_shipped
 from ..errors import GraspError
 from ..evaluation.failures import check_sheet_name, write_failure_sheet
 from ..evaluation.metric import score_frames
@@ -71,7 +72,7 @@ def evaluate(
         return _run_protocol(data, folds_dir, device, json)
     if study and (extra or init or failures):
         raise GraspError("--extra, --init and --failures are not for studies. Leave them out.")
-    if init == Path("shipped") and not init.exists():
+    if init and means_shipped(init):
         raise GraspError(
             "folds never start from the shipped weights. Leave out --init, or fine-tune with "
             "`train --init shipped` and score the result on other frames with --weights."

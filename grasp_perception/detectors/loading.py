@@ -28,9 +28,13 @@ def weights_path(settings: Settings) -> Path:
     return SHIPPED / f"{name}.{'onnx' if exported else 'safetensors'}"
 
 
+def means_shipped(name: Path) -> bool:
+    """Whether a command's argument stands for the shipped ResNet."""
+    return name == Path("shipped") and not name.exists()
+
+
 def float_weights(name: Path) -> Path:
-    """A command's argument, where `shipped` stands for the shipped ResNet."""
-    return SHIPPED / "resnet.safetensors" if name == Path("shipped") and not name.exists() else name
+    return SHIPPED / "resnet.safetensors" if means_shipped(name) else name
 
 
 def read_model(path: Path, threads: int | None = None) -> tuple[Weights, Runner | None]:

@@ -4,20 +4,24 @@ import signal
 import sys
 
 import rclpy
-from rclpy.signals import SignalHandlerOptions
 
-from ..errors import GraspError
+from ..errors import GraspError, exit_status
+from .running import start_ros
 
 SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 
 
 def main() -> int:
     """The status is 0, or 2 after a user's mistake."""
+    return exit_status(_pick)
+
+
+def _pick() -> None:
     # rclpy's own handlers would shut ROS down before the motion could be cancelled.
     signals: list[int] = []
     for number in SIGNALS:
         signal.signal(number, lambda received, _: signals.append(received))
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    start_ros()
     try:
         from .moveit.picker import Picker
 
@@ -26,16 +30,11 @@ def main() -> int:
         node.destroy_node()
     except ModuleNotFoundError as error:
         package = f"ros-jazzy-{error.name}".replace("_", "-")
-        print(f"error: pick needs {error.name}. Install {package}, or run rosdep.", file=sys.stderr)
-        return 2
-    except GraspError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+        raise GraspError(f"pick needs {error.name}. Install {package}, or run rosdep.") from error
     finally:
         for number in SIGNALS:  # a second one, as ros2 launch sends, must not cut the exit short
             signal.signal(number, signal.SIG_IGN)
         rclpy.try_shutdown()
-    return 0
 
 
 if __name__ == "__main__":

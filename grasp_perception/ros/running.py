@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Thread
@@ -16,7 +15,7 @@ from rclpy.publisher import Publisher
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Task
 
-from ..errors import GraspError
+from ..errors import GraspError, exit_status
 
 _signals: list[int] = []
 _loading: list[Node] = []
@@ -84,7 +83,8 @@ def _leave_if_asked() -> None:
         os._exit(0)
 
 
-def _start_ros() -> None:
+def start_ros() -> None:
+    """The program keeps its own signal handlers."""
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
@@ -95,24 +95,24 @@ def _start_ros() -> None:
 
 def run(make_node: Callable[[], Node], finished: Callable[[Node], bool] = lambda _: False) -> int:
     """Spin until Ctrl-C or until `finished`. The status is 0, or 2 after a user's mistake."""
+    return exit_status(lambda: _spin(make_node, finished))
+
+
+def _spin(make_node: Callable[[], Node], finished: Callable[[Node], bool]) -> None:
     # rclpy's own handlers would shut ROS down under a worker that is still publishing.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _on_signal)
     node = None
     try:
-        _start_ros()
+        start_ros()
         node = make_node()
         executor = Executor()
         executor.add_node(node)
         while not _signals and not finished(node):
             executor.spin_once(timeout_sec=0.2)
-    except GraspError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
     finally:
         # A second Ctrl-C, as ros2 launch sends, must not cut the exit short.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         if node is not None:
             node.destroy_node()
         rclpy.try_shutdown()
-    return 0
