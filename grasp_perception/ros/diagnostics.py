@@ -44,7 +44,7 @@ class Diagnostics:
         self._latencies: list[float] = []
         self._answered = self._skipped = 0
         self._last_publish_time = time.monotonic()
-        self.reason: str | None = None  # why the last frame that was answered had no grasp
+        self.reason: str | None = None  # why the last frame was answered with no grasp
         self._details: dict[str, str] = {}
         self._publisher = create_plain_publisher(node, DiagnosticArray, "/diagnostics", 10)
         create_steady_timer(node, DIAGNOSTICS_PERIOD_S, self._publish)
@@ -78,6 +78,7 @@ class Diagnostics:
         The level is WARN if the cause is `transient`, and ERROR if not.
         """
         with self._lock:
+            self.reason, self._details = None, dict.fromkeys(self._details, "")
             self._last = WARN if transient else ERROR, f"skipped a frame: {reason}"
             self._skipped += 1
             self._log(self._last)

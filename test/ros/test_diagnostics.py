@@ -116,6 +116,21 @@ def test_an_empty_answer_has_its_reason(
     rig.until(lambda: "no grasp" not in rig.received["diagnostics"][-1].status[0].message)
 
 
+def test_a_bad_frame_clears_the_values_of_the_frame_before(make_rig, start, small_raycaster):
+    rig, parts = make_rig("stale"), messages(small_raycaster.frame())
+    start("stale")
+    rig.connect_camera()
+
+    def values(text):
+        status = rig.until(lambda: rig.status(text), lambda: rig.send(parts))
+        return [each.value for each in status.values if each.key in ("reason", "gravity", "views")]
+
+    assert all(values("no grasp"))
+    parts = messages(small_raycaster.frame())
+    parts["depth"].encoding = "unknown"
+    assert values("skipped a frame") == ["", "", ""]
+
+
 def test_a_warning_about_depth_reaches_rosout(make_rig, start, monkeypatch):
     monkeypatch.setattr(detector, "GraspPipeline", GraspPipeline)  # each warns only once
     rig, frame = make_rig("rays"), Raycaster().frame()
