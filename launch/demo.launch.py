@@ -6,7 +6,12 @@ It takes detector.launch.py's arguments too.
 from pathlib import Path
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, Shutdown
+from launch.actions import (
+    DeclareLaunchArgument,
+    IncludeLaunchDescription,
+    SetLaunchConfiguration,
+    Shutdown,
+)
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
@@ -33,9 +38,9 @@ def generate_launch_description():
         parameters=[
             {
                 "frames": ParameterValue(LaunchConfiguration("frames"), value_type=str),
-                "camera": ParameterValue(LaunchConfiguration("camera"), value_type=str),
+                "camera": ParameterValue(LaunchConfiguration("bag_camera"), value_type=str),
                 "rate": LaunchConfiguration("rate"),
-                "frame_id": LaunchConfiguration("fixed_frame"),
+                "frame_id": LaunchConfiguration("image_frame"),
             }
         ],
         remappings=[(topic, LaunchConfiguration(name)) for name, topic in TOPICS.items()],
@@ -44,7 +49,11 @@ def generate_launch_description():
     )
     detector = IncludeLaunchDescription(
         str(Path(__file__).with_name("detector.launch.py")),
-        launch_arguments={"camera": ""}.items(),  # the replay has registered the depth already
+        launch_arguments=[
+            ("camera", ""),  # the replay has registered the depth already
+            ("image_frame", LaunchConfiguration("fixed_frame")),
+            ("fixed_frame", ""),  # so that RViz follows target_frame
+        ],
     )
     return LaunchDescription(
         [
@@ -52,7 +61,8 @@ def generate_launch_description():
                 DeclareLaunchArgument(name, default_value=default, description=text)
                 for name, (default, text) in ARGUMENTS.items()
             ),
-            replay,
+            SetLaunchConfiguration("bag_camera", LaunchConfiguration("camera")),
             detector,
+            replay,  # last, so that it gets the DDS profile that the detector's launch file sets
         ]
     )

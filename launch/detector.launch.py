@@ -7,9 +7,9 @@ from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironmentVariable, Shutdown
 from launch.conditions import IfCondition
-from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
+from grasp_perception.ros.rviz import choose_setup
 from grasp_perception.utils.text import read_yaml
 
 CONFIG = Path(get_package_share_directory("grasp_perception")) / "config"
@@ -43,15 +43,9 @@ OTHER_ARGUMENTS = {
     "on_demand": ("", "true to detect only when a service asks."),
     "use_sim_time": ("", "true to follow /clock, as with a bag or a simulator."),
     "rviz": ("true", "Whether to open RViz."),
+    "image_frame": ("", "For RViz: the color images' frame id, if not the camera's usual one."),
     "fixed_frame": ("", "RViz's fixed frame. If empty, target_frame or the camera's."),
 }
-# What the node reads with no camera named, and so what grasps.rviz shows.
-DEFAULT_TOPICS = {
-    "color_topic": "camera/rgb/image_raw",
-    "depth_topic": "camera/depth_registered/image_raw",
-    "camera_info_topic": "camera/rgb/camera_info",
-}
-DEFAULT_FRAME = "camera_rgb_optical_frame"
 
 
 def read_parameters(path):
@@ -68,7 +62,7 @@ def read_parameters(path):
 
 
 def make_nodes(context):
-    """Return the detector node, and RViz remapped to the same camera topics."""
+    """Return the detector node, and RViz if it is wanted."""
     given = context.launch_configurations
     params_file = Path(os.path.expanduser(given["params_file"]))
     if not params_file.is_file():  # launch would only warn, and run on the defaults
@@ -78,30 +72,35 @@ def make_nodes(context):
         if given[name]:
             overrides[name] = IfCondition(given[name]).evaluate(context)
 
-    user_values = read_parameters(params_file) | overrides
-    camera = user_values.get("camera", "")
-    values = DEFAULT_TOPICS | read_parameters(CAMERAS.get(camera, camera)) | user_values
-    frames = (values.get(name) for name in ("target_frame", "optical_frame", "frame_id"))
-    fixed_frame = next(filter(None, (given["fixed_frame"], *frames)), DEFAULT_FRAME)
-    remappings = [(topic, values[name]) for name, topic in DEFAULT_TOPICS.items()]
-    depth_info = "depth_info_topic" if "depth_info_topic" in values else "camera_info_topic"
-    return [
-        Node(
-            package="grasp_perception",
-            executable="detector",
-            parameters=[params_file, overrides],
-            output="screen",
-            on_exit=Shutdown(),
-        ),
-        Node(
-            package="rviz2",
-            executable="rviz2",
-            arguments=["-d", str(CONFIG / "grasps.rviz"), "-f", fixed_frame],
-            parameters=[{"use_sim_time": values.get("use_sim_time", False)}],
-            remappings=[*remappings, ("camera/depth_registered/camera_info", values[depth_info])],
-            condition=IfCondition(LaunchConfiguration("rviz")),
-        ),
-    ]
+    detector = Node(
+        package="grasp_perception",
+        executable="detector",
+        parameters=[params_file, overrides],
+        output="screen",
+        on_exit=Shutdown(),
+    )
+    if not IfCondition(given["rviz"]).evaluate(context):
+        return [detector]
+    values = read_parameters(params_file) | overrides
+    camera = values.get("camera", "")
+    return [detector, *make_rviz(given, read_parameters(CAMERAS.get(camera, camera)) | values)]
+
+
+def make_rviz(given, parameters):
+    """Yield RViz and what it needs, for these launch arguments and detector parameters."""
+    setup = choose_setup(parameters, given["fixed_frame"], given["image_frame"])
+    yield Node(
+        package="rviz2",
+        executable="rviz2",
+        arguments=["-d", str(CONFIG / setup.config), "-f", setup.fixed_frame],
+        parameters=[{"use_sim_time": parameters.get("use_sim_time", False)}],
+    )
+    if setup.anchor:
+        yield Node(
+            package="tf2_ros",
+            executable="static_transform_publisher",
+            arguments=["--frame-id", setup.fixed_frame, "--child-frame-id", setup.anchor],
+        )
 
 
 def generate_launch_description():

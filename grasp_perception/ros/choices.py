@@ -29,13 +29,20 @@ class Target:
     point: Array
     object_id: int | None = None
 
-    def follow(self, objects: Sequence[SceneObject], to_camera: Callable[[str], Array]) -> int:
+    def follow(
+        self,
+        objects: Sequence[SceneObject],
+        to_camera: Callable[[str], Array],
+        object_of_hand: Callable[[Array], int | None],
+    ) -> int:
         """Return the id of the chosen object. Raise `GraspError` if it is not among `objects`.
 
-        `to_camera` gives the (4, 4) transform from a TF frame to the optical frame.
+        `to_camera` gives the (4, 4) transform from a TF frame to the optical frame. A click in
+        RViz may land on a drawn hand, so `object_of_hand` is asked if no object is at the point.
         """
         if self.object_id is None:
-            self.object_id = object_at(transform_points(to_camera(self.frame), self.point), objects)
+            point = transform_points(to_camera(self.frame), self.point)
+            self.object_id = object_at(point, objects) or object_of_hand(point)
         if self.object_id is None:
             raise GraspError(f"No object is at the target point. {REMEDY}")
         if all(each.id != self.object_id for each in objects):

@@ -4,21 +4,17 @@ Camera messages are decoded in `data.messages`, which needs no ROS.
 """
 
 import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
-from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from geometry_msgs.msg import Point, Pose, Quaternion
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
-from std_msgs.msg import ColorRGBA, Header
-from visualization_msgs.msg import Marker, MarkerArray
+from std_msgs.msg import Header
 
 from ..camera import Camera
 from ..grasp import Grasp, Rectangle
-from ..gripper import Gripper
 from ..scene.transforms import matrix_to_quaternion
 from ..utils.arrays import Array
-from ..visualization import score_color
 
 _FLOAT_FIELDS = "x y z qx qy qz qw score width u v angle opening jaw"
 _GRASP_RECORD = np.dtype(
@@ -26,9 +22,6 @@ _GRASP_RECORD = np.dtype(
 )
 _POINT_RECORD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "rgb")])
 _FIELD_TYPES = {"f": PointField.FLOAT32, "u": PointField.UINT32}
-
-MARKER_LIFETIME_S = 3  # so that the grippers vanish when the camera stops
-MARKER_STEM_M = 0.04  # the length of the line drawn behind the palm
 
 
 def encode_camera_info(camera: Camera, header: Header) -> CameraInfo:
@@ -122,31 +115,3 @@ def decode_grasp_details(cloud: PointCloud2) -> list[Grasp]:
         Grasp(row[7], Rectangle(*row[9:14]), row[:3], row[3:7], row[8], row[15] or None)
         for row in np.frombuffer(cloud.data, _GRASP_RECORD).tolist()
     ]
-
-
-def encode_markers(grasps: Sequence[Grasp], gripper: Gripper, header: Header) -> MarkerArray:
-    """Return RViz markers that delete the old ones and draw a gripper at each grasp."""
-    # RViz calls the clearing marker a duplicate if it shares its namespace and id with another.
-    clear = Marker(header=header, action=Marker.DELETEALL)
-    hands = [_gripper_marker(grasp, rank, gripper, header) for rank, grasp in enumerate(grasps)]
-    return MarkerArray(markers=[clear, *hands])
-
-
-def _gripper_marker(grasp: Grasp, rank: int, gripper: Gripper, header: Header) -> Marker:
-    """Return a gripper's outline, colored by score. The best grasp has thicker lines."""
-    side, tip, palm = (grasp.width or 0.0) / 2, gripper.tip_reach, -gripper.palm_distance
-    fingers = [(-side, tip), (-side, palm), (side, tip), (side, palm)]
-    body = [(-side, palm), (side, palm), (0.0, palm), (0.0, palm - MARKER_STEM_M)]
-    red, green, blue = map(float, score_color(grasp.score))
-    return Marker(
-        header=header,
-        ns="grasps",
-        id=rank,
-        type=Marker.LINE_LIST,
-        action=Marker.ADD,
-        pose=encode_grasp_pose(grasp),
-        scale=Vector3(x=0.006 if rank == 0 else 0.002),
-        color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
-        lifetime=Duration(sec=MARKER_LIFETIME_S),
-        points=[Point(y=y, z=z) for y, z in fingers + body],
-    )

@@ -10,8 +10,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 from ..data.messages import Message
 from ..grasping.objects import SceneObject
 from ..visualization import object_color
-from .conversions import MARKER_LIFETIME_S, encode_pose
+from .conversions import encode_pose
 from .detection import FrameResult
+from .markers import MARKER_LIFETIME_S
 
 LABEL_HEIGHT_M = 0.02
 

@@ -16,15 +16,9 @@ from ..explanation import draw_explanation
 from ..gripper import PANDA
 from ..targeting import instance_image
 from ..visualization import draw_frame, draw_normals, draw_objects, draw_overlay
-from .conversions import (
-    MARKER_LIFETIME_S,
-    encode_cloud,
-    encode_grasp_details,
-    encode_grasp_pose,
-    encode_image,
-    encode_markers,
-)
+from .conversions import encode_cloud, encode_grasp_details, encode_grasp_pose, encode_image
 from .detection import FrameResult
+from .markers import MARKER_LIFETIME_S, encode_markers
 from .objects import encode_object_markers, encode_objects
 from .runtime import create_plain_publisher
 
@@ -157,6 +151,11 @@ class VisualizationPublishers:
             shown = job[0].header if job and (job[0].grasps or job[0].objects) else None
 
     def _publish(self, detection: FrameResult, image_header: Header) -> None:
-        for name, publisher in self._publishers.items():
-            if publisher.get_subscription_count():
-                publisher.publish(_DRAWN[name][1](detection, image_header))
+        """Draw all messages before any is sent, so that a viewer's displays change together."""
+        drawn = [
+            (publisher, _DRAWN[name][1](detection, image_header))
+            for name, publisher in self._publishers.items()
+            if publisher.get_subscription_count()
+        ]
+        for publisher, message in drawn:
+            publisher.publish(message)

@@ -11,8 +11,8 @@ from std_msgs.msg import Header
 
 from ..errors import GraspError
 from ..frame import Frame
-from ..grasp import Grasps
-from ..gripper import Gripper
+from ..grasp import Grasp, Grasps
+from ..gripper import PANDA, Gripper
 from ..pipeline import GraspPipeline
 from ..scene.scene import Scene
 from ..scene.transforms import transform_grasp
@@ -22,6 +22,7 @@ from ..utils.arrays import Array
 from .choices import ChoiceInputs
 from .detection import FrameResult
 from .inputs import ReceivedFrame
+from .markers import object_of_hand_at
 from .settings import NodeSettings
 from .tf import TfClient, TransformUnavailableError
 from .views import OtherViews
@@ -56,6 +57,7 @@ class FrameProcessor:
         self._locator, self._names = WorldLocator(transforms), ObjectNames()
         self._objects, self._grasps = ObjectTracker(), GraspTracker()
         self._held_under: tuple[object, ...] = ()  # the configuration and choice of held grasps
+        self._shown: Sequence[Grasp] = ()  # the last frame's grasps, in its optical frame
         self._detecting = threading.Lock()  # a service detects on a thread of its own
 
     def process(self, received: ReceivedFrame, configuration: Configuration) -> Processed:
@@ -95,7 +97,11 @@ class FrameProcessor:
         chosen = None
         if target := self._choices.target:
             try:
-                chosen = target.follow(found.objects, lambda name: np.linalg.inv(camera_to(name)))
+                chosen = target.follow(
+                    found.objects,
+                    lambda name: np.linalg.inv(camera_to(name)),
+                    lambda point: object_of_hand_at(point, self._shown, gripper or PANDA),
+                )
                 found = detect(frame_for_choice(scene, found.objects, [chosen]))[1]
             except GraspError as error:
                 found = Grasps((), {}, str(error), found.objects)
@@ -103,6 +109,7 @@ class FrameProcessor:
         hold = settings.hold_grasps and self._held_under == (configuration, target)
         self._held_under = configuration, target
         tracked = self._grasps.update(scene.frame, found, to_rest, settings.max_grasps, hold)
+        self._shown = list(tracked.values())
         result = replace(
             whole.with_grasps(found),
             grasps=[transform_grasp(grasp, from_camera) for grasp in tracked.values()],

@@ -18,11 +18,12 @@ from driver_messages import (
 )
 from raycast import Raycaster
 from rclpy.qos import QoSProfile, qos_profile_sensor_data, qos_profile_system_default
-from ros_harness import INPUTS, assert_grasps_box, messages
+from ros_harness import INPUTS, assert_grasps_box, messages, pose_values
 from rosgraph_msgs.msg import Clock
 
 from grasp_perception import Camera
-from grasp_perception.data.messages.presets import preset_names
+from grasp_perception.data.messages.presets import preset_names, read_preset
+from grasp_perception.ros.rviz import choose_setup
 
 render_box = cache(render_box)
 
@@ -166,12 +167,23 @@ def connect(rig, parts, topics, qos=10):
     return {name: parts[name] for name in named}
 
 
+def assert_cloud_shows_grasp(cloud, grasps):
+    """Assert that the cloud is in the grasps' frame, and has points at the best grasp."""
+    assert cloud.header == grasps.header
+    points = np.frombuffer(cloud.data, "<f4").reshape(-1, 4)[:, :3]
+    assert np.nanmin(np.linalg.norm(points - pose_values(grasps.poses[0])[0], axis=1)) < 0.03
+
+
 @pytest.mark.parametrize("name", preset_names())
 def test_a_preset_gives_the_grasp_from_its_driver(make_rig, start, name):
     rig, driver = make_rig(name), DRIVERS[name]
     node = start(name, camera=name)
-    answer = rig.ask(connect(rig, driver.parts(50.5), driver.topics.split(), driver.qos))
+    rig.listen("cloud")
+    parts = connect(rig, driver.parts(50.5), driver.topics.split(), driver.qos)
+    answer, cloud = rig.ask(parts), rig.ask(parts, "cloud")
     assert answer.header.frame_id == driver.frames[1]
+    assert_cloud_shows_grasp(cloud, answer)
+    assert choose_setup(read_preset(name)) == (answer.header.frame_id, True)  # RViz needs no TF
     assert_grasps_box(Raycaster(), BOX, answer.poses[0])
     assert rig.until(lambda: rig.status("grasps: ")).level == b"\x00"
     assert node.get_parameter("use_sim_time").value == (name in ("gazebo", "isaac_sim"))
@@ -197,8 +209,10 @@ def test_compressed_topics_are_found_and_matched(make_rig, start, small_raycaste
     }
     endings = "/compressed", "/compressedDepth", ""
     topics = [topic + end for (_, topic), end in zip(INPUTS.values(), endings, strict=True)]
-    pose = rig.ask(connect(rig, parts, topics, qos_profile_sensor_data)).poses[0]
-    assert np.hypot(pose.position.x, pose.position.y) < 0.04
+    rig.listen("cloud")
+    answer = rig.ask(connect(rig, parts, topics, qos_profile_sensor_data))
+    assert np.hypot(*pose_values(answer.poses[0])[0][:2]) < 0.04
+    assert_cloud_shows_grasp(rig.ask(parts, "cloud"), answer)
 
 
 @pytest.mark.parametrize("named", ["", "/zstd"], ids=["found", "named"])

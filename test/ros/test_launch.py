@@ -4,7 +4,7 @@ import shutil
 import subprocess
 
 import pytest
-from ros_harness import INPUTS, messages, running
+from ros_harness import INPUTS, TIMEOUT_S, messages, running
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +59,25 @@ def test_a_camera_is_chosen_by_name(launch, make_rig, box_frame):
     )
     with launch("detector.launch.py", "camera:=gazebo"):
         assert rig.ask(messages(box_frame)).poses
+
+
+@pytest.mark.parametrize(
+    ("arguments", "view", "anchored"),
+    [
+        ("demo.launch.py", "grasps.rviz -f camera_rgb_optical_frame", True),
+        ("demo.launch.py fixed_frame:=eye", "grasps.rviz -f eye", True),
+        ("demo.launch.py target_frame:=table", "upright.rviz -f table", False),
+        ("detector.launch.py camera:=kinect_v1", "grasps.rviz -f kinect_rgb", True),
+    ],
+)
+def test_rviz_opens_in_the_frame_of_the_poses(launch, arguments, view, anchored):
+    """The prefix prints each command, with its DDS profile, in place of running it."""
+    prefix = "sh -c 'echo $FASTRTPS_DEFAULT_PROFILES_FILE $@; sleep 1' -"
+    command = ["ros2", "launch", "--launch-prefix", prefix, "-a", "grasp_perception"]
+    lines = subprocess.check_output(command + arguments.split(), text=True, timeout=TIMEOUT_S)
+    commands = [
+        line for line in lines.splitlines() if "--ros-args" in line and "[ERROR]" not in line
+    ]
+    assert any(view in line for line in commands)
+    assert any("static_transform_publisher" in line for line in commands) == anchored
+    assert all("fastdds_large_images.xml" in line for line in commands)

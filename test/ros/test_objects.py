@@ -8,6 +8,7 @@ import pytest
 from geometry_msgs.msg import Point, PointStamped
 from raycast import Box, Raycaster
 from ros_harness import messages, pose_values
+from scipy.spatial.transform import Rotation
 from std_msgs.msg import Header
 
 from grasp_perception import Camera
@@ -91,6 +92,19 @@ def test_a_click_chooses_an_object_and_follows_it_until_it_is_cleared(rig, start
     assert f"object {ids[BLUE.color]} is not in view" in reason(RED)
     assert held(rig, RED, BLUE) == blue
     comes_to(ids, PointStamped())
+
+
+def test_a_click_on_a_drawn_hand_chooses_its_object(rig, start):
+    start("things")
+    rig.connect_camera(topics={"target": (PointStamped, "grasp_detector/target")})
+    ids = held(rig, RED, BLUE)
+    best = decode_grasp_details(rig.received["grasp_details"][-1])[0]
+    back_of_palm = Rotation.from_quat(best.orientation).apply((0, 0, -0.103)) + best.position
+    x, y, z = back_of_palm.tolist()
+    target = PointStamped(header=Header(frame_id="eye"), point=Point(x=x, y=y, z=z))
+    rig.until(lambda: held(rig, RED, BLUE) != ids, lambda: rig.send({"target": target}))
+    grasps = decode_grasp_details(rig.received["grasp_details"][-1])
+    assert {grasp.object_id for grasp in grasps} == {best.object_id}
 
 
 def test_objects_have_boxes_and_take_the_classes_of_a_detector(rig, start):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
 from grasp_perception.gripper import PANDA
@@ -40,6 +41,25 @@ def test_only_subscribed_topics_are_drawn(make_rig, detection, monkeypatch):
         collect_messages(make_rig("quiet"), "overlay", outputs.Image, detection, bool)[0].width
         == 640
     )
+
+
+def test_a_frames_messages_are_all_drawn_before_any_is_sent(make_rig, detection, monkeypatch):
+    steps = []
+
+    def draw(*_):
+        steps.append("draw")
+        return outputs.Image()
+
+    topics = dict.fromkeys(("cloud", "overlay"), (outputs.Image, draw))
+    monkeypatch.setattr(outputs, "_DRAWN", topics)
+    monkeypatch.setattr(Publisher, "get_subscription_count", lambda _: 1)
+    rig = make_rig("together")
+    display = outputs.VisualizationPublishers(rig, lambda: steps.append("raise"))
+    monkeypatch.setattr(Publisher, "publish", lambda *_: steps.append("send"))
+    display.show(detection, Header())
+    rig.until(lambda: len(steps) >= 4)
+    display.close()
+    assert steps == ["draw", "draw", "send", "send"]
 
 
 def test_the_markers_are_cleared_when_no_more_frames_come(make_rig, detection, monkeypatch):
