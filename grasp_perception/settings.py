@@ -17,6 +17,7 @@ from pydantic import (
 
 from .errors import error_context
 from .utils.files import expand_home
+from .utils.text import split_obstacles
 
 DetectorName = Literal["resnet", "sparse"]
 UserPath = Annotated[Path, AfterValidator(expand_home)]
@@ -157,8 +158,8 @@ class Settings(BaseSettings):
 
     @field_validator("obstacles", mode="before")
     @classmethod
-    def _accept_one_obstacle(cls, obstacles: Any) -> Any:
-        return [obstacles] if isinstance(obstacles, str) else obstacles
+    def _accept_text(cls, obstacles: Any) -> Any:
+        return split_obstacles(obstacles)
 
     @field_validator("obstacles")
     @classmethod

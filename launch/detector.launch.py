@@ -35,7 +35,7 @@ SETTINGS = {
     "quality": "A quality model, in place of the shipped one.",
     "device": "auto, cpu, cuda or cuda:N.",
     "gripper": "panda, robotiq_2f85, robotiq_2f140, or a YAML file of dimensions.",
-    "obstacles": "One box or tote that the hand must miss: tote x y z length width height yaw.",
+    "obstacles": "What the hand must miss: tote x y z length width height yaw; box ...",
     "workspace_frame": "The TF frame of workspace and obstacles, if not the camera's.",
 }
 OTHER_ARGUMENTS = {

@@ -21,7 +21,7 @@ from launch.actions import (
 from launch.conditions import IfCondition
 from launch_ros.actions import Node, SetParametersFromFile
 
-from grasp_perception.picking.detector_settings import tote_as_obstacle
+from grasp_perception.picking.detector_settings import shared_obstacles
 from grasp_perception.utils.text import read_yaml
 
 ROBOTS = Path(get_package_share_directory("grasp_perception")) / "config/robots"
@@ -31,11 +31,13 @@ SETTINGS = {
     "execute": "true to move the robot. Otherwise it only plans.",
     "hover_only": "true to stop above the grasp, as a check of the calibration.",
     "target": "The id or the class of the object to pick.",
+    "place_at": "Where to set the object down, by the middle of its foot: x y z [yaw].",
     "speed": "The fraction of the robot's top speed. 0.1 by default.",
     "camera_pose": "A calibration to publish: x y z qx qy qz qw, or easy_handeye2's .calib file.",
     "camera_parent": "The frame that camera_pose is given in: a wrist link, or else the base.",
     "camera_frame": "The frame that camera_pose places. camera_link by default.",
     "tote": "The tote's floor center, inner size and yaw: x y z length width height yaw.",
+    "fixtures": "Furniture to miss: box x y z length width height [yaw]; box ...; tote ...",
     "view_pose": "The hand link's pose for each detection: x y z qx qy qz qw.",
     "drop_pose": "The hand link's pose for the release.",
     "view_joints": "Joint positions, in place of view_pose.",
@@ -44,7 +46,8 @@ SETTINGS = {
     "lift": "The minimum length of the straight lift, in metres. 0.15 by default.",
     "side_lift": "How far a grasp from the side rises before it backs out. 0.02 by default.",
     "add_support": "false if the table is in the planning scene already.",
-    "max_age": "The most seconds from a frame to the approach. 10 by default.",
+    "add_objects": "false to keep the objects in view out of the planning scene.",
+    "max_age": "The most seconds from a frame until the arm sets out. 10 by default.",
     "group": "The arm's planning group.",
     "base_frame": "The frame of every pose.",
     "gripper": "The hand, for both nodes.",
@@ -65,18 +68,18 @@ def robot_file(name):
     return path
 
 
-def share_tote(robot, given):
-    """Return the actions that make the tote, if there is one, an obstacle for the detector."""
-    if not robot.get("tote"):
+def share_obstacles(robot, given):
+    """Return the actions that make any tote and fixtures obstacles for the detector."""
+    if not (robot.get("tote") or robot.get("fixtures")):
         return []
     detector = dict(robot)
     with suppress(OSError, ValueError, KeyError, TypeError):  # the detector reports a bad file
         for section in read_yaml(Path(given["params_file"]).expanduser()).values():
             detector |= section["ros__parameters"]
     detector |= {name: value for name, value in given.items() if value}
-    if shared := tote_as_obstacle(robot["tote"], robot["base_frame"], detector):
+    if shared := shared_obstacles(robot, detector):
         return [SetLaunchConfiguration(name, value) for name, value in shared.items()]
-    return [LogInfo(msg="The detector keeps its own obstacles and frame. Put the tote in them.")]
+    return [LogInfo(msg="The detector keeps its own obstacles and frame. Add ours to them.")]
 
 
 def make_pick_actions(context):
@@ -105,7 +108,7 @@ def make_pick_actions(context):
         SetLaunchConfiguration("gripper", gripper),
         SetLaunchConfiguration("target_frame", base),
         SetLaunchConfiguration("params_file", given.get("params_file", str(path))),
-        *share_tote(robot, given),
+        *share_obstacles(robot, given),
         Node(
             package="grasp_perception",
             executable="pick",

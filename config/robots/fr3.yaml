@@ -12,6 +12,8 @@
     gripper_action: franka_gripper/gripper_action
     gripper_action_type: GripperCommand
     arm_joints: [fr3_joint1, fr3_joint2, fr3_joint3, fr3_joint4, fr3_joint5, fr3_joint6, fr3_joint7]
+    ik_seed: [0.0, -0.3, 0.0, -2.2, 0.0, 1.9, 0.785]
+    base_links: [fr3_link0, fr3_link1]
 
     # The driver is the Panda's, and panda.yaml gives the reasons for these three.
     regrip: true

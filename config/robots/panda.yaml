@@ -11,6 +11,12 @@
     gripper_action_type: GripperCommand
     arm_joints: [panda_joint1, panda_joint2, panda_joint3, panda_joint4, panda_joint5,
                  panda_joint6, panda_joint7]
+    ik_seed: [0.0, -0.3, 0.0, -2.2, 0.0, 1.9, 0.785]
+
+    # This URDF's links are capsules. The first reaches 9 cm below the base, and the hand's
+    # passes the fingertips by 38 mm.
+    base_links: [panda_link0, panda_link1]
+    oversized_links: [panda_hand]
 
     # franka_gripper aborts a grip that ends more than 5 mm from the width that it was told,
     # and shuts the hand when told any width that is narrower than the present one.
@@ -19,5 +25,3 @@
     joint_open: 0.0395
     # The gripping force, in newtons.
     grip_effort: 30.0
-    # This URDF's hand is a capsule that reaches 8 mm past the fingertips.
-    support_margin: 0.008

@@ -12,3 +12,6 @@
     gripper_action_type: GripperCommand
     arm_joints: [panda_joint1, panda_joint2, panda_joint3, panda_joint4, panda_joint5,
                  panda_joint6, panda_joint7]
+    # A posture with the elbow up and the hand pointing down, from which IK starts.
+    ik_seed: [0.0, -0.3, 0.0, -2.2, 0.0, 1.9, 0.785]
+    base_links: [panda_link0, panda_link1]

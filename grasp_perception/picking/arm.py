@@ -8,6 +8,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from ..scene.transforms import OrientedBox
 from ..utils.arrays import Array
 
@@ -15,8 +17,11 @@ DEFAULT_APPROACH_M = 0.1  # the length of the straight approach to a grasp
 DEFAULT_LIFT_M = 0.15  # the length of the straight lift after it
 DEFAULT_SIDE_LIFT_M = 0.02  # how far a grasp from the side rises before it backs out
 SIDE_COSINE = math.cos(math.radians(45))  # a hand that leans more than this comes from the side
+UP = np.array([0.0, 0, 1])  # against gravity, in the base frame
 
-MotionGoal = Array | Mapping[str, float]  # the pose of the hand's link, or joint positions
+Joints = Mapping[str, float]  # the positions of the arm's joints, by name
+MotionGoal = Array | Joints  # the pose of the hand's link, or joint positions
+Boxes = Sequence[OrientedBox]
 
 
 class PickError(Exception):
@@ -56,6 +61,7 @@ class GraspTarget(NamedTuple):
     width: float  # the opening before the approach
     score: float
     up: Array  # (3,): the unit direction of the lift
+    object_name: str = ""  # its key in `Detection.objects`, if its object is known
 
     def is_from_side(self, up: Array) -> bool:
         """Return whether the approach is too far from straight down to leave along `up` (3,)."""
@@ -63,50 +69,66 @@ class GraspTarget(NamedTuple):
 
 
 class Detection(NamedTuple):
-    """The grasp targets and the support surface that were found in one frame."""
+    """The grasp targets, the support surface and the objects that were found in one frame."""
 
     targets: Sequence[GraspTarget]  # best first
     support: OrientedBox | None  # its top face is the surface
     stamp: float  # when the frame was taken, in seconds
     reason: str = ""  # why there is no target
+    objects: Mapping[str, OrientedBox] = {}  # upright boxes, by names that start with "object_"
 
 
 class Trajectory(NamedTuple):
     """A planned motion, with the figures that the planner checks before it is executed."""
 
-    motion: Any  # whatever the arm needs to follow it, or to plan on from its end
+    motion: Any  # whatever the arm needs to follow it
+    end: Joints
     duration: float  # seconds
     fraction: float = 1.0  # how much of a straight line it covers
     max_joint_travel: float = 0.0  # the longest travel of any joint, in radians
 
 
-class MotionRequest(NamedTuple):
-    """A goal to plan for, with the start state and the obstacles to assume."""
+class Situation(NamedTuple):
+    """What a plan assumes of the hand and of the obstacles, which it names as `set_scene` did."""
 
-    goal: MotionGoal
-    start_after: Trajectory | None = None  # start at its end; if None, where the arm is
     opening: float | None = None  # of the fingers, if not as they are now
-    keep_out: OrientedBox | None = None  # an obstacle for this move alone
-    load_radius: float = 0.0  # the radius of a sphere at the TCP that stands for a held object
+    load: OrientedBox | None = None  # a held object, in the frame of the hand's link
+    gone: str = ""  # an object that has been taken away by then
+    touchable: tuple[str, ...] = ()  # objects that the hand and its load may touch
+    surfaces: tuple[str, ...] = ()  # what links with oversized collision shapes may touch
+    keep_out: OrientedBox | None = None  # one more obstacle, for a free path alone
+    gentle: bool = False  # whether to move slowly
 
 
 class Arm(Protocol):
-    """An arm with a gripper. Every call ends within a time limit, and may raise `PickError`."""
+    """An arm with a gripper. No call can hang, and each may raise `PickError`."""
 
     def prepare(self, moving: bool) -> None:
         """Check that the planner is available, and the controllers too if `moving`."""
 
-    def set_collision_object(self, name: str, boxes: Sequence[OrientedBox]) -> None:
-        """Add an obstacle, or replace the one of this name. With no box, remove it."""
+    def set_scene(self, obstacles: Mapping[str, Boxes], load: OrientedBox | None) -> None:
+        """Replace all obstacles, also those of an earlier run, and the box on the hand's link."""
 
-    def set_target(self, target: OrientedBox | None) -> None:
-        """Replace the one box that the fingers may touch. With None, remove it."""
+    def contacts(self) -> list[tuple[str, str]]:
+        """Return the pairs of links and obstacles that collide where the arm is now."""
 
-    def plan(self, request: MotionRequest) -> Trajectory:
+    def joints(self) -> Joints:
+        """Return the positions of the arm's joints, in order from the base."""
+
+    def pose(self, joints: Joints) -> Array:
+        """Return the pose of the hand's link at these joint positions."""
+
+    def solve(self, pose: Array, seed: Joints, situation: Situation) -> Joints | None:
+        """Return collision-free joint positions for a pose of the hand's link, or None.
+
+        The search starts at `seed`, which is itself the answer if it is a valid one.
+        """
+
+    def plan(self, start: Joints, goal: Joints, situation: Situation) -> Trajectory:
         """Return a collision-free path of any shape, or raise `PlanningError`."""
 
-    def plan_cartesian(self, request: MotionRequest) -> Trajectory:
-        """Return a straight path toward the goal, as far as it is collision-free."""
+    def plan_cartesian(self, start: Joints, goal: Array, situation: Situation) -> Trajectory:
+        """Return a straight path toward a pose, as far as it is collision-free."""
 
     def execute(self, path: Trajectory) -> None:
         """Follow a planned path, and return at its end."""

@@ -1,31 +1,28 @@
-"""The pick cycle: detect, open, move to the pregrasp, approach, close, lift, check and drop."""
+"""The pick cycle: detect, plan, open, approach, close, lift, check, and drop or place."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from ..scene.transforms import OrientedBox
-from ..utils.arrays import Array
 from .arm import (
     AbsentObjectError,
     Arm,
     CancelledError,
     Detection,
-    MotionRequest,
     PickError,
     PlanningError,
     StaleDetectionError,
-    Trajectory,
 )
+from .execution import Executor, Stopwatch
 from .hands import HandKinematics
-from .obstacles import SupportObstacles, Tote
-from .planning import PickPlan, PickPlanner
+from .motions import Leg, MotionPlanner, Visit
+from .obstacles import Obstacles
+from .planning import Delivery, Grip, PickPlanner, Place
 from .settings import PickSettings
 from .targets import FailedGrasps
 
-MIN_CLOSING_M = 0.001  # fingers that moved less than this did not close
-MAX_HOLD_OPENING_CHANGE_M = 0.005  # fingers that have parted by more than this have let go
 TOTE_INSET_M = 0.02  # grasps must be this far inside a tote's walls
 MAX_HEAP_HEIGHT_M = 0.1  # and at most this far above its rim
 MAX_CONSECUTIVE_FAILURES = 3  # cycles in a row without a pick, after which `clear` gives up
@@ -37,9 +34,18 @@ class PickResult(NamedTuple):
 
     status: str
     detail: str
+    seconds: Mapping[str, float] = {}  # by phase, for a single cycle
 
     def __str__(self) -> str:
         return f"{self.status}: {self.detail}"
+
+
+class PickPlan(NamedTuple):
+    """All the paths of a cycle."""
+
+    grip: Grip
+    pick: Visit
+    delivery: Delivery | None
 
 
 class PickCycle:
@@ -58,34 +64,32 @@ class PickCycle:
         clock: Callable[[], float] = time.time,
         cancelled: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._arm, self._detect, self._settings = arm, detect, settings
-        self._clock, self._cancelled = clock, cancelled
-        self._tote = Tote.from_settings(settings)
-        self._planner = PickPlanner(arm, hand, settings, self._tote)
+        self._arm, self._detect, self._settings, self._clock = arm, detect, settings, clock
+        self._stopwatch, self._obstacles = Stopwatch(clock), Obstacles(arm, settings)
+        self._executor = Executor(arm, settings.min_hold, cancelled, self._stopwatch)
+        self._planner = PickPlanner(MotionPlanner(arm, settings), hand, settings, self._obstacles)
         self._failures = FailedGrasps(settings.avoid_for, clock)
-        self._obstacles = SupportObstacles(arm, settings, self._tote)
-        # The state that an interrupted cycle leaves for the next one:
-        self._retreat_pose: Array | None = None  # set while the hand is among the objects
-        self._max_hold_opening: float | None = None  # set while the hand may hold something
+        self._grip: Grip | None = None  # the last one that the arm set out for
 
-    def run(self) -> PickResult:
-        """Run one cycle, and return its outcome.
+    def run(self, place: Place | None = None) -> PickResult:
+        """Run one cycle, and return its outcome. With `place`, the object is set down there.
 
         After any error the arm stands still and keeps what it holds.
         """
+        self._stopwatch.restart()
         try:
             try:
-                result = self._run()
+                result = self._run(place)
             except (AbsentObjectError, PlanningError, StaleDetectionError) as refusal:
                 result = PickResult(refusal.status, str(refusal))
-            self._arm.set_target(None)
-            return result
+            self._obstacles.apply()
         except PickError as fault:
             warning = "" if self._arm.stop() else STOP_UNCONFIRMED_MESSAGE
-            return PickResult(fault.status, f"{fault}{warning}")
+            result = PickResult(fault.status, f"{fault}{warning}")
         except BaseException:
             self._arm.stop()
             raise
+        return result._replace(seconds=self._stopwatch.seconds())
 
     def clear(self, report: Callable[[PickResult], None] = lambda _: None) -> PickResult:
         """Run cycles until nothing is left or something is wrong, and return the last outcome.
@@ -109,124 +113,144 @@ class PickCycle:
             ):
                 return PickResult(result.status, f"after {count} picks, {result.detail}")
 
-    def _run(self) -> PickResult:
-        settings, arm = self._settings, self._arm
+    def _run(self, place: Place | None) -> PickResult:
+        settings, arm, executor = self._settings, self._arm, self._executor
         arm.prepare(settings.execute)
-        self._obstacles.prepare()
-        if self._tote:
-            arm.set_collision_object(
-                "tote", self._tote.collision_boxes(settings.tote_wall, settings.support_margin)
-            )
         self._retreat()
-        arm.set_target(None)
-        if self._is_holding():
-            if settings.drop_goal is None:
-                raise PickError(
-                    "the hand still holds something. Open the gripper, or set a drop pose."
-                )
-            return self._drop()
+        if self._update_load():
+            return self._deliver_held(place)
+        self._obstacles.check_start()
+        self._planner.motions.check_solver()
         if settings.view_goal is not None:
-            path = self._planner.plan_free("for viewing", settings.view_goal)
+            view = self._planner.plan_free("for viewing", arm.joints(), settings.view_goal)
             if settings.execute:
-                self._execute(path)
+                executor.move(view.travel)
 
-        detection, plan = self._detect_and_plan()
+        detection, plan = self._detect_and_plan(place)
         if plan is None:
             return PickResult("empty", detection.reason or "there is no grasp")
-        x, y, z = plan.target.tcp[:3, 3]
-        grasp = f"the grasp at {x:.3f} {y:.3f} {z:.3f}, score {plan.target.score:.2f}"
-        if settings.drop_goal is not None and not settings.hover_only:
-            self._planner.plan_free(
-                "for dropping", settings.drop_goal, plan.departure[-1], plan.target.width, True
-            )
+        target = plan.grip.target
+        x, y, z = target.tcp[:3, 3]
+        grasp = f"the grasp at {x:.3f} {y:.3f} {z:.3f}, score {target.score:.2f}"
         if not settings.execute:
             return PickResult("planned", f"{grasp}. Nothing moves without execute:=true.")
 
         self._check_age(detection)
-        self._open(plan.target.width)
-        self._execute(plan.pregrasp)
+        executor.open(target.width)
+        executor.move(plan.pick.travel)
         if settings.hover_only:
             return PickResult("hovering", f"over {grasp}")
-        self._check_age(detection, plan.pregrasp.duration)
         if self._grasp_and_lift(plan):
-            return self._drop()
-        self._open(plan.target.width)
+            return self._deliver(plan.delivery)
+        executor.open(target.width)
         self._leave_the_view()
         return PickResult("missed", f"the fingers hold nothing after {grasp}")
 
-    def _detect_and_plan(self) -> tuple[Detection, PickPlan | None]:
+    def _detect_and_plan(self, place: Place | None) -> tuple[Detection, PickPlan | None]:
         """Return a detection and the plan for its best reachable target, or None if it is empty.
 
         It plans one target after another, and detects again before the targets become stale.
         """
-        attempts, reason = 0, "each of them was tried in vain a moment ago"
+        planner, problems = self._planner, list[PlanningError]()
         while True:
             detection = self._observe()
             if not detection.targets:
                 return detection, None
-            for target in self._failures.rank(detection.targets):
-                self._raise_if_cancelled()
-                attempts += 1
+            start = self._arm.joints()
+            for candidate in planner.candidates(start, self._failures.rank(detection.targets)):
+                self._executor.raise_if_cancelled()
                 try:
-                    return detection, self._planner.plan_pick(target)
+                    grip, delivery = planner.grip(candidate.target, detection), None
+                    pick = planner.plan_pick(start, candidate, grip)
+                    if not self._settings.hover_only:
+                        delivery = planner.plan_delivery(pick.outward[-1].path.end, grip, place)
+                    return detection, PickPlan(grip, pick, delivery)
                 except PlanningError as error:
-                    self._failures.add(target, tried=False)
-                    reason = f"the last of {attempts} tried: {error}"
-                if attempts == self._settings.max_attempts:
-                    raise PlanningError(f"there are grasps, but {reason}")
+                    self._failures.add(candidate.target, tried=False)
+                    problems.append(error)
+                if len(problems) == self._settings.max_attempts:
+                    raise _no_plan(problems)
                 if self._clock() - detection.stamp > self._settings.max_age / 2:
                     break
             else:
-                raise PlanningError(f"there are grasps, but {reason}")
+                raise _no_plan(problems)
 
     def _observe(self) -> Detection:
-        """Return a new detection, and update the support surface in the planning scene."""
-        detection = self._detect(
-            self._tote.interior(TOTE_INSET_M, MAX_HEAP_HEIGHT_M) if self._tote else None
-        )
+        """Return a new detection, and put what it shows in the planning scene."""
+        tote = self._obstacles.tote
+        with self._stopwatch.phase("detect"):
+            detection = self._detect(
+                tote.interior(TOTE_INSET_M, MAX_HEAP_HEIGHT_M) if tote else None
+            )
         if detection.targets:
             self._check_age(detection)
-            self._obstacles.update(detection.support)
+            self._obstacles.update(detection)
+            self._obstacles.check_start()
         return detection
 
     def _grasp_and_lift(self, plan: PickPlan) -> bool:
         """Approach, close and lift. Return whether the hand holds an object.
 
-        The grasp is recorded as failed unless the hold is confirmed, also after an error.
+        A miss or a fault counts against the grasp. The user's stop does not.
         """
-        self._retreat_pose, held = plan.lifted_pose, False
+        self._grip, failed = plan.grip, True
         try:
-            self._execute(plan.approach)
-            self._raise_if_cancelled()
-            self._max_hold_opening = self._arm.opening() - MIN_CLOSING_M
-            self._arm.close()
-            self._max_hold_opening = min(
-                self._max_hold_opening, self._arm.opening() + MAX_HOLD_OPENING_CHANGE_M
-            )
-            for path in plan.departure:
-                self._execute(path)
-            self._retreat_pose = None
-            self._arm.set_target(None)
-            held = self._is_holding()
+            self._executor.enter(plan.pick.inward)
+            self._executor.close(plan.pick.outward)
+            self._executor.leave(plan.pick.outward)
+            failed = not self._update_load()
+        except CancelledError:
+            failed = False
+            raise
         finally:
-            if not held:
-                self._failures.add(plan.target, tried=True)
-        return held
+            if failed:
+                self._failures.add(plan.grip.target, tried=True)
+        return not failed
 
-    def _drop(self) -> PickResult:
-        """Carry the held object to the drop pose and release it. With no such pose, keep it."""
-        if self._settings.drop_goal is None:
-            return PickResult("picked", "the hand keeps hold of it")
-        try:
-            self._execute(
-                self._planner.plan_free("for dropping", self._settings.drop_goal, loaded=True)
+    def _update_load(self) -> bool:
+        """Return whether the hand holds an object, and if so move its box onto the hand."""
+        self._obstacles.load = None
+        if not (self._grip and self._executor.is_holding()):
+            return False
+        self._obstacles.objects.pop(self._grip.target.object_name, None)
+        self._obstacles.load = self._planner.load(self._grip)
+        self._obstacles.apply()
+        return True
+
+    def _deliver_held(self, place: Place | None) -> PickResult:
+        """Deliver the object that an earlier cycle left in the hand."""
+        assert self._grip
+        if not place and self._settings.drop_goal is None:
+            raise PickError(
+                "the hand still holds something. Open the gripper, or set place_at or a drop pose."
             )
+        self._obstacles.check_start()
+        try:
+            delivery = self._planner.plan_delivery(self._arm.joints(), self._grip, place)
         except PlanningError as error:
             raise PlanningError(f"the hand keeps hold of an object: {error}") from error
-        held = self._is_holding()
-        self._open(self._planner.hand.opening(self._planner.hand.joint_open))
+        return self._deliver(delivery)
+
+    def _deliver(self, delivery: Delivery | None) -> PickResult:
+        """Carry the held object to where it goes and release it. With no such place, keep it."""
+        if delivery is None:
+            return PickResult("picked", "the hand keeps hold of it")
+        executor, placed = self._executor, delivery.placed
+        executor.move(delivery.visit.travel)
+        executor.enter(delivery.visit.inward)
+        held = executor.is_holding()
+        executor.open(delivery.opening)
+        self._obstacles.load = None
+        if held and placed:
+            self._obstacles.objects["object_placed"] = placed
+        executor.leave(delivery.visit.outward)
         if not held:
-            return PickResult("missed", "it fell on the way to the drop pose")
+            return PickResult(
+                "missed", f"it fell on the way to the {'place' if placed else 'drop pose'}"
+            )
+        if placed:
+            x, y, _ = placed.pose[:3, 3]
+            return PickResult("placed", f"it was set down at {x:.3f} {y:.3f}")
         return PickResult("picked", "it was let go at the drop pose")
 
     def _leave_the_view(self) -> None:
@@ -234,47 +258,39 @@ class PickCycle:
 
         The hand would otherwise hide what it missed, and the tote would look empty.
         """
-        if self._settings.view_goal is None and self._settings.drop_goal is not None:
+        if self._settings.view_goal is None and (goal := self._settings.drop_goal) is not None:
             with suppress(PlanningError):
-                self._execute(self._planner.plan_free("for dropping", self._settings.drop_goal))
+                away = self._planner.plan_free("for dropping", self._arm.joints(), goal)
+                self._executor.move(away.travel)
 
     def _retreat(self) -> None:
-        """Withdraw the hand in a straight line, if the last cycle was stopped among the objects."""
-        if self._retreat_pose is not None:
+        """Withdraw the hand in straight lines, if the last cycle was stopped among the objects."""
+        planner, way_out = self._planner, self._executor.way_out
+        while way_out:
+            self._obstacles.apply()
+            near = planner.among_objects(planner.hand.tcp_pose(way_out[0]))
             try:
-                path = self._planner.plan_cartesian(
-                    "way back out", MotionRequest(self._retreat_pose)
+                path = planner.motions.line(
+                    self._arm.joints(), Leg("way back out", way_out[0], near)
                 )
             except PlanningError as error:
-                self._retreat_pose = None
+                way_out.clear()
                 raise PickError(f"{error}. Move the arm clear by hand, and call again.") from error
-            self._execute(path)
-            self._retreat_pose = None
+            self._executor.move(path)
+            del way_out[0]
 
-    def _is_holding(self) -> bool:
-        """Return whether the fingers' opening shows an object between them."""
-        if self._max_hold_opening is None:
-            return False
-        return self._settings.min_hold <= self._arm.opening() < self._max_hold_opening
-
-    def _open(self, width: float) -> None:
-        self._raise_if_cancelled()
-        self._arm.open(width)
-        self._max_hold_opening = None
-
-    def _execute(self, path: Trajectory) -> None:
-        self._raise_if_cancelled()
-        self._arm.execute(path)
-
-    def _raise_if_cancelled(self) -> None:
-        if self._cancelled():
-            raise CancelledError("it was told to stop.")
-
-    def _check_age(self, detection: Detection, travel: float = 0.0) -> None:
-        """Raise `StaleDetectionError` if the frame is over `max_age` + `travel` seconds old."""
+    def _check_age(self, detection: Detection) -> None:
+        """Raise `StaleDetectionError` if the frame is over `max_age` seconds old."""
         age = self._clock() - detection.stamp
-        if abs(age) > self._settings.max_age + travel:
+        if abs(age) > self._settings.max_age:
             raise StaleDetectionError(
                 f"the grasps are {age:.1f} s old. Check that the camera's clock is this node's, "
                 "use_sim_time included, or raise max_age."
             )
+
+
+def _no_plan(problems: Sequence[PlanningError]) -> PlanningError:
+    """Return the error for a cycle in which every attempt to plan had one of these problems."""
+    if not problems:
+        return PlanningError("there are grasps, but each of them was tried in vain a moment ago")
+    return PlanningError(f"there are grasps, but the best of {len(problems)} tried: {problems[0]}")

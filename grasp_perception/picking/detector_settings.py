@@ -7,18 +7,22 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ..utils.text import split_obstacles
+
 IN_WORKSPACE_FRAME = "workspace", "approach_direction"
 
 
-def tote_as_obstacle(tote: object, base_frame: str, detector: Mapping[str, Any]) -> dict[str, str]:
-    """Return the parameters that make the detector avoid a tote, given as text or as numbers.
+def shared_obstacles(pick: Mapping[str, Any], detector: Mapping[str, Any]) -> dict[str, str]:
+    """Return the parameters that make the detector avoid the pick node's tote and fixtures.
 
     It returns none if they would replace the user's own obstacles in `detector`, or move something
     that is given there in another frame.
     """
-    frame = detector.get("workspace_frame")
+    obstacles = list(split_obstacles(pick.get("fixtures") or ""))
+    if tote := pick.get("tote"):
+        obstacles.append(" ".join(["tote", *re.findall(r"[^\s,\[\]()']+", str(tote))]))
+    frame, base = detector.get("workspace_frame"), pick["base_frame"]
     frame_is_free = not frame and not any(map(detector.get, IN_WORKSPACE_FRAME))
-    if not tote or detector.get("obstacles") or not (frame_is_free or frame == base_frame):
+    if not obstacles or detector.get("obstacles") or not (frame_is_free or frame == base):
         return {}
-    numbers = re.findall(r"[^\s,\[\]()']+", str(tote))
-    return {"obstacles": " ".join(["tote", *numbers]), "workspace_frame": base_frame}
+    return {"obstacles": "; ".join(map(str, obstacles)), "workspace_frame": base}

@@ -1,131 +1,212 @@
-"""The planning of one pick's paths, which are all planned before the arm starts to move."""
+"""The paths of a pick and of a delivery, which are all planned before the arm starts to move."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..scene.transforms import OrientedBox, make_pose
+from ..scene.transforms import OrientedBox, make_pose, yaw_rotation
 from ..utils.arrays import Array
-from .arm import Arm, GraspTarget, MotionGoal, MotionRequest, PlanningError, Trajectory
+from .arm import UP, Boxes, Detection, GraspTarget, Joints, MotionGoal, PlanningError, Situation
+from .boxes import clear_distance, covers, grown, moved
 from .hands import HandKinematics
-from .obstacles import Tote
+from .motions import Leg, MotionPlanner, Visit, swing
+from .obstacles import Obstacles
 from .settings import PickSettings
 
-RIM_CLEARANCE_M = 0.05  # from a tote's rim up to the pads, whenever the hand moves freely
-TARGET_SIZE_M = 0.04  # the target box's size, across the fingers and along them
-MAX_CARTESIAN_JOINT_TRAVEL_RAD = math.pi / 2  # more on a short line means that the arm flips
-MAX_UNTIMED_TRAVEL_RAD = 0.01  # a shorter path may take no time
-MIN_TOTE_ENTRY_SINE = 0.5  # of the shallowest angle at which the hand may enter a tote
-UP = np.array([0.0, 0, 1])  # against gravity, in the base frame
+# Room for any usual hand, around its TCP. A free path starts and ends where this box is clear.
+HAND_ROOM = OrientedBox(make_pose((0, 0, -0.05)), (0.1, 0.24, 0.2))
+LOAD_MARGIN_M = 0.04  # likewise around the load, whose far side was not seen
+MIN_STEEP_SINE = 0.5  # of the shallowest line that counts as rising, and may enter a tote
+RANKED_TOGETHER = 6  # targets whose postures are compared
+SWING_COST = 0.02  # in score, for each radian
+RELEASE_GAP_M = 0.002  # under an object when the fingers open
+FREE_TURNS_DEG = 0, 30, -30, 60, -60, 90, -90, 180  # tried where `place_at` has no yaw
+
+Place = Sequence[float]  # x, y and z of the middle of an object's foot, and optionally its yaw
 
 
-class PickPlan(NamedTuple):
-    """The paths of a pick: to the pregrasp pose, straight to the grasp, and away from it."""
+class Candidate(NamedTuple):
+    """A target, the pose at which its approach starts, and the arm's postures for that pose."""
 
     target: GraspTarget
-    pregrasp: Trajectory
-    approach: Trajectory
-    departure: list[Trajectory]  # the lift, and from the side also the way back out
-    lifted_pose: Array  # the link's pose after these
+    entry: Leg
+    postures: list[Joints]
+
+
+class Grip(NamedTuple):
+    """An object as it is when the fingers close on it, in the base frame."""
+
+    target: GraspTarget
+    box: OrientedBox | None  # None if the detector gave the grasp no object
+
+
+class Delivery(NamedTuple):
+    """The paths to where an object is let go."""
+
+    visit: Visit
+    opening: float  # of the fingers, to let go
+    placed: OrientedBox | None = None  # the object afterward, unless it is dropped
 
 
 @dataclass(frozen=True, eq=False)
 class PickPlanner:
     """The planner of a pick's paths, in the base frame. Each method may raise `PlanningError`."""
 
-    arm: Arm
+    motions: MotionPlanner
     hand: HandKinematics
     settings: PickSettings
-    tote: Tote | None
+    obstacles: Obstacles
 
-    def plan_pick(self, target: GraspTarget) -> PickPlan:
-        """Return the paths to the target and away from it, and make it the arm's target box."""
-        back, width = -target.tcp[:3, 2], target.width
-        start = back * self._line_length(target, back, self.settings.approach, RIM_CLEARANCE_M)
-        link = self.hand.link_pose(target.tcp)
-        self.arm.set_target(OrientedBox(target.tcp, (TARGET_SIZE_M, width, TARGET_SIZE_M)))
-        paths = [self.plan_free("above the grasp", make_pose(start) @ link, opening=width)]
-        for name, offset in {"approach": np.zeros(3), **self._departure(target)}.items():
-            goal = make_pose(offset) @ link
-            paths.append(self.plan_cartesian(name, MotionRequest(goal, paths[-1], width)))
-        return PickPlan(target, paths[0], paths[1], paths[2:], goal)
+    def candidates(
+        self, start: Joints, ranked: Sequence[tuple[float, GraspTarget]]
+    ) -> Iterator[Candidate]:
+        """Yield the targets by their merit, less a cost for the arm's swing from `start`."""
+        for first in range(0, len(ranked), RANKED_TOGETHER):
+            costs = []
+            for merit, target in ranked[first : first + RANKED_TOGETHER]:
+                entry = Leg("", self._backed_off(target.tcp), self._free(opening=target.width))
+                postures = self.motions.postures(start, entry.goal, entry.situation)
+                turn = swing(start, postures[0]) if postures else math.inf
+                costs.append((SWING_COST * turn - merit, Candidate(target, entry, postures)))
+            yield from (candidate for _, candidate in sorted(costs, key=lambda each: each[0]))
 
-    def _departure(self, target: GraspTarget) -> dict[str, Array]:
-        """Return the name of each straight move after the grip, and its end (3,) from the grasp.
+    def grip(self, target: GraspTarget, detection: Detection) -> Grip:
+        """Return the grip that a target gives."""
+        box = detection.objects.get(target.object_name)
+        return Grip(target, self.obstacles.standing(box) if box else None)
+
+    def load(self, grip: Grip) -> OrientedBox | None:
+        """Return the held object's box in the frame of the hand's link, or a cube in its place."""
+        side = 2 * self.settings.load_radius
+        if not (grip.box or side):
+            return None
+        box = grip.box or OrientedBox(grip.target.tcp, (side, side, side))
+        return moved(np.linalg.inv(self.hand.link_pose(grip.target.tcp)), box)
+
+    def plan_pick(self, start: Joints, candidate: Candidate, grip: Grip) -> Visit:
+        """Return the paths to a grasp and away from it.
+
+        The hand may enter the objects' boxes, since the detector has checked their true shapes.
+        """
+        target = candidate.target
+        if self._is_in_tote(target.tcp) and -target.tcp[2, 2] < MIN_STEEP_SINE:
+            raise PlanningError("the hand would not come into the tote from above")
+        near = self.among_objects(target.tcp)._replace(opening=target.width)
+        approach = Leg("approach", self.hand.link_pose(target.tcp), near)
+        lifted, *out = self._departure(grip, target.tcp, target.up)
+        # The lift has no load, whose box starts in contact with all that the object rests on.
+        outward = [Leg("lift", lifted, near._replace(gone=target.object_name))]
+        outward += [
+            Leg("retreat", pose, near._replace(gone=target.object_name, load=self.load(grip)))
+            for pose in out
+        ]
+        return self.motions.visit(
+            "before the grasp", start, candidate.postures, candidate.entry, [approach], outward
+        )
+
+    def plan_delivery(self, start: Joints, grip: Grip, place: Place | None) -> Delivery | None:
+        """Return the paths to `place`, or else to the drop pose, or None if there is neither."""
+        target = grip.target
+        carrying = self._free(opening=target.width, load=self.load(grip), gone=target.object_name)
+        if place:
+            return self._plan_place(start, grip, place, carrying)
+        if self.settings.drop_goal is None:
+            return None
+        visit = self.motions.go_to("for dropping", start, self.settings.drop_goal, carrying)
+        return Delivery(visit, self.hand.opening(self.hand.joint_open))
+
+    def plan_free(self, name: str, start: Joints, goal: MotionGoal) -> Visit:
+        """Return a free path for an empty hand. `name` names the goal in errors."""
+        return self.motions.go_to(name, start, goal, self._free())
+
+    def among_objects(self, tcp: Array) -> Situation:
+        """Return the situation on a straight line to or from a TCP pose among the objects."""
+        surfaces = self.obstacles.surfaces_below(tcp[:3, 3])
+        return Situation(touchable=tuple(self.obstacles.objects), surfaces=tuple(surfaces))
+
+    def _plan_place(self, start: Joints, grip: Grip, place: Place, carrying: Situation) -> Delivery:
+        """Return a departure in reverse, which sets the object down as it stood, and a way out."""
+        if grip.box is None:
+            raise PlanningError("the object's size is not known, so it cannot be set down")
+        problems = []
+        for shift in _placements(grip.box, place):
+            tcp, placed = shift @ grip.target.tcp, moved(shift, grip.box)
+            near = carrying._replace(keep_out=None, surfaces=self.among_objects(tcp).surfaces)
+            *above, outside = self._departure(grip, tcp, UP)
+            inward = [Leg("way to the place", pose, near) for pose in above]
+            inward.append(Leg("descent", self.hand.link_pose(tcp), near._replace(gentle=True)))
+            clear = self._backed_off(tcp, grip.target.object_name, [placed])
+            outward = [Leg("way back from the place", clear, near._replace(load=None))]
+            postures = self.motions.postures(start, outside, carrying)
+            entry = Leg("", outside, carrying)
+            try:
+                visit = self.motions.visit("for placing", start, postures, entry, inward, outward)
+                return Delivery(visit, grip.target.width, placed)
+            except PlanningError as error:
+                problems.append(error)
+        raise problems[0]
+
+    def _departure(self, grip: Grip, tcp: Array, up: Array) -> list[Array]:
+        """Return the link's pose after each straight move that takes a load away from `tcp`.
 
         A hand from the side may have a board overhead, so it rises a little and leaves as it came.
         """
-        settings, clearance = self.settings, RIM_CLEARANCE_M + self.settings.load_radius
-        # The way to the drop pose must start with the load clear of the target and the table.
-        length = max(settings.lift, 0.0 if settings.drop_goal is None else clearance)
-        if not target.is_from_side(UP):
-            return {"lift": target.up * self._line_length(target, target.up, length, clearance)}
-        rise, back = UP * settings.side_lift, -target.tcp[:3, 2]
-        length = self._line_length(target, back, max(length, settings.approach), clearance)
-        return {"lift": rise, "retreat": rise + back * length}
+        settings, link, gone = self.settings, self.hand.link_pose(tcp), grip.target.object_name
+        moving = [moved(tcp, HAND_ROOM)]
+        if load := self.load(grip):
+            moving.append(grown(moved(link, load), LOAD_MARGIN_M))
+        from_side = grip.target.is_from_side(UP) and not self._is_in_tote(tcp)
+        if not (from_side or self.obstacles.covered_space(tcp[:3, 3])):
+            return [self._clear_move(tcp, moving, up, settings.lift, gone) @ link]
+        rise, length = make_pose(UP * settings.side_lift), max(settings.lift, settings.approach)
+        moving = [moved(rise, box) for box in moving]
+        return [rise @ link, self._clear_move(tcp, moving, -tcp[:3, 2], length, gone) @ rise @ link]
 
-    def plan_free(
-        self,
-        place: str,
-        goal: MotionGoal,
-        after: Trajectory | None = None,
-        opening: float | None = None,
-        loaded: bool = False,
-    ) -> Trajectory:
-        """Return a collision-free path that also keeps out of the tote's unknown contents.
+    def _backed_off(self, tcp: Array, gone: str = "", more: Boxes = ()) -> Array:
+        """Return the link's pose once the empty hand has backed away from `tcp` into the clear."""
+        hand, back = [moved(tcp, HAND_ROOM)], -tcp[:3, 2]
+        move = self._clear_move(tcp, hand, back, self.settings.approach, gone, more)
+        return move @ self.hand.link_pose(tcp)
 
-        `place` names the goal in errors. The path starts at the end of `after`, with the fingers
-        `opening` metres apart; each defaults to the current state. With `loaded`, the hand carries
-        a sphere of `load_radius`.
-        """
-        keep_out = self.tote.interior() if self.tote else None
-        load = self.settings.load_radius if loaded else 0.0
-        try:
-            return _require_timing(
-                self.arm.plan(MotionRequest(goal, after, opening, keep_out, load)), "path"
-            )
-        except PlanningError as error:
-            raise PlanningError(f"no path to the pose {place} ({error})") from error
+    def _clear_move(
+        self, tcp: Array, moving: Boxes, way: Array, minimum: float, gone: str, more: Boxes = ()
+    ) -> Array:
+        """Return the (4, 4) move along `way` that takes boxes out of a tote, a shelf or a crowd."""
+        obstacles, point = self.obstacles, tcp[:3, 3]
+        fixed = [box for name, box in obstacles.objects.items() if name != gone]
+        fixed += [*more, *obstacles.covered_space(point)]
+        if obstacles.tote:
+            fixed.append(obstacles.tote.interior(inset=-self.settings.tote_wall))
+        if way[2] >= MIN_STEEP_SINE:
+            fixed += [box for boxes in obstacles.surfaces_below(point).values() for box in boxes]
+        return make_pose(way * clear_distance(moving, way, fixed, minimum))
 
-    def plan_cartesian(self, name: str, request: MotionRequest) -> Trajectory:
-        """Return a straight path that is complete and does not flip the arm.
+    def _is_in_tote(self, tcp: Array) -> bool:
+        tote = self.obstacles.tote
+        return bool(tote and covers(tote.interior(), tcp[:3, 3]))
 
-        `name` is for errors.
-        """
-        path = self.arm.plan_cartesian(request)
-        if not path.fraction >= 1 - 1e-6:
-            raise PlanningError(
-                f"only {math.floor(path.fraction * 100)}% of the {name} is possible"
-            )
-        if path.max_joint_travel > MAX_CARTESIAN_JOINT_TRAVEL_RAD:
-            raise PlanningError(
-                f"the {name} would swing a joint by {math.degrees(path.max_joint_travel):.0f}°"
-            )
-        return _require_timing(path, name)
-
-    def _line_length(
-        self, target: GraspTarget, direction: Array, min_length: float, rim_clearance: float
-    ) -> float:
-        """Return the length in metres of a straight move from the target along `direction`.
-
-        It is at least `min_length`, and in a tote long enough to end `rim_clearance` above the rim.
-        """
-        if self.tote is None:
-            return min_length
-        if direction[2] < MIN_TOTE_ENTRY_SINE:
-            raise PlanningError("the hand would not come into the tote from above")
-        return max(min_length, (self.tote.rim + rim_clearance - target.tcp[2, 3]) / direction[2])
+    def _free(
+        self, opening: float | None = None, load: OrientedBox | None = None, gone: str = ""
+    ) -> Situation:
+        """Return the situation on a free path, which keeps out of a tote's unseen contents."""
+        tote = self.obstacles.tote
+        return Situation(opening, load, gone, keep_out=tote.interior() if tote else None)
 
 
-def _require_timing(path: Trajectory, name: str) -> Trajectory:
-    """Return the path, or raise `PlanningError` if it moves the arm in no time.
+def _placements(box: OrientedBox, place: Place) -> list[Array]:
+    """Return the (4, 4) moves that put a box's foot at `place` and turn it only about the vertical.
 
-    MoveIt reports success for a line that it could not time, and `speed` would then be ignored.
+    The first keeps the same side toward the robot, as far as the place allows.
     """
-    if path.max_joint_travel > MAX_UNTIMED_TRAVEL_RAD and not path.duration > 0:
-        raise PlanningError(
-            f"the {name} has no timing, as when joint_limits.yaml lacks accelerations"
-        )
-    return path
+    x, y, z, *yaw = place
+    foot = box.pose[:3] @ (0, 0, -box.size[2] / 2, 1)
+    natural = math.atan2(y, x) - math.atan2(foot[1], foot[0])
+    offsets = np.radians(FREE_TURNS_DEG).tolist()
+    if yaw:  # a box has no front, so either end may point that way
+        turn = yaw[0] - math.atan2(box.pose[1, 0], box.pose[0, 0])
+        offsets = [math.remainder(turn - natural, math.pi) + half for half in (0, math.pi)]
+    there = make_pose((x, y, z + RELEASE_GAP_M))
+    return [there @ yaw_rotation(natural + offset) @ make_pose(-foot) for offset in offsets]

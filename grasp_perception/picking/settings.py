@@ -10,11 +10,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import GraspError
 from ..scene.transforms import make_pose
-from ..settings import BaseSettings, Settings
+from ..settings import BaseSettings, Obstacle, Settings
+from ..utils.text import split_obstacles
 from .arm import DEFAULT_APPROACH_M, DEFAULT_LIFT_M, DEFAULT_SIDE_LIFT_M, MotionGoal
 
 # If one of these were misspelled and ignored, the arm would move, but not as the user meant.
-SAFETY_PARAMETERS = "hover_only", "speed", "tote", "approach", "lift", "side_lift", "load_radius"
+SAFETY_PARAMETERS = (
+    *("hover_only", "speed", "tote", "fixtures"),
+    *("approach", "lift", "side_lift", "load_radius"),
+)
 
 
 def _split_list(value: Any) -> Any:
@@ -34,6 +38,18 @@ def _checked_tote(tote: tuple[float, ...]) -> tuple[float, ...]:
     if len(tote) != 7 or not all(0 < size <= 2 for size in tote[3:6]) or abs(tote[6]) > 6.3:
         raise ValueError("give x y z length width height yaw, in metres and radians")
     return tote
+
+
+def _checked_place(place: tuple[float, ...]) -> tuple[float, ...]:
+    if len(place) not in (3, 4) or math.hypot(*place[:3]) > 10 or max(map(abs, place)) > 6.3:
+        raise ValueError("give x y z, and optionally a yaw, in metres and radians")
+    return place
+
+
+def _checked_fixtures(fixtures: tuple[str, ...]) -> tuple[str, ...]:
+    for text in fixtures:
+        Obstacle.parse(text)
+    return fixtures
 
 
 def _checked_joints(joints: tuple[float, ...]) -> tuple[float, ...]:
@@ -58,15 +74,23 @@ NameList = Annotated[tuple[str, ...], BeforeValidator(_split_list)]
 NumberList = Annotated[tuple[float, ...], BeforeValidator(_split_list)]
 PoseList = Annotated[NumberList, AfterValidator(_checked_pose)]
 JointList = Annotated[NumberList, AfterValidator(_checked_joints)]
+FixtureList = Annotated[
+    tuple[str, ...], BeforeValidator(split_obstacles), AfterValidator(_checked_fixtures)
+]
 
 
 class TargetSettings(BaseSettings):
-    """The pick node's choice of an object, which may change while it runs."""
+    """The pick node's choice of an object and of a place for it, which may change at any time."""
 
     target: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,
         description="The id or the class of the object to pick. If unset, the detector chooses.",
+    )
+    place_at: Annotated[NumberList, AfterValidator(_checked_place)] | None = Field(
+        default=None,
+        description="Where to set down the middle of the object's foot, and optionally the "
+        "direction of its long side: x y z [yaw].",
     )
 
 
@@ -97,6 +121,14 @@ class PickSettings(BaseSettings):
     )
     tote_wall: float = Field(
         default=0.02, gt=0, le=0.2, description="The tote's wall thickness in metres."
+    )
+    fixtures: FixtureList | None = Field(
+        default=None,
+        description="Furniture that the arm must miss. Each is 'box x y z length width height "
+        "[yaw]', from its center, or 'tote x y z length width height [yaw]', from its floor.",
+    )
+    add_objects: bool = Field(
+        default=True, description="Whether to make the seen objects obstacles."
     )
     add_support: bool = Field(
         default=True, description="Whether to make the seen surface an obstacle."
@@ -129,7 +161,7 @@ class PickSettings(BaseSettings):
         default=0.05,
         ge=0,
         le=0.3,
-        description="The radius in metres of a sphere that stands for the held object.",
+        description="Half the side in metres of a cube that stands for a load of unknown size.",
     )
     min_hold: float = Field(
         default=0.003,
@@ -140,7 +172,17 @@ class PickSettings(BaseSettings):
     max_age: float = Field(
         default=10.0,
         gt=0,
-        description="The most seconds from a frame to the approach, less the planned travel time.",
+        description="The most seconds from a frame until the arm sets out for its grasp.",
+    )
+    max_swing: float = Field(
+        default=math.radians(200),
+        gt=0,
+        le=20,
+        description="The most radians that a joint may turn on one free path.",
+    )
+    ik_seed: JointList | None = Field(
+        default=None,
+        description="Joint positions of a good posture, in the group's order, as a hint for IK.",
     )
     max_attempts: int = Field(default=12, ge=1, description="The most grasps to plan in a cycle.")
     avoid_for: float = Field(default=120.0, ge=0, description="Seconds to avoid a failed grasp.")

@@ -35,8 +35,14 @@ def symmetric_targets(
     advance = gripper.advance(grasp.width) if gripper else 0.0
     tcp = make_pose(grasp.position, grasp.orientation) @ make_pose((0, 0, advance))
     up = support.pose[:3, 2] if support else -tcp[:3, 2]
+    name = "" if grasp.object_id is None else object_name(grasp.object_id)
     for yaw in (0, math.pi):
-        yield GraspTarget(tcp @ yaw_rotation(yaw), grasp.width, grasp.score, up)
+        yield GraspTarget(tcp @ yaw_rotation(yaw), grasp.width, grasp.score, up, name)
+
+
+def object_name(object_id: int) -> str:
+    """Return the name that a detected object has as an obstacle."""
+    return f"object_{object_id}"
 
 
 def support_box(scene: Scene, from_camera: Array) -> OrientedBox | None:
@@ -83,15 +89,20 @@ class FailedGrasps:
         """Record a failure. `tried` is true if the arm missed, and false if planning failed."""
         self._failures.append((self._clock(), target.tcp, tried))
 
-    def rank(self, targets: Sequence[GraspTarget]) -> list[GraspTarget]:
-        """Return the targets without those that were missed, and with the unreachable ones last.
+    def rank(self, targets: Sequence[GraspTarget]) -> list[tuple[float, GraspTarget]]:
+        """Return the targets that were not missed, best first, each after its merit.
 
-        Planning again does no harm, so a target that had no plan is kept.
+        The merit is the score, less one for each time that the target had no plan. Planning again
+        does no harm, so such a target is kept.
         """
         now = self._clock()
         self._failures = [each for each in self._failures if now - each[0] < self._lifetime]
-        kept = [target for target in targets if not self._count_similar(target.tcp, tried=True)]
-        return sorted(kept, key=lambda target: self._count_similar(target.tcp, tried=False))
+        ranked = [
+            (target.score - self._count_similar(target.tcp, tried=False), target)
+            for target in targets
+            if not self._count_similar(target.tcp, tried=True)
+        ]
+        return sorted(ranked, key=lambda each: -each[0])
 
     def _count_similar(self, tcp: Array, tried: bool) -> int:
         """Return the number of misses (`tried`) or planning failures near a TCP pose.

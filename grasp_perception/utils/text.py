@@ -190,3 +190,10 @@ def _warn_of_repeats(source: object, keys: Sequence[str]) -> None:
 def _warn_once(message: str) -> None:
     """Log a warning only once, since a folder's calibration is read again for every frame."""
     log.warning("%s", message)
+
+
+def split_obstacles(value: Any) -> Any:
+    """Split text at semicolons into a list of obstacles, because a launch argument is text."""
+    if not isinstance(value, str):
+        return value
+    return [text.strip() for text in value.split(";") if text.strip()]

@@ -1,10 +1,14 @@
 """A fake arm and detector, which behave as a test tells them to."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from grasp_perception.picking.arm import Detection, GraspTarget, Trajectory
+from grasp_perception.picking.arm import Detection, GraspTarget, Situation, Trajectory
 from grasp_perception.picking.cycle import PickCycle
 from grasp_perception.picking.hands import HAND_PRESETS
+from grasp_perception.picking.motions import swing
 from grasp_perception.picking.settings import PickSettings
 from grasp_perception.scene.transforms import (
     OrientedBox,
@@ -15,8 +19,14 @@ from grasp_perception.scene.transforms import (
 
 HAND, DOWN, UP = HAND_PRESETS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
 VIEW, DROP = (0.3, 0, 0.7034, *DOWN), (0, 0.5, 0.5034, *DOWN)  # the pads are 0.1034 lower
+FLIP = make_pose(0, DOWN)
 TOTE = 0.5, 0, 0, 0.4, 0.3, 0.2, 0
 TABLE = OrientedBox(make_pose((0.5, 0, -0.025)), (1, 1, 0.05))
+
+
+def box(x, y, height, length=0.04, width=0.04, foot=0.0):
+    """Return an upright box whose foot is at this height."""
+    return OrientedBox(make_pose((x, y, foot + height / 2)), (length, width, height))
 
 
 def grasp(x=0.5, yaw=0.0):
@@ -30,8 +40,31 @@ def leaning_grasp(degrees, up=UP):
     return GraspTarget(pose, 0.06, 0.9, np.array(up))
 
 
+class Move(NamedTuple):
+    """A path that was asked for."""
+
+    start: tuple  # as `place` gives it
+    goal: tuple
+    situation: Situation
+    straight: bool
+
+
+def place(joints):
+    """Return a posture as a rounded TCP position, or else as pairs of joint and position."""
+    if "x" not in joints:
+        return tuple(joints.items())
+    return tuple(round(joints[axis], 4) + 0.0 for axis in "xyz")
+
+
+def posture(pose, seed):
+    """Return the posture for a pose of the link, with the wrist at the turn nearest to `seed`."""
+    tcp = HAND.tcp_pose(pose)
+    wrist = math.remainder(math.atan2(tcp[0, 1], -tcp[1, 1]) - seed["wrist"], math.tau)
+    return dict(zip("xyz", tcp[:3, 3].tolist(), strict=True)) | {"wrist": seed["wrist"] + wrist}
+
+
 class FakeArm:
-    """A fake arm and detector.
+    """A fake arm and detector. The arm's joints are the TCP's position and a wrist.
 
     `actions` lists its motions. `before` is called with the name of every call, and `alter_plan`
     may change or reject each planned path.
@@ -40,6 +73,7 @@ class FakeArm:
     def __init__(self, *targets):
         self.targets, self.support, self.object_width = list(targets or [grasp()]), TABLE, 0.03
         self.actions, self.moves, self.scene = [], [], {}
+        self.objects, self.load, self.at = {}, None, {"x": 0.3, "y": 0.0, "z": 0.6, "wrist": 0.0}
         self.gap, self.now, self.lag = 0.0, 1000.0, 0.0
         self.before, self.alter_plan = lambda call: None, lambda move, path: path
         self.confirms_stop, self.stopped, self.cancelled = True, False, False
@@ -54,29 +88,42 @@ class FakeArm:
     def detect(self, region):
         self.before("detect")
         self.region = region
-        return Detection(self.targets, self.support, self.now - self.lag)
+        return Detection(self.targets, self.support, self.now - self.lag, objects=self.objects)
 
     def prepare(self, moving):
         self.before("prepare")
 
-    def set_collision_object(self, name, boxes):
-        self.before("set_collision_object")
-        self.scene[name] = boxes
+    def set_scene(self, obstacles, load):
+        self.before("set_scene")
+        self.scene, self.load = {name: boxes for name, boxes in obstacles.items() if boxes}, load
 
-    def set_target(self, target):
-        self.before("set_target")
-        self.scene["target"] = target
+    def contacts(self):
+        self.before("contacts")
+        return []
 
-    def plan(self, move):
+    def joints(self):
+        self.before("joints")
+        return self.at
+
+    def pose(self, joints):
+        return HAND.link_pose(make_pose(place(joints)) @ yaw_rotation(joints["wrist"]) @ FLIP)
+
+    def solve(self, pose, seed, situation):
+        self.before("solve")
+        return posture(pose, seed)
+
+    def plan(self, start, goal, situation, straight=False):
         self.before("plan")
-        self.moves.append(move)
-        return self.alter_plan(move, Trajectory(place(move), 1.0))
+        self.moves.append(move := Move(place(start), place(goal), situation, straight))
+        return self.alter_plan(move, Trajectory(move, goal, 1.0, 1.0, swing(start, goal)))
 
-    plan_cartesian = plan
+    def plan_cartesian(self, start, goal, situation):
+        return FakeArm.plan(self, start, posture(goal, start), situation, straight=True)
 
     def execute(self, path):
         self.before("execute")
-        self.actions.append(("to", *path.motion))
+        self.actions.append(("to", *path.motion.goal))
+        self.at = path.end if "x" in path.end else self.at
 
     def open(self, width):
         self.before("open")
@@ -95,10 +142,3 @@ class FakeArm:
     def stop(self):
         self.stopped = True
         return self.confirms_stop
-
-
-def place(move):
-    """Return a request's goal as a rounded TCP position, or as pairs of joint and position."""
-    if isinstance(move.goal, dict):
-        return tuple(move.goal.items())
-    return tuple(HAND.tcp_pose(move.goal)[:3, 3].round(4).tolist())

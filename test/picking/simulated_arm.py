@@ -6,7 +6,14 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from grasp_perception.picking.arm import MotionRequest, PickError, PlanningError, Trajectory
+from grasp_perception.picking.arm import (
+    Boxes,
+    Joints,
+    PickError,
+    PlanningError,
+    Situation,
+    Trajectory,
+)
 from grasp_perception.picking.hands import HandKinematics
 from grasp_perception.scene.transforms import OrientedBox, make_pose, transform_points
 from grasp_perception.simulation.physics.hand import GRIP_FORCE_N
@@ -29,8 +36,8 @@ FINGER_GAIN = 8000.0  # newtons a metre, while opening
 class SimulatedArm:
     """A hand with no arm to limit its reach. A path's motion is a list of poses of the pads.
 
-    Like a planner, it avoids the fixtures and knows nothing of the objects. It has their true
-    shapes, so it needs none of the obstacles that it is given.
+    Its joints are the entries of that pose. It avoids the fixtures by their true shapes, and
+    travels above the objects, so it needs none of the obstacles that it is given.
     """
 
     def __init__(self, world: World, hand: HandKinematics) -> None:
@@ -41,15 +48,24 @@ class SimulatedArm:
     def prepare(self, moving: bool) -> None:
         pass
 
-    def set_collision_object(self, name: str, boxes: Sequence[OrientedBox]) -> None:
+    def set_scene(self, obstacles: Mapping[str, Boxes], load: OrientedBox | None) -> None:
         pass
 
-    def set_target(self, target: OrientedBox | None) -> None:
-        pass
+    def contacts(self) -> list[tuple[str, str]]:
+        return []
 
-    def plan(self, move: MotionRequest) -> Trajectory:
+    def joints(self) -> Joints:
+        return _as_joints(self._tcp)
+
+    def pose(self, joints: Joints) -> Array:
+        return self._hand.link_pose(_as_pose(joints))
+
+    def solve(self, pose: Array, seed: Joints, situation: Situation) -> Joints:
+        return _as_joints(self._hand.tcp_pose(pose))
+
+    def plan(self, first: Joints, last: Joints, move: Situation) -> Trajectory:
         """Return a path that goes up, across and down."""
-        start, goal = self._start_and_goal(move)
+        start, goal = _as_pose(first), _as_pose(last)
         high = [
             make_pose((0, 0, max(TRAVEL_HEIGHT_M - pose[2, 3], 0))) @ pose for pose in (start, goal)
         ]
@@ -58,8 +74,8 @@ class SimulatedArm:
             raise PlanningError("a fixture is in the way")
         return _path(poses, LIFT_SPEED_M_S)
 
-    def plan_cartesian(self, move: MotionRequest) -> Trajectory:
-        start, goal = self._start_and_goal(move)
+    def plan_cartesian(self, first: Joints, pose: Array, move: Situation) -> Trajectory:
+        start, goal = _as_pose(first), self._hand.tcp_pose(pose)
         fraction = self._free_fraction(start, goal, move.opening)
         return _path([start, _interpolate(start, goal, fraction)], APPROACH_SPEED_M_S)._replace(
             fraction=fraction
@@ -93,13 +109,6 @@ class SimulatedArm:
     def stop(self) -> bool:
         self._data.ctrl[:3] = self._data.qpos[:3]
         return True
-
-    def _start_and_goal(self, move: MotionRequest) -> tuple[Array, Array]:
-        if isinstance(move.goal, Mapping):
-            raise PickError("the simulated hand has no arm joints. Give it poses.")
-        return move.start_after.motion[-1] if move.start_after else self._tcp, self._hand.tcp_pose(
-            move.goal
-        )
 
     def _mount(self, tcp: Array, opening: float) -> HandController:
         self._mounted = tcp
@@ -153,4 +162,12 @@ def _length(poses: Sequence[Array]) -> float:
 
 
 def _path(poses: Sequence[Array], speed: float) -> Trajectory:
-    return Trajectory(poses, _length(poses) / speed)
+    return Trajectory(poses, _as_joints(poses[-1]), _length(poses) / speed)
+
+
+def _as_joints(pose: Array) -> Joints:
+    return {str(index): float(entry) for index, entry in enumerate(pose.flat)}
+
+
+def _as_pose(joints: Joints) -> Array:
+    return np.reshape(list(joints.values()), (4, 4))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from picking.fake_arm import DROP, HAND, TOTE, VIEW, FakeArm, grasp, leaning_grasp, place
+from picking.fake_arm import DROP, HAND, TOTE, VIEW, FakeArm, grasp, leaning_grasp
 
 from grasp_perception.picking.arm import CancelledError, PickError, PlanningError
 from grasp_perception.picking.cycle import PickCycle
@@ -16,7 +16,7 @@ def unreachable_at(*places):
     """Return an `alter_plan` function that rejects paths to these TCP positions."""
 
     def alter_plan(move, path):
-        if place(move) in places:
+        if move.goal in places:
             raise PlanningError("out of reach")
         return path
 
@@ -28,7 +28,7 @@ def test_a_pick_runs_its_steps_in_order():
     assert arm.cycle(view_pose=VIEW, drop_pose=DROP).run().status == "picked"
     assert arm.actions == [("to", 0.3, 0, 0.6), *GRASP_ACTIONS, LIFTED, *DROPPED]
     assert arm.scene["support"][0].pose[2, 3] == pytest.approx(-0.03)
-    assert arm.scene["target"] is None
+    assert arm.load is None
 
 
 def test_by_default_it_only_plans():
@@ -57,18 +57,18 @@ def test_no_grasp_gives_the_status_empty():
 
 
 BAD_PLANS = {
-    "no path to the pose above": unreachable_at((0.5, 0, 0.12)),
+    "no path to the pose before": unreachable_at((0.5, 0, 0.12)),
     "97% of the approach": lambda move, path: path._replace(
-        fraction=0.975 if place(move) == (0.5, 0, 0.02) else 1
+        fraction=0.975 if move.goal == (0.5, 0, 0.02) else 1
     ),
     "50% of the lift": lambda move, path: path._replace(
-        fraction=0.5 if place(move) == (0.5, 0, 0.17) else 1
+        fraction=0.5 if move.goal == (0.5, 0, 0.17) else 1
     ),
     "swing a joint by 172°": lambda move, path: path._replace(
-        max_joint_travel=3 * (place(move)[0] == 0.5)
+        max_joint_travel=3 * (move.goal[0] == 0.5)
     ),
     "approach has no timing": lambda move, path: path._replace(
-        max_joint_travel=0.3, duration=float(place(move) != (0.5, 0, 0.02))
+        max_joint_travel=0.3, duration=float(move.goal != (0.5, 0, 0.02))
     ),
 }
 
@@ -78,7 +78,7 @@ def test_a_bad_plan_is_not_executed_and_the_next_grasp_is_tried(reason):
     arm = FakeArm()
     arm.alter_plan = BAD_PLANS[reason]
     answer = arm.cycle().run()
-    assert (answer.status, arm.actions, arm.scene["target"]) == ("unreachable", [], None)
+    assert (answer.status, arm.actions) == ("unreachable", [])
     assert reason in answer.detail
 
     arm.targets.append(grasp(0.6))
@@ -113,7 +113,7 @@ def test_a_missed_grasp_is_avoided_in_both_wrist_orientations_for_a_while():
     assert [cycle.run().status for _ in range(3)] == ["missed", "missed", "unreachable"]
     arm.now += 121
     assert cycle.run().status == "missed"
-    assert [deed[1] for deed in arm.actions if deed[-1] == 0.02] == [0.5, 0.6, 0.5]
+    assert [deed[1] for deed in arm.actions if deed[-1] == 0.02] == [0.5, 0.6, 0.6]  # the nearer
 
 
 def test_an_object_lost_on_the_way_is_a_miss():
@@ -150,15 +150,15 @@ def test_a_fault_in_any_call_halts_the_arm_and_the_next_cycle_recovers(fault):
             countdown.pop()
 
         arm.before, cycle = fail, arm.cycle(view_pose=VIEW, drop_pose=DROP)
-        assert cycle.run() == (fault.status, "no answer.")
+        assert cycle.run()[:2] == (fault.status, "no answer.")
         done = len(arm.actions)
         assert arm.stopped
         assert arm.actions == whole.actions[:done]
 
         arm.before = lambda _: None
         assert cycle.run().status == "picked"
-        if done in (4, 5):  # among the objects
-            assert arm.actions[done] == LIFTED
+        if done in (4, 5):  # among the objects, from where it goes straight up
+            assert arm.actions[done] in (GRASP_ACTIONS[1], LIFTED)
         if done in (5, 6, 7):  # with one in the hand
             assert [deed for deed in arm.actions[done:] if deed[0] == "open"] == DROPPED[1:]
 
@@ -169,7 +169,7 @@ def test_a_hand_with_no_way_back_up_is_left_to_the_user():
     arm.before = lambda call: setattr(arm, "cancelled", arm.cancelled or call == "close")
     assert cycle.run().status == "cancelled"
     arm.before, arm.cancelled = lambda _: None, False
-    arm.alter_plan = lambda move, path: path._replace(fraction=0.5 if place(move)[0] == 0.5 else 1)
+    arm.alter_plan = lambda move, path: path._replace(fraction=0.5 if move.goal[0] == 0.5 else 1)
     assert "Move the arm clear by hand" in cycle.run().detail
     assert arm.actions == GRASP_ACTIONS
     assert cycle.run().status == "missed"
@@ -206,35 +206,43 @@ def test_grasps_with_a_distant_stamp_are_refused(lag):
     assert (arm.cycle().run().status, arm.actions) == ("stale", [])
 
 
-def test_grasps_that_age_on_the_way_are_not_approached():
+def test_grasps_that_age_while_planning_are_not_approached():
     arm = FakeArm()
-    arm.before = lambda call: setattr(arm, "now", arm.now + 12 * (call == "execute"))
-    assert (arm.cycle().run().status, arm.actions) == ("stale", GRASP_ACTIONS[:2])
+    arm.before = lambda call: setattr(arm, "now", arm.now + 4 * (call == "plan"))
+    assert (arm.cycle().run().status, arm.actions) == ("stale", [])
+
+
+def test_a_slow_journey_does_not_age_the_grasps_and_each_phase_is_timed():
+    arm, costs = FakeArm(), {"detect": 0.5, "plan": 0.25, "execute": 30, "close": 2}
+    arm.before = lambda call: setattr(arm, "now", arm.now + costs.get(call, 0))
+    result = arm.cycle().run()
+    assert result.status == "picked"
+    assert result.seconds == {"detect": 0.5, "plan": 0.75, "move": 90, "grip": 2}
 
 
 def test_slow_planning_triggers_a_new_detection():
     arm = FakeArm(*(grasp(x / 10) for x in range(1, 8)))
     arm.alter_plan = unreachable_at(*((x / 10, 0, 0.12) for x in range(1, 7)))
-    arm.before = lambda call: setattr(arm, "now", arm.now + 1.5 * (call == "plan"))
+    arm.before = lambda call: setattr(arm, "now", arm.now + 0.5 * (call == "plan"))
     assert arm.cycle().run().status == "picked"
 
 
-def test_a_short_lift_still_takes_the_load_clear_of_the_target():
+def test_a_short_lift_still_takes_the_load_clear_of_the_table():
     arm = FakeArm()
     arm.cycle(lift=0.03, load_radius=0.08, drop_pose=DROP).run()
-    assert arm.actions[len(GRASP_ACTIONS)] == ("to", 0.5, 0, 0.15)
+    assert arm.actions[len(GRASP_ACTIONS)] == ("to", 0.5, 0, 0.115)
 
 
 def test_a_tote_has_walls_and_is_entered_and_left_in_straight_lines():
     arm = FakeArm()
     assert arm.cycle(tote=TOTE, drop_pose=DROP).run().status == "picked"
-    assert [deed[3] for deed in arm.actions if deed[0] == "to"] == [0.25, 0.02, 0.3, 0.4]
-    assert [bool(move.keep_out) for move in arm.moves] == [True, False, False, True, True]
-    assert [move.load_radius for move in arm.moves] == [0, 0, 0, 0.05, 0.05]
+    assert [deed[3] for deed in arm.actions if deed[0] == "to"] == [0.25, 0.02, 0.29, 0.4]
+    assert all(bool(move.situation.keep_out) != move.straight for move in arm.moves)
+    assert [bool(move.situation.load) for move in arm.moves] == [False, False, False, True]
     assert arm.region.size == pytest.approx((0.36, 0.26, 0.3))
 
     def solid(*point):
-        boxes = arm.scene["tote"]
+        boxes = [*arm.scene["tote"], *arm.scene["tote_floor"]]
         return any((abs(point - box.pose[:3, 3]) < np.divide(box.size, 2)).all() for box in boxes)
 
     walls = (0.29, 0, 0.19), (0.71, 0, 0.19), (0.5, 0.16, 0.01), (0.71, -0.16, 0.1), (0.5, 0, -0.01)
@@ -261,7 +269,10 @@ def test_a_grasp_from_the_side_rises_a_little_and_backs_out(up):
     assert arm.cycle(drop_pose=DROP).run().status == "picked"
     way_in = [("open", 0.06), ("to", 0.4, 0, 0.1), ("to", 0.5, 0, 0.1), ("close",)]
     assert arm.actions == [*way_in, ("to", 0.5, 0, 0.12), ("to", 0.35, 0, 0.12), *DROPPED]
-    assert [move.start_after.motion for move in arm.moves[1:5]] == list(map(place, arm.moves[:4]))
+    assert {move.start for move in arm.moves} == {
+        (0.3, 0, 0.6),
+        *(deed[1:] for deed in arm.actions[:-2] if deed[0] == "to"),
+    }
 
 
 def test_a_grasp_from_the_side_backs_out_as_far_as_it_came_in():
@@ -289,10 +300,12 @@ def test_a_stopped_grasp_from_the_side_backs_out_before_anything_else():
     assert cycle.run().status == "cancelled"
     arm.before, arm.cancelled = lambda _: None, False
     assert cycle.run().status == "picked"
-    assert arm.actions[4:] == [("to", 0.35, 0, 0.12), *DROPPED]
+    assert arm.actions[4:] == [("to", 0.5, 0, 0.12), ("to", 0.35, 0, 0.12), *DROPPED]
 
 
 def test_a_tote_is_left_above_its_rim_and_never_entered_level():
     arm = FakeArm(leaning_grasp(90), leaning_grasp(55))
     assert arm.cycle(tote=TOTE).run().status == "picked"
-    assert (arm.actions[1][3], arm.actions[-1][3]) == (0.25, 0.32)
+    pregrasp, *_, lifted = (deed[1:] for deed in arm.actions if deed[0] == "to")
+    assert min(pregrasp[2], lifted[2]) > 0.25
+    assert lifted[:2] == (0.5, 0)  # straight up, and not toward a wall

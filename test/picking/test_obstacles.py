@@ -46,4 +46,4 @@ def test_a_table_that_is_not_level_is_taken_for_a_bad_calibration(degrees, word)
         assert floor_height(arm) < -0.5 * np.sin(2 * half)  # under the table's low edge
 
     assert arm.cycle(add_support=False).run().status == "picked"
-    assert arm.scene["floor"] == arm.scene["support"] == []
+    assert not arm.scene

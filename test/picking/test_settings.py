@@ -4,12 +4,16 @@ import pytest
 import yaml
 
 from grasp_perception import GraspError
-from grasp_perception.picking.detector_settings import tote_as_obstacle
+from grasp_perception.picking.detector_settings import shared_obstacles
 from grasp_perception.picking.hand_eye import HandEyeSettings, load_hand_eye
 from grasp_perception.picking.hands import HAND_PRESETS, load_hand_kinematics
-from grasp_perception.picking.settings import PickSettings, reject_misspelled_parameters
+from grasp_perception.picking.settings import (
+    PickSettings,
+    TargetSettings,
+    reject_misspelled_parameters,
+)
 from grasp_perception.ros.moveit.settings import RobotSettings
-from grasp_perception.settings import Obstacle
+from grasp_perception.settings import Obstacle, Settings
 
 CALIBRATION = """\
 parameters:
@@ -30,6 +34,7 @@ transform:
     z: 0.0
     w: 0.8
 """
+BOARD = "box 0.6 0 0.3 0.3 0.6 0.02"
 POSE = pytest.approx((0.5, 1e-5, 1, 0.6, 0, 0, 0.8))
 
 
@@ -58,6 +63,8 @@ def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
         ({"view_pose": "nan 0 0.3 1 0 0 0"}, "finite"),
         ({"tote": "0.5 0 0 400 300 200 0"}, "metres and radians"),
         ({"tote": "0.5 0 0 0.4 0.3 0.2 90"}, "metres and radians"),
+        ({"fixtures": "box 0 0 0 1 1 1; shelf 0 0"}, "fixtures.*'shelf 0 0' is not"),
+        ({"max_swing": 200}, "max_swing"),
         ({"view_joints": "0 1", "arm_joints": "a b c"}, "one position for each"),
         ({"view_joints": "0 -90", "arm_joints": "a b"}, "view_joints.*radians"),
         ({"drop_joints": "0", "arm_joints": "a", "drop_pose": "0 0 1 1 0 0 0"}, "not both"),
@@ -66,6 +73,12 @@ def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
 def test_a_bad_setting_is_named(given, words):
     with pytest.raises(GraspError, match=words):
         PickSettings(**given)
+
+
+@pytest.mark.parametrize("place", ["0.4 0.2", "400 200 0", "0.4 0.2 0 90", "0.4 0.2 0 0 0 0 1"])
+def test_a_bad_place_is_named(place):
+    with pytest.raises(GraspError, match=r"place_at.*x y z, and optionally a yaw"):
+        TargetSettings(place_at=place)
 
 
 @pytest.mark.parametrize("name", ["hover", "hover_onyl", "hover-only", "max_speed", "totes"])
@@ -131,7 +144,7 @@ def test_a_bad_camera_pose_is_named(given, words):
     "detector", [{"workspace": ""}, {"workspace": [0] * 6, "workspace_frame": "base"}]
 )
 def test_the_tote_becomes_an_obstacle_of_the_detector(tote, detector):
-    shared = tote_as_obstacle(tote, "base", detector)
+    shared = shared_obstacles({"tote": tote, "base_frame": "base"}, detector)
     assert Obstacle.parse(shared["obstacles"]) == ("tote", (0.5, 0, 0), (0.4, 0.3, 0.2), 1)
     assert shared["workspace_frame"] == "base"
 
@@ -141,4 +154,12 @@ def test_the_tote_becomes_an_obstacle_of_the_detector(tote, detector):
     [{"obstacles": ["box 0 0 0 1 1 1"]}, {"workspace": [0] * 6}, {"workspace_frame": "table"}],
 )
 def test_the_tote_does_not_replace_or_move_what_the_user_gave_the_detector(detector):
-    assert tote_as_obstacle("0.5 0 0 0.4 0.3 0.2 1", "base", detector) == {}
+    assert shared_obstacles({"tote": "0.5 0 0 0.4 0.3 0.2 1", "base_frame": "base"}, detector) == {}
+
+
+@pytest.mark.parametrize("fixtures", [f"{BOARD};{BOARD}; ", [BOARD, BOARD]])
+def test_fixtures_reach_both_nodes_as_text_or_as_a_list(fixtures):
+    pick = {"fixtures": fixtures, "tote": "0 0 0 1 1 1 0"}
+    assert PickSettings(**pick).fixtures == (BOARD, BOARD)
+    shared = shared_obstacles(pick | {"base_frame": "base"}, {})
+    assert Settings(obstacles=shared["obstacles"]).obstacles == (BOARD, BOARD, "tote 0 0 0 1 1 1 0")

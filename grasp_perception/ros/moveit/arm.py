@@ -1,24 +1,31 @@
 """The `Arm` protocol, implemented with move_group's standard actions and services."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from moveit_msgs.action import ExecuteTrajectory, MoveGroup
-from moveit_msgs.msg import MoveItErrorCodes, PlanningSceneComponents, RobotState, RobotTrajectory
-from moveit_msgs.srv import GetCartesianPath, GetPositionFK
+from moveit_msgs.msg import MoveItErrorCodes, RobotTrajectory
+from moveit_msgs.srv import GetCartesianPath, GetPositionFK, GetPositionIK
+from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
-from ...picking.arm import MotionRequest, PickError, PlanningError, Trajectory
+from ...picking.arm import Boxes, Joints, PickError, PlanningError, Situation, Trajectory
+from ...picking.execution import MotionProgress
 from ...picking.hands import HandKinematics
 from ...scene.transforms import OrientedBox
+from ...utils.arrays import Array
+from .conversions import decode_pose
 from .gripper_client import GripperClient
+from .model_check import RobotModelCheck
 from .planning_scene import PlanningSceneClient
-from .requests import CARTESIAN_STEP_M, GOAL_TOLERANCE_RAD, RequestBuilder
+from .requests import RequestBuilder
 from .settings import RobotSettings
-from .timeouts import TimedActionClient, TimedServiceClient, TimeoutSpinner
+from .timeouts import QueuingActionClient, TimedActionClient, TimedServiceClient, TimeoutSpinner
 
-EXECUTION_TIMEOUT_FACTOR = 2  # a motion may take this many times its planned duration
+EXECUTION_TIMEOUT_FACTOR = 2  # a motion is overdue after this many times its planned duration
+MAX_GOAL_ERROR_RAD = 0.01
 WRONG_NAME_CODES = (
     MoveItErrorCodes.INVALID_GROUP_NAME,
     MoveItErrorCodes.INVALID_LINK_NAME,
@@ -36,15 +43,14 @@ class MoveItArm:
         self, spinner: TimeoutSpinner, hand: HandKinematics, settings: RobotSettings
     ) -> None:
         self._requests, self._planning_time = RequestBuilder(hand, settings), settings.planning_time
-        self._scene = PlanningSceneClient(spinner, settings)
+        self._scene = PlanningSceneClient(spinner, hand.link, settings)
         self._gripper = GripperClient(spinner, hand, settings)
-        self._planner = TimedActionClient(spinner, MoveGroup, "move_action")
-        self._cartesian_planner = TimedServiceClient(
-            spinner, GetCartesianPath, "compute_cartesian_path"
-        )
-        self._model_check = RobotModelCheck(
-            spinner, self._cartesian_planner, self._scene, hand, settings
-        )
+        self._planner = QueuingActionClient(spinner, MoveGroup, "move_action")
+        self._lines = TimedServiceClient(spinner, GetCartesianPath, "compute_cartesian_path")
+        self._solver = TimedServiceClient(spinner, GetPositionIK, "compute_ik")
+        self._poses = TimedServiceClient(spinner, GetPositionFK, "compute_fk")
+        self._model = RobotModelCheck(self._lines, self._poses, hand, settings)
+        self._joint_names: list[str] = []
         # Jazzy's execute_trajectory accepts a cancel request but keeps moving. This event stops it.
         events = spinner.node.create_publisher(String, "trajectory_execution_event", 10)
         self._execution = TimedActionClient(
@@ -53,43 +59,74 @@ class MoveItArm:
             "execute_trajectory",
             on_cancel=lambda: events.publish(String(data="stop")),
         )
+        self._measured: dict[str, float] = {}
+        spinner.node.create_subscription(
+            JointState, "joint_states", self._on_joint_states, qos_profile_sensor_data
+        )
 
     def prepare(self, moving: bool) -> None:
-        """Wait for the servers that a cycle needs, and check the robot's names."""
-        self._planner.wait_for_server()
-        self._model_check.check()
+        """Wait for the servers that a cycle needs, and check the robot's model."""
+        self._planner.wait_until_idle(self._planning_time)
+        self._joint_names = self._model.check(self._scene.joints())
         if moving:
             self._execution.wait_for_server()
             self._gripper.action.wait_for_server()
 
-    def set_collision_object(self, name: str, boxes: Sequence[OrientedBox]) -> None:
-        """Add or replace an obstacle in the planning scene. With no box, remove it."""
-        self._scene.set_collision_object(name, boxes)
+    def set_scene(self, obstacles: Mapping[str, Boxes], load: OrientedBox | None) -> None:
+        """Replace the node's obstacles in the planning scene, and the box on the hand."""
+        self._scene.replace(obstacles, load)
 
-    def set_target(self, target: OrientedBox | None) -> None:
-        """Replace the box that the fingers may touch. With None, remove it."""
-        self._scene.set_target(target)
+    def contacts(self) -> list[tuple[str, str]]:
+        """Return the pairs of bodies that collide where the arm is now."""
+        return self._scene.contacts()
 
-    def plan(self, request: MotionRequest) -> Trajectory:
+    def joints(self) -> Joints:
+        """Return the positions of the group's joints, as MoveIt has them."""
+        current = self._scene.joints()
+        return {name: current[name] for name in self._joint_names}
+
+    def pose(self, joints: Joints) -> Array:
+        """Return the pose of the hand's link at these joint positions."""
+        response = self._poses.call(self._requests.pose(joints))
+        _check_names(response.error_code)
+        return decode_pose(response.pose_stamped[0].pose)
+
+    def solve(self, pose: Array, seed: Joints, situation: Situation) -> Joints | None:
+        """Return collision-free joint positions for a pose of the hand's link, or None."""
+        self._scene.assume(situation)
+        response = self._solver.call(self._requests.posture(pose, seed, situation))
+        _check_names(response.error_code)
+        if response.error_code.val != MoveItErrorCodes.SUCCESS:
+            return None
+        state = response.solution.joint_state
+        return {name: state.position[state.name.index(name)] for name in seed}
+
+    def plan(self, start: Joints, goal: Joints, situation: Situation) -> Trajectory:
         """Return a collision-free trajectory to the goal, or raise `PlanningError`."""
-        result = self._planner.call(self._requests.motion_plan(request), self._planning_time).result
+        self._scene.assume(situation)
+        self._planner.wait_until_idle(self._planning_time)
+        request = self._requests.motion_plan(start, goal, situation)
+        result = self._planner.call(request, self._planning_time).result
         path = _decode_trajectory(result.error_code, result.planned_trajectory)
-        if isinstance(request.goal, Mapping):
-            _check_end(path.motion, request.goal)
+        _check_end(path.end, goal)
         return path
 
-    def plan_cartesian(self, request: MotionRequest) -> Trajectory:
+    def plan_cartesian(self, start: Joints, goal: Array, situation: Situation) -> Trajectory:
         """Return a straight trajectory toward the goal, as far as it is collision-free."""
-        response = self._cartesian_planner.call(self._requests.cartesian_path(request))
+        self._scene.assume(situation)
+        response = self._lines.call(self._requests.cartesian_path(start, goal, situation))
         return _decode_trajectory(response.error_code, response.solution)._replace(
             fraction=response.fraction
         )
 
     def execute(self, path: Trajectory) -> None:
-        """Follow a trajectory. The time limit is twice its duration, plus `timeout`."""
-        goal = ExecuteTrajectory.Goal(trajectory=path.motion)
+        """Follow a trajectory, for as long as the arm makes progress.
+
+        A speed slider or a slow simulator can stretch a motion by any factor.
+        """
+        goal, progress = ExecuteTrajectory.Goal(trajectory=path.motion), MotionProgress(path)
         code = self._execution.call(
-            goal, EXECUTION_TIMEOUT_FACTOR * path.duration
+            goal, EXECUTION_TIMEOUT_FACTOR * path.duration, lambda: progress.update(self._measured)
         ).result.error_code
         if code.val != MoveItErrorCodes.SUCCESS:
             raise PickError(
@@ -109,10 +146,12 @@ class MoveItArm:
         return self._gripper.opening()
 
     def stop(self) -> bool:
-        """Cancel every goal, and return whether the arm and the gripper confirmed the stop."""
+        """Cancel every motion, and return whether the arm and the gripper confirmed the stop."""
         stopped = self._execution.stop(), self._gripper.action.stop()
-        self._planner.stop()
         return all(stopped)
+
+    def _on_joint_states(self, joints: JointState) -> None:
+        self._measured.update(zip(joints.name, joints.position, strict=False))
 
 
 def describe_error_code(code: MoveItErrorCodes) -> str:
@@ -122,92 +161,43 @@ def describe_error_code(code: MoveItErrorCodes) -> str:
     return f"{name}: {code.message.rstrip('.')}" if code.message else f"{name}"
 
 
-def _decode_trajectory(code: MoveItErrorCodes, trajectory: RobotTrajectory) -> Trajectory:
-    """Return a planner's result as a `Trajectory`.
-
-    It raises `PlanningError` if there is no path, and `PickError` if the settings hold a wrong
-    name.
-    """
+def _check_names(code: MoveItErrorCodes) -> None:
+    """Raise `PickError` if an error code means that the settings hold a wrong name."""
     if code.val in WRONG_NAME_CODES:
         raise PickError(
             f"MoveIt says {describe_error_code(code)}. Check group, base_frame and hand_link."
         )
+
+
+def _decode_trajectory(code: MoveItErrorCodes, trajectory: RobotTrajectory) -> Trajectory:
+    """Return a planner's result as a `Trajectory`, or raise `PlanningError` if it has no path."""
+    _check_names(code)
     if code.val != MoveItErrorCodes.SUCCESS:
         raise PlanningError(
             f"MoveIt says {describe_error_code(code)}, and move_group's log says why"
         )
     if not (points := trajectory.joint_trajectory.points):
         raise PlanningError("MoveIt's path has no points")
-    end = points[-1].time_from_start
+    time, names = points[-1].time_from_start, trajectory.joint_trajectory.joint_names
     travel = np.abs(np.diff([point.positions for point in points], axis=0)).sum(axis=0)
     return Trajectory(
-        trajectory, end.sec + end.nanosec / 1e9, max_joint_travel=float(travel.max(initial=0))
+        trajectory,
+        dict(zip(names, points[-1].positions, strict=True)),
+        time.sec + time.nanosec / 1e9,
+        max_joint_travel=float(travel.max(initial=0)),
     )
 
 
-def _check_end(trajectory: RobotTrajectory, goal: Mapping[str, float]) -> None:
-    """Raise `PickError` unless the trajectory ends at the joint positions in `goal`.
+def _check_end(end: Joints, goal: Joints) -> None:
+    """Raise `PickError` unless a path's `end` is at the joint positions in `goal`.
 
     MoveIt puts a joint that the goal omits anywhere, and clamps one that is past its limit.
     """
-    path = trajectory.joint_trajectory
-    end = dict(zip(path.joint_names, path.points[-1].positions, strict=True))
     if end.keys() != goal.keys():
         raise PickError(f"arm_joints must name the group's joints: {', '.join(end)}.")
     for name, position in goal.items():
-        if abs(math.remainder(end[name] - position, math.tau)) > 2 * GOAL_TOLERANCE_RAD:
+        if abs(math.remainder(end[name] - position, math.tau)) > MAX_GOAL_ERROR_RAD:
             raise PickError(
                 f"MoveIt would take {name} to {end[name]:.3f} and not {position:.3f}. "
                 "Keep view_joints and drop_joints within the joints' limits."
-            )
-
-
-class RobotModelCheck:
-    """A check that move_group's robot has the group, links and joint named in the settings.
-
-    It is needed because `move_action` answers a wrong name with the same FAILURE as a pose that is
-    out of reach.
-    """
-
-    def __init__(
-        self,
-        spinner: TimeoutSpinner,
-        cartesian_planner: TimedServiceClient,
-        scene: PlanningSceneClient,
-        hand: HandKinematics,
-        settings: RobotSettings,
-    ) -> None:
-        self._cartesian_planner, self._scene, self._hand, self._settings = (
-            cartesian_planner,
-            scene,
-            hand,
-            settings,
-        )
-        self._forward_kinematics = TimedServiceClient(spinner, GetPositionFK, "compute_fk")
-
-    def check(self) -> None:
-        """Raise a `PickError` that lists every name which MoveIt does not know."""
-        hand, group, current_state = self._hand, self._settings.group, RobotState(is_diff=True)
-        unknown = []
-        empty_request = GetCartesianPath.Request(
-            start_state=current_state, group_name=group, max_step=CARTESIAN_STEP_M
-        )
-        if (
-            self._cartesian_planner.call(empty_request).error_code.val
-            == MoveItErrorCodes.INVALID_GROUP_NAME
-        ):
-            unknown.append(f"group {group}")
-        links = list(dict.fromkeys((hand.link, *self._settings.touch_links)))
-        found = self._forward_kinematics.call(
-            GetPositionFK.Request(fk_link_names=links, robot_state=current_state)
-        )
-        if missing := [link for link in links if link not in found.fk_link_names]:
-            unknown.append(f"link {', '.join(missing)}")
-        state = self._scene.get_components(PlanningSceneComponents.ROBOT_STATE).robot_state
-        if hand.joint not in state.joint_state.name:
-            unknown.append(f"joint {hand.joint}")
-        if unknown:
-            raise PickError(
-                f"MoveIt's robot has no {' and no '.join(unknown)}. Check robot:=, and that the "
-                "gripper is in its URDF."
             )

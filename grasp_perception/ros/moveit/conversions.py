@@ -1,6 +1,6 @@
 """Conversions between MoveIt's messages and poses, boxes and grasp targets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from builtin_interfaces.msg import Duration
@@ -60,6 +60,18 @@ def decode_boxes(collision_object: CollisionObject) -> list[OrientedBox]:
             collision_object.primitives, collision_object.primitive_poses, strict=True
         )
     ]
+
+
+def encode_objects(
+    boxes: Mapping[str, OrientedBox], grasps: Iterable[tuple[str, Grasp]], header: Header
+) -> list[CollisionObject]:
+    """Return named boxes, each with the grasps that come after its name as its subframes."""
+    objects = {name: encode_boxes(name, [box], header) for name, box in boxes.items()}
+    for name, grasp in grasps:
+        if name in objects:
+            objects[name].subframe_names.append(grasp.id)
+            objects[name].subframe_poses.append(grasp.grasp_pose.pose)
+    return list(objects.values())
 
 
 def encode_grasp(

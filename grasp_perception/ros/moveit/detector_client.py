@@ -1,9 +1,11 @@
 """The pick node's client of the detector node."""
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
+from geometry_msgs.msg import PoseStamped
+from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorld
 from moveit_msgs.srv import GraspPlanning
 from std_msgs.msg import Header
 
@@ -16,11 +18,11 @@ from .conversions import LATCHED_QOS, decode_boxes, decode_grasp, encode_boxes
 from .settings import RobotSettings
 from .timeouts import TimedServiceClient, TimeoutSpinner
 
-SUPPORT_TIMEOUT_S = 2.0  # how long to wait for the support surface after its grasps
+WORLD_TIMEOUT_S = 5.0  # how long to wait for the scene after its grasps
 
 
 class DetectorClient:
-    """A client of the detector's `plan_grasps` service and its `support` topic.
+    """A client of the detector's `plan_grasps` service and its `world` topic.
 
     `wanted` returns the id or the class of the object to pick, or None for any object.
     """
@@ -35,13 +37,13 @@ class DetectorClient:
         self._spinner, self._hand, self._settings = spinner, hand, settings
         self._wanted = wanted
         self._plan_grasps = TimedServiceClient(spinner, GraspPlanning, "grasp_detector/plan_grasps")
-        self._support = CollisionObject()
+        self._worlds: deque[PlanningSceneWorld] = deque(maxlen=10)  # other clients cause some
         spinner.node.create_subscription(
-            CollisionObject, "grasp_detector/support", self._on_support, LATCHED_QOS
+            PlanningSceneWorld, "grasp_detector/world", self._on_world, LATCHED_QOS
         )
 
     def detect(self, region: OrientedBox | None) -> Detection:
-        """Return the grasps and the support surface in a new frame, in the robot's base frame.
+        """Return the grasps, the support and the objects in a new frame, in the base frame.
 
         With `region`, only grasps inside that box are returned.
         """
@@ -51,6 +53,7 @@ class DetectorClient:
             request.target.id = wanted  # beside a shape, an id would choose nothing
         elif region:
             request.target = encode_boxes("", [region], Header(frame_id=base))
+        self._worlds.clear()  # a triggered camera's frame may answer several calls
         response = self._plan_grasps.call(request)
         code = response.error_code
         if wanted and code.val == MoveItErrorCodes.INVALID_OBJECT_NAME:
@@ -60,17 +63,32 @@ class DetectorClient:
         if not response.grasps:
             return Detection([], None, 0.0, code.message)
         targets = [decode_grasp(grasp, self._hand, base) for grasp in response.grasps]
+        pose = response.grasps[0].grasp_pose
+        self._spinner.spin_until(lambda: self._world_of(pose), WORLD_TIMEOUT_S)
+        if not (world := self._world_of(pose)):
+            raise PickError("the detector has not published its scene on grasp_detector/world.")
+        support, *objects = world
+        owners = {name: each.id for each in objects for name in each.subframe_names}
+        targets = [
+            target._replace(object_name=owners.get(grasp.id, ""))
+            for target, grasp in zip(targets, response.grasps, strict=True)
+        ]
         if wanted and region and not (targets := [t for t in targets if _is_inside(t, region)]):
             return Detection([], None, 0.0, f"no grasp on {wanted!r} is inside the tote")
-        header = response.grasps[0].grasp_pose.header
-        self._spinner.spin_until(lambda: self._support.header == header, SUPPORT_TIMEOUT_S)
-        boxes = decode_boxes(self._support) if self._support.header.frame_id == base else []
         return Detection(
-            targets, next(iter(boxes), None), stamp_seconds(response.grasps[0].grasp_pose)
+            targets,
+            next(iter(decode_boxes(support)), None),
+            stamp_seconds(pose),
+            objects={each.id: decode_boxes(each)[0] for each in objects},
         )
 
-    def _on_support(self, support: CollisionObject) -> None:
-        self._support = support
+    def _on_world(self, world: PlanningSceneWorld) -> None:
+        self._worlds.append(world)
+
+    def _world_of(self, pose: PoseStamped) -> list[CollisionObject]:
+        """Return the support and then the objects in a grasp's frame, or none if they are late."""
+        worlds = (world.collision_objects for world in reversed(self._worlds))
+        return next((each for each in worlds if each and each[0].header == pose.header), [])
 
 
 def _is_inside(target: GraspTarget, box: OrientedBox) -> bool:

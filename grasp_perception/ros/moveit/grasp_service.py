@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
+from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorld
 from moveit_msgs.srv import GraspPlanning
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
@@ -14,7 +14,7 @@ from shape_msgs.msg import SolidPrimitive
 from ...errors import GraspError
 from ...picking.arm import GraspTarget
 from ...picking.hands import HandSettings, load_hand_kinematics
-from ...picking.targets import support_box, symmetric_targets
+from ...picking.targets import object_name, support_box, symmetric_targets
 from ...scene.transforms import transform_points
 from ...targeting import objects_called
 from ...utils.arrays import Array
@@ -28,6 +28,7 @@ from .conversions import (
     decode_pose,
     encode_boxes,
     encode_grasp_pairs,
+    encode_objects,
     sphere_primitive,
 )
 
@@ -44,13 +45,14 @@ class RequestError(Exception):
 
 
 class PlanGraspsService:
-    """The `~/plan_grasps` service, and the `~/support` topic with the surface under the grasps."""
+    """The `~/plan_grasps` service, and the topics `~/support` and `~/world` with its scene."""
 
     def __init__(self, node: Node, source: DetectionSource) -> None:
         self._source = source
         self._node, self._settings = node, declare_settings(node, HandSettings)
         self._timeout = declare_settings(node, StartupSettings).frame_timeout
         self._support = node.create_publisher(CollisionObject, "~/support", LATCHED_QOS)
+        self._world = node.create_publisher(PlanningSceneWorld, "~/world", LATCHED_QOS)
         node.create_service(
             GraspPlanning, "~/plan_grasps", self._serve, callback_group=ReentrantCallbackGroup()
         )
@@ -86,7 +88,8 @@ class PlanGraspsService:
         if request.target.id and not volume:
             result = _detect_on(request.target.id, result)
         support = support_box(result.scene, result.from_camera)
-        self._support.publish(encode_boxes("support", [support] if support else [], result.header))
+        surface = encode_boxes("support", [support] if support else [], result.header)
+        self._support.publish(surface)
 
         pairs = [
             tuple(symmetric_targets(grasp, support, result.gripper)) for grasp in result.grasps
@@ -111,6 +114,10 @@ class PlanGraspsService:
             pairs, gripper, self._settings, result.header, touchable
         )
         response.error_code = self._error_code(MoveItErrorCodes.SUCCESS, "")
+        boxes = {object_name(each.id): result.box_of(each) for each in result.objects}
+        owners = [target.object_name for pair in pairs for target in pair]
+        objects = encode_objects(boxes, zip(owners, response.grasps, strict=True), result.header)
+        self._world.publish(PlanningSceneWorld(collision_objects=[surface, *objects]))
 
     def _transform_to(self, frame: str, result: FrameResult) -> Array:
         """Return the (4, 4) transform from the grasps' frame to `frame`.

@@ -1,11 +1,13 @@
 """The pick node, whose services run the pick cycle on a robot under MoveIt."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from ...picking.cycle import PickCycle, PickResult
@@ -20,12 +22,12 @@ from .detector_client import DetectorClient
 from .settings import RobotSettings
 from .timeouts import TimeoutSpinner
 
-SUCCESS_STATUSES = "picked", "planned", "hovering"
+SUCCESS_STATUSES = "picked", "placed", "planned", "hovering"
 SHUTDOWN_DELAY_S = 0.3  # the time for the last response to be sent
 
 
 class PickServer(LoggingNode):
-    """The `pick` node, with the services `~/pick`, `~/clear` and `~/stop`.
+    """The `pick` node, with the services `~/pick`, `~/clear` and `~/stop`, and `~/result`.
 
     A service call only submits a job. `run` executes it, and meanwhile answers `~/stop` and other
     calls. `quitting` returns true once the program should end.
@@ -38,8 +40,8 @@ class PickServer(LoggingNode):
         settings = declare_settings(self, PickSettings)
         hand = load_hand_kinematics(robot.gripper, robot)
         hand_eye_settings = declare_settings(self, HandEyeSettings)
-        choice = declare_settings(self, TargetSettings, writable=["target"])
-        target = LiveSettings(self, choice, lambda chosen: chosen.target)
+        choice = declare_settings(self, TargetSettings, writable=TargetSettings.model_fields)
+        chosen = LiveSettings(self, choice, lambda settings: settings)
         reject_misspelled_parameters(
             name for name in self._parameter_overrides if not self.has_parameter(name)
         )
@@ -53,11 +55,15 @@ class PickServer(LoggingNode):
             self, self._executor, self._cancelled, robot.timeout
         )
         arm = MoveItArm(spinner, hand, robot)
-        detector = DetectorClient(spinner, hand, robot, lambda: target.current)
+        detector = DetectorClient(spinner, hand, robot, lambda: chosen.current.target)
         cycle = PickCycle(arm, hand, detector.detect, settings, self._now, self._cancelled)
 
+        def pick() -> PickResult:
+            return cycle.run(chosen.current.place_at)
+
+        self._results = self.create_publisher(String, "~/result", 100)
         serve = partial(self.create_service, Trigger, callback_group=ReentrantCallbackGroup())
-        serve("~/pick", partial(self._submit, cycle.run, SUCCESS_STATUSES))
+        serve("~/pick", partial(self._submit, pick, SUCCESS_STATUSES))
         serve("~/clear", partial(self._submit, partial(cycle.clear, self._report), ("empty",)))
         serve("~/stop", self._on_stop)
         mode = "hovers over grasps" if settings.hover_only else "picks"
@@ -108,6 +114,8 @@ class PickServer(LoggingNode):
         return self.get_clock().now().nanoseconds / 1e9
 
     def _report(self, result: PickResult) -> None:
+        if result.seconds:  # of one cycle, and not the summary of `~/clear`
+            self._results.publish(String(data=json.dumps(result._asdict())))
         if result.status in (*SUCCESS_STATUSES, "empty"):
             self.get_logger().info(str(result))
         else:

@@ -1,87 +1,151 @@
-"""The obstacles and the grasp target that the pick node puts in MoveIt's planning scene."""
+"""The obstacles and the held object that the pick node puts in MoveIt's planning scene."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping
 
 from moveit_msgs.msg import (
     AllowedCollisionEntry,
     AllowedCollisionMatrix,
+    AttachedCollisionObject,
     PlanningScene,
     PlanningSceneComponents,
+    RobotState,
 )
-from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene
+from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene, GetStateValidity
 from std_msgs.msg import Header
 
-from ...picking.arm import PickError
+from ...picking.arm import Boxes, Joints, PickError, Situation
+from ...picking.contacts import LOAD_ID, PREFIX, is_own
 from ...scene.transforms import OrientedBox
 from .conversions import encode_boxes
 from .settings import RobotSettings
 from .timeouts import TimedServiceClient, TimeoutSpinner
 
-TARGET_NAME = "target"
+
+def scene_diff() -> PlanningScene:
+    """Return a diff of the planning scene that changes nothing."""
+    return PlanningScene(is_diff=True, robot_state=RobotState(is_diff=True))
 
 
-def planning_scene_diff(name: str, boxes: Sequence[OrientedBox], frame: str) -> PlanningScene:
-    """Return a diff that sets the object `pick_<name>` to boxes in `frame`. No box removes it."""
-    diff = PlanningScene(is_diff=True)
-    diff.robot_state.is_diff = True
-    diff.world.collision_objects = [encode_boxes(f"pick_{name}", boxes, Header(frame_id=frame))]
-    return diff
+def encode_load(
+    load: OrientedBox | None, link: str, settings: RobotSettings
+) -> AttachedCollisionObject:
+    """Return the message that attaches a box in the frame of `link`, or with None detaches it."""
+    box = encode_boxes(LOAD_ID, [load] if load else [], Header(frame_id=link))
+    return AttachedCollisionObject(
+        link_name=link if load else "", object=box, touch_links=list(settings.touch_links)
+    )
 
 
 class PlanningSceneClient:
     """A client that reads and changes move_group's planning scene. Boxes are in the base frame."""
 
-    def __init__(self, spinner: TimeoutSpinner, settings: RobotSettings) -> None:
-        self._settings, self._has_target = settings, True  # an earlier run may have left a target
+    def __init__(self, spinner: TimeoutSpinner, link: str, settings: RobotSettings) -> None:
+        self._link, self._settings = link, settings
         self._apply = TimedServiceClient(spinner, ApplyPlanningScene, "apply_planning_scene")
         self._get = TimedServiceClient(spinner, GetPlanningScene, "get_planning_scene")
+        self._validity = TimedServiceClient(spinner, GetStateValidity, "check_state_validity")
+        self._names: list[str] = []
+        self._assumed: tuple[object, ...] | None = None
 
-    def set_collision_object(self, name: str, boxes: Sequence[OrientedBox]) -> None:
-        """Add or replace the obstacle `name`. With no box, remove it."""
-        diff = planning_scene_diff(name, boxes, self._settings.base_frame)
-        if boxes:
-            self._apply_diff(diff)
-        else:
-            self._apply.call(ApplyPlanningScene.Request(scene=diff))  # false if already gone
+    def joints(self) -> Joints:
+        """Return the positions of all the robot's joints."""
+        state = self._components(PlanningSceneComponents.ROBOT_STATE).robot_state.joint_state
+        return dict(zip(state.name, state.position, strict=True))
 
-    def get_components(self, wanted: int) -> PlanningScene:
+    def replace(self, obstacles: Mapping[str, Boxes], load: OrientedBox | None) -> None:
+        """Make these the node's only obstacles, and `load` its only attached object."""
+        old = self._components(
+            PlanningSceneComponents.WORLD_OBJECT_NAMES
+            | PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS
+        )
+        solids: dict[str, Boxes] = {
+            each.id: [] for each in old.world.collision_objects if is_own(each.id)
+        }
+        diff, attached = scene_diff(), old.robot_state.attached_collision_objects
+        if load or any(each.object.id == LOAD_ID for each in attached):
+            diff.robot_state.attached_collision_objects = [
+                encode_load(load, self._link, self._settings)
+            ]
+            solids.pop(LOAD_ID, None)
+            if not load:  # MoveIt puts a detached object into the world
+                solids[LOAD_ID] = []
+        wanted = {PREFIX + name: boxes for name, boxes in obstacles.items() if boxes}
+        header = Header(frame_id=self._settings.base_frame)
+        diff.world.collision_objects = [
+            encode_boxes(name, boxes, header) for name, boxes in (solids | wanted).items()
+        ]
+        self._names, self._assumed = list(obstacles), None
+        self._apply_diff(diff)
+        self.assume(Situation())
+
+    def assume(self, situation: Situation) -> None:
+        """Allow the contacts that a situation names and those of `base_links`, and no others.
+
+        A request for a straight line has no room for them, so they go into the scene itself.
+        """
+        if self._assumed == (key := (situation.gone, situation.touchable, situation.surfaces)):
+            return
+        self._assumed, pairs = None, self._settings.contact_rules.allowed(self._names, situation)
+        # A matrix in a diff replaces the whole of the old one, self-collisions included.
+        old = self._components(PlanningSceneComponents.ALLOWED_COLLISION_MATRIX)
+        diff, gone = scene_diff(), [PREFIX + situation.gone] if situation.gone else []
+        diff.allowed_collision_matrix = _with_contacts(old.allowed_collision_matrix, pairs, gone)
+        self._apply_diff(diff)
+        self._assumed = key
+
+    def contacts(self) -> list[tuple[str, str]]:
+        """Return the pairs of bodies that collide now, with the node's obstacles by their names."""
+        self.assume(Situation())
+        request = GetStateValidity.Request(
+            robot_state=RobotState(is_diff=True), group_name=self._settings.group
+        )
+        names = {PREFIX + name: name for name in self._names}
+        bodies = (
+            (c.contact_body_1, c.contact_body_2) for c in self._validity.call(request).contacts
+        )
+        return sorted({(names.get(one, one), names.get(other, other)) for one, other in bodies})
+
+    def _components(self, wanted: int) -> PlanningScene:
         """Return the parts of the scene in `wanted`, a bit mask of PlanningSceneComponents."""
         request = GetPlanningScene.Request(components=PlanningSceneComponents(components=wanted))
         return self._get.call(request).scene
 
-    def set_target(self, target: OrientedBox | None) -> None:
-        """Replace the box that only `touch_links` may touch. With None, remove it."""
-        if target:
-            diff = planning_scene_diff(TARGET_NAME, [target], self._settings.base_frame)
-            # A matrix in a diff replaces the whole of the old one, self-collisions included.
-            wanted = PlanningSceneComponents.ALLOWED_COLLISION_MATRIX
-            matrix = self.get_components(wanted).allowed_collision_matrix
-            _allow_contact(matrix, diff.world.collision_objects[0].id, self._settings.touch_links)
-            diff.allowed_collision_matrix, self._has_target = matrix, True
-            self._apply_diff(diff)
-        elif self._has_target:
-            self.set_collision_object(TARGET_NAME, [])
-            self._has_target = False
-
     def _apply_diff(self, diff: PlanningScene) -> None:
         if not self._apply.call(ApplyPlanningScene.Request(scene=diff)).success:
             raise PickError(
-                f"MoveIt refused the obstacle {diff.world.collision_objects[0].id}. "
+                "MoveIt refused the obstacles. "
                 f"Check that it knows the base_frame, {self._settings.base_frame}."
             )
 
 
-def _allow_contact(matrix: AllowedCollisionMatrix, object_id: str, links: Sequence[str]) -> None:
-    """Change `matrix` in place, so that `links` may collide with the object."""
-    names, rows = matrix.entry_names, matrix.entry_values
-    defaults = dict(zip(matrix.default_entry_names, matrix.default_entry_values, strict=True))
-    for name in (object_id, *links):
-        if name not in names:
-            names.append(name)
-            column = [defaults.get(other, False) for other in names]
-            for row, allowed in zip(rows, column, strict=False):
-                row.enabled.append(allowed)
-            rows.append(AllowedCollisionEntry(enabled=column))
-    for link in links:
-        one, other = names.index(object_id), names.index(link)
-        rows[one].enabled[other] = rows[other].enabled[one] = True
+def _with_contacts(
+    matrix: AllowedCollisionMatrix, pairs: Collection[tuple[str, str]], gone: Collection[str]
+) -> AllowedCollisionMatrix:
+    """Return a matrix that allows the node's bodies only `pairs`, and `gone` ones any contact."""
+    old: dict[tuple[str, ...], bool] = {
+        (one, other): allowed
+        for one, row in zip(matrix.entry_names, matrix.entry_values, strict=True)
+        for other, allowed in zip(matrix.entry_names, row.enabled, strict=True)
+        if not (is_own(one) or is_own(other))
+    }
+    defaults = {
+        name: allowed
+        for name, allowed in zip(
+            matrix.default_entry_names, matrix.default_entry_values, strict=True
+        )
+        if not is_own(name)
+    } | dict.fromkeys(gone, True)
+    entries = old | {pair: True for both in pairs for pair in (both, both[::-1])}
+    names = sorted({name for name, _ in entries} | {*gone, LOAD_ID})
+
+    def may_touch(*pair: str) -> bool:
+        return bool(entries.get(pair, any(map(defaults.get, pair))))
+
+    return AllowedCollisionMatrix(
+        entry_names=names,
+        entry_values=[
+            AllowedCollisionEntry(enabled=[may_touch(a, b) for b in names]) for a in names
+        ],
+        default_entry_names=list(defaults),
+        default_entry_values=list(defaults.values()),
+    )

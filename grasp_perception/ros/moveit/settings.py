@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ...picking.contacts import ContactRules
 from ...picking.hands import HandSettings
 from ...picking.settings import NameList
 
@@ -17,6 +18,14 @@ class RobotSettings(HandSettings):
     touch_links: NameList = Field(
         default=("panda_hand", "panda_leftfinger", "panda_rightfinger"),
         description="The links that may touch the target.",
+    )
+    base_links: NameList | None = Field(
+        default=None, description="Links at the robot's base that may touch every obstacle."
+    )
+    oversized_links: NameList | None = Field(
+        default=None,
+        description="Links whose collision shapes pass the fingertips. On straight paths they may "
+        "touch the surfaces below the grasp.",
     )
     gripper_action: str = Field(
         default="panda_hand_controller/gripper_cmd", description="The gripper's action."
@@ -37,6 +46,11 @@ class RobotSettings(HandSettings):
     timeout: float = Field(
         default=10.0,
         gt=0,
-        description="Seconds allowed for each call, beyond planning_time or twice a "
-        "motion's duration.",
+        description="Seconds allowed for each call, beyond planning_time, and for a motion that "
+        "is overdue and makes no progress.",
     )
+
+    @property
+    def contact_rules(self) -> ContactRules:
+        """The links that may touch obstacles."""
+        return ContactRules(self.base_links or (), self.oversized_links or (), self.touch_links)

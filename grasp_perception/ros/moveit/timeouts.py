@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from action_msgs.msg import GoalStatus, GoalStatusArray
 from rclpy.action import ActionClient
 from rclpy.executors import Executor
 from rclpy.node import Node
+from rclpy.qos import qos_profile_action_status_default
 from rclpy.task import Future
 
 from ...picking.arm import CancelledError, PickError
@@ -44,16 +46,28 @@ class TimeoutSpinner:
             self._executor.spin_once(timeout_sec=POLL_PERIOD_S)
         return True
 
-    def wait_or_raise(self, done: Callable[[], object], problem: str, extra: float = 0.0) -> None:
+    def wait_or_raise(
+        self,
+        done: Callable[[], object],
+        problem: str,
+        extra: float = 0.0,
+        progress: Callable[[], object] = lambda: None,
+    ) -> None:
         """Spin until `done` holds, for at most `timeout` plus `extra` seconds.
 
+        The wait then goes on for as long as the value of `progress` changes within each `timeout`.
         It raises `CancelledError` on a stop request, and `PickError` with `problem` on a timeout.
         """
-        in_time = self.spin_until(lambda: self._cancelled() or done(), self.timeout + extra)
+        start, mark = time.monotonic(), progress()
+        deadline = start + self.timeout + extra
+        while not (self._cancelled() or done()):
+            if mark != (mark := progress()):
+                deadline = max(deadline, time.monotonic() + self.timeout)
+            if time.monotonic() > deadline:
+                raise PickError(f"after {deadline - start:.3g} s, {problem}")
+            self._executor.spin_once(timeout_sec=POLL_PERIOD_S)
         if self._cancelled():
             raise CancelledError("it was told to stop.")
-        if not in_time:
-            raise PickError(f"after {self.timeout + extra:.3g} s, {problem}")
 
 
 class TimedServiceClient:
@@ -107,17 +121,19 @@ class TimedActionClient:
         )
         self._spinner.wait_or_raise(self._client.server_is_ready, problem)
 
-    def call(self, request: Any, duration: float = 0.0) -> Any:
+    def call(
+        self, request: Any, duration: float = 0.0, progress: Callable[[], object] = lambda: None
+    ) -> Any:
         """Send a goal, and return the response with its `status` and `result`.
 
-        The goal may take `duration` seconds more than the timeout. After an error it may still be
-        running, until `stop` is called.
+        The goal may take `duration` seconds more than the timeout, and longer while `progress`
+        changes. After an error it may still be running, until `stop` is called.
         """
         self.wait_for_server()
         self._goal = goal = _Goal(self._client.send_goal_async(request), self._on_cancel)
         no_answer = f"{self._name} has not answered. Read its node's log."
         self._spinner.wait_or_raise(lambda: goal.handle is not None, no_answer)
-        self._spinner.wait_or_raise(goal.ended, no_answer, duration)
+        self._spinner.wait_or_raise(goal.ended, no_answer, duration, progress)
         if goal.result_future is None:
             raise PickError(f"{self._name} refused the goal. Check that its controller is active.")
         return goal.result_future.result()
@@ -133,6 +149,38 @@ class TimedActionClient:
                 return True
             self._on_cancel()
         return False
+
+
+class QueuingActionClient(TimedActionClient):
+    """An action client that sends no goal while the server works on one, whoever sent it.
+
+    move_group's `move_action` needs this. It goes on planning after a cancel request, and a second
+    goal, or a cancel request that comes late, can abort move_group. So never `stop` this client.
+    """
+
+    def __init__(self, spinner: TimeoutSpinner, interface: Any, name: str) -> None:
+        super().__init__(spinner, interface, name)
+        self._is_busy = False
+        topic, qos = f"{self._name}/_action/status", qos_profile_action_status_default
+        spinner.node.create_subscription(GoalStatusArray, topic, self._on_status, qos)
+
+    def wait_until_idle(self, duration: float) -> None:
+        """Wait for the server and for its goals to end, which may take `duration` seconds more."""
+        self.wait_for_server()
+        try:
+            self._spinner.wait_or_raise(
+                lambda: not self._is_busy and (self._goal is None or self._goal.ended()),
+                f"{self._name} is still at work on an earlier goal. Read its node's log.",
+                duration,
+            )
+        except CancelledError:
+            raise
+        except PickError:
+            self._is_busy, self._goal = False, None  # a restarted server never ends its old goals
+            raise
+
+    def _on_status(self, goals: GoalStatusArray) -> None:
+        self._is_busy = any(each.status < GoalStatus.STATUS_SUCCEEDED for each in goals.status_list)
 
 
 class _Goal:

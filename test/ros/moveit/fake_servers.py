@@ -10,16 +10,24 @@ from types import SimpleNamespace
 import numpy as np
 from builtin_interfaces.msg import Duration
 from control_msgs.action import GripperCommand, ParallelGripperCommand
-from geometry_msgs.msg import Point
+from geometry_msgs.msg import Point, Pose, PoseStamped
 from moveit_msgs.action import ExecuteTrajectory, MoveGroup
 from moveit_msgs.msg import (
     AllowedCollisionEntry,
     AllowedCollisionMatrix,
     CollisionObject,
+    ContactInformation,
     MoveItErrorCodes,
     RobotTrajectory,
 )
-from moveit_msgs.srv import ApplyPlanningScene, GetCartesianPath, GetPlanningScene, GetPositionFK
+from moveit_msgs.srv import (
+    ApplyPlanningScene,
+    GetCartesianPath,
+    GetPlanningScene,
+    GetPositionFK,
+    GetPositionIK,
+    GetStateValidity,
+)
 from raycast import Box, Raycaster
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -36,6 +44,7 @@ from grasp_perception.ros.detection import FrameResult
 from grasp_perception.ros.services import create_plan_grasps_service
 from grasp_perception.ros.tf import TfClient
 from grasp_perception.scene.scene import build_scene
+from grasp_perception.scene.transforms import make_pose, pose_quaternion
 
 RAYCASTER = Raycaster(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
 AXES = ["x", "y", "z"]  # the arm is a gantry, and these are its joints
@@ -87,9 +96,10 @@ def spinning(*nodes):
             node.destroy_node()
 
 
-def grasp_at(x, y=0.0, score=0.9):
+def grasp_at(x, y=0.0, score=0.9, object_id=None):
     """Return a grasp that points straight down and closes along y."""
-    return Grasp(score, Rectangle(0, 0, 0, 1, 1), (x, y, 0.02), (1.0, 0.0, 0.0, 0.0), 0.06)
+    pose = (x, y, 0.02), (1.0, 0.0, 0.0, 0.0)
+    return Grasp(score, Rectangle(0, 0, 0, 1, 1), *pose, 0.06, object_id)
 
 
 class FakeDetector(Node):
@@ -116,18 +126,29 @@ class FakeDetector(Node):
         if self.grasps is None:
             return None
         result = replace(self._result, header=header, grasps=self.grasps)
-        return replace(
+        result = replace(
             result,
-            objects=[SimpleNamespace(id=each) for each in self.objects],
-            detect_on=lambda ids: replace(result, grasps=self.objects[ids[0]]),
+            objects=[self._object(*each) for each in self.objects.items()],
         )
+        return replace(result, detect_on=lambda ids: replace(result, grasps=self.objects[ids[0]]))
+
+    def _object(self, object_id, grasps):
+        """Return a cube with 4 cm sides at the first of its grasps, in the optical frame."""
+        position = grasps[0].position if grasps else (0, 0, 0)
+        pose = np.linalg.inv(self._result.from_camera) @ make_pose(position)
+        box = {"center": pose[:3, 3], "orientation": pose_quaternion(pose), "size": (0.04,) * 3}
+        return SimpleNamespace(id=object_id, **box)
 
     def state(self):
         return "the camera is off"
 
 
 class FakeMoveGroup(Node):
-    """A fake move_group. `received` keeps requests by name, and servers named in `hung` hang."""
+    """A fake move_group. `received` keeps requests by name, and servers named in `hung` hang.
+
+    `touching` holds pairs of a link and an object that collide while that object exists. As on
+    Jazzy, a goal that comes while another is being planned has `crashed` it.
+    """
 
     def __init__(self, namespace):
         super().__init__("move_group", namespace=namespace)
@@ -137,7 +158,8 @@ class FakeMoveGroup(Node):
         self.place, self.moving, self.stopped, self.obeys_stop = [0.0, 0.0, 0.6], False, False, True
         self.reaches, self.fraction = lambda goal: True, 1.0
         self.line_code, self.on_motion = MoveItErrorCodes.SUCCESS, lambda: None
-        self.objects, self.unknown = {}, set()
+        self.objects, self.attached, self.unknown, self.touching = {}, {}, set(), set()
+        self.has_solver, self.planning, self.crashed = True, False, False
         self.matrix = AllowedCollisionMatrix(
             entry_names=["link7", "panda_hand"],
             entry_values=[AllowedCollisionEntry(enabled=[bool(i), not i]) for i in range(2)],
@@ -150,6 +172,8 @@ class FakeMoveGroup(Node):
         self.create_service(ApplyPlanningScene, "apply_planning_scene", self._apply)
         self.create_service(GetPlanningScene, "get_planning_scene", self._get)
         self.create_service(GetPositionFK, "compute_fk", self._forward_kinematics)
+        self.create_service(GetPositionIK, "compute_ik", self._inverse_kinematics)
+        self.create_service(GetStateValidity, "check_state_validity", self._validity)
         self.create_subscription(String, "trajectory_execution_event", self._event, 10)
 
     def _record(self, name, request, released=lambda: False):
@@ -169,16 +193,25 @@ class FakeMoveGroup(Node):
         ]
         return RobotTrajectory(joint_trajectory=JointTrajectory(joint_names=AXES, points=points))
 
+    def allows(self, one, other):
+        """Return whether two bodies may touch."""
+        names, rows = self.matrix.entry_names, self.matrix.entry_values
+        if one in names and other in names:
+            return rows[names.index(one)].enabled[names.index(other)]
+        return bool({one, other} & set(self.matrix.default_entry_names))
+
+    def _contacts(self):
+        return [p for p in self.touching if p[1] in self.objects and not self.allows(*p)]
+
     def _plan(self, goal):
-        self._record("plan", goal.request)
-        request = goal.request.request
+        self.crashed, self.planning = self.crashed or self.planning, True
+        self._record("plan", goal.request)  # a cancel request does not end it
+        self.planning, request = False, goal.request.request
         (wanted,) = request.goal_constraints
-        if wanted.joint_constraints:  # it clamps them to their limits, and picks the others itself
-            given = {each.joint_name: each.position for each in wanted.joint_constraints}
-            end = Point(**{axis: float(np.clip(given.get(axis, 0.9), -1, 1)) for axis in AXES})
-        else:
-            end = wanted.position_constraints[0].constraint_region.primitive_poses[0].position
-        if request.group_name in self.unknown or not self.reaches(end):  # it never says which
+        # It clamps joint positions to their limits, and picks the missing ones itself.
+        given = {each.joint_name: each.position for each in wanted.joint_constraints}
+        end = Point(**{axis: float(np.clip(given.get(axis, 0.9), -1, 1)) for axis in AXES})
+        if self._contacts() or not self.reaches(end):  # it never says why
             goal.abort()
             return MoveGroup.Result(error_code=MoveItErrorCodes(val=MoveItErrorCodes.FAILURE))
         goal.succeed()
@@ -195,10 +228,14 @@ class FakeMoveGroup(Node):
         if not request.waypoints:
             response.error_code.val = MoveItErrorCodes.SUCCESS
             return response
-        self._record("line", request)
-        self.allowed = self.matrix
+        if request.avoid_collisions:
+            self._record("line", request)
+            self.allowed = self.matrix
         response.solution = self._trajectory(request.start_state, request.waypoints[0].position)
-        response.fraction, response.error_code.val = self.fraction, self.line_code
+        response.fraction = self.fraction
+        response.error_code.val = (
+            self.line_code if request.avoid_collisions else MoveItErrorCodes.SUCCESS
+        )
         return response
 
     def _execute(self, goal):
@@ -225,20 +262,50 @@ class FakeMoveGroup(Node):
         assert diff.is_diff and diff.robot_state.is_diff
         if diff.allowed_collision_matrix.entry_names:
             self.matrix = diff.allowed_collision_matrix
+        for body in diff.robot_state.attached_collision_objects:
+            if body.object.operation == CollisionObject.ADD:
+                self.attached[body.object.id] = body
+            elif body.object.id in self.attached:  # it stays where it was let go
+                self.objects[body.object.id] = self.attached.pop(body.object.id).object
         for solid in diff.world.collision_objects:
             if solid.operation == CollisionObject.REMOVE:
-                response.success = self.objects.pop(solid.id, None) is not None
+                response.success &= self.objects.pop(solid.id, None) is not None
             else:
                 self.objects[solid.id] = solid
         return response
 
     def _get(self, _, response):
-        response.scene.allowed_collision_matrix = self.matrix
-        response.scene.robot_state.joint_state.name = list({*AXES, FINGER, KNUCKLE} - self.unknown)
+        scene, joints = response.scene, dict(zip(AXES, self.place, strict=True))
+        joints |= dict.fromkeys({FINGER, KNUCKLE} - self.unknown, 0.0)
+        scene.allowed_collision_matrix = self.matrix
+        scene.world.collision_objects = [CollisionObject(id=name) for name in self.objects]
+        scene.robot_state.attached_collision_objects = list(self.attached.values())
+        scene.robot_state.joint_state = JointState(
+            name=list(joints), position=list(joints.values())
+        )
         return response
 
     def _forward_kinematics(self, request, response):
+        here = Pose(position=Point(**dict(zip(AXES, self.place, strict=True))))
         response.fk_link_names = [n for n in request.fk_link_names if n not in self.unknown]
+        response.pose_stamped = [PoseStamped(pose=here) for _ in response.fk_link_names]
+        return response
+
+    def _inverse_kinematics(self, request, response):
+        """Answer a missing solver, a collision and a pose out of reach alike, as MoveIt does."""
+        goal = request.ik_request.pose_stamped.pose.position
+        response.error_code.val = MoveItErrorCodes.NO_IK_SOLUTION
+        if self.has_solver and not self._contacts():
+            response.error_code.val = MoveItErrorCodes.SUCCESS
+            response.solution.joint_state = JointState(name=AXES, position=[goal.x, goal.y, goal.z])
+        return response
+
+    def _validity(self, _, response):
+        response.contacts = [
+            ContactInformation(contact_body_1=one, contact_body_2=other)
+            for one, other in self._contacts()
+        ]
+        response.valid = not response.contacts
         return response
 
 

@@ -1,6 +1,8 @@
 """The pick node as a process, against fake servers with the real types."""
 
+import json
 import re
+import time
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
@@ -10,7 +12,7 @@ import pytest
 pytest.importorskip("moveit_msgs")
 pytest.importorskip("control_msgs")
 
-from moveit_msgs.msg import MoveItErrorCodes, RobotTrajectory
+from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from ros.moveit.fake_servers import (
@@ -26,8 +28,8 @@ from ros.moveit.fake_servers import (
     until,
 )
 from ros_harness import node_command, running
+from std_msgs.msg import String
 from std_srvs.srv import Trigger
-from trajectory_msgs.msg import JointTrajectoryPoint
 
 from grasp_perception.picking.arm import PickError
 from grasp_perception.ros.moveit.arm import _check_end
@@ -95,15 +97,19 @@ def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
         (True, "panda_link8")
     ] * 2
 
-    assert set(moveit.objects) == {"pick_floor", "pick_support", "pick_tote"}
-    assert len(moveit.objects["pick_tote"].primitives) == 5
+    assert set(moveit.objects) == {"pick_floor", "pick_support", "pick_tote", "pick_tote_floor"}
+    assert len(moveit.objects["pick_tote"].primitives) == 4
     (table,) = decode_boxes(moveit.objects["pick_support"])
     assert table.pose[2, 2:] == pytest.approx((1, -0.005 - table.size[2] / 2), abs=0.001)
     names, rows = moveit.allowed.entry_names, [row.enabled for row in moveit.allowed.entry_values]
     assert np.array_equal(rows, np.transpose(rows))
     assert {frozenset((names[a], names[b])) for a, b in np.argwhere(rows)} == {
         frozenset(("link7", "panda_hand")),
-        *(frozenset(("pick_target", f"panda_{x}")) for x in ("hand", "leftfinger", "rightfinger")),
+        *(
+            frozenset((link, body))
+            for link in ("panda_link0", "panda_link1")
+            for body in (*moveit.objects, "pick_keep_out")
+        ),
     }
 
 
@@ -146,7 +152,7 @@ def test_the_target_parameter_chooses_what_to_pick_within_the_tote(cell):
 def test_an_unforeseen_error_fails_one_call_and_not_the_node(cell):
     with cell() as robot:
         rows, robot.moveit.matrix.entry_values = robot.moveit.matrix.entry_values, []
-        assert robot.call().message.startswith("failed: IndexError")
+        assert robot.call().message.startswith("failed: ValueError")
         robot.moveit.matrix.entry_values = rows
         assert robot.call().message.startswith("planned")
 
@@ -191,7 +197,7 @@ def test_an_impossible_pick_moves_nothing(cell):
 
 def test_an_aborted_motion_fails_and_a_gripper_needs_no_joint_states(cell):
     with cell(execute=True, silent=True) as robot:
-        robot.moveit.on_motion = lambda: setattr(robot.moveit, "place", [9.0, 9.0, 9.0])
+        robot.moveit.on_motion = lambda: setattr(robot.moveit, "place", [0.9, 0.9, 0.9])
         assert robot.call().message.startswith("failed: the motion ended with CONTROL_FAILED")
         assert len(robot.moveit.received["execute"]) == 1
 
@@ -202,16 +208,13 @@ def test_an_aborted_motion_fails_and_a_gripper_needs_no_joint_states(cell):
 def test_joint_goals_are_met_exactly_or_refused_and_old_surfaces_are_removed(cell):
     joints = {"arm_joints": "x y z", "view_joints": "0 0.1 0.7", "drop_joints": "0 1.5 0.4"}
     with cell(execute=True, add_support=False, **joints) as robot:
-        robot.moveit.objects["pick_floor"] = None
+        robot.moveit.objects["pick_floor"] = CollisionObject()
         assert "would take y to 1.000 and not 1.500" in robot.call().message
         assert robot.moveit.visited == [[0, 0.1, 0.7]]
         assert "pick_floor" not in robot.moveit.objects
 
-    motion = RobotTrajectory()
-    motion.joint_trajectory.joint_names = ["x", "y"]
-    motion.joint_trajectory.points = [JointTrajectoryPoint(positions=[0.0, 0.9])]
     with pytest.raises(PickError, match="arm_joints must name the group's joints: x, y"):
-        _check_end(motion, {"x": 0.0, "why": 0.5})
+        _check_end({"x": 0.0, "y": 0.9}, {"x": 0.0, "why": 0.5})
 
 
 def call_until(robot, words):
@@ -257,6 +260,64 @@ def test_stop_and_ctrl_c_each_end_the_motion(cell):
             assert not robot.moveit.moving
         assert len(robot.moveit.received["execute"]) == 2
         assert not robot.moveit.visited
+
+
+def test_a_stop_while_planning_does_not_crash_move_group(cell):
+    with cell(planning_time=8) as robot:
+        robot.moveit.hung = {"plan"}
+        first = robot.call_async()
+        until(lambda: robot.moveit.planning)
+        robot.call("stop")
+        assert answer(first).message == "cancelled: it was told to stop."
+        second = robot.call_async()
+        time.sleep(1)
+        robot.moveit.hung = set()
+        assert answer(second).message.startswith("planned")
+        assert not robot.moveit.crashed
+
+
+def test_what_blocks_every_plan_is_named_and_leftovers_are_removed(cell):
+    with cell("panda") as robot:
+        moveit = robot.moveit
+        moveit.objects = {name: CollisionObject() for name in ("pick_tote", "pick_me", "wall")}
+        moveit.touching = {("panda_link1", "pick_floor"), ("panda_link4", "pick_tote")}
+        assert robot.call().message.startswith("planned")
+        assert set(moveit.objects) == {"pick_floor", "pick_support", "pick_me", "wall"}
+
+        moveit.touching = {("panda_link4", "wall")}
+        assert (
+            "failed: the arm starts in collision: panda_link4 touches wall" in robot.call().message
+        )
+        moveit.touching, moveit.has_solver = set(), False
+        assert "failed: the arm has no inverse kinematics" in robot.call().message
+        assert len(moveit.received["plan"]) == 1
+
+
+def test_objects_are_obstacles_and_one_is_attached_and_then_set_down(cell):
+    with cell(execute=True) as robot:
+        moveit, detector, results = robot.moveit, robot.detector, []
+        detector.create_subscription(String, "pick/result", results.append, 10)
+        detector.objects = {3: [grasp_at(0.1, object_id=3)], 4: [grasp_at(0.3, object_id=4)]}
+        detector.grasps = detector.objects[3]
+        assert robot.call().message == "picked: the hand keeps hold of it"
+        assert set(moveit.objects) == {"pick_floor", "pick_support", "pick_object_4"}
+        assert not moveit.allows("panda_hand", "pick_object_4")
+        (load,) = decode_boxes(moveit.attached["pick_load"].object)
+        assert load.size == pytest.approx((0.04,) * 3, abs=0.002)
+        assert load.pose[:3, 3] == pytest.approx((0, 0, 0.1034), abs=0.002)
+
+        client = detector.create_client(SetParameters, "pick/set_parameters")
+        change = [Parameter("place_at", value="0.2 0.4 0.1").to_parameter_msg()]
+        assert answer(ask(client, SetParameters.Request(parameters=change))).results[0].successful
+        response = robot.call()
+        assert (response.success, response.message[:7]) == (True, "placed:")
+        assert moveit.visited[-2] == pytest.approx((0.2, 0.4, 0.122 + 0.1034), abs=0.002)
+        assert not moveit.attached
+        assert "pick_load" not in moveit.objects
+        result = json.loads(
+            until(lambda: results and "placed" in results[-1].data and results[-1].data)
+        )
+    assert set(result["seconds"]) == {"detect", "plan", "move", "grip"}
 
 
 def test_camera_pose_is_published_and_hovering_ends_above_the_grasp(cell):

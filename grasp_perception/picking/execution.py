@@ -1,0 +1,122 @@
+"""The execution of planned paths, with the state that an interrupted cycle leaves behind."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ..utils.arrays import Array
+from .arm import Arm, CancelledError, Joints, Trajectory
+from .motions import Line, swing
+
+MIN_CLOSING_M = 0.001  # fingers that moved less than this did not close
+MAX_HOLD_OPENING_CHANGE_M = 0.005  # fingers that have parted by more than this have let go
+PROGRESS_STEP_RAD = 0.002  # more than the noise of a joint at rest
+PHASES = "detect", "plan", "move", "grip"
+
+
+class Stopwatch:
+    """The seconds that a cycle spends in each phase. What no other phase claims is planning."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self.restart()
+
+    def restart(self) -> None:
+        """Start a new cycle."""
+        self._start, self._seconds = self._clock(), dict.fromkeys(PHASES, 0.0)
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Count the block's time toward a phase."""
+        start = self._clock()
+        try:
+            yield
+        finally:
+            self._seconds[name] += self._clock() - start
+
+    def seconds(self) -> dict[str, float]:
+        """Return the time of each phase so far."""
+        rest = self._clock() - self._start - sum(self._seconds.values())
+        return {name: round(s, 3) for name, s in (self._seconds | {"plan": rest}).items()}
+
+
+class MotionProgress:
+    """A count of the small steps that an arm has made along a path."""
+
+    def __init__(self, path: Trajectory) -> None:
+        self._names, self._steps = path.end.keys(), 0
+        self._mark: Joints = {}
+        # An arm that shakes in place must run out of steps.
+        self._most = len(self._names) * (path.max_joint_travel / PROGRESS_STEP_RAD + 1)
+
+    def update(self, measured: Joints) -> int:
+        """Return the count, after a reading of any of the robot's joints."""
+        now = {name: measured[name] for name in self._names if name in measured}
+        moved = now.keys() != self._mark.keys() or swing(self._mark, now) > PROGRESS_STEP_RAD
+        if moved and self._steps < self._most:
+            self._mark, self._steps = now, self._steps + 1
+        return self._steps
+
+
+class Executor:
+    """Moves an arm and its fingers, and starts nothing once `cancelled` returns true.
+
+    `way_out` holds the link's poses that lead straight out from where the hand is now. It is empty
+    while the hand is in the clear.
+    """
+
+    def __init__(
+        self, arm: Arm, min_hold: float, cancelled: Callable[[], bool], stopwatch: Stopwatch
+    ) -> None:
+        self._arm, self._min_hold, self._cancelled = arm, min_hold, cancelled
+        self._phase = stopwatch.phase
+        self.way_out: list[Array] = []
+        self._max_hold_opening: float | None = None  # set while the hand may hold something
+
+    def move(self, path: Trajectory) -> None:
+        """Follow a path."""
+        self.raise_if_cancelled()
+        with self._phase("move"):
+            self._arm.execute(path)
+
+    def enter(self, lines: Sequence[Line]) -> None:
+        """Follow straight lines, and remember the way back."""
+        for line in lines:
+            self.way_out.insert(0, line.start)
+            self.move(line.path)
+
+    def leave(self, lines: Sequence[Line]) -> None:
+        """Follow straight lines into the clear."""
+        self.way_out = [line.goal for line in lines]
+        for line in lines:
+            self.move(line.path)
+            del self.way_out[0]
+
+    def open(self, width: float) -> None:
+        """Open the fingers to `width` metres."""
+        self.raise_if_cancelled()
+        with self._phase("grip"):
+            self._arm.open(width)
+        self._max_hold_opening = None
+
+    def close(self, departure: Sequence[Line]) -> None:
+        """Close the fingers. From then on, the way out is `departure`."""
+        self.raise_if_cancelled()
+        with self._phase("grip"):
+            self._max_hold_opening = self._arm.opening() - MIN_CLOSING_M
+            self.way_out = [line.goal for line in departure]
+            self._arm.close()
+            self._max_hold_opening = min(
+                self._max_hold_opening, self._arm.opening() + MAX_HOLD_OPENING_CHANGE_M
+            )
+
+    def is_holding(self) -> bool:
+        """Return whether the fingers' opening shows an object between them."""
+        if self._max_hold_opening is None:
+            return False
+        with self._phase("grip"):
+            return self._min_hold <= self._arm.opening() < self._max_hold_opening
+
+    def raise_if_cancelled(self) -> None:
+        """Raise `CancelledError` if the user asked to stop."""
+        if self._cancelled():
+            raise CancelledError("it was told to stop.")
