@@ -33,6 +33,8 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <!-- cell.launch.py also needs MoveIt and its demo Panda. See docs/cell.md. -->
+
   <!-- The Python libraries come from requirements-minimal.txt or requirements.txt, into a virtual
        environment: Ubuntu 24.04 packages no torch, and rosdep has no key for safetensors. -->
   <exec_depend>python3-venv</exec_depend>

@@ -33,6 +33,7 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*.*")),
         (f"share/{NAME}/config/cameras", glob("config/cameras/*.yaml")),
+        (f"share/{NAME}/config/cells", glob("config/cells/*.yaml")),
         (f"share/{NAME}/config/robots", glob("config/robots/*.yaml")),
     ],
     install_requires=requirements("requirements.txt"),
@@ -40,9 +41,11 @@ setup(
     entry_points={
         "console_scripts": [
             f"{NAME} = {NAME}.cli.main:main",
+            f"cell = {NAME}.ros.cell_node:main",
             f"detector = {NAME}.ros.detector_node:main",
             f"pick = {NAME}.ros.pick_node:main",
             f"replay = {NAME}.ros.replay_node:main",
+            f"trials = {NAME}.ros.trials_node:main",
         ]
     },
 )

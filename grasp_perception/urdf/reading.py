@@ -36,7 +36,7 @@ class UrdfHand:
         joint: str | None = None,
         packages: Sequence[Path] = (),
     ) -> None:
-        self._urdf = _read_urdf(path)
+        self._urdf = parse_urdf(path.read_bytes(), path.name)
         self._joint_above = {each.child: each for each in self._urdf.robot.joints}
         self.joint, self.limits = self._driving_joint(joint)
         driven = {
@@ -57,9 +57,11 @@ class UrdfHand:
             raise GraspError(
                 f"no link {self.link} is fixed to the hand. Give --link one of {', '.join(rigid)}."
             )
-        folders = _package_folders(path, packages)
+        folders = package_folders(path, packages)
         self._triangles = {
-            name: np.concatenate([_triangles(each, path.parent, folders) for each in collisions])
+            name: np.concatenate(
+                [collision_triangles(each, path.parent, folders) for each in collisions]
+            )
             for name in self._below({base, self.link})
             if (collisions := self._urdf.link_map[name].collisions)
         }
@@ -119,14 +121,14 @@ class UrdfHand:
         return self._body(joint.parent) if joint and joint.type == "fixed" else link
 
 
-def _read_urdf(path: Path) -> yourdfpy.URDF:
+def parse_urdf(text: bytes, file_name: str) -> yourdfpy.URDF:
     """Return the links and joints. No mesh is loaded, since only the hand's need to exist."""
     try:
-        root = ElementTree.fromstring(path.read_bytes())
+        root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise GraspError(f"it is not XML ({error}). Give a URDF file.") from error
     if b"${" in (plain := ElementTree.tostring(root)) or any("xacro" in e.tag for e in root.iter()):
-        raise GraspError(f"it is xacro. Run `xacro {path.name} > hand.urdf`, and give that file.")
+        raise GraspError(f"it is xacro. Run `xacro {file_name} > hand.urdf`, and give that file.")
     if root.tag != "robot":
         raise GraspError(f"it holds <{root.tag}> and not <robot>. Give a URDF file.")
     try:
@@ -150,7 +152,7 @@ def _follow_the_leader(joint: yourdfpy.Joint, urdf: yourdfpy.URDF) -> None:
         _follow_the_leader(joint, urdf)
 
 
-def _package_folders(urdf: Path, given: Sequence[Path]) -> list[Path]:
+def package_folders(urdf: Path, given: Sequence[Path]) -> list[Path]:
     """Return the folders that may be a package or hold one, in the order to search them."""
     listed = [
         Path(each) for name in SEARCH_PATHS for each in os.getenv(name, "").split(":") if each
@@ -172,7 +174,9 @@ def _find_mesh(name: str, beside: Path, folders: Sequence[Path]) -> Path:
     raise GraspError(f"the mesh {name} is missing. {remedy}")
 
 
-def _triangles(collision: yourdfpy.Collision, beside: Path, folders: Sequence[Path]) -> Array:
+def collision_triangles(
+    collision: yourdfpy.Collision, beside: Path, folders: Sequence[Path]
+) -> Array:
     """Return the surface (N, 3, 3) of a collision element, in its link's frame."""
     shape = collision.geometry
     if shape.box:

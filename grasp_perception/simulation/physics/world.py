@@ -47,7 +47,7 @@ class World:
         distractors: int = 0,
     ) -> None:
         self.gripper, self.layout = gripper, layout
-        spec = _empty_spec()
+        spec = empty_spec()
         inside, yaw = random.uniform((0.36, 0.28, 0.06), (0.5, 0.38, 0.16)), random.uniform(0, 3.2)
         clear_radius = math.hypot(*inside[:2]) / 2 + 0.08 if layout == "bin" else 0.27
         if layout == "shelf":
@@ -61,10 +61,10 @@ class World:
             fixtures += [random_tote(random, inside, yaw)] if layout == "bin" else []
         fixtures += [random_distractor(random) for _ in range(distractors)]
         for fixture in fixtures:
-            _add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
+            add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
         add_lights(spec)
         add_hand(spec, gripper)
-        bodies = [_add_object(spec, family(random), random) for family in families]
+        bodies = [add_object(spec, family(random), random) for family in families]
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}
@@ -196,7 +196,7 @@ class World:
             self.detect_contacts()
 
 
-def _empty_spec() -> mujoco.MjSpec:
+def empty_spec() -> mujoco.MjSpec:
     """Return a model with no bodies, and solver options that hold a gripped object firmly."""
     spec = mujoco.MjSpec()
     spec.memory = 64 << 20
@@ -212,19 +212,19 @@ def _empty_spec() -> mujoco.MjSpec:
     return spec
 
 
-def _add_object(spec: mujoco.MjSpec, parts: list[Part], random: Generator) -> mujoco.MjsBody:
+def add_object(spec: mujoco.MjSpec, parts: list[Part], random: Generator) -> mujoco.MjsBody:
     """Add a free body with a random density, far from the scene until it is placed."""
     body = spec.worldbody.add_body(pos=(20 + len(spec.bodies), 0, 0))
     body.add_freejoint()
     materials = [add_material(spec, random, fixed=False) for _ in range(1 + (len(parts) < 7))]
-    _add_parts(spec, body, parts, materials)
+    add_parts(spec, body, parts, materials)
     density = random.uniform(300, 1500)
     for geom in body.geoms:
         geom.density = density
     return body
 
 
-def _add_parts(
+def add_parts(
     spec: mujoco.MjSpec, body: mujoco.MjsBody, parts: list[Part], materials: list[str]
 ) -> None:
     for index, part in enumerate(parts):

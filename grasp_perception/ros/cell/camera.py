@@ -1,0 +1,102 @@
+"""The cell's camera: its images, its pose in TF, and the true names of the objects in view."""
+
+from contextlib import ExitStack
+from typing import Any
+
+import cv2
+import numpy as np
+from geometry_msgs.msg import Transform, TransformStamped, Vector3
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
+
+from ...data.folder import depth_to_millimetres
+from ...simulation.physics.cell.cell import Cell
+from ...simulation.physics.rendering import RenderedFrame, Renderer
+from ...utils.arrays import Array
+from ..conversions import encode_camera_info, encode_image, encode_pose
+from ..moveit.conversions import LATCHED_QOS
+from ..replay import CAMERA_INFO_TOPIC, COLOR_TOPIC, DEPTH_TOPIC, OPTICAL_FRAME
+from ..runtime import create_plain_publisher
+
+WORLD_FRAME = "world"  # MoveIt's demo robots hang from this frame
+
+
+class CellCamera:
+    """Publishes a cell's frames on the detector's default topics. It renders only after a change.
+
+    It also stands in for an object detector, and gives each object the name of its shape.
+    """
+
+    def __init__(self, node: Node, cell: Cell) -> None:
+        self._node, self._cleanup = node, ExitStack()
+        self._open(cell)
+        topics = (
+            (Detection2DArray, "grasp_detector/detections"),
+            (CameraInfo, CAMERA_INFO_TOPIC),
+            (Image, COLOR_TOPIC),
+            (Image, DEPTH_TOPIC),
+        )
+        self._publishers = [create_plain_publisher(node, *topic, 2) for topic in topics]
+        base = cell.robot.base_frame
+        pose = np.linalg.inv(cell.scene.base_pose) @ self._renderer.camera_pose(cell.camera)
+        transforms = [_transform(base, OPTICAL_FRAME, pose)]
+        transforms += [_transform(WORLD_FRAME, base, np.eye(4))] * (base != WORLD_FRAME)
+        static = node.create_publisher(TFMessage, "/tf_static", LATCHED_QOS)
+        static.publish(TFMessage(transforms=transforms))
+
+    def publish(self, cell: Cell) -> None:
+        """Publish what the camera sees now, if anyone listens."""
+        if not any(each.get_subscription_count() for each in self._publishers):
+            return
+        if cell is not self._cell:
+            self._open(cell)
+        stamp = self._node.get_clock().now().to_msg()
+        if cell.steps != self._steps:
+            view = self._renderer.render(cell.camera, cell.random)
+            self._steps, self._messages = cell.steps, _encode(view, cell)
+        for publisher, message in zip(self._publishers, self._messages, strict=True):
+            message.header.stamp = stamp
+            publisher.publish(message)
+
+    def close(self) -> None:
+        """Free the renderer."""
+        self._cleanup.close()
+
+    def _open(self, cell: Cell) -> None:
+        self.close()
+        self._cell, self._steps = cell, -1
+        self._renderer = self._cleanup.enter_context(Renderer(cell.scene))
+
+
+def _encode(view: RenderedFrame, cell: Cell) -> list[Any]:
+    """Return the messages of a view: its names, its calibration, its color and its depth."""
+    frame, header = view.frame, Header(frame_id=OPTICAL_FRAME)
+    assert frame.camera and frame.depth is not None
+    names = Detection2DArray(header=header)
+    for body in cell.scene.objects:
+        left, top, width, height = cv2.boundingRect((view.segmentation == body).view(np.uint8))
+        if width:
+            result, box = ObjectHypothesisWithPose(), Detection2D(header=header)
+            result.hypothesis.class_id, result.hypothesis.score = cell.scene.families[body], 1.0
+            box.results, center = [result], box.bbox.center.position
+            center.x, center.y = left + (width - 1) / 2, top + (height - 1) / 2
+            box.bbox.size_x, box.bbox.size_y = float(width), float(height)
+            names.detections.append(box)
+    return [
+        names,
+        encode_camera_info(frame.camera, header),
+        encode_image(frame.color, "rgb8", header),
+        encode_image(depth_to_millimetres(frame.depth), "16UC1", header),
+    ]
+
+
+def _transform(parent: str, child: str, pose: Array) -> TransformStamped:
+    x, y, z = pose[:3, 3].tolist()
+    rotation = encode_pose(pose).orientation
+    transform = Transform(translation=Vector3(x=x, y=y, z=z), rotation=rotation)
+    return TransformStamped(
+        header=Header(frame_id=parent), child_frame_id=child, transform=transform
+    )

@@ -1,0 +1,57 @@
+"""The cell's furniture and objects, as they truly are, for RViz."""
+
+import mujoco
+import numpy as np
+from geometry_msgs.msg import Point, Vector3
+from rclpy.node import Node
+from std_msgs.msg import ColorRGBA, Header
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ...simulation.physics.cell.cell import Cell
+from ..conversions import encode_pose
+
+_GEOM = mujoco.mjtGeom
+# A marker's type, and the matrix from a geom's half sizes to its own. Capsules become cylinders.
+_SHAPES = {
+    _GEOM.mjGEOM_BOX: (Marker.CUBE, np.eye(3)),
+    _GEOM.mjGEOM_ELLIPSOID: (Marker.SPHERE, np.eye(3)),
+    _GEOM.mjGEOM_CYLINDER: (Marker.CYLINDER, np.array([[1, 0, 0], [1, 0, 0], [0, 1, 0]])),
+    _GEOM.mjGEOM_CAPSULE: (Marker.CYLINDER, np.array([[1, 0, 0], [1, 0, 0], [0.6, 1, 0]])),
+}
+
+
+class CellMarkers:
+    """Publishes `~/markers` while anyone listens. RViz draws the robot itself, from its URDF."""
+
+    def __init__(self, node: Node) -> None:
+        self._publisher = node.create_publisher(MarkerArray, "~/markers", 1)
+
+    def publish(self, cell: Cell) -> None:
+        """Publish a marker for each part of the furniture and of the objects that remain."""
+        if self._publisher.get_subscription_count():
+            geoms = np.flatnonzero(cell.scene.model.geom_group == 0).tolist()
+            markers = [Marker(action=Marker.DELETEALL), *(_marker(cell, geom) for geom in geoms)]
+            self._publisher.publish(MarkerArray(markers=markers))
+
+
+def _marker(cell: Cell, geom: int) -> Marker:
+    model, data, pose = cell.scene.model, cell.scene.data, np.eye(4)
+    pose[:3, :3], pose[:3, 3] = data.geom_xmat[geom].reshape(3, 3), data.geom_xpos[geom]
+    red, green, blue, _ = model.mat_rgba[model.geom_matid[geom]].tolist()
+    marker = Marker(
+        header=Header(frame_id=cell.robot.base_frame),
+        ns="objects" if model.geom_bodyid[geom] else "furniture",
+        id=geom,
+        pose=encode_pose(np.linalg.inv(cell.scene.base_pose) @ pose),
+        color=ColorRGBA(r=red, g=green, b=blue, a=1.0),
+    )
+    if shape := _SHAPES.get(_GEOM(model.geom_type[geom])):
+        marker.type, (x, y, z) = shape[0], (2 * shape[1] @ model.geom_size[geom]).tolist()
+        marker.scale = Vector3(x=x, y=y, z=z)
+        return marker
+    mesh = model.geom_dataid[geom]
+    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    marker.type, marker.scale = Marker.TRIANGLE_LIST, Vector3(x=1.0, y=1.0, z=1.0)
+    marker.points = [Point(x=x, y=y, z=z) for x, y, z in vertices[faces.ravel()].tolist()]
+    return marker

@@ -1,0 +1,101 @@
+"""The `cell` node: a simulated robot and camera behind their usual topics and actions."""
+
+import json
+import time
+
+from pydantic import Field
+from sensor_msgs.msg import JointState
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+
+from ...picking.hands import load_hand_kinematics
+from ...settings import BaseSettings
+from ...simulation.physics.cell.cell import Cell
+from ...simulation.physics.cell.robot import Robot
+from ...simulation.physics.cell.settings import CellSettings
+from ..moveit.settings import RobotSettings
+from ..parameters import LiveSettings, declare_settings
+from ..runtime import LoggingNode, create_plain_publisher
+from .actions import ArmAction, GripperAction
+from .camera import CellCamera
+from .markers import CellMarkers
+
+PERIOD_S = 0.04  # between joint states. The physics runs for at most this long at a time.
+
+
+class CellNodeSettings(BaseSettings):
+    """The parameters of the cell node that are its own."""
+
+    robot_description: str = Field(default="", description="The robot's URDF, as text.")
+    arm_action: str = Field(
+        default="panda_arm_controller/follow_joint_trajectory", description="The arm's action."
+    )
+    real_time: bool = Field(
+        default=True, description="If false, motions run as fast as they can be computed."
+    )
+    rate: float = Field(default=5.0, ge=0.01, le=60, description="Camera frames per second.")
+
+
+class CellNode(LoggingNode):
+    """A simulated cell. A change of `seed`, `objects` or `shapes` starts it again.
+
+    Everything runs on the spinning thread, and is stamped by the node's clock.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("cell")
+        self._settings = own = declare_settings(self, CellNodeSettings)
+        names = declare_settings(self, RobotSettings)
+        hand = load_hand_kinematics(names.gripper, names)
+        robot = Robot(own.robot_description, names.base_frame, hand)
+        scene = declare_settings(self, CellSettings, writable=["seed", "objects", "shapes"])
+        self._cell = cell = LiveSettings(self, scene, lambda settings: Cell(robot, settings))
+        self._actions = (
+            ArmAction(self, own.arm_action, lambda: cell.current),
+            GripperAction(self, names.gripper_action, lambda: cell.current),
+        )
+        self._joint_states = create_plain_publisher(self, JointState, "joint_states", 10)
+        self._camera, self._markers = CellCamera(self, cell.current), CellMarkers(self)
+        self._cleanup.callback(self._camera.close)
+        self._last_tick, self._time_owed = time.monotonic(), 0.0
+        self.create_timer(PERIOD_S, self._tick)
+        self.create_timer(1 / own.rate, self._show)
+        self.create_service(Trigger, "~/report", self._on_report)
+        self.get_logger().info(f"ready: {len(cell.current.scene.objects)} objects")
+
+    def _tick(self) -> None:
+        """Run the physics, publish the joints, and answer the goals that have ended."""
+        cell, now = self._cell.current, time.monotonic()
+        # After a delay, the arm catches up only a little, or it would jump.
+        self._time_owed = min(self._time_owed + now - self._last_tick, 4 * PERIOD_S)
+        self._last_tick = now
+        while not cell.at_rest and time.monotonic() - now < PERIOD_S:
+            if self._settings.real_time and self._time_owed <= 0:
+                break
+            self._time_owed -= cell.advance()
+        if cell.at_rest:
+            self._time_owed = 0
+        data, joints = cell.scene.data, cell.robot.joints
+        state = JointState(
+            header=Header(stamp=self.get_clock().now().to_msg()),
+            name=joints,
+            position=data.qpos[: len(joints)].tolist(),
+            velocity=data.qvel[: len(joints)].tolist(),
+        )
+        self._joint_states.publish(state)
+        for action in self._actions:
+            action.answer_if_ended()
+
+    def _show(self) -> None:
+        """Publish a frame and the markers. A motion that is not in real time is not shown."""
+        cell = self._cell.current
+        if cell.at_rest or self._settings.real_time:
+            self._camera.publish(cell)
+            self._markers.publish(cell)
+
+    def _on_report(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
+        cell = self._cell.current
+        while not (cell.busy or cell.at_rest):  # a falling object has no fate yet
+            cell.advance()
+        report = cell.report() | {"simulating": sum(each.busy_s for each in self._actions)}
+        return Trigger.Response(success=True, message=json.dumps(report))

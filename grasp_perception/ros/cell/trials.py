@@ -1,0 +1,141 @@
+"""The `trials` node, which refills the cell, calls the pick node, and judges what it did."""
+
+import json
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from rcl_interfaces.srv import SetParametersAtomically
+from rclpy.parameter import Parameter
+from std_msgs.msg import String
+from std_srvs.srv import Trigger
+
+from ...errors import GraspError
+from ...evaluation import cell_trials
+from ...picking.settings import NumberList
+from ...settings import BaseSettings, UserPath
+from ..moveit.timeouts import TimedServiceClient, TimeoutSpinner
+from ..parameters import declare_settings
+from ..runtime import LoggingNode, SafeExecutor
+
+TRIAL_TIMEOUT_S = 900.0
+
+
+class TrialSettings(BaseSettings):
+    """The trials node's parameters."""
+
+    trials: int = Field(default=20, ge=0, description="How many scenes to run, one for each seed.")
+    seed: int = Field(default=0, ge=0, description="The first scene's seed.")
+    results: UserPath | None = Field(
+        default=None, description="A file that gets a line for each trial. Its seeds are skipped."
+    )
+    place_at: NumberList | None = Field(
+        default=None,
+        min_length=3,
+        description="The pick node's place_at. If set, a trial asks for one object by its name.",
+    )
+
+
+class TrialsNode(LoggingNode):
+    """Runs one trial after another. `quitting` returns true once the program should end."""
+
+    def __init__(self, quitting: Callable[[], bool]) -> None:
+        super().__init__("trials")
+        self._settings = declare_settings(self, TrialSettings)
+        self._spinner = spinner = TimeoutSpinner(
+            self, SafeExecutor(self), quitting, TRIAL_TIMEOUT_S
+        )
+        names = "cell/report", "pick/pick", "pick/clear", "grasp_detector/detect"
+        self._triggers = {name: TimedServiceClient(spinner, Trigger, name) for name in names}
+        self._setters = {
+            node: TimedServiceClient(
+                spinner, SetParametersAtomically, f"{node}/set_parameters_atomically"
+            )
+            for node in ("cell", "pick")
+        }
+        self._cycles: list[dict[str, Any]] = []
+        self.create_subscription(
+            String, "pick/result", lambda text: self._cycles.append(json.loads(text.data)), 100
+        )
+
+    def run(self) -> None:
+        """Run the trials that the results file lacks, and log the summary of all."""
+        settings, path = self._settings, self._settings.results
+        seeds = range(settings.seed, settings.seed + settings.trials)
+        trials = cell_trials.read_trials(path) if path else []
+        if any(("target" in trial) != bool(settings.place_at) for trial in trials):
+            raise GraspError(f"{path} holds trials of another task. Give another results file.")
+        for seed in sorted(set(seeds) - {trial["seed"] for trial in trials}):
+            trials.append(trial := self._run_trial(seed))
+            if path:
+                cell_trials.append_trial(path, trial)
+            self.get_logger().info("seed {seed}: {done} of {of}. {answer}".format(**trial))
+        self.get_logger().info(cell_trials.summarize_trials(trials))
+
+    def _run_trial(self, seed: int) -> dict[str, Any]:
+        """Return the record of one trial."""
+        self._set("cell", seed=seed)
+        spot, name, before = self._settings.place_at, "", self._report()
+        if spot:
+            name = cell_trials.choose_target(before["objects"], seed)
+            self._set("pick", target=name)
+        self._call("grasp_detector/detect")  # so that its start-up is not timed
+        self._cycles.clear()
+        cpu, start = _cpu_seconds(), time.monotonic()
+        answer = self._call("pick/pick" if spot else "pick/clear")
+        elapsed, cpu = time.monotonic() - start, _cpu_seconds() - cpu
+        report = self._report()
+        objects = report["objects"]
+        verdict = (
+            cell_trials.judge_placing(objects, name, spot)
+            if spot
+            else cell_trials.judge_clearing(objects)
+        )
+        # A motion counts with its simulated duration, and not with the time that simulating took.
+        seconds = {
+            part: sum(cycle["seconds"].get(part, 0) for cycle in self._cycles)
+            for part in ("detect", "plan")
+        }
+        simulating = report["simulating"] - before["simulating"]
+        seconds["wait"] = max(elapsed - simulating - sum(seconds.values()), 0)
+        return {
+            "seed": seed,
+            **verdict,
+            "answer": answer,
+            "cycles": Counter(cycle["status"] for cycle in self._cycles),
+            "touches": report["touches"],
+            "seconds": {part: round(s, 2) for part, s in (report["seconds"] | seconds).items()},
+            "cpu": {program: round(s, 2) for program, s in cpu.items()},
+        }
+
+    def _call(self, service: str) -> str:
+        return self._triggers[service].call(Trigger.Request()).message
+
+    def _report(self) -> dict[str, Any]:
+        return json.loads(self._call("cell/report"))
+
+    def _set(self, node: str, **values: Any) -> None:
+        changes = [Parameter(name, value=v).to_parameter_msg() for name, v in values.items()]
+        result = (
+            self._setters[node].call(SetParametersAtomically.Request(parameters=changes)).result
+        )
+        if not result.successful:
+            raise GraspError(f"{node} refused {values}: {result.reason}")
+
+
+def _cpu_seconds() -> Counter[str]:
+    """Return the CPU time so far of each program that was launched beside this one, by name."""
+    seconds: dict[str, Any] = Counter()
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            name, _, rest = path.read_text().partition("(")[2].rpartition(")")
+        except OSError:  # it has ended
+            continue
+        fields = rest.split()
+        if int(fields[1]) == os.getppid():
+            seconds[name] += (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return Counter(seconds)

@@ -1,0 +1,29 @@
+"""The entry point of the simulated cell's trials. It catches Ctrl-C before the slow imports."""
+
+import sys
+
+from .signals import exit_on_interrupt, stop_requested
+
+
+def main() -> int:
+    """Run the trials. Return the exit status: 0, or 2 after a user's mistake."""
+    with exit_on_interrupt():
+        from ..errors import GraspError, run_with_exit_status
+        from ..picking.arm import CancelledError, PickError
+        from .cell.trials import TrialsNode
+        from .runtime import ros_session
+
+    def run() -> None:
+        try:
+            with ros_session(lambda: TrialsNode(stop_requested)) as node:
+                node.run()
+        except CancelledError:
+            return
+        except PickError as error:  # a call has timed out
+            raise GraspError(str(error)) from error
+
+    return run_with_exit_status(run)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

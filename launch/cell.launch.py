@@ -1,0 +1,110 @@
+"""Launch a simulated Panda with MoveIt, the detector and the pick node, and let it work.
+
+It takes pick.launch.py's arguments too.
+"""
+
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+from moveit_configs_utils import MoveItConfigsBuilder
+
+from grasp_perception.utils.text import read_yaml
+
+CONFIG = Path(get_package_share_directory("grasp_perception")) / "config"
+TASKS = {path.stem: path for path in (CONFIG / "cells").glob("*.yaml")}
+ARGUMENTS = {
+    "task": ("tote", "tote to empty totes, or shelf to move named objects to a stand."),
+    "trials": ("20", "How many scenes to run. With 0, the cell waits for your own calls."),
+    "seed": ("0", "The first scene's seed."),
+    "shapes": ("held_out", "held_out or training."),
+    "results": ("", "A file that gets a line for each trial. A second run goes on from there."),
+    "real_time": ("true", "false to move as fast as the physics can be computed."),
+    "rate": ("2", "Camera frames per second."),
+    "speed": ("0.8", "The fraction of the robot's top speed."),
+    "rviz": ("true", "Whether to open RViz."),
+}
+PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}
+CELL_PARAMETERS = "tote row fixtures objects shapes seed sensor rate real_time start_joints"
+TRIALS_PARAMETERS = "trials seed results place_at"
+
+
+def make_actions(context):
+    """Return MoveIt, the cell, its trials, RViz, and the pick node with its detector."""
+    given = context.launch_configurations
+    if given["task"] not in TASKS:
+        raise ValueError(f"task: there is no {given['task']!r}. Give {' or '.join(TASKS)}.")
+    task = {name: str(value) for name, value in read_yaml(TASKS[given["task"]]).items()}
+    values = PICK_ARGUMENTS | {"start_joints": task["view_joints"]} | task | given
+
+    def parameters(names):
+        chosen = values.keys() & names.split()
+        return {name: ParameterValue(values[name], value_type=str) for name in chosen}
+
+    moveit = (
+        MoveItConfigsBuilder("moveit_resources_panda")
+        .robot_description(file_path="config/panda.urdf.xacro")
+        .robot_description_semantic(file_path="config/panda.srdf")
+        .trajectory_execution(file_path="config/gripper_moveit_controllers.yaml")
+        .planning_pipelines(pipelines=["ompl"])
+        .to_moveit_configs()
+    )
+    # The simulated arm does not keep to the clock, so MoveIt must not time it.
+    untimed = {"trajectory_execution.execution_duration_monitoring": False}
+    needed = {"output": "screen", "on_exit": Shutdown()}
+    shown = {"condition": IfCondition(given["rviz"])}
+    return [
+        Node(
+            package="moveit_ros_move_group",
+            executable="move_group",
+            parameters=[moveit.to_dict(), untimed],
+            ros_arguments=["--log-level", "warn"],
+            **needed,
+        ),
+        Node(
+            package="grasp_perception",
+            executable="cell",
+            parameters=[moveit.robot_description, parameters(CELL_PARAMETERS)],
+            **needed,
+        ),
+        Node(
+            package="grasp_perception",
+            executable="trials",
+            parameters=[parameters(TRIALS_PARAMETERS)],
+            condition=IfCondition(str(given["trials"] != "0")),
+            **needed,
+        ),
+        Node(
+            package="robot_state_publisher",
+            executable="robot_state_publisher",
+            parameters=[moveit.robot_description],
+            **shown,
+        ),
+        Node(
+            package="rviz2",
+            executable="rviz2",
+            arguments=["-d", str(CONFIG / "cell.rviz")],
+            **shown,
+        ),
+        IncludeLaunchDescription(
+            str(Path(__file__).with_name("pick.launch.py")),
+            launch_arguments=(values | {"rviz": "false"}).items(),
+        ),
+    ]
+
+
+def generate_launch_description():
+    """Return the launch arguments and the nodes."""
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value=default, description=text)
+                for name, (default, text) in ARGUMENTS.items()
+            ),
+            OpaqueFunction(function=make_actions),
+        ]
+    )
