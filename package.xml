@@ -33,7 +33,8 @@
   <exec_depend>vision_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
-  <!-- cell.launch.py also needs MoveIt and its demo Panda. See docs/cell.md. -->
+  <!-- cell.launch.py also needs moveit, moveit_resources_panda_moveit_config and
+       robot_state_publisher. They are large, so docs/cell.md installs them apart. -->
 
   <!-- The Python libraries come from requirements-minimal.txt or requirements.txt, into a virtual
        environment: Ubuntu 24.04 packages no torch, and rosdep has no key for safetensors. -->

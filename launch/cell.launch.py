@@ -9,7 +9,7 @@ from ament_index_python.packages import get_package_share_directory
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, OpaqueFunction, Shutdown
 from launch.conditions import IfCondition
-from launch_ros.actions import Node
+from launch_ros.actions import Node, SetParameter
 from launch_ros.parameter_descriptions import ParameterValue
 from moveit_configs_utils import MoveItConfigsBuilder
 
@@ -26,6 +26,8 @@ ARGUMENTS = {
     "real_time": ("true", "false to move as fast as the physics can be computed."),
     "rate": ("2", "Camera frames per second."),
     "speed": ("0.8", "The fraction of the robot's top speed."),
+    "grip_effort": ("50", "The force on each finger pad, in newtons."),
+    "effort": ("2", "Scales the number of poses that the detector tries."),
     "rviz": ("true", "Whether to open RViz."),
 }
 PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}
@@ -39,7 +41,7 @@ def make_actions(context):
     if given["task"] not in TASKS:
         raise ValueError(f"task: there is no {given['task']!r}. Give {' or '.join(TASKS)}.")
     task = {name: str(value) for name, value in read_yaml(TASKS[given["task"]]).items()}
-    values = PICK_ARGUMENTS | {"start_joints": task["view_joints"]} | task | given
+    values = PICK_ARGUMENTS | task | given
 
     def parameters(names):
         chosen = values.keys() & names.split()
@@ -62,7 +64,7 @@ def make_actions(context):
             package="moveit_ros_move_group",
             executable="move_group",
             parameters=[moveit.to_dict(), untimed],
-            ros_arguments=["--log-level", "warn"],
+            ros_arguments=["--log-level", "error"],
             **needed,
         ),
         Node(
@@ -90,6 +92,7 @@ def make_actions(context):
             arguments=["-d", str(CONFIG / "cell.rviz")],
             **shown,
         ),
+        *(SetParameter(name, given[name]) for name in ("grip_effort", "effort")),
         IncludeLaunchDescription(
             str(Path(__file__).with_name("pick.launch.py")),
             launch_arguments=(values | {"rviz": "false"}).items(),

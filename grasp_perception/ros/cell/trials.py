@@ -9,20 +9,24 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from rcl_interfaces.srv import SetParametersAtomically
+from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from ...errors import GraspError
 from ...evaluation import cell_trials
+from ...picking.arm import CancelledError
 from ...picking.settings import NumberList
 from ...settings import BaseSettings, UserPath
-from ..moveit.timeouts import TimedServiceClient, TimeoutSpinner
 from ..parameters import declare_settings
 from ..runtime import LoggingNode, SafeExecutor
 
-TRIAL_TIMEOUT_S = 900.0
+CALL_TIMEOUT_S = 900.0
+SERVICES = {
+    **dict.fromkeys(["cell/report", "pick/pick", "pick/clear", "grasp_detector/detect"], Trigger),
+    **dict.fromkeys(["cell/set_parameters", "pick/set_parameters"], SetParameters),
+}
 
 
 class TrialSettings(BaseSettings):
@@ -46,16 +50,10 @@ class TrialsNode(LoggingNode):
     def __init__(self, quitting: Callable[[], bool]) -> None:
         super().__init__("trials")
         self._settings = declare_settings(self, TrialSettings)
-        self._spinner = spinner = TimeoutSpinner(
-            self, SafeExecutor(self), quitting, TRIAL_TIMEOUT_S
-        )
-        names = "cell/report", "pick/pick", "pick/clear", "grasp_detector/detect"
-        self._triggers = {name: TimedServiceClient(spinner, Trigger, name) for name in names}
-        self._setters = {
-            node: TimedServiceClient(
-                spinner, SetParametersAtomically, f"{node}/set_parameters_atomically"
-            )
-            for node in ("cell", "pick")
+        self._quitting, self._executor = quitting, SafeExecutor(self)
+        self._cleanup.callback(self._executor.shutdown)
+        self._clients_by_name = {
+            name: self.create_client(kind, name) for name, kind in SERVICES.items()
         }
         self._cycles: list[dict[str, Any]] = []
         self.create_subscription(
@@ -78,15 +76,15 @@ class TrialsNode(LoggingNode):
 
     def _run_trial(self, seed: int) -> dict[str, Any]:
         """Return the record of one trial."""
-        self._set("cell", seed=seed)
+        self._set("cell", "seed", seed)
         spot, name, before = self._settings.place_at, "", self._report()
         if spot:
             name = cell_trials.choose_target(before["objects"], seed)
-            self._set("pick", target=name)
+            self._set("pick", "target", name)
         self._call("grasp_detector/detect")  # so that its start-up is not timed
         self._cycles.clear()
         cpu, start = _cpu_seconds(), time.monotonic()
-        answer = self._call("pick/pick" if spot else "pick/clear")
+        answer = self._call("pick/pick" if spot else "pick/clear").message
         elapsed, cpu = time.monotonic() - start, _cpu_seconds() - cpu
         report = self._report()
         objects = report["objects"]
@@ -112,19 +110,30 @@ class TrialsNode(LoggingNode):
             "cpu": {program: round(s, 2) for program, s in cpu.items()},
         }
 
-    def _call(self, service: str) -> str:
-        return self._triggers[service].call(Trigger.Request()).message
+    def _call(self, service: str, request: Any = None) -> Any:
+        """Return a service's response. Without a request, the service is a Trigger."""
+        client, deadline = self._clients_by_name[service], time.monotonic() + CALL_TIMEOUT_S
+        future = None
+        while not (future and future.done()):
+            if self._quitting():
+                raise CancelledError
+            if time.monotonic() > deadline:
+                raise GraspError(f"{service} has not answered. Read its node's log.")
+            if future is None and client.service_is_ready():
+                future = client.call_async(request or Trigger.Request())
+            self._executor.spin_once(timeout_sec=0.5)
+        return future.result()
 
     def _report(self) -> dict[str, Any]:
-        return json.loads(self._call("cell/report"))
+        return json.loads(self._call("cell/report").message)
 
-    def _set(self, node: str, **values: Any) -> None:
-        changes = [Parameter(name, value=v).to_parameter_msg() for name, v in values.items()]
-        result = (
-            self._setters[node].call(SetParametersAtomically.Request(parameters=changes)).result
+    def _set(self, node: str, name: str, value: Any) -> None:
+        request = SetParameters.Request(
+            parameters=[Parameter(name, value=value).to_parameter_msg()]
         )
+        (result,) = self._call(f"{node}/set_parameters", request).results
         if not result.successful:
-            raise GraspError(f"{node} refused {values}: {result.reason}")
+            raise GraspError(f"{node} refused {name} {value}: {result.reason}")
 
 
 def _cpu_seconds() -> Counter[str]:

@@ -13,7 +13,6 @@ from scipy.interpolate import CubicHermiteSpline, make_interp_spline
 
 from ....errors import GraspError
 from ....utils.arrays import Array
-from ..hand import GRIP_FORCE_N
 from ..world import TIMESTEP_S
 from .robot import SERVO_FREQUENCY_RAD_S, Robot
 
@@ -22,6 +21,7 @@ Outcome = Literal["reached", "stalled", "stopped"]
 MAX_TRACKING_ERROR = 0.05  # a joint that falls this far behind has met something, and the arm stops
 MAX_DURATION_S = 600.0  # of a trajectory
 SETTLING_STEPS = 20  # after a trajectory's last point
+MAX_FORCE_N = 70.0  # on each pad
 FINGER_SPEED_M_S = 0.1  # of the opening
 FULL_FORCE_ERROR_M = 0.002  # fingers that are this far from their opening push with the full force
 OPENING_TOLERANCE_M = 0.0005
@@ -119,7 +119,7 @@ class GripperController:
             raise GraspError("give a finite position, and an effort that is not negative.")
         hand = self._robot.hand
         self._goal = float(np.clip(position, *sorted((hand.joint_open, hand.joint_closed))))
-        self._force = min(force or GRIP_FORCE_N, GRIP_FORCE_N)
+        self._force = min(force or MAX_FORCE_N, MAX_FORCE_N)
         drag = self._force / FINGER_SPEED_M_S * self._robot.lever * self._shares[0]
         self._model.dof_damping[self._joints] = drag
         self._slow_steps, self.outcome = 0, None

@@ -21,6 +21,9 @@ SERVO_FREQUENCY_RAD_S = 100.0  # of an arm joint without its load; the time step
 MAX_ACCELERATION = 40.0
 DEFAULT_EFFORT = 100.0  # of a joint that states none
 FINGER_MASS_KG = 1.0  # the inertia of the hand's drive, as felt at the pads
+# A finger's corners are rounded to this. Rubber touches with its whole face, but a rigid mesh that
+# is slightly uneven touches at one point, around which the object would swing.
+PAD_FLATNESS_M = 0.0005
 
 _JOINT_TYPES = {
     "revolute": mujoco.mjtJoint.mjJNT_HINGE,
@@ -91,6 +94,8 @@ class Robot:
             if inertial and inertial.mass and inertial.inertia is not None:
                 _set_inertia(body, inertial)
             for corners in hulls:
+                if name in fingers:
+                    corners = (corners / PAD_FLATNESS_M).round() * PAD_FLATNESS_M
                 mesh = spec.add_mesh(name=f"robot{len(spec.meshes)}", uservert=corners.ravel())
                 geom = body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=mesh.name)
                 geom.group, geom.material, geom.conaffinity = ROBOT_GEOM_GROUP, "robot", 0

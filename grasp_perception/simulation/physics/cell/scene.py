@@ -51,6 +51,8 @@ class CellScene(World):
         spec = empty_spec()
         # Most objects lie still most of the time, and then cost nothing.
         spec.option.enableflags |= mujoco.mjtEnableBit.mjENBL_SLEEP
+        # An arm carries for seconds, in which soft friction would let an object turn in the hand.
+        spec.option.noslip_iterations = 2
         furniture = {"table": TABLE} | ({"tote": tote} if tote else {})
         furniture |= {f"fixture {n}": each for n, each in enumerate(settings.fixtures or (), 1)}
         names = []
