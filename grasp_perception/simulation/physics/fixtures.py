@@ -140,14 +140,13 @@ def random_shelf(random: Generator, inside: Array, yaw: float) -> list[Fixture]:
     """
     width, depth, height = inside
     board = random.uniform(0.01, 0.03)
-    pitch = height + board
-    parts = [
-        box((width, depth, board), (0, 0, level * pitch - board / 2)) for level in range(-2, 3)
-    ]
+    pitch, columns = height + board, 3 if width < 0.4 else 1  # narrow ones stand side by side
+    span = columns * (width + board) - board
+    parts = [box((span, depth, board), (0, 0, level * pitch - board / 2)) for level in range(-2, 3)]
     if random.random() < 0.85:
-        parts.append(box((width, board, 4 * pitch), (0, (depth + board) / 2, 0)))
+        parts.append(box((span, board, 4 * pitch), (0, (depth + board) / 2, 0)))
     panel = random.choice([depth, depth, 0.03])  # or only a post at the front
-    for side in (-1, 1):
+    for side in range(-columns, columns + 1, 2):
         center = side * (width + board) / 2, (panel - depth) / 2, 0
         parts.append(box((board, panel, 4 * pitch), center))
     floor = box((12, 12, 0.1), (0, 0, -2 * pitch - 0.1))

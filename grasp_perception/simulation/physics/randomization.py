@@ -13,6 +13,7 @@ from .shapes import (
     TRAINING_FAMILIES,
     UNUSUAL,
     UPRIGHT,
+    assembly,
     bar,
     block,
     branching,
@@ -78,17 +79,17 @@ def random_camera_setup(random: Generator, layout: Layout) -> CameraSetup:
 
 # Layout, the fewest and the most objects, and the fraction of scenes.
 _QUALITY_SCENES: tuple[tuple[Layout, int, int, float], ...] = (
-    ("apart", 0, 1, 0.11),
-    ("apart", 2, 8, 0.21),
-    ("pile", 3, 9, 0.23),
+    ("apart", 0, 1, 0.1),
+    ("apart", 2, 8, 0.13),
+    ("pile", 3, 9, 0.22),
     ("pile", 10, 16, 0.02),
-    ("bin", 0, 1, 0.03),
-    ("bin", 2, 7, 0.08),
+    ("bin", 0, 1, 0.05),
+    ("bin", 2, 7, 0.16),
     ("bin", 8, 20, 0.05),
-    ("packed", 3, 8, 0.07),
-    ("row", 2, 6, 0.05),
+    ("packed", 3, 8, 0.05),
+    ("row", 2, 6, 0.04),
     ("shelf", 0, 7, 0.09),
-    ("stack", 2, 4, 0.04),
+    ("stack", 2, 5, 0.07),
     ("stand", 1, 2, 0.02),
 )
 
@@ -104,11 +105,15 @@ def random_quality_world(random: Generator, gripper: Gripper) -> World:
         families = (*UPRIGHT, *UPRIGHT, *UPRIGHT, *UNUSUAL, *TRAINING_FAMILIES[5:])
     elif random.random() < 0.2:
         families = GROCERIES
-    elif random.random() < 0.5:  # one large thing would hide the many small ones
-        families = (*TRAINING_FAMILIES, compound, compound, compound, small)
+    elif random.random() < 0.6:  # one large thing would hide the many small ones
+        families = (*TRAINING_FAMILIES, *[compound, assembly, assembly] * 3, small)
     chosen = random.integers(len(families), size=random.integers(fewest, most + 1))
     distractors = random.integers(3) if layout == "apart" and random.random() < 0.55 else 0
-    return World(random, [families[index] for index in chosen], layout, gripper, int(distractors))
+    scale = random.uniform((0.55, 0.7, 0.9), (1.25, 1.25, 1.4)) ** random.integers(2)
+    world = World(random, [families[i] for i in chosen], layout, gripper, int(distractors), scale)
+    if layout == "bin" and random.random() < 0.7:  # a bin's last objects lie at its walls
+        world.tip(random.uniform(0, 2 * np.pi), random.uniform(0.2, 0.45))
+    return world
 
 
 def random_distractor_world(random: Generator, gripper: Gripper) -> World:
@@ -124,7 +129,7 @@ def random_quality_camera_setup(random: Generator, layout: Layout) -> CameraSetu
 
     Its sensor is ideal, so that `sense` can add new noise and faults to one rendering many times.
     """
-    tilts = {"bin": (-10, 40), "shelf": (55, 95)}.get(layout, (-5, random.choice([45, 70, 100])))
+    tilts = {"bin": (-10, 40), "shelf": (55, 95)}.get(layout, (-5, random.choice([45, 75, 110])))
     tilt = float(np.clip(random.uniform(*tilts), 0, 90))
     distance = random.uniform(
         *((0.5, 1.0), (0.5, 1.0), (0.25, 0.6), (0.8, 1.5))[random.integers(4)]

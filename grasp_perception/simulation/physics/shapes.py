@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -206,6 +207,23 @@ def compound(random: Generator) -> list[Part]:
     return parts
 
 
+def assembly(random: Generator) -> list[Part]:
+    """Two to six boxes, rods and eggs, thick or thin, that point in any direction."""
+    parts, joints = [], [np.zeros(3)]
+    for _ in range(random.integers(2, 7)):
+        start, way = joints[random.integers(len(joints))], random.normal(size=3)
+        if random.random() < 0.6:  # made things are mostly square
+            way *= np.abs(way) == np.abs(way).max()
+        width, height = log_uniform(random, 0.006, 0.06), log_uniform(random, 0.005, 0.05)
+        length = random.uniform(0.02, 0.09)
+        joints.append(start + way / np.linalg.norm(way) * length)
+        bar, size = rod(start, joints[-1], width), (width, height, length)
+        others = box(size), ellipsoid(np.add(size, 0.015))
+        kinds = bar, *(replace(each, center=bar.center, rotation=bar.rotation) for each in others)
+        parts.append(kinds[random.integers(3)])
+    return parts
+
+
 TRAINING_FAMILIES: tuple[ShapeFamily, ...] = (
     *(block, block, carton, cylinder, bottle, cup, bowl, tool),
     *(thin, flat, branching, branching, fruit, rock),
@@ -221,7 +239,7 @@ UNUSUAL: tuple[ShapeFamily, ...] = (
     dish,
     small,
     bar,
-    *[compound] * 3,
+    *[compound, assembly] * 3,
 )
 # What a shop or a warehouse holds.
 GROCERIES: tuple[ShapeFamily, ...] = (

@@ -35,7 +35,8 @@ class World:
 
     `objects` holds the body ids of the objects that are still in the scene, and `families` maps
     each id to the name of its shape family. An object that finds no room or falls off is removed.
-    `distractors` is the number of rails, cables and arms among the objects.
+    `distractors` is the number of rails, cables and arms among the objects. `scale` multiplies the
+    length, width and height of a bin or a shelf's compartment.
     """
 
     def __init__(
@@ -45,13 +46,15 @@ class World:
         layout: Layout,
         gripper: Gripper,
         distractors: int = 0,
+        scale: Array | float = 1,
     ) -> None:
         self.gripper, self.layout = gripper, layout
         spec = empty_spec()
         inside, yaw = random.uniform((0.36, 0.28, 0.06), (0.5, 0.38, 0.16)), random.uniform(0, 3.2)
+        inside *= scale
         clear_radius = math.hypot(*inside[:2]) / 2 + 0.08 if layout == "bin" else 0.27
         if layout == "shelf":
-            inside = random.uniform((0.4, 0.25, 0.22), (0.9, 0.4, 0.4))
+            inside = scale * random.uniform((0.4, 0.25, 0.22), (0.9, 0.4, 0.4))
             yaw = random.uniform(-0.35, 0.35)
             fixtures = random_shelf(random, inside, yaw)
         elif layout == "stand":
@@ -102,6 +105,14 @@ class World:
         for body in [body for body in self.objects if self.data.xipos[body, 2] < -0.02]:
             self.remove(body)
         mujoco.mj_forward(self.model, self.data)
+
+    def tip(self, direction: float, seconds: float) -> None:
+        """Tip the scene toward a direction in radians for a while, so that the objects slide."""
+        gravity = self.model.opt.gravity
+        gravity[:2] = gravity[2] * np.array([math.cos(direction), math.sin(direction)])
+        self.step(seconds)
+        gravity[:2] = 0
+        self.settle(1)
 
     def all_upright(self) -> bool:
         """Return whether every object's own z axis is within 10° of vertical."""
