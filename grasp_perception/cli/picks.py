@@ -80,7 +80,8 @@ def picks(
                 raise GraspError(f"{path}: give a name that ends in {ending}.")
             check_writable(path)
     # This import comes first, because it says what to install if MuJoCo is missing.
-    from ..evaluation.picks.suites import PickAttempt, PickBenchmark
+    from ..evaluation.picks.attempts import PickAttempt
+    from ..evaluation.picks.suites import PickBenchmark
 
     # isort: split
     from ..evaluation.picks import plots, report

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
-from .suites import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult
+from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult
 
 SUCCESSES = "lifted", "nothing", "found"  # a pick; no grasp where none is right; a grasp
 SCORE_BINS = 10  # of the reliability plot, equally wide

@@ -4,20 +4,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...grasp import Grasp, Grasps
+from ...grasp import Grasps
 from ...gripper import Gripper
 from ...pipeline import GraspPipeline
 from ...settings import Settings
 from ...simulation.physics.antipodal import find_antipodal_grasps, find_front_grasps
 from ...simulation.physics.appearance import randomize_appearance
 from ...simulation.physics.held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
-from ...simulation.physics.picking import simulate_pick, withdraw_hand
 from ...simulation.physics.randomization import (
     RandomStream,
     random_camera_setup,
@@ -27,6 +26,7 @@ from ...simulation.physics.randomization import (
 from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
 from ...simulation.physics.shapes import UPRIGHT, ShapeFamily
 from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
+from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, execute, try_best
 from .baseline import principal_axis_grasp
 
 PILE_OBJECTS, BIN_OBJECTS = 5, 20
@@ -40,7 +40,6 @@ OBJECT_COUNTS: dict[Layout, Sequence[int]] = {
 }
 MAX_FAILURES_IN_A_ROW = 3  # after which a scene is given up
 MIN_OBJECT_WIDTH_PX, MIN_OBJECT_PIXELS = 8, 150
-MIN_CONFIDENT_SCORE = 0.5
 DEFAULT_CAMERA_SETUP = CameraSetup(
     distance=0.7, tilt=20, roll=0, field_of_view=60, sensor="structured"
 )
@@ -58,21 +57,6 @@ CAMERAS: dict[str, dict[str, Any]] = {
     "90° tilt": {"tilt": 90, "height": 0.15},
 }
 TILTED_CAMERAS = {"tilted, 60°": CAMERAS["60° tilt"], "tilted, 90°": CAMERAS["90° tilt"]}
-
-
-class PickAttempt(NamedTuple):
-    """One pick, or one frame that gave no grasp to try."""
-
-    row: str  # of the report
-    result: str  # the pick's status, or why there was no pick
-    score: float | None
-
-
-class SceneResult(NamedTuple):
-    """All attempts in one scene."""
-
-    attempts: list[PickAttempt]
-    objects: int = 0  # how many there were, if the task was to clear the scene
 
 
 @dataclass(frozen=True)
@@ -163,7 +147,7 @@ class PickBenchmark:
         for row, grasps in answers.items():
             attempts.append(PickAttempt(f"{row}, answered", "found" if grasps else "none", None))
             with world.restoring_state():
-                attempts += [_execute(row, top, world, view, target=body) for top in grasps[:1]]
+                attempts += [execute(row, top, world, view, target=body) for top in grasps[:1]]
         return SceneResult(attempts)
 
     def objects(self, seed: int) -> SceneResult:
@@ -214,7 +198,7 @@ class PickBenchmark:
             ("two views at 60°", 1, pipeline.detect(frames[1], others=frames[:1])),
         ):
             with world.restoring_state():
-                attempts.append(_try_best(row, grasps, world, views[index]))
+                attempts.append(try_best(row, grasps, world, views[index]))
         return SceneResult(attempts)
 
     def make_scene(self, layout: Layout, size: int, seed: int) -> tuple[World, Generator]:
@@ -246,7 +230,7 @@ class PickBenchmark:
         self, row: str, world: World, view: RenderedFrame, watch: Callable[[], None] = lambda: None
     ) -> PickAttempt:
         """Execute the view's top grasp. `watch` is called after each control period."""
-        return _try_best(row, self.detect(view), world, view, watch)
+        return try_best(row, self.detect(view), world, view, watch)
 
     def _usual_scene(self, layout: Layout, seed: int) -> tuple[World, Generator]:
         """Return `make_scene` with the layout's usual number of objects."""
@@ -280,7 +264,7 @@ class PickBenchmark:
         grasps, attempts = self.detect(view), []
         for rank in random.permutation(len(grasps))[:3]:
             with world.restoring_state():
-                attempts.append(_execute(row, grasps[rank], world, view))
+                attempts.append(execute(row, grasps[rank], world, view))
         return SceneResult(attempts)
 
     def _clear(self, layout: Layout, seed: int) -> SceneResult:
@@ -308,44 +292,6 @@ def _graspable(world: World, view: RenderedFrame, random: Generator) -> Iterator
             find_antipodal_grasps(world, body, random, 100)
         ):
             yield body
-
-
-def _try_best(
-    row: str,
-    grasps: Grasps,
-    world: World,
-    view: RenderedFrame,
-    watch: Callable[[], None] = lambda: None,
-) -> PickAttempt:
-    """Execute the best of a view's grasps, or say which step rejected the most candidates."""
-    if grasps:
-        return _execute(row, grasps[0], world, view, watch)
-    # Nearly every frame has many candidates on bare surfaces, so that cause is named last.
-    counts = {**grasps.rejected, "flat": 0} if grasps.rejected else {"nothing_seen": 0}
-    return PickAttempt(row, f"no_answer: {max(counts, key=counts.__getitem__)}", None)
-
-
-def _execute(
-    row: str,
-    grasp: Grasp,
-    world: World,
-    view: RenderedFrame,
-    watch: Callable[[], None] = lambda: None,
-    target: int | None = None,
-) -> PickAttempt:
-    """Simulate a grasp given in the view's optical frame, and remove the object if it is lifted.
-
-    With a `target`, the pick succeeds only if that object and no other is lifted.
-    """
-    assert grasp.position and grasp.orientation and grasp.width
-    in_world = view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
-    outcome = simulate_pick(world, in_world, watch)
-    withdraw_hand(world)
-    if outcome.body is not None:
-        world.remove(outcome.body)
-        if target and (outcome.body != target or outcome.lifted_another):
-            return PickAttempt(row, "another_object", None)
-    return PickAttempt(row, outcome.result, grasp.score)
 
 
 def typical_camera_setup(random: Generator, layout: Layout = "apart") -> CameraSetup:

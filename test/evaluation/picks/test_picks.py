@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from grasp_perception.cli.main import main
+from grasp_perception.evaluation.picks.attempts import PickAttempt, SceneResult
 from grasp_perception.evaluation.picks.report import (
     confident_collisions,
     reliability_curve,
@@ -13,9 +14,7 @@ from grasp_perception.evaluation.picks.report import (
 from grasp_perception.evaluation.picks.suites import (
     CAMERAS,
     DEFAULT_CAMERA_SETUP,
-    PickAttempt,
     PickBenchmark,
-    SceneResult,
 )
 from grasp_perception.gripper import PANDA
 from grasp_perception.settings import Settings

@@ -1,0 +1,64 @@
+"""One attempt of the pick benchmark: a grasp is executed in its world, and the result is named."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ...grasp import Grasp, Grasps
+from ...simulation.physics.picking import simulate_pick, withdraw_hand
+from ...simulation.physics.rendering import RenderedFrame
+from ...simulation.physics.world import World
+
+MIN_CONFIDENT_SCORE = 0.5
+
+
+class PickAttempt(NamedTuple):
+    """One pick, or one frame that gave no grasp to try."""
+
+    row: str  # of the report
+    result: str  # the pick's status, or why there was no pick
+    score: float | None
+
+
+class SceneResult(NamedTuple):
+    """All attempts in one scene."""
+
+    attempts: list[PickAttempt]
+    objects: int = 0  # how many there were, if the task was to clear the scene
+
+
+def try_best(
+    row: str,
+    grasps: Grasps,
+    world: World,
+    view: RenderedFrame,
+    watch: Callable[[], None] = lambda: None,
+) -> PickAttempt:
+    """Execute the best of a view's grasps, or say which step rejected the most candidates."""
+    if grasps:
+        return execute(row, grasps[0], world, view, watch)
+    # Nearly every frame has many candidates on bare surfaces, so that cause is named last.
+    counts = {**grasps.rejected, "flat": 0} if grasps.rejected else {"nothing_seen": 0}
+    return PickAttempt(row, f"no_answer: {max(counts, key=counts.__getitem__)}", None)
+
+
+def execute(
+    row: str,
+    grasp: Grasp,
+    world: World,
+    view: RenderedFrame,
+    watch: Callable[[], None] = lambda: None,
+    target: int | None = None,
+) -> PickAttempt:
+    """Simulate a grasp given in the view's optical frame, and remove the object if it is lifted.
+
+    With a `target`, the pick succeeds only if that object and no other is lifted.
+    """
+    assert grasp.position and grasp.orientation and grasp.width
+    in_world = view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
+    outcome = simulate_pick(world, in_world, watch)
+    withdraw_hand(world)
+    if outcome.body is not None:
+        world.remove(outcome.body)
+        if target and (outcome.body != target or outcome.lifted_another):
+            return PickAttempt(row, "another_object", None)
+    return PickAttempt(row, outcome.result, grasp.score)
