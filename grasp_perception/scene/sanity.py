@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_PRINCIPAL_OFFSET = 0.1  # from the image's center, as a fraction of its side
 MAX_SUPPORT_DISTANCE_M = 2.0  # in tenths of a millimetre, a table 0.2 m away reads as this
+MAX_POINT_SPACING_M = 0.008  # on the support; a finger is about this thick
 CURVATURE_ROWS = 18  # curvature is measured on a grid about this high
 MIN_CURVED_POINTS, MIN_CURVED_FRACTION = 20, 0.2
 MIN_LEVEL_COSINE = math.cos(math.radians(2))
@@ -92,6 +93,19 @@ def depth_in_another_unit(scene: Scene) -> str | None:
         f"depth puts the surface {distance:.1f} m away. If it is really {distance / 10:.2f} m "
         "away, the depth's unit is a tenth of a millimetre and the poses are wrong. "
         "Set depth_unit (--depth-unit) to 0.0001."
+    )
+
+
+def depth_too_coarse(scene: Scene) -> str | None:
+    """Return a warning if the points of a near scene lie too far apart to fit a finger between."""
+    assert scene.cloud
+    distance = scene.cloud.support.distance
+    spacing = distance / scene.cloud.camera.fx
+    if spacing <= MAX_POINT_SPACING_M or distance > MAX_SUPPORT_DISTANCE_M:
+        return None
+    return (
+        f"the points of depth lie {spacing * 1000:.0f} mm apart, so grasps will be few and poor. "
+        "Give the full resolution, with no voxel filter, or move the camera closer."
     )
 
 
@@ -225,6 +239,7 @@ def _best_match_fraction(
 _CHECK_PERIODS_S: dict[Callable[[Scene], str | None], float] = {
     calibration_for_another_size: 0,
     depth_in_another_unit: 0,
+    depth_too_coarse: 0,
     cloud_in_a_world_frame: 0,
     depth_along_the_ray: 0,
     unregistered_depth: REGISTRATION_PERIOD_S,

@@ -108,3 +108,10 @@ def test_of_the_public_frames_only_the_faulty_ones_get_a_warning(warnings, share
     assert "tenth of a millimetre" in found.pop("tenth-millimetre-depth")
     assert "curved" in found.pop("ray-length-depth")
     assert not {name: text for name, text in found.items() if text}
+
+
+def test_a_cloud_of_few_points_gets_a_warning(warnings):
+    frame = Raycaster(0.7, 25, KINECT.resized(64, 48)).frame(*BOXES)
+    rays = frame.camera.rays(np.argwhere(frame.depth > 0)[:, ::-1])
+    (message,) = warnings(Frame.from_cloud(rays * frame.depth[frame.depth > 0][:, None]))
+    assert "mm apart" in message
