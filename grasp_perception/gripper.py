@@ -108,8 +108,10 @@ class Gripper(_Keys):
         x, y, z = directions
         palm = np.abs(x) * self.palm_width / 2 + np.abs(y) * self.palm_length / 2
         wrist = np.hypot(x, y) * self.wrist_radius - z * self.wrist_setback
-        boxes = (self.box_bounds[..., None] * directions).max(axis=1).sum(axis=1)
-        return np.max([np.maximum(palm, wrist) - z * self.palm_distance, *boxes], axis=0)
+        reach = np.maximum(palm, wrist) - z * self.palm_distance
+        for bounds in self.box_bounds if self.boxes else ():
+            reach = np.maximum(reach, (bounds[..., None] * directions).max(axis=0).sum(axis=0))
+        return np.asarray(reach)
 
 
 class HandKeys(_Keys):

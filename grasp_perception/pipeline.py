@@ -17,14 +17,14 @@ from .detectors.segmenter import Segmenter
 from .errors import GraspError
 from .frame import Frame
 from .grasp import Grasp, Grasps
-from .grasping.objects import with_choice
 from .grasping.placement import place_rectangles
 from .grasping.planner import GraspPlanner
 from .grasping.quality import load_quality_model
 from .grasping.reasons import explain_no_grasps
 from .grasping.selection import select_rectangles
 from .gripper import load_gripper
-from .scene.roi import find_rois
+from .scene.choice import with_choice
+from .scene.roi import find_roi
 from .scene.sanity import SanityChecks
 from .scene.scene import Scene, WorkspaceLimits, build_scene
 from .scene.views import make_view
@@ -136,7 +136,9 @@ class GraspPipeline:
         stopwatch.lap("objects")
         rectangles = None
         if self._detector:
-            rectangles = find_rectangles(self._detector, scene, planner is not None, stopwatch)
+            rectangles = find_rectangles(
+                self._detector, scene, planner and self._settings.effort, stopwatch
+            )
         if planner and scene.instances:
             with single_threaded_blas():
                 grasps = planner.plan(scene, self._limits, rectangles, self._score_calibration)
@@ -166,7 +168,7 @@ class GraspPipeline:
         gripper = load_gripper(settings.gripper, settings.max_width)
         self._settings = settings
         self._planner = gripper and GraspPlanner(
-            gripper, load_quality_model(settings.quality), settings
+            gripper, load_quality_model(settings.quality, settings.threads), settings
         )
         self._limits = WorkspaceLimits(
             np.reshape(settings.workspace, (2, 3)) if settings.workspace else None,
@@ -176,17 +178,26 @@ class GraspPipeline:
 
 
 def find_rectangles(
-    detector: Detector, scene: Scene, use_rois: bool = True, stopwatch: Stopwatch | None = None
+    detector: Detector, scene: Scene, effort: float | None = 1, stopwatch: Stopwatch | None = None
 ) -> list[ScoredRectangle]:
-    """Return the detector's rectangles, best first, in the frame's pixels."""
+    """Return the detector's rectangles, best first, in the frame's pixels.
+
+    With an `effort`, a detector that can do so looks only at the scene's instances.
+    """
     stopwatch = stopwatch or Stopwatch()
-    rois = find_rois(scene, detector.pixel_size) if use_rois and detector.accepts_roi else [None]
-    views = [make_view(scene, detector.pixel_size, roi) for roi in rois]
+    if effort and scene.instances and detector.accepts_roi:
+        region = find_roi(scene, detector.pixel_size, effort)
+        view = region and make_view(scene, *region)
+    else:
+        view = make_view(scene, detector.pixel_size)
     stopwatch.lap("view")
-    found = [
-        ScoredRectangle(score, rectangle.transformed(view.to_frame))
-        for view in views
-        for score, rectangle in detector.detect(view)
-    ]
+    found = (
+        [
+            ScoredRectangle(score, rectangle.transformed(view.to_frame))
+            for score, rectangle in detector.detect(view)
+        ]
+        if view
+        else []
+    )
     stopwatch.lap("detector")
     return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES]

@@ -9,10 +9,9 @@ import numpy as np
 from .camera import Camera
 from .errors import GraspError
 from .frame import Frame
-from .grasping.objects import SceneObject
+from .grasping.objects import SceneObject, object_pixels, visible_surface
 from .scene.scene import Scene
 from .scene.transforms import quaternion_to_matrix
-from .tracking import object_pixels, visible_surface
 from .utils.arrays import Array
 
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it

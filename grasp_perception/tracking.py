@@ -17,7 +17,7 @@ import numpy as np
 
 from .frame import Frame
 from .grasp import Grasp, Grasps, is_duplicate
-from .grasping.objects import SceneObject
+from .grasping.objects import SceneObject, visible_surface
 from .grasping.selection import share_out
 from .scene.transforms import quaternion_to_matrix
 from .utils.arrays import Array, quantile
@@ -43,17 +43,6 @@ MAX_OBJECT_MISSES = 300  # frames for which a hidden object's id is kept
 LOOK_TOLERANCES = np.array([0.12, 0.12, 0.12, 0.5, 0.25])
 MAX_LOOK_CHANGE_IN_PLACE = 3  # tolerances; an object that stays may become partly hidden
 LOOK_COST_M = 0.02  # one tolerance, or having been out of view, counts as this much distance
-
-
-def object_pixels(scene_object: SceneObject) -> Array:
-    """Return an object's flat pixel indices (N,) in the images of its scene's `visibility`."""
-    return np.flatnonzero(scene_object._instances.labels == scene_object._label)
-
-
-def visible_surface(scene_object: SceneObject) -> tuple[Array, Array]:
-    """Return an object's points (N, 3) in the optical frame, and their RGB colors (N, 3)."""
-    view, pixels = scene_object._instances.view, object_pixels(scene_object)
-    return view.surface(pixels).T, view.color.reshape(-1, 3).take(pixels, axis=0)
 
 
 class _Sighting(NamedTuple):

@@ -43,8 +43,9 @@ class Segmenter:
         if scene.frame.instances is not None:
             return Instances.from_image(view, scene.frame.instances)
         (rows, columns), inputs = view.filled.shape, segmenter_inputs(scene)
-        padded = np.pad(inputs, ((0, 0), (0, -rows % STRIDE), (0, -columns % STRIDE)))
-        loose, border = self._network(padded[None])[0, :, :rows, :columns]
+        padded = np.zeros((1, CHANNELS, rows + -rows % STRIDE, columns + -columns % STRIDE), "f4")
+        padded[0, :, :rows, :columns] = inputs
+        loose, border = self._network(padded)[0, :, :rows, :columns]
         return Instances(view, *group_pixels(loose, border, inputs))
 
 

@@ -13,7 +13,6 @@ from ..scene.scene import Scene
 from ..scene.transforms import OrientedBox
 from ..scene.visibility import OUT_OF_VIEW, look_up
 from ..utils.arrays import Array
-from .objects import without_depth
 from .poses import Poses
 
 SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
@@ -138,8 +137,8 @@ def _unmeasured_things(scene: Scene) -> Array:
     view = scene.visibility
     assert view
     things = view.unseen > MIN_THING_CONTRAST
-    if scene.instances:
-        things |= without_depth(scene).take(scene.instances.labels) & (view.unseen > 0)
+    if scene.instances and scene.unmeasured.any():
+        things |= scene.unmeasured.take(scene.instances.labels) & (view.unseen > 0)
     doubt = view.filled - view.nearest
     pixels = np.flatnonzero(things & (doubt > MIN_DOUBT_M))[::3]
     feet = view.surface(pixels)

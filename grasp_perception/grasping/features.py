@@ -69,7 +69,7 @@ def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tu
     def look(view: Visibility, count: int) -> tuple[Array, Array]:
         depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
         seen = view.project(poses.rotations, poses.positions, grid)
-        gaps = look_up(depth, seen)
+        gaps = look_up(depth, seen, smooth=not coarse)
         gaps -= seen[2]
         return gaps, look_up(unseen, seen[:, :count], OUT_OF_VIEW)
 
@@ -93,7 +93,7 @@ def _image_features(scene: Scene, poses: Poses, lines: Array, held: Array) -> li
     """
     assert scene.visibility and scene.instances
     seen = scene.visibility.project(poses.rotations, poses.positions, lines)
-    appearance = look_up(scene.visibility.appearance, seen)
+    appearance = look_up(scene.visibility.appearance, seen, smooth=True)
     *color, edges = np.moveaxis(appearance, 2, 0).astype("f4", order="C")
     contrast = np.max([np.abs(channel - channel[COLUMNS // 2]) for channel in color], axis=0)
     pixels = scene.visibility.nearest_pixels(seen)
@@ -137,25 +137,6 @@ def hand_grids(gripper: Gripper) -> tuple[Array, Array, Array]:
     first, second = (np.vstack([each[::2], each[1::2]]) for each in (np.vstack(fine), coarse))
     lines = _grid([0], columns, behind[:1]), _grid([*-along / 2, *along / 2], [0], behind[:1])
     return first, second, np.vstack(lines)
-
-
-def _feature_windows() -> tuple[Array, Array]:
-    """Return the features' indices for each window along the closing axis (15, K), and the rest.
-
-    A window holds five columns of the grid between the fingers and their image features, with
-    gravity, the line of sight, the heights and the noise.
-    """
-    count, _, colors = map(len, hand_grids(PANDA))
-    grid, pose = np.arange(3 * COLUMNS * 7).reshape(3, COLUMNS, 7), FEATURES - POSE_FEATURES
-    shared, windows = np.r_[pose : pose + 11], []
-    for start in range(0, COLUMNS - 4, 2):
-        points, edges = grid[:, start : start + 5].ravel(), pose - colors + start + np.arange(5)
-        gaps, holes = points // 2 + points % 2 * ((count + 1) // 2), points[points % 2 == 0] // 2
-        windows.append(
-            np.r_[gaps, count + holes, *(edges - kind * colors for kind in range(4)), shared]
-        )
-    own = np.array(windows)[:, : -len(shared)]
-    return np.array(windows), np.setdiff1d(np.arange(FEATURES), own)
 
 
 def _grid(*axes: Array | list[float]) -> Array:
@@ -214,6 +195,3 @@ def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
     near = proposals.scores[:, None] / (1 + np.square(squares / PROPOSAL_RADIUS_M**2))
     aligned = near * np.square(np.square(closing @ poses.closing.T.astype("f4")))
     return np.array([near.max(axis=0), aligned.max(axis=0)])
-
-
-WINDOW_FEATURES, OTHER_FEATURES = _feature_windows()

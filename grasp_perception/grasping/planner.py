@@ -16,7 +16,7 @@ from ..utils.arrays import Array, group_ranks, logit
 from .collision import hits_points, occupied_points
 from .constraints import Constraints
 from .features import Proposals, detector_scores, grasp_features
-from .objects import SceneObject, crosses_mask, without_depth
+from .objects import SceneObject, crosses_mask
 from .poses import Poses
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object
@@ -96,7 +96,7 @@ class GraspPlanner:
             scores = calibration.probability(nearby, logit(scores))
         # Real clear things are often much larger than their holes, and only from above does such
         # a thing's outline say where its sides are.
-        unmeasured = without_depth(scene)[scene.instances.labels.take(found.pixels)]
+        unmeasured = scene.unmeasured[scene.instances.labels.take(found.pixels)]
         scores = scores * np.where(unmeasured | (found.risk > HIGH_RISK), MAX_DOUBTFUL_SCORE, 1)
         return np.where(unmeasured & ~constraints.on_axis(found.poses), 0, scores)
 

@@ -63,7 +63,7 @@ class Poses(NamedTuple):
 
     def rotate(self, vectors: Array) -> Array:
         """Return vectors (N, 3), given in each pose's own axes, in the frame of the poses."""
-        return np.asarray((self.rotations @ vectors[..., None])[..., 0])
+        return np.asarray(np.einsum("nij,nj->ni", self.rotations, vectors))
 
     def rectangles(self, widths: Array, jaw: float, camera: Camera) -> list[Rectangle]:
         """Return the open fingers as the camera sees them, for poses in its optical frame."""
@@ -88,4 +88,4 @@ class Poses(NamedTuple):
 
 def unit(vectors: Array) -> Array:
     """Return vectors (..., 3) scaled to length 1. A zero vector stays zero."""
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+    return np.asarray(vectors / np.sqrt(np.square(vectors) @ np.ones((3, 1)) + 1e-24))

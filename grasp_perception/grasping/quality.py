@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..detectors.weights import TENSOR_MISMATCH_MESSAGE, ScoreCalibration, Weights, read_weights
+from ..detectors.networks.onnx_runner import OnnxRunner
+from ..detectors.weights import ScoreCalibration, Weights, read_weights
 from ..errors import GraspError, error_context
 from ..utils.arrays import Array, logit
-from .features import OTHER_FEATURES, POSE_FEATURES, WINDOW_FEATURES
-from .poses import VARIANTS
 
 QUALITY_FORMAT = "grasp_perception.quality"
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
+EXPORT = "export"  # the tensor that holds the bytes of the network as int8 ONNX
 CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # metres along X and Y, and radians about Z
 PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
-RISK_WEIGHT = 3  # a failed grip costs a retry, but a collision does harm
+RISK_WEIGHT = 5  # a failed grip costs a retry, but a collision does harm
 
 
 class Prediction(NamedTuple):
@@ -36,58 +36,26 @@ class Prediction(NamedTuple):
         return np.asarray(chance * self.preference**PREFERENCE_WEIGHT)
 
 
-def layer_shapes() -> dict[str, tuple[int, int]]:
-    """Return the outputs and inputs of each linear layer."""
-    (windows, size), width = WINDOW_FEATURES.shape, 256
-    return {
-        "window": (80, size),
-        "local": (32, 80),
-        "context": (128, len(OTHER_FEATURES)),
-        "first": (width, 32 * (windows + 1) + 128),
-        "second": (width, width + POSE_FEATURES),
-        "third": (width, width),
-        "fourth": (width, width),
-        "last": (3 * len(VARIANTS) + 1 + len(CORRECTION_UNITS), width),
-    }
-
-
 class QualityModel:
-    """A convolution along the closing axis, then a multilayer perceptron. It runs in NumPy.
+    """Runs the export in a quality model's file. The file's other tensors are for training."""
 
-    An edge looks alike wherever it lies between the fingers, so the convolution learns it once.
-    """
-
-    def __init__(self, weights: Weights) -> None:
-        if weights.preprocessing != INPUTS:
+    def __init__(self, weights: Weights, threads: int | None = None) -> None:
+        if weights.preprocessing != INPUTS or EXPORT not in weights.tensors:
             raise GraspError(
-                f"it reads {dict(weights.preprocessing)}, and this release computes {INPUTS}. "
+                f"it holds no network for {INPUTS['features']}, which this release computes. "
                 "Train it again with `grasp_perception train quality`."
             )
-        self._tensors = {
-            name: tensor.astype(np.float32) for name, tensor in weights.tensors.items()
-        }
-        shapes = layer_shapes()
-        expected: dict[str, tuple[int, ...]]
-        expected = {f"{name}.weight": shape for name, shape in shapes.items()}
-        expected |= {f"{name}.bias": shape[:1] for name, shape in shapes.items()}
-        if {name: tensor.shape for name, tensor in self._tensors.items()} != expected:
-            raise GraspError(TENSOR_MISMATCH_MESSAGE)
+        try:
+            self._network = OnnxRunner(weights.tensors[EXPORT].tobytes(), threads)
+        except GraspError as error:
+            raise GraspError("its network is damaged. Train or copy the file again.") from error
         curve = weights.calibration.get("curve")
         self._calibration = ScoreCalibration.model_validate(curve) if curve else None
 
     def __call__(self, features: Array) -> Prediction:
-        """Return the prediction for features (FEATURES, N)."""
-
-        def layer(name: str, inputs: Array) -> Array:
-            return self._tensors[f"{name}.weight"] @ inputs + self._tensors[f"{name}.bias"][:, None]
-
-        local = layer("local", layer("window", features[WINDOW_FEATURES]).clip(0)).clip(0)
-        context = layer("context", features[OTHER_FEATURES]).clip(0)
-        hidden = layer("first", np.vstack([*local, local.max(axis=0), context])).clip(0)
-        hidden = layer("second", np.vstack([hidden, features[-POSE_FEATURES:]])).clip(0)
-        hidden += layer("fourth", layer("third", hidden).clip(0))
-        outputs = layer("last", hidden.clip(0)).T
-        chances = 1 / (1 + np.exp(-outputs[:, :-3].clip(-20, 20)))
+        """Return the prediction for float32 features (FEATURES, N)."""
+        outputs = self._network(features)
+        chances = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, :-3])  # the sigmoid, with no overflow
         free, grip, preference = np.split(chances[:, :-1], 3, axis=1)
         return Prediction(
             free, grip, preference, chances[:, -1], outputs[:, -3:] * CORRECTION_UNITS
@@ -100,15 +68,15 @@ class QualityModel:
         return self._calibration.probability(np.full(len(quality), 0.5), logit(quality))
 
 
-def load_quality_model(path: Path | None) -> QualityModel:
+def load_quality_model(path: Path | None, threads: int | None = None) -> QualityModel:
     """Return the model in a file from `train quality`, or else the shipped one."""
     if path is None:
-        return _shipped()
+        return _shipped(threads)
     weights = read_weights(path, QUALITY_FORMAT)
     with error_context(path):
-        return QualityModel(weights)
+        return QualityModel(weights, threads)
 
 
 @cache
-def _shipped() -> QualityModel:
-    return load_quality_model(SHIPPED_QUALITY_MODEL)
+def _shipped(threads: int | None) -> QualityModel:
+    return load_quality_model(SHIPPED_QUALITY_MODEL, threads)

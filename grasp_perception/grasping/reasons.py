@@ -56,11 +56,13 @@ class Rejections:
         """Return `counts` for each label of the scene's instances."""
         assert scene.instances
         counts: dict[int, Counter[str]] = defaultdict(Counter)
-        for reason, poses in self.batches:
-            if reason in REMEDIES:
-                sizes = np.bincount(scene.instances.labels.take(held_pixels(scene, poses, gripper)))
-                for label in np.flatnonzero(sizes).tolist():
-                    counts[label][reason] += int(sizes[label])
+        batches = [(reason, poses) for reason, poses in self.batches if reason in REMEDIES]
+        if batches:
+            reasons = (reason for reason, poses in batches for _ in range(poses.size))
+            pixels = held_pixels(scene, Poses.concatenate([poses for _, poses in batches]), gripper)
+            labels = scene.instances.labels.take(pixels).tolist()
+            for (label, reason), count in Counter(zip(labels, reasons, strict=True)).items():
+                counts[label][reason] = count
         return counts
 
 

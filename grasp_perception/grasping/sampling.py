@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import product
 
 import cv2
 import numpy as np
@@ -26,6 +28,9 @@ HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model k
 ASSUMED_THICKNESS_M = 0.04  # of an object behind its visible surface, for centring the hand
 MIN_TIP_HEIGHT_M = 0.003
 CELL_M = 0.04  # the budget is shared between cubes of this size, and between objects
+LEAN_RAD = 0.15, 0.8  # the range of tilts that may clear a wall
+MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
+HIDDEN_PALM_WEIGHT = 0.05
 BACKGROUND_WEIGHT = 0.02  # a few poses start off the objects, to say why those get no grasp
 
 
@@ -79,10 +84,11 @@ def sample_poses(
         return poses
     poses, spans = _straddle(poses, scene, depth, gripper, random)
     failures = {"flat": spans == 0, "too_wide": spans > gripper.max_opening + 0.005}
-    kept = rejections.record(poses, failures) & (np.linalg.det(poses.rotations) > 0.5)
-    poses, priority = poses.take(kept), priority[kept]
-    if poses.size <= count:
-        return poses
+    kept = rejections.record(poses, failures) & poses.closing.any(axis=1)
+    if not kept.any():
+        return poses.take(kept)
+    poses, priority = lean_clear(poses.take(kept), constraints, gripper, random), priority[kept]
+    priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=0), HIDDEN_PALM_WEIGHT, 1)
     objects = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     return poses.take(spread_out(poses.positions, objects, priority, count, (0.2, 0.93)))
 
@@ -101,6 +107,33 @@ def spread_out(
         worth[order] += group_ranks(groups[order]) * math.log(decay)
         order = np.argsort(-worth, kind="stable")
     return order[:count]
+
+
+def lean_clear(
+    poses: Poses, constraints: Constraints, gripper: Gripper, random: Generator
+) -> Poses:
+    """Return the poses, each tilted away from whatever its palm meets, such as a bin's wall."""
+    overlaps = _palm_overlaps(poses, constraints.scene, gripper)
+    toward = unit(overlaps.T @ (_palm_face(gripper) * (1, 1, 0)))
+    slopes = np.tan(random.uniform(*LEAN_RAD, (poses.size, 1)))
+    approach = unit(poses.approach + slopes * poses.rotate(toward))
+    approach = np.where(constraints.in_cone(approach)[:, None], approach, poses.approach)
+    return Poses.from_axes(poses.positions, poses.closing, approach)
+
+
+def _palm_overlaps(poses: Poses, scene: Scene, gripper: Gripper) -> Array:
+    """Return which points (M, N) of `_palm_face` lie behind a surface."""
+    assert scene.visibility
+    seen = scene.visibility.project(poses.rotations, poses.positions, _palm_face(gripper))
+    return np.asarray(seen[2] - look_up(scene.visibility.coarse[0], seen) > MIN_PALM_OVERLAP_M)
+
+
+@lru_cache(maxsize=8)
+def _palm_face(gripper: Gripper) -> Array:
+    """Return points (M, 3) on the long edges of the palm, in the hand's frame."""
+    along = np.linspace(-1, 1, 13) * gripper.palm_length / 2
+    sides = np.array([-1, 1]) * gripper.palm_width / 2
+    return np.array(list(product(sides, along, [-gripper.palm_distance])))
 
 
 def above_support(poses: Poses, scene: Scene, gripper: Gripper) -> Poses:

@@ -18,8 +18,8 @@ from .sampling import MIN_TIP_HEIGHT_M, above_support, spread_out, support_overl
 
 # The budget of every frame: so many first poses, then in each round so many of the best so far,
 # each with so many successors.
-SEEDS = 288
-ROUNDS = (48, 3), (32, 3), (24, 2), (16, 1)
+SEEDS = 192
+ROUNDS = (40, 3), (32, 3), (24, 2)
 MIN_QUALITY = 0.002  # a pose that scores less leads nowhere
 MAX_SLIDE_M = 0.03  # in one correction
 RANDOM_MOVE = 0.015, 0.002, 0.004, 0.25  # deviations: metres along X, Y and Z, radians about Z
@@ -93,6 +93,7 @@ def _score(poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constrai
     prediction = scorer(poses)
     advances = gripper.advance(VARIANTS[:, 2] * gripper.max_opening)
     overlaps = np.outer(poses.approach @ -scene.up, VARIANTS[:, 0] + advances)
+    overlaps += np.outer(poses.closing @ -scene.up, VARIANTS[:, 1])
     overlaps += support_overlap(poses, scene, gripper, 0)[:, None]
     quality = prediction.quality * np.where(overlaps < 0, 1, 0.01)
     best = np.arange(poses.size), quality.argmax(axis=1)
@@ -108,7 +109,7 @@ def _score(poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constrai
         yaw,
     )
     moved = poses.moved(np.column_stack([0 * shift, shift, depth]))
-    lift = support_overlap(moved, scene, gripper, advances[best[1]]) + MIN_TIP_HEIGHT_M
+    lift = overlaps[best] + MIN_TIP_HEIGHT_M
     moved = Poses(
         moved.positions + np.outer(lift.clip(0, MIN_TIP_HEIGHT_M), scene.up), moved.rotations
     )

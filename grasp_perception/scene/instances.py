@@ -11,6 +11,8 @@ from .support import plane_axes
 from .transforms import OrientedBox
 from .visibility import Visibility
 
+MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
+MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has no usable depth
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still chooses it
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
@@ -82,7 +84,7 @@ class Instances:
     @cached_property
     def _moments(self) -> Array:
         """(K + 1, 4): the sums of x, y, z and 1 over each object's area."""
-        pixels = np.flatnonzero(self.labels)
+        pixels = np.flatnonzero(self.labels > 0)
         labels, points = self.labels.take(pixels), self.view.surface(pixels)
         areas = (points[2] / self.view.camera.fx) ** 2
         sums = [np.bincount(labels, areas * each, len(self.loose)) for each in (*points, 1)]

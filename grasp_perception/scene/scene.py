@@ -16,7 +16,7 @@ from ..frame import Frame, resize_to_color
 from ..settings import Obstacle
 from ..utils.arrays import Array
 from .clouds import pixel_rays, subsample
-from .instances import Instances
+from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .levels import find_support
 from .normals import surface_normals
 from .obstacles import obstacle_boxes
@@ -198,6 +198,17 @@ class Scene:
         inward /= np.linalg.norm(inward)
         return inward, float((support.corners() @ inward).min())
 
+    @cached_property
+    def unmeasured(self) -> Array:
+        """Which labels (K + 1,) are of things that leave holes but hardly rise in depth."""
+        assert self.instances and self.cloud
+        view, labels = self.instances.view, self.instances.labels
+        pixels = np.flatnonzero(labels > 0)[::2]
+        holes = np.isnan(view.measured.take(pixels))
+        raised = ~holes & (self.cloud.support.from_camera(view.surface(pixels))[2] > MIN_RAISED_M)
+        balance = holes - MAX_HOLES_PER_POINT * raised
+        return np.bincount(labels.take(pixels), balance, len(self.instances.loose)) > 0
+
     def with_views(self, frames: Sequence[Frame]) -> "Scene":
         """Return the scene with further views of it. Every frame needs depth and a pose.
 
@@ -225,18 +236,17 @@ class Scene:
 
     def with_instances(self, instances: Instances) -> "Scene":
         """Return the scene with its objects."""
-        return self._with(instances=instances)
+        return self._with("unmeasured", instances=instances)
 
     def with_mask(self, mask: Array) -> "Scene":
         """Return the scene with another boolean mask (H, W) of where grasps are wanted."""
-        scene = self._with(frame=replace(self.frame, mask=mask))
-        vars(scene).pop("target", None)
-        return scene
+        return self._with("target", frame=replace(self.frame, mask=mask))
 
-    def _with(self, **changes: Any) -> "Scene":
-        """Return a changed copy. Unlike `replace`, it keeps what has been computed."""
+    def _with(self, outdated: str = "", **changes: Any) -> "Scene":
+        """Return a changed copy that keeps what has been computed, but for one property."""
         scene = copy(self)
         vars(scene).update(changes)
+        vars(scene).pop(outdated, None)
         return scene
 
     def height_above_support(self, points: Array) -> Array:

@@ -19,10 +19,6 @@ MAX_SINK_M = 0.03  # a point this far below a plane still counts as on it
 
 EDGE_MARGIN_M = 0.01  # grasps stay this far inside the outline, which keeps them off walls
 
-MIN_OBJECT_HEIGHT_M = 0.0025  # a bump lower than this is the table
-MAX_SURFACE_WARP_M = 0.012  # how far sensor error, a mat or a bin's floor departs from the plane
-HEIGHT_WINDOW_M = 0.2  # the side of the median filter that finds the local height
-
 
 @dataclass(frozen=True, eq=False)
 class SupportPlane:
@@ -78,20 +74,24 @@ class SupportPlane:
         under a point that lies more than `margin` metres inside its outline. A level far below this
         plane counts only where it is also under this plane, which leaves out the floor of the room.
         """
-        heights = np.full(len(points), np.nan)
         if not self.observed:
-            return heights
-        for level in (self, *self.levels):
-            local = level.from_camera(points.T)
-            inside = level.distance_inside(local[:2].T) > margin
-            if level is self:
-                inside_own = inside
-            elif level.camera_height > self.camera_height + MIN_FLOOR_DROP_M:
-                inside &= inside_own
-            heights = np.fmin(
-                heights, np.where(inside & (local[2] > -MAX_SINK_M), local[2], np.nan)
-            )
-        return heights
+            return np.full(len(points), np.nan)
+        planes, far_below = self._level_planes
+        distances = planes[..., :3] @ points.T.astype("f4", order="C") + planes[..., 3:]
+        heights, inside = distances[:, 0], distances[:, 1:].min(axis=1) > margin
+        inside[far_below] &= inside[0]
+        return np.fmin.reduce(np.where(inside & (heights > -MAX_SINK_M), heights, np.nan))
+
+    @cached_property
+    def _level_planes(self) -> tuple[Array, Array]:
+        """Each level's own plane and those of its edges (L, 1 + E, 4), and which lie far below."""
+        levels = self, *self.levels
+        planes = np.empty((len(levels), 1 + max(len(each.outline) for each in levels), 4), "f4")
+        for level, rows in zip(levels, planes, strict=True):
+            inward, offsets = level._edges
+            rows[0] = *level.axes[2], level.camera_height
+            rows[1:] = np.resize(np.hstack([inward @ level.axes[:2], -offsets]), rows[1:].shape)
+        return planes, planes[:, 0, 3] > self.camera_height + MIN_FLOOR_DROP_M
 
     @cached_property
     def _edges(self) -> tuple[Array, Array]:
@@ -146,33 +146,3 @@ def convex_hull(points: Array, axes: Array) -> Array:
     """Return the convex hull (M, 2) of points (3, N), projected onto the first two `axes`."""
     points_xy = np.einsum("ij,jn->ni", axes[:2], points).astype(np.float32, order="C")
     return cv2.convexHull(points_xy).reshape(-1, 2)
-
-
-def min_object_height(noise: float) -> float:
-    """Return the least height in metres that counts as an object, given the noise in metres."""
-    return max(MIN_OBJECT_HEIGHT_M, 3 * noise)
-
-
-def local_support_height(heights: Array, spacing: float) -> tuple[Array, float]:
-    """Return the height (h, w) of the real surface above the fitted plane, and its noise.
-
-    A table is never quite flat in a depth image, so this takes a local median of the points near
-    the plane. `heights` is (h, w), with points `spacing` apart. The noise is a standard deviation.
-    All are in metres.
-    """
-    step, unit = max(1, round(0.016 / spacing)), MAX_SURFACE_WARP_M / 100
-    sample = heights[::step, ::step]
-    near = np.abs(sample) < MAX_SURFACE_WARP_M
-    if np.count_nonzero(near) < 20:
-        return np.zeros_like(heights), 0.001
-    # Points off the table alternate between high and low, so that they do not move the median.
-    neutral = np.zeros(sample.shape, np.uint8)
-    neutral[::2, 1::2] = neutral[1::2, ::2] = 255
-    quantized = np.where(near, sample / unit + 128.5, neutral).astype(np.uint8)
-    median = cv2.medianBlur(quantized, round(HEIGHT_WINDOW_M / spacing / step) | 1) - np.float32(
-        128
-    )
-    level = np.where(np.abs(median) > 100, 0, median * unit)
-    # Thin objects affect only the upper half, so use the 16th percentile: one standard deviation.
-    noise = -quantile((sample - level)[near], 0.16)
-    return cv2.resize(level, heights.shape[::-1]), max(noise, 0.0)

@@ -1,7 +1,6 @@
 """Views, which are a detector's input: the frame, or a region of it, at a fixed metric scale."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,22 +42,6 @@ class Roi(NamedTuple):
     top: int
     right: int
     bottom: int
-
-    @classmethod
-    def bounding(cls, windows: Sequence["Roi"]) -> "Roi":
-        """Return the smallest region that contains all of `windows`."""
-        lefts, tops, rights, bottoms = zip(*windows, strict=True)
-        return cls(min(lefts), min(tops), max(rights), max(bottoms))
-
-    @property
-    def area(self) -> int:
-        """The number of pixels in the region."""
-        return (self.right - self.left) * (self.bottom - self.top)
-
-    def overlaps(self, other: "Roi") -> bool:
-        """Return whether the two regions share a pixel."""
-        across = max(self.left, other.left) < min(self.right, other.right)
-        return across and max(self.top, other.top) < min(self.bottom, other.bottom)
 
 
 def compose_affine(outer: Array, inner: Array) -> Array:

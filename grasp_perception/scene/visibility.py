@@ -95,9 +95,7 @@ class Visibility:
 
     def nearest_pixels(self, seen: Array) -> Array:
         """Return the flat index (M, N) of the pixel at each point from `project`."""
-        rows, columns = self.filled.shape
-        row, column = (seen[1] + 0.5).clip(0, rows - 1), (seen[0] + 0.5).clip(0, columns - 1)
-        return np.asarray(row.astype(np.intp) * columns + column.astype(np.intp))
+        return look_up(_pixel_indices(*self.filled.shape), seen)
 
     def from_frame(self, image: Array) -> Array:
         """Return an image (H, W) of the frame at the size (h, w) of these images."""
@@ -110,19 +108,28 @@ class Visibility:
 
     def project(self, rotations: Array, positions: Array, grid: Array) -> Array:
         """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses."""
-        to_image = self.camera.matrix @ self.pose[:3]
-        projections = to_image[:, :3] @ np.concatenate([rotations, positions[..., None]], axis=2)
-        projections[..., 3] += to_image[:, 3]
-        points = np.column_stack([grid, np.ones(len(grid))]).astype(np.float32)
-        seen = points @ projections.transpose(1, 2, 0).astype(np.float32, order="C")
+        frames, points = np.empty((3, 4, len(positions)), "f4"), np.ones((len(grid), 4), "f4")
+        frames[:, :3], frames[:, 3], points[:, :3] = rotations.transpose(1, 2, 0), positions.T, grid
+        projections = (self._to_image[:, :3] @ frames.reshape(3, -1)).reshape(frames.shape)
+        projections[:, 3] += self._to_image[:, 3:]
+        seen = points @ projections
         seen[:2] /= np.maximum(seen[2], 1e-3)
         return np.asarray(seen)
 
+    @cached_property
+    def _to_image(self) -> Array:
+        """(3, 4): from the scene's frame to homogeneous pixels."""
+        return np.asarray(self.camera.matrix @ self.pose[:3], np.float32)
 
-def look_up(image: Array, seen: Array, outside: float | None = None) -> Array:
-    """Return an image's values (M, N) at projected points. Its edge goes on, or else `outside`."""
+
+def look_up(image: Array, seen: Array, outside: float | None = None, smooth: bool = False) -> Array:
+    """Return an image's values (M, N) at projected points. Its edge goes on, or else `outside`.
+
+    They are those of the nearest pixels, unless `smooth` asks for interpolation, which is slower.
+    """
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    return cv2.remap(image, seen[0], seen[1], cv2.INTER_LINEAR, None, border, (outside or 0,))
+    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
+    return cv2.remap(image, seen[0], seen[1], method, None, border, (outside or 0,))
 
 
 def contradicts(one: Visibility, other: Visibility) -> bool:
@@ -177,6 +184,11 @@ def build_visibility(
     heights = np.minimum(MAX_HEIGHT_PER_RADIUS * radii * unseen, MAX_HOLE_DOUBT_M)
     nearest = _bound_holes(measured, filled, heights, pinhole, up)
     return Visibility(pinhole, measured, filled, nearest, unseen, color, camera, stride)
+
+
+@lru_cache(maxsize=4)
+def _pixel_indices(rows: int, columns: int) -> Array:
+    return np.arange(rows * columns, dtype=np.int32).reshape(rows, columns)
 
 
 @lru_cache(maxsize=4)

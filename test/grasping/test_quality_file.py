@@ -8,7 +8,7 @@ import pytest
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.detectors.loading import SHIPPED_WEIGHTS_DIR
 from grasp_perception.detectors.weights import ScoreCalibration, read_weights, write_weights
-from grasp_perception.grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL
+from grasp_perception.grasping.quality import EXPORT, QUALITY_FORMAT, SHIPPED_QUALITY_MODEL
 
 SHIPPED = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT)
 
@@ -39,9 +39,9 @@ def test_a_models_calibration_changes_scores_but_not_the_best_pose(
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"preprocessing": {"features": "others"}}, "it reads .*others.*train quality"),
-        ({"tensors": {"last.bias": SHIPPED.tensors["last.bias"]}}, "the tensors do not fit"),
-        ({"tensors": {**SHIPPED.tensors, "last.bias": np.zeros(3)}}, "the tensors do not fit"),
+        ({"preprocessing": {"features": "others"}}, "it holds no network .*train quality"),
+        ({"tensors": {"last.bias": SHIPPED.tensors["last.bias"]}}, "it holds no network"),
+        ({"tensors": {EXPORT: SHIPPED.tensors[EXPORT][:1000]}}, "its network is damaged"),
         ({"tensors": {**SHIPPED.tensors, "last.bias": np.full(3, np.nan)}}, "it holds NaN"),
         ({"calibration": {"curve": {"hold_gain": "x"}}}, "hold_gain"),
     ],

@@ -1,70 +1,61 @@
-"""Tests of the regions of interest on which the detector runs."""
-
-from itertools import combinations
+"""Tests of the region of interest on which the detector runs."""
 
 import numpy as np
 import pytest
 from raycast import Box, Raycaster
 
 from grasp_perception import Frame
-from grasp_perception.scene.roi import find_rois
+from grasp_perception.scene.instances import Instances
+from grasp_perception.scene.roi import MAX_ROI_PIXELS, find_roi
 from grasp_perception.scene.scene import build_scene
 from grasp_perception.scene.views import Roi, make_view, view_size
 
 PIXEL_SIZE_M = 0.0033
+FAR_APART = Box((0.06, 0.03, 0.03), (-0.4, -0.3)), Box((0.06, 0.03, 0.03), (0.4, 0.3))
 
 
-def roi_mask(frame):
-    """Return an (H, W) mask of the frame's pixels that are in a region of interest."""
-    scene = build_scene(frame)
-    rois, (width, height) = find_rois(scene, PIXEL_SIZE_M), view_size(scene, PIXEL_SIZE_M)
-    assert not any(one.overlaps(other) for one, other in combinations(rois, 2))
-    seen = np.zeros((height, width), bool)
-    for left, top, right, bottom in rois:
-        seen[top:bottom, left:right] = True
-    return Frame(frame.color, mask=seen).mask
+def scene_of(raycaster, boxes):
+    """Return the scene with true instances, and their image (H, W)."""
+    scene, ids = build_scene(raycaster.frame(*boxes)), raycaster.trace(boxes)[3].clip(-1) + 1
+    return scene.with_instances(Instances.from_image(scene.visibility, ids.astype("i4"))), ids
+
+
+def roi_mask(scene):
+    """Return an (H, W) mask of the frame's pixels that are in the region of interest."""
+    pixel_size, (left, top, right, bottom) = find_roi(scene, PIXEL_SIZE_M)
+    seen = np.zeros(view_size(scene, pixel_size)[::-1], bool)
+    seen[top:bottom, left:right] = True
+    return Frame(scene.frame.color, mask=seen).mask
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_every_box_is_wholly_in_a_roi(seed):
+def test_every_box_is_wholly_in_the_roi(seed):
     uniform = np.random.default_rng(seed).uniform
-    raycaster = Raycaster(uniform(0.6, 1.1), uniform(0, 50))
     boxes = [
         Box(tuple(uniform((0.02, 0.008, 0.008), (0.15, 0.04, 0.1))), tuple(uniform(-0.2, 0.2, 2)))
         for _ in range(1 + 2 * seed)
     ]
-    assert roi_mask(raycaster.frame(*boxes, noise=0.001))[raycaster.trace(boxes)[3] >= 0].all()
+    scene, ids = scene_of(Raycaster(uniform(0.6, 1.1), uniform(0, 50)), boxes)
+    assert roi_mask(scene)[ids > 0].all()
 
 
-def test_wood_a_wall_and_specks_give_no_roi():
-    frame = Raycaster(0.8, 45).frame(Box((4, 0.1, 2), (0, 0.3), 0), wood=True, noise=0.0015)
-    frame.depth[5::22, 7::30] = np.nan
-    assert not roi_mask(frame).any()
+def test_a_bare_table_has_no_roi():
+    assert find_roi(scene_of(Raycaster(), [])[0], PIXEL_SIZE_M) is None
 
 
-def test_two_boxes_far_apart_leave_most_of_the_frame_out():
-    boxes = Box((0.06, 0.03, 0.03), (-0.3, -0.2)), Box((0.06, 0.03, 0.03), (0.3, 0.2))
-    assert 0 < roi_mask(Raycaster(0.9, 0).frame(*boxes, noise=0.001)).mean() < 0.15
+def test_boxes_far_apart_are_seen_more_coarsely_unless_effort_allows_more():
+    scene, _ = scene_of(Raycaster(0.9, 0), FAR_APART)
+    pixel_size, (left, top, right, bottom) = find_roi(scene, PIXEL_SIZE_M)
+    assert pixel_size > PIXEL_SIZE_M
+    assert (right - left) * (bottom - top) < 2 * MAX_ROI_PIXELS
+    assert find_roi(scene, PIXEL_SIZE_M, effort=4)[0] == PIXEL_SIZE_M
 
 
-def test_a_box_against_a_wall_is_in_a_roi():
-    raycaster, boxes = (
-        Raycaster(0.8, 45),
-        [Box((0.1, 0.03, 0.03), (0, 0.2), 0), Box((4, 0.1, 2), (0, 0.265), 0)],
-    )
-    assert roi_mask(raycaster.frame(*boxes, noise=0.001))[raycaster.trace(boxes)[3] == 0].all()
-
-
-def test_a_thin_hole_gives_a_roi_only_on_a_color_edge():
-    frame = Raycaster().frame(noise=0.001)
-    frame.depth[240:242, 320:326] = np.nan
-    assert not roi_mask(frame).any()
-    frame.color[240:242, 280:360] = 20
-    assert roi_mask(frame)[240, 320]
-
-
-def test_without_a_support_the_whole_view_is_read(box_frame):
-    assert find_rois(build_scene(Frame(box_frame.color)), PIXEL_SIZE_M) == [None]
+def test_a_mask_leaves_the_other_box_out():
+    scene, ids = scene_of(Raycaster(0.9, 0), FAR_APART)
+    seen = roi_mask(scene.with_mask(ids == 1))
+    assert seen[ids == 1].all()
+    assert not seen[ids == 2].any()
 
 
 @pytest.mark.parametrize("distance", [0.4, 0.83, 2.0])

@@ -116,11 +116,14 @@ def to_onnx(
 
 
 def quantize(
-    model: onnx.ModelProto, inputs: Sequence[Array], head: str = "head"
+    model: onnx.ModelProto,
+    inputs: Sequence[Array],
+    head: str = "head",
+    operators: Sequence[str] = ("Conv", "Add", "Relu", "MaxPool", "Resize"),
 ) -> onnx.ModelProto:
     """Return the model quantized to 8 bits, with activation ranges measured on `inputs`.
 
-    Layers with `head` in their name stay in float.
+    Layers with `head` in their name stay in float, as do all but the given ONNX `operators`.
     """
     from onnxruntime import quantization  # after onnx_runner, which turns its telemetry off
 
@@ -139,7 +142,7 @@ def quantize(
             model,
             file.name,
             Reader(),
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool", "Resize"],
+            op_types_to_quantize=list(operators),
             nodes_to_exclude=heads,
             per_channel=True,
             reduce_range=True,  # 7-bit weights cannot saturate on a processor without VNNI

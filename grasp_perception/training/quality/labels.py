@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
+from ...grasping.collision import SWEEP_M
 from ...grasping.poses import VARIANTS, Poses
 from ...grasping.quality import Prediction
 from ...gripper import WRIST_RADIUS_M, WRIST_SETBACK_M, Gripper
 from ...simulation.physics.surfaces import CELL_M, Solids, Surface
 from ...utils.arrays import Array
 
-SWEEP_M = 0.335  # behind the palm: the palm, the wrist and the approach
 MIN_CLEARANCE_M = 0.0005
 BIN_M = 0.001  # along the closing axis
 MAX_GAP_M = 0.012  # clearances are measured up to this

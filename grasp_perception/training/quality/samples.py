@@ -15,7 +15,6 @@ from ...detectors.segmenter import Segmenter
 from ...errors import GraspError
 from ...grasping.constraints import Constraints
 from ...grasping.features import FEATURES, grasp_features
-from ...grasping.objects import with_choice
 from ...grasping.poses import VARIANTS, Poses
 from ...grasping.quality import CORRECTION_UNITS, Prediction, QualityModel, load_quality_model
 from ...grasping.reasons import Rejections
@@ -23,6 +22,7 @@ from ...grasping.sampling import lift_rectangles, sample_poses
 from ...grasping.search import search
 from ...gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140, Gripper
 from ...pipeline import find_rectangles
+from ...scene.choice import with_choice
 from ...scene.instances import Instances
 from ...scene.scene import NO_LIMITS, Scene, build_scene
 from ...scene.transforms import transform_points
@@ -138,25 +138,38 @@ def _search(
     """Return a batch of samples for each round of one search, by the code that detection uses."""
     gripper, constraints = random_gripper(random), Constraints(scene, NO_LIMITS, -scene.up)
     rotation, proposals, batches = to_world[:3, :3], None, []
-    if random.random() < 0.5:  # so that the model serves with a detector and without
+    if random.random() < 0.4:  # so that the model serves with a detector and without
         proposals = lift_rectangles(find_rectangles(_models()[0], scene), scene)
 
     def scorer(poses: Poses) -> Prediction:
         features = grasp_features(scene, poses, gripper, proposals)
         in_world = Poses(transform_points(to_world, poses.positions), rotation @ poses.rotations)
-        labels = label(in_world, gripper, rotation @ scene.up)
+        prediction, kept = None, np.ones(poses.size, bool)
+        if guide:
+            prediction = guide(features)
+            kept = worth_keeping(prediction, random)
+        labels = label(in_world.take(kept), gripper, rotation @ scene.up)
         batches.append(
             Samples(
-                np.rint(features.T * FEATURE_SCALE).astype(np.int8),
+                np.rint(features.T[kept] * FEATURE_SCALE).astype(np.int8),
                 np.rint(np.column_stack(labels[:4]) * LABEL_SCALE).astype(np.uint8),
                 (labels.correction / CORRECTION_UNITS).astype(np.float16),
             )
         )
-        return guide(features) if guide else _blurred(labels, random)
+        return prediction or _blurred(labels, random)
 
     seeds = sample_poses(scene, proposals, gripper, constraints, SEEDS, random, Rejections())
     search(seeds, scorer, gripper, constraints, random)
     return batches
+
+
+def worth_keeping(prediction: Prediction, random: Generator) -> Array:
+    """Return which poses (N,) to learn from: all hopeful ones, and a fifth of the plainly bad.
+
+    The choice does not look at the labels, so it does not bias the chances that are learned.
+    """
+    quality = prediction.quality.max(axis=1)
+    return np.asarray(random.random(len(quality)) < 0.2 + 4 * quality)
 
 
 def _blurred(labels: Prediction, random: Generator) -> Prediction:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...detectors.weights import Weights, read_weights, write_weights
-from ...grasping.quality import INPUTS, QUALITY_FORMAT, layer_shapes
+from ...grasping.quality import INPUTS, QUALITY_FORMAT
 from ...settings import Settings
 from ...utils.files import check_writable
 from ...utils.processes import parallel_map
 from ..scenes import numbered_file, read_field, simulate_scenes
-from .network import fit_network
+from .network import LAYER_SHAPES, fit_network
 from .samples import Samples, write_samples
 from .score_calibration import measure_calibration
 
@@ -78,4 +78,4 @@ def fit_stage(stage: Stage, files: list[Path], start: Path | None) -> Weights:
         "data": "generated shapes in this package's simulator",
         "stages": [*(earlier.training["stages"] if earlier else []), record],
     }
-    return Weights("quality", layer_shapes(), INPUTS, training, tensors)
+    return Weights("quality", LAYER_SHAPES, INPUTS, training, tensors)

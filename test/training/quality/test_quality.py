@@ -1,4 +1,4 @@
-"""The quality model in torch and in NumPy, and the calibration of scores."""
+"""The quality model in torch and as its export, and the calibration of scores."""
 
 from dataclasses import replace
 
@@ -12,29 +12,38 @@ from grasp_perception.cli.main import main
 from grasp_perception.detectors.loading import SHIPPED_WEIGHTS_DIR
 from grasp_perception.detectors.weights import (
     ScoreCalibration,
-    Weights,
     read_weights,
     write_weights,
 )
 from grasp_perception.grasping.features import FEATURES
-from grasp_perception.grasping.quality import CORRECTION_UNITS, INPUTS, QualityModel
+from grasp_perception.grasping.quality import (
+    CORRECTION_UNITS,
+    QUALITY_FORMAT,
+    SHIPPED_QUALITY_MODEL,
+    QualityModel,
+)
 from grasp_perception.training.quality.network import INPUT_ORDER, QualityNetwork
 from grasp_perception.training.quality.score_calibration import fit_score_calibration
 from grasp_perception.utils.arrays import logit
 
 
-def test_the_network_in_numpy_agrees_with_the_one_in_torch():
+def test_the_shipped_export_agrees_with_the_float_network_beside_it(small_frame, monkeypatch):
+    weights, network = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT), QualityNetwork()
+    network.load_state_dict({n: torch.tensor(weights.tensors[n]) for n in network.state_dict()})
+    calls, run = [], QualityModel.__call__
+    monkeypatch.setattr(QualityModel, "__call__", lambda m, x: calls.append(x) or run(m, x))
+    GraspPipeline().detect(small_frame)
+    features = np.hstack(calls)
+    prediction = run(QualityModel(weights), features)
+    outputs = network(torch.from_numpy(features)).detach().numpy()
+    assert np.abs(np.column_stack(prediction[:4]) - expit(outputs[:, :-3])).mean() < 0.01
+    assert np.abs(prediction.correction / CORRECTION_UNITS - outputs[:, -3:]).mean() < 0.1
+
+
+def test_detection_and_training_give_the_network_its_features_alike():
     torch.manual_seed(0)
-    network = QualityNetwork()
-    for layer in network.values():  # so that every layer reaches the output
-        torch.nn.init.kaiming_normal_(layer.weight)
-    tensors = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    features = np.random.default_rng(0).uniform(-1, 1, (FEATURES, 16)).astype(np.float32)
-    prediction = QualityModel(Weights("quality", {}, INPUTS, {}, tensors))(features)
-    outputs = network(torch.from_numpy(features[INPUT_ORDER].T)).detach().numpy()
-    assert outputs.std(axis=0).min() > 0.05
-    np.testing.assert_allclose(np.column_stack(prediction[:4]), expit(outputs[:, :-3]), atol=1e-4)
-    np.testing.assert_allclose(prediction.correction / CORRECTION_UNITS, outputs[:, -3:], atol=1e-3)
+    network, features = QualityNetwork(), torch.randn(FEATURES, 16)
+    torch.testing.assert_close(network(features), network.in_order(features.T[:, INPUT_ORDER]))
 
 
 def test_a_fitted_calibration_recovers_the_true_chances():
