@@ -39,12 +39,14 @@ class Muon(torch.optim.Optimizer):
             update /= update.norm() + 1e-12
             if has_bfloat16(update.device):
                 update = update.bfloat16()
+            tall = len(update) > update.shape[1]  # the smaller Gram matrix is enough
+            update = update.T if tall else update
             for _ in range(5):
                 gram = update @ update.T
                 gram = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
                 update = torch.addmm(update, gram, update, beta=3.4445)
             weight.mul_(1 - group["lr"] * WEIGHT_DECAY)
-            weight.sub_(update.view_as(weight), alpha=group["lr"])
+            weight.sub_((update.T if tall else update).reshape_as(weight), alpha=group["lr"])
 
 
 def optimize(

@@ -94,7 +94,9 @@ def scene_solids(model: mujoco.MjModel, data: mujoco.MjData) -> Solids:
 
 def sample_surface(solids: Solids, random: Generator) -> Surface:
     """Return random points that cover every hull evenly."""
-    hulls = [ConvexHull(each) for each in np.split(solids.vertices, solids.counts.cumsum()[:-1])]
+    parts = np.split(solids.vertices, solids.counts.cumsum()[:-1])
+    # A far fixture may have been cut down to a flat piece, which has no hull.
+    hulls = [ConvexHull(each, qhull_options="QJ" if _is_flat(each) else None) for each in parts]
     triangles = np.concatenate([hull.points[hull.simplices] for hull in hulls], dtype=np.float32)
     normals = np.concatenate([hull.equations[:, :3] for hull in hulls], dtype=np.float32)
     bodies = solids.bodies.repeat([hull.nsimplex for hull in hulls])
@@ -116,3 +118,7 @@ def sample_surface(solids: Solids, random: Generator) -> Surface:
     centres = ((cells[order[starts]] + 0.5) * CELL_M).astype(np.float32)
     faces = faces[order]
     return Surface(points[order], normals[faces], bodies[faces], centres, np.r_[starts, len(order)])
+
+
+def _is_flat(points: Array) -> bool:
+    return bool(np.linalg.matrix_rank(points - points[0], tol=1e-5) < 3)

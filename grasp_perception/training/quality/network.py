@@ -16,7 +16,7 @@ from ..detector.export import quantize, to_onnx
 from ..optimization import has_bfloat16, optimize
 from .samples import FEATURE_SCALE, LABEL_SCALE, Samples
 
-BATCH_SIZE = 2048
+BATCH_SIZE = 4096
 INPUT_NOISE = 0.05  # without it, the network recognizes its training scenes
 WIDTH = 256
 

@@ -119,3 +119,8 @@ def test_a_fixture_can_be_gripped_but_is_not_loose():
     labels = label(solids_of(fixed=[BOX]), from_above())
     assert labels.grip[0, WIDEST] > 0.9
     assert labels.loose[0] == 0
+
+
+def test_a_fixture_with_no_thickness_is_labelled_like_any_other():
+    sheet = Box((0.1, 0.1, 0), yaw=0.3, base=0.3)
+    assert not label(solids_of(BOX, fixed=[sheet]), from_above()).free[0, WIDEST]
