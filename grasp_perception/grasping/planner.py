@@ -27,7 +27,9 @@ from .selection import find_duplicates, share_out
 # Risks of touching something. More than a low one is taken only if nothing is safer.
 LOW_RISK, HIGH_RISK, MAX_RISK = 0.025, 0.08, 0.3
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
-RETRY_EFFORT = 3  # if all is blocked, as in a bin's corner, a longer search often finds a way
+RETRY_EFFORT = (
+    3  # if no object gets a grasp, as in a bin's corner, a longer search often finds a way
+)
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
 MIN_GRIP = 0.45  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
@@ -77,7 +79,7 @@ class GraspPlanner:
             found = search(seeds, scorer, self.gripper, constraints, random, effort)
             found = found._replace(quality=self._scores(found, constraints, proposals, calibration))
             found = self._check(found, constraints, rejections)
-            if len(found.quality) or not rejections.counts().get("blocked"):
+            if len(found.quality) or not constraints.reported(scene.instances)[1:].any():
                 break
         return self._report(found, constraints, rejections)
 

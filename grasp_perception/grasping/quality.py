@@ -17,7 +17,8 @@ INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was tr
 EXPORT = "export"  # the tensor that holds the bytes of the network as int8 ONNX
 CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # metres along X and Y, and radians about Z
 PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
-RISK_WEIGHT = 5  # a failed grip costs a retry, but a collision does harm
+GRIP_WEIGHT = 2  # nor a doubtful grip
+RISK_WEIGHT = 4  # a failed grip costs a retry, but a collision does harm
 
 
 class Prediction(NamedTuple):
@@ -32,7 +33,7 @@ class Prediction(NamedTuple):
     @property
     def quality(self) -> Array:
         """(N, V) from 0 to 1. It ranks grasps, and the model's calibration makes it a chance."""
-        chance = self.free**RISK_WEIGHT * self.grip * self.loose[:, None]
+        chance = self.free**RISK_WEIGHT * self.grip**GRIP_WEIGHT * self.loose[:, None]
         return np.asarray(chance * self.preference**PREFERENCE_WEIGHT)
 
 

@@ -102,7 +102,7 @@ def spread_out(
     each better one on its object.
     """
     cells = np.floor(places / CELL_M) @ 1024.0 ** np.arange(places.shape[1])
-    worth, order = np.log(scores + 1e-9), np.argsort(-scores, kind="stable")
+    worth, order = np.log(scores + 1e-30), np.argsort(-scores, kind="stable")
     for groups, decay in zip((cells, objects), decays, strict=True):
         worth[order] += group_ranks(groups[order]) * math.log(decay)
         order = np.argsort(-worth, kind="stable")

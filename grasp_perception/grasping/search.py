@@ -20,7 +20,6 @@ from .sampling import MIN_TIP_HEIGHT_M, above_support, spread_out, support_overl
 # each with so many successors.
 SEEDS = 192
 ROUNDS = (40, 3), (32, 3), (24, 2)
-MIN_QUALITY = 0.002  # a pose that scores less leads nowhere
 MAX_SLIDE_M = 0.03  # in one correction
 RANDOM_MOVE = 0.015, 0.002, 0.004, 0.25  # deviations: metres along X, Y and Z, radians about Z
 RANDOM_TILT_RAD = 0.22
@@ -68,7 +67,7 @@ def search(
     found = _score(seeds, scorer, gripper, constraints)
     priority = found.quality * found.allowed
     for parents, successors in ROUNDS:
-        hopeful = np.flatnonzero(priority > MIN_QUALITY)
+        hopeful = np.flatnonzero(priority > 0)
         if not len(hopeful):
             break
         places = np.column_stack([found.positions, constraints.on_axis(found.poses)])[hopeful]

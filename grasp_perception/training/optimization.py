@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import trange
 
-WEIGHT_DECAY = 0.03
 WARM_UP_STEPS = 20
 
 
@@ -26,8 +25,8 @@ class Muon(torch.optim.Optimizer):
     and always computes in bfloat16, which many CPUs only emulate.
     """
 
-    def __init__(self, weights: Iterable[Tensor], lr: float) -> None:
-        super().__init__(weights, {"lr": lr})
+    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -45,7 +44,7 @@ class Muon(torch.optim.Optimizer):
                 gram = update @ update.T
                 gram = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
                 update = torch.addmm(update, gram, update, beta=3.4445)
-            weight.mul_(1 - group["lr"] * WEIGHT_DECAY)
+            weight.mul_(1 - group["lr"] * group["weight_decay"])
             weight.sub_((update.T if tall else update).reshape_as(weight), alpha=group["lr"])
 
 
@@ -56,6 +55,7 @@ def optimize(
     batch_size: int,
     epochs: float,
     learning_rate: float,
+    weight_decay: float = 0.03,
 ) -> None:
     """Train a network on the CPU. `loss` takes the indices of one batch among so many samples.
 
@@ -64,7 +64,7 @@ def optimize(
     parameters = dict(network.named_parameters())
     weights = [parameters.pop(f"{name}.weight") for name in network if name != "last"]
     optimizers = (
-        Muon(weights, learning_rate),
+        Muon(weights, learning_rate, weight_decay),
         torch.optim.Adam(parameters.values(), learning_rate / 8, betas=(0.9, 0.98)),
     )
     steps = max(1, round(epochs * samples / batch_size))

@@ -1,11 +1,12 @@
 """The quality model in torch, the loop that fits it to samples, and its export."""
 
 from collections.abc import Mapping
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, relu, smooth_l1_loss
+from torch.nn.functional import binary_cross_entropy_with_logits, dropout, relu, smooth_l1_loss
 
 from ...grasping.features import COLUMNS, FEATURES, POSE_FEATURES, hand_grids
 from ...grasping.poses import VARIANTS
@@ -17,8 +18,11 @@ from ..optimization import has_bfloat16, optimize
 from .samples import FEATURE_SCALE, LABEL_SCALE, Samples
 
 BATCH_SIZE = 4096
-INPUT_NOISE = 0.05  # without it, the network recognizes its training scenes
+# The poses of one search are much alike. Without these three, the network recognizes its training
+# scenes, and is far too sure of what is hidden in others.
+INPUT_NOISE, DROPOUT, WEIGHT_DECAY = 0.05, 0.15, 0.17
 WIDTH = 256
+QUANTIZATION_SAMPLES = 2048
 
 
 def _feature_windows() -> tuple[Array, Array]:
@@ -66,6 +70,15 @@ class QualityNetwork(nn.ModuleDict):
     def __init__(self) -> None:
         super().__init__({name: nn.Linear(*shape[::-1]) for name, shape in LAYER_SHAPES.items()})
 
+    @classmethod
+    def of(cls, tensors: Mapping[str, Array]) -> Self:
+        """Return the network whose float weights are among the tensors of a quality file."""
+        network = cls()
+        network.load_state_dict(
+            {name: torch.tensor(tensors[name]) for name in network.state_dict()}
+        )
+        return network
+
     def forward(self, features: Tensor) -> Tensor:
         """Return the logits and the correction (N, outputs), for features (FEATURES, N)."""
         parts = WINDOW_FEATURES.ravel(), OTHER_FEATURES, OTHER_FEATURES[-POSE_FEATURES:]
@@ -79,22 +92,22 @@ class QualityNetwork(nn.ModuleDict):
     def _layers(self, windows: Tensor, other: Tensor, pose: Tensor) -> Tensor:
         local = relu(self["window"](windows.reshape(-1, WINDOW_FEATURES.shape[1])))
         local = relu(self["local"](local)).reshape(-1, len(WINDOW_FEATURES), 32)
-        context = relu(self["context"](other))
-        hidden = relu(self["first"](torch.cat([local.flatten(1), local.amax(1), context], dim=1)))
+        context = relu(self["context"](dropout(other, DROPOUT, self.training)))
+        hidden = torch.cat([local.flatten(1), local.amax(1), context], dim=1)
+        hidden = relu(self["first"](dropout(hidden, DROPOUT, self.training)))
         hidden = relu(self["second"](torch.cat([hidden, pose], dim=1)))
         hidden = hidden + self["fourth"](relu(self["third"](hidden)))
         hidden = hidden + self["sixth"](relu(self["fifth"](hidden)))
         return self["last"](relu(hidden))
 
 
-def export_tensors(network: QualityNetwork, features: Array) -> dict[str, Array]:
-    """Return a quality file's tensors. Stored features (N, FEATURES) set the ranges of int8."""
-    inputs = np.ascontiguousarray(features.T / np.float32(FEATURE_SCALE))
+def export(network: nn.Module, features: Array) -> Array:
+    """Return the bytes of the network as int8 ONNX. Stored features (N, FEATURES) set the ranges."""
+    some = features[:: len(features) // QUANTIZATION_SAMPLES + 1]
+    inputs = np.ascontiguousarray(some.T / np.float32(FEATURE_SCALE))
     model = to_onnx(network.eval(), torch.from_numpy(inputs), {1: "poses"})
     operators = "Gather", "Transpose", "Reshape", "Gemm", "Relu"
-    content = quantize(model, [inputs], "last", operators).SerializeToString()
-    tensors = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    return tensors | {EXPORT: np.frombuffer(content, np.uint8)}
+    return np.frombuffer(quantize(model, [inputs], "last", operators).SerializeToString(), np.uint8)
 
 
 def quality_loss(outputs: Tensor, labels: Tensor, corrections: Tensor) -> Tensor:
@@ -121,9 +134,7 @@ def fit_network(
 ) -> dict[str, Array]:
     """Return the tensors of a network that is trained on the samples, from `start` if given."""
     torch.manual_seed(0)
-    network = QualityNetwork()
-    if start:
-        network.load_state_dict({name: torch.tensor(start[name]) for name in network.state_dict()})
+    network = QualityNetwork.of(start) if start else QualityNetwork()
     labels, corrections = map(torch.from_numpy, samples[1:])
     # The noise is drawn once, as that is slow.
     noise = INPUT_NOISE * torch.randn(BATCH_SIZE, FEATURES)
@@ -137,5 +148,6 @@ def fit_network(
         outputs = network.in_order(inputs).float()
         return quality_loss(outputs, labels[batch] / LABEL_SCALE, corrections[batch].float())
 
-    optimize(network, loss, len(labels), BATCH_SIZE, epochs, learning_rate)
-    return export_tensors(network, samples.features[:: len(labels) // BATCH_SIZE + 1])
+    optimize(network, loss, len(labels), BATCH_SIZE, epochs, learning_rate, WEIGHT_DECAY)
+    tensors = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    return tensors | {EXPORT: export(network, samples.features)}

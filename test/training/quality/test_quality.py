@@ -28,7 +28,7 @@ from grasp_perception.utils.arrays import logit
 
 
 def test_the_shipped_export_agrees_with_the_float_network_beside_it(small_frame, monkeypatch):
-    weights, network = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT), QualityNetwork()
+    weights, network = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT), QualityNetwork().eval()
     network.load_state_dict({n: torch.tensor(weights.tensors[n]) for n in network.state_dict()})
     calls, run = [], QualityModel.__call__
     monkeypatch.setattr(QualityModel, "__call__", lambda m, x: calls.append(x) or run(m, x))
@@ -42,7 +42,7 @@ def test_the_shipped_export_agrees_with_the_float_network_beside_it(small_frame,
 
 def test_detection_and_training_give_the_network_its_features_alike():
     torch.manual_seed(0)
-    network, features = QualityNetwork(), torch.randn(FEATURES, 16)
+    network, features = QualityNetwork().eval(), torch.randn(FEATURES, 16)
     torch.testing.assert_close(network(features), network.in_order(features.T[:, INPUT_ORDER]))
 
 
