@@ -25,7 +25,7 @@ MIN_RAISED_LOGIT = -3.5  # the same for a raised pixel, which may belong to a lo
 MIN_RAISED_INPUT = 0.4  # about 7 mm above the support
 MIN_LOOSE = 0.42  # the mean chance of an object's pixels
 MIN_DEVIATIONS, MIN_EDGE_INPUT = 5.5, 0.25  # a lower bump with no edge in color is a wave in depth
-MAX_ISLAND_FRACTION, ISLAND_EXPONENT = 0.04, 0.3  # a chance of 0.1 becomes 0.5
+MAX_ISLAND_FRACTION, ISLAND_EXPONENT = 0.04, 0.15  # a chance of 0.1 becomes 0.7
 MAX_CUT_FRACTION = 0.05  # of the image's border; what covers more is mostly out of view
 MIN_SEED_PIXELS, MAX_GROWTH_PIXELS = 12, 6
 

@@ -31,7 +31,7 @@ RETRY_EFFORT = (
     3  # if no object gets a grasp, as in a bin's corner, a longer search often finds a way
 )
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
-MIN_GRIP = 0.45  # below this and the risk together, a pose is no grasp at all
+MIN_GRIP = 0.58  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
 
@@ -109,12 +109,10 @@ class GraspPlanner:
         scene, min_score = constraints.scene, self.settings.min_score
         assert scene.instances
         found = found.take(np.argsort(-found.quality, kind="stable"))
-        # With neither a support nor gravity, the model cannot tell where the table may be.
-        lost = scene.unseen_floor is not None and scene.frame.up is None
         failures = {
             "flat": found.grip < MIN_GRIP + found.risk.clip(max=MAX_RISK),
             **constraints.violations(found.poses, found.widths, self.gripper, found.pixels),
-            "blocked": found.blocked | (found.risk > (LOW_RISK if lost else MAX_RISK)),
+            "blocked": found.blocked | (found.risk > MAX_RISK),
         }
         if scene.frame.mask is None:
             loose = found.loose * scene.instances.loose[scene.instances.labels.take(found.pixels)]

@@ -102,7 +102,7 @@ class QualityNetwork(nn.ModuleDict):
 
 
 def export(network: nn.Module, features: Array) -> Array:
-    """Return the bytes of the network as int8 ONNX. Stored features (N, FEATURES) set the ranges."""
+    """Return the network as bytes of int8 ONNX. Stored features (N, FEATURES) set the ranges."""
     some = features[:: len(features) // QUANTIZATION_SAMPLES + 1]
     inputs = np.ascontiguousarray(some.T / np.float32(FEATURE_SCALE))
     model = to_onnx(network.eval(), torch.from_numpy(inputs), {1: "poses"})

@@ -12,24 +12,31 @@ from grasp_perception.cli.main import main
 from grasp_perception.detectors.loading import SHIPPED_WEIGHTS_DIR
 from grasp_perception.detectors.weights import (
     ScoreCalibration,
+    Weights,
     read_weights,
     write_weights,
 )
-from grasp_perception.grasping.features import FEATURES
+from grasp_perception.grasping.features import FEATURES, hand_grids
+from grasp_perception.grasping.poses import VARIANTS
 from grasp_perception.grasping.quality import (
     CORRECTION_UNITS,
+    INPUTS,
     QUALITY_FORMAT,
     SHIPPED_QUALITY_MODEL,
     QualityModel,
 )
+from grasp_perception.gripper import PANDA
 from grasp_perception.training.quality.network import INPUT_ORDER, QualityNetwork
+from grasp_perception.training.quality.recalibration import RecalibratedNetwork, recalibrate
+from grasp_perception.training.quality.samples import Samples
 from grasp_perception.training.quality.score_calibration import fit_score_calibration
 from grasp_perception.utils.arrays import logit
 
 
 def test_the_shipped_export_agrees_with_the_float_network_beside_it(small_frame, monkeypatch):
-    weights, network = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT), QualityNetwork().eval()
-    network.load_state_dict({n: torch.tensor(weights.tensors[n]) for n in network.state_dict()})
+    weights = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT)
+    coefficients = torch.tensor(weights.tensors["recalibration"])
+    network = RecalibratedNetwork(QualityNetwork.of(weights.tensors), coefficients).eval()
     calls, run = [], QualityModel.__call__
     monkeypatch.setattr(QualityModel, "__call__", lambda m, x: calls.append(x) or run(m, x))
     GraspPipeline().detect(small_frame)
@@ -44,6 +51,20 @@ def test_detection_and_training_give_the_network_its_features_alike():
     torch.manual_seed(0)
     network, features = QualityNetwork().eval(), torch.randn(FEATURES, 16)
     torch.testing.assert_close(network(features), network.in_order(features.T[:, INPUT_ORDER]))
+
+
+def test_recalibration_learns_that_a_hidden_palm_collides():
+    torch.manual_seed(0)
+    tensors = {name: tensor.numpy() for name, tensor in QualityNetwork().state_dict().items()}
+    hidden = np.arange(4000) % 2 == 0
+    features = np.zeros((len(hidden), FEATURES), np.int8)
+    palm = len(hand_grids(PANDA)[0]) * 3 // 2
+    features[hidden, palm : palm + 200] = -100
+    labels = np.outer(~hidden, np.full(3 * len(VARIANTS) + 1, 255)).astype(np.uint8)
+    fitted = recalibrate(tensors, Samples(features, labels, np.zeros((len(hidden), 3))))
+    model = QualityModel(Weights("quality", {}, INPUTS, {}, fitted))
+    behind, clear = model(features[:2].T / np.float32(127)).free.mean(axis=1)
+    assert behind < 0.35 and clear > 0.65
 
 
 def test_a_fitted_calibration_recovers_the_true_chances():
@@ -71,7 +92,7 @@ def test_weights_say_when_they_have_no_calibration_and_calibrate_adds_one(tmp_pa
     assert not GraspPipeline(weights=path).calibrated
     assert "mine.safetensors has no calibration" in caplog.text
 
-    assert main(["calibrate", str(path), "--output", str(path), "--scenes=6", "--workers=1"]) == 0
+    assert main(["calibrate", str(path), "--output", str(path), "--scenes=10", "--workers=1"]) == 0
     assert caplog.text.count("has no calibration") == 1  # `calibrate` does not advise itself
     assert GraspPipeline(weights=path).calibrated
     kept = read_weights(path).tensors
