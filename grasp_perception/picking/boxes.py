@@ -23,9 +23,9 @@ def resized(box: OrientedBox, low: ArrayLike, high: ArrayLike) -> OrientedBox:
     return OrientedBox(box.pose @ make_pose(np.add(low, high) / 2), (x, y, z))
 
 
-def grown(box: OrientedBox, margin: float) -> OrientedBox:
-    """Return a box that is larger by `margin` on every side."""
-    half = np.divide(box.size, 2) + margin
+def grown(box: OrientedBox, margin: ArrayLike) -> OrientedBox:
+    """Return a box that is larger by `margin` on every side, or by three along its axes."""
+    half = np.add(np.divide(box.size, 2), margin)
     return resized(box, -half, half)
 
 

@@ -26,6 +26,8 @@ from .targets import FailedGrasps
 TOTE_INSET_M = 0.02  # grasps must be this far inside a tote's walls
 MAX_HEAP_HEIGHT_M = 0.1  # and at most this far above its rim
 MAX_CONSECUTIVE_FAILURES = 3  # cycles in a row without a pick, after which `clear` gives up
+LOOKS = 3  # frames in a row without a grasp, after which `clear` is done; sensor noise hides some
+THERE_ALREADY_RAD = 0.01
 STOP_UNCONFIRMED_MESSAGE = " The robot has not confirmed that it stopped: use the emergency stop."
 
 
@@ -35,6 +37,7 @@ class PickResult(NamedTuple):
     status: str
     detail: str
     seconds: Mapping[str, float] = {}  # by phase, for a single cycle
+    swing: float = 0.0  # the most radians that a joint turns on one path of the cycle's plan
 
     def __str__(self) -> str:
         return f"{self.status}: {self.detail}"
@@ -46,6 +49,13 @@ class PickPlan(NamedTuple):
     grip: Grip
     pick: Visit
     delivery: Delivery | None
+
+    @property
+    def swing(self) -> float:
+        """The most radians that a joint turns on any one of the paths."""
+        visits = [self.pick, self.delivery.visit] if self.delivery else [self.pick]
+        lines = [line.path for visit in visits for line in (*visit.inward, *visit.outward)]
+        return max(path.max_joint_travel for path in (*lines, *(v.travel for v in visits)))
 
 
 class PickCycle:
@@ -100,18 +110,21 @@ class PickCycle:
             return PickResult(
                 "failed", "there is nowhere to put things. Set drop_pose or drop_joints."
             )
-        count = failures = 0
+        count = failures = looks = 0
         while True:
             report(result := self.run())
-            count += result.status == "picked"
-            if count and result.status == AbsentObjectError.status:  # the last one was picked
-                result = result._replace(status="empty")
-            failures = 0 if result.status == "picked" else failures + 1
+            status = result.status
+            count += status == "picked"
+            failures = 0 if status == "picked" else failures + (status != "empty")
+            looks = looks + 1 if status == "empty" else 0
             if (
-                result.status not in ("picked", "missed", "unreachable")
+                status not in ("picked", "missed", "unreachable", "empty")
                 or failures == MAX_CONSECUTIVE_FAILURES
+                or looks == LOOKS
             ):
-                return PickResult(result.status, f"after {count} picks, {result.detail}")
+                if count and status == AbsentObjectError.status:  # the last one was picked
+                    status = "empty"
+                return PickResult(status, f"after {count} picks, {result.detail}")
 
     def _run(self, place: Place | None) -> PickResult:
         settings, arm, executor = self._settings, self._arm, self._executor
@@ -123,13 +136,16 @@ class PickCycle:
         self._planner.motions.check_solver()
         if settings.view_goal is not None:
             view = self._planner.plan_free("for viewing", arm.joints(), settings.view_goal)
-            if settings.execute:
+            if settings.execute and view.travel.max_joint_travel > THERE_ALREADY_RAD:
                 executor.move(view.travel)
 
         detection, plan = self._detect_and_plan(place)
         if plan is None:
             return PickResult("empty", detection.reason or "there is no grasp")
-        target = plan.grip.target
+        return self._carry_out(plan, detection)._replace(swing=plan.swing)
+
+    def _carry_out(self, plan: PickPlan, detection: Detection) -> PickResult:
+        settings, executor, target = self._settings, self._executor, plan.grip.target
         x, y, z = target.tcp[:3, 3]
         grasp = f"the grasp at {x:.3f} {y:.3f} {z:.3f}, score {target.score:.2f}"
         if not settings.execute:
@@ -182,11 +198,14 @@ class PickCycle:
             detection = self._detect(
                 tote.interior(TOTE_INSET_M, MAX_HEAP_HEIGHT_M) if tote else None
             )
-        if detection.targets:
-            self._check_age(detection)
-            self._obstacles.update(detection)
-            self._obstacles.check_start()
-        return detection
+        if not detection.targets:
+            return detection
+        if not (targets := [each for each in detection.targets if self._planner.can_enter(each)]):
+            return Detection([], None, 0.0, "no grasp comes into the tote from above")
+        self._check_age(detection)
+        self._obstacles.update(detection)
+        self._obstacles.check_start()
+        return detection._replace(targets=targets)
 
     def _grasp_and_lift(self, plan: PickPlan) -> bool:
         """Approach, close and lift. Return whether the hand holds an object.

@@ -1,8 +1,10 @@
 """Single motions that are fit to execute: postures for a pose, free paths and straight lines."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,7 @@ from .settings import PickSettings
 
 MAX_CARTESIAN_JOINT_TRAVEL_RAD = math.pi / 2  # more on a short line means that the arm flips
 MAX_UNTIMED_TRAVEL_RAD = 0.01  # a shorter path may take no time
-RANDOM_SEEDS = 4  # IK tries these if the good seeds give nothing
+RANDOM_SEEDS, FEW_SEEDS = 12, 4  # for a thorough search by IK, and for a quick one
 SEED_SPREAD_RAD = 0.7  # their standard deviation around a good seed
 SAME_POSTURE_RAD = 0.1
 PATH_TRIES = 3  # a sampling planner's detour is often gone in its next answer
@@ -74,24 +76,19 @@ class MotionPlanner:
 
     def postures(self, start: Joints, pose: Array, situation: Situation) -> list[Joints]:
         """Return clear postures for a pose within `max_swing` of `start`, nearest first."""
-        seeds = [np.array(list(start.values()))]
-        if len(hint := self.settings.ik_seed or ()) == len(start):
-            seeds.append(np.array(hint))
-        spread = np.random.default_rng(0).normal(0, SEED_SPREAD_RAD, (RANDOM_SEEDS, len(start)))
-        found: list[Joints] = []
-        for index, seed in enumerate([*seeds, *(seeds[-1] + spread)]):
-            if found and index >= len(seeds):
-                break
-            posture = self._solve(
-                start, pose, dict(zip(start, seed.tolist(), strict=True)), situation
-            )
-            if (
-                posture
-                and swing(start, posture) <= self.settings.max_swing
-                and all(swing(each, posture) > SAME_POSTURE_RAD for each in found)
-            ):
-                found.append(posture)
+        good, others = self._seeds(start)
+        found = list(self._search(start, pose, situation, good))
+        found = found or list(islice(self._search(start, pose, situation, others[:FEW_SEEDS]), 1))
         return sorted(found, key=lambda posture: swing(start, posture))
+
+    def postures_from_within(self, start: Joints, entry: Leg, leg: Leg) -> Iterator[Joints]:
+        """Yield more postures for `entry`, by backing out from postures at the end of `leg`.
+
+        Near its base, a redundant arm may get to that end only with its elbow far to one side.
+        """
+        for inner in self._search(start, leg.goal, leg.situation, self._seeds(start)[1]):
+            with suppress(PlanningError):
+                yield self.line(inner, leg._replace(goal=entry.goal)).end
 
     def go_to(self, place: str, start: Joints, goal: MotionGoal, situation: Situation) -> Visit:
         """Return a free path to one of the user's goals. `place` names the goal in errors."""
@@ -106,15 +103,13 @@ class MotionPlanner:
         self,
         place: str,
         start: Joints,
-        postures: Sequence[Joints],
+        postures: Iterable[Joints],
         entry: Leg,
         inward: Sequence[Leg] = (),
         outward: Sequence[Leg] = (),
     ) -> Visit:
         """Return a free path to the first of the entry's `postures` from which all legs work."""
-        problem = PlanningError(
-            f"the pose {place} is out of reach, in collision, or more than max_swing away"
-        )
+        problems = []
         for posture in postures:
             try:
                 lines, joints, pose = [], posture, entry.goal
@@ -124,8 +119,14 @@ class MotionPlanner:
                 travel = self._free(place, start, posture, entry.situation, self.settings.max_swing)
                 return Visit(travel, lines[: len(inward)], lines[len(inward) :])
             except PlanningError as error:
-                problem = error
-        raise problem
+                problems.append(error)
+        raise (
+            problems[0]
+            if problems
+            else PlanningError(
+                f"the pose {place} is out of reach, in collision, or more than max_swing away"
+            )
+        )
 
     def line(self, start: Joints, leg: Leg) -> Trajectory:
         """Return a straight path that is complete and does not flip the arm."""
@@ -148,6 +149,31 @@ class MotionPlanner:
             return _checked(path, "path", limit)
         except PlanningError as error:
             raise PlanningError(f"no path to the pose {place} ({error})") from error
+
+    def _seeds(self, start: Joints) -> tuple[list[Array], list[Array]]:
+        """Return the good seeds for IK, and random ones around the last of them."""
+        good = [np.array(list(start.values()))]
+        if len(hint := self.settings.ik_seed or ()) == len(start):
+            good.append(np.array(hint))
+        spread = np.random.default_rng(0).normal(0, SEED_SPREAD_RAD, (RANDOM_SEEDS, len(start)))
+        return good, list(good[-1] + spread)
+
+    def _search(
+        self, start: Joints, pose: Array, situation: Situation, seeds: Iterable[Array]
+    ) -> Iterator[Joints]:
+        """Yield the distinct postures within `max_swing` of `start` that the seeds lead to."""
+        found: list[Joints] = []
+        for seed in seeds:
+            posture = self._solve(
+                start, pose, dict(zip(start, seed.tolist(), strict=True)), situation
+            )
+            if (
+                posture
+                and swing(start, posture) <= self.settings.max_swing
+                and all(swing(each, posture) > SAME_POSTURE_RAD for each in found)
+            ):
+                found.append(posture)
+                yield posture
 
     def _solve(
         self, start: Joints, pose: Array, seed: Joints, situation: Situation

@@ -18,6 +18,7 @@ BASE_RADIUS_M = 0.2  # a surface above the robot's base cannot come nearer to it
 SAME_LEVEL_M = 0.02  # the error of a measured height
 MAX_HEADROOM_M = 0.4  # a board that is higher than this above a grasp does not enclose it
 MAX_SUPPORT_SLOPE_DEG = 30  # a steeper surface is a wall, or the calibration is bad
+MAX_NAMED_PAIRS = 3
 OWN_TABLE_REMEDY = "put the table in the planning scene yourself and set add_support to false."
 CONTACT_REMEDY = (
     "Move the arm clear, or correct camera_pose, tote or fixtures. A link that is meant to stand "
@@ -102,8 +103,8 @@ class Obstacles:
             self._support = []
         if contacts or self.tote:
             self.apply()
-        if pairs:
-            raise PickError(f"the arm starts in collision: {', '.join(pairs)}. {CONTACT_REMEDY}")
+        if named := ", ".join(pairs[:MAX_NAMED_PAIRS]):
+            raise PickError(f"the arm starts in collision: {named}. {CONTACT_REMEDY}")
 
     def surfaces_below(self, point: Array) -> dict[str, Boxes]:
         """Return the tables, boards and floors that are lower than a point (3,)."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from .settings import PickSettings
 # Room for any usual hand, around its TCP. A free path starts and ends where this box is clear.
 HAND_ROOM = OrientedBox(make_pose((0, 0, -0.05)), (0.1, 0.24, 0.2))
 LOAD_MARGIN_M = 0.04  # likewise around the load, whose far side was not seen
+CARRY_MARGIN_M = 0.02, 0.02, 0.0  # what a free path adds to the load's box, along its axes
 MIN_STEEP_SINE = 0.5  # of the shallowest line that counts as rising, and may enter a tote
 RANKED_TOGETHER = 6  # targets whose postures are compared
 SWING_COST = 0.02  # in score, for each radian
@@ -60,6 +62,10 @@ class PickPlanner:
     settings: PickSettings
     obstacles: Obstacles
 
+    def can_enter(self, target: GraspTarget) -> bool:
+        """Return whether a target is outside the tote, or steep enough to come in from above."""
+        return not self._is_in_tote(target.tcp) or bool(-target.tcp[2, 2] >= MIN_STEEP_SINE)
+
     def candidates(
         self, start: Joints, ranked: Sequence[tuple[float, GraspTarget]]
     ) -> Iterator[Candidate]:
@@ -92,8 +98,6 @@ class PickPlanner:
         The hand may enter the objects' boxes, since the detector has checked their true shapes.
         """
         target = candidate.target
-        if self._is_in_tote(target.tcp) and -target.tcp[2, 2] < MIN_STEEP_SINE:
-            raise PlanningError("the hand would not come into the tote from above")
         near = self.among_objects(target.tcp)._replace(opening=target.width)
         approach = Leg("approach", self.hand.link_pose(target.tcp), near)
         lifted, *out = self._departure(grip, target.tcp, target.up)
@@ -103,14 +107,16 @@ class PickPlanner:
             Leg("retreat", pose, near._replace(gone=target.object_name, load=self.load(grip)))
             for pose in out
         ]
-        return self.motions.visit(
-            "before the grasp", start, candidate.postures, candidate.entry, [approach], outward
-        )
+        entry, motions = candidate.entry, self.motions
+        postures = chain(candidate.postures, motions.postures_from_within(start, entry, approach))
+        return motions.visit("before the grasp", start, postures, entry, [approach], outward)
 
     def plan_delivery(self, start: Joints, grip: Grip, place: Place | None) -> Delivery | None:
         """Return the paths to `place`, or else to the drop pose, or None if there is neither."""
-        target = grip.target
-        carrying = self._free(opening=target.width, load=self.load(grip), gone=target.object_name)
+        target, load = grip.target, self.load(grip)
+        carrying = self._free(
+            target.width, load and grown(load, CARRY_MARGIN_M), target.object_name
+        )
         if place:
             return self._plan_place(start, grip, place, carrying)
         if self.settings.drop_goal is None:
@@ -134,7 +140,9 @@ class PickPlanner:
         problems = []
         for shift in _placements(grip.box, place):
             tcp, placed = shift @ grip.target.tcp, moved(shift, grip.box)
-            near = carrying._replace(keep_out=None, surfaces=self.among_objects(tcp).surfaces)
+            near = carrying._replace(
+                load=self.load(grip), keep_out=None, surfaces=self.among_objects(tcp).surfaces
+            )
             *above, outside = self._departure(grip, tcp, UP)
             inward = [Leg("way to the place", pose, near) for pose in above]
             inward.append(Leg("descent", self.hand.link_pose(tcp), near._replace(gentle=True)))

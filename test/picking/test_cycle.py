@@ -46,8 +46,8 @@ def test_hovering_ends_above_the_grasp():
 
 def test_joint_positions_stand_in_for_a_pose():
     arm = FakeArm()
-    arm.cycle(view_joints="0.5 -1", arm_joints="a b").run()
-    assert arm.actions[0] == ("to", ("a", 0.5), ("b", -1))
+    arm.cycle(view_joints="0.5 -1", arm_joints="wrist b").run()
+    assert arm.actions[0] == ("to", ("wrist", 0.5), ("b", -1))
 
 
 def test_no_grasp_gives_the_status_empty():
@@ -263,6 +263,28 @@ def test_clearing_ends_when_empty_or_after_three_failures():
     assert str(answer) == "empty: after 5 picks, there is no grasp"
 
 
+def test_clearing_looks_again_before_it_calls_the_tote_empty():
+    arm, frames, answers = FakeArm(), [[], [], [grasp()]], []
+    arm.before = lambda call: call == "detect" and setattr(arm, "targets", frames and frames.pop(0))
+    assert arm.cycle(drop_pose=DROP).clear(answers.append).detail.startswith("after 1 picks")
+    assert [each.status for each in answers] == ["empty", "empty", "picked", *["empty"] * 3]
+
+
+def test_a_stop_during_the_approach_goes_back_and_does_not_count_against_the_grasp():
+    arm = FakeArm()
+    cycle = arm.cycle()
+
+    def stop_on_the_way_down(call):
+        if call == "execute" and len(arm.actions) == 2:
+            raise CancelledError("it was told to stop.")
+
+    arm.before = stop_on_the_way_down
+    assert cycle.run().status == "cancelled"
+    arm.before = lambda _: None
+    assert cycle.run().status == "picked"
+    assert arm.actions[2:] == [GRASP_ACTIONS[1], *GRASP_ACTIONS, LIFTED]
+
+
 @pytest.mark.parametrize("up", [(0, 0, 1), (-1, 0, 0)], ids=["on a support", "with none seen"])
 def test_a_grasp_from_the_side_rises_a_little_and_backs_out(up):
     arm = FakeArm(leaning_grasp(90, up))
@@ -304,6 +326,7 @@ def test_a_stopped_grasp_from_the_side_backs_out_before_anything_else():
 
 
 def test_a_tote_is_left_above_its_rim_and_never_entered_level():
+    assert FakeArm(leaning_grasp(90)).cycle(tote=TOTE).run().status == "empty"
     arm = FakeArm(leaning_grasp(90), leaning_grasp(55))
     assert arm.cycle(tote=TOTE).run().status == "picked"
     pregrasp, *_, lifted = (deed[1:] for deed in arm.actions if deed[0] == "to")

@@ -66,7 +66,7 @@ class MoveItArm:
 
     def prepare(self, moving: bool) -> None:
         """Wait for the servers that a cycle needs, and check the robot's model."""
-        self._planner.wait_until_idle(self._planning_time)
+        self._planner.wait_until_idle(self._planning_time)  # else the grasps would age meanwhile
         self._joint_names = self._model.check(self._scene.joints())
         if moving:
             self._execution.wait_for_server()
@@ -104,7 +104,6 @@ class MoveItArm:
     def plan(self, start: Joints, goal: Joints, situation: Situation) -> Trajectory:
         """Return a collision-free trajectory to the goal, or raise `PlanningError`."""
         self._scene.assume(situation)
-        self._planner.wait_until_idle(self._planning_time)
         request = self._requests.motion_plan(start, goal, situation)
         result = self._planner.call(request, self._planning_time).result
         path = _decode_trajectory(result.error_code, result.planned_trajectory)
@@ -151,7 +150,9 @@ class MoveItArm:
         return all(stopped)
 
     def _on_joint_states(self, joints: JointState) -> None:
-        self._measured.update(zip(joints.name, joints.position, strict=False))
+        positions = dict(zip(joints.name, joints.position, strict=False))
+        self._measured.update(positions)
+        self._gripper.on_joint_states(positions)
 
 
 def describe_error_code(code: MoveItErrorCodes) -> str:

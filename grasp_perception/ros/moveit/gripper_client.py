@@ -5,10 +5,9 @@ import time
 
 from action_msgs.msg import GoalStatus
 from control_msgs import action
-from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 
-from ...picking.arm import PickError
+from ...picking.arm import Joints, PickError
 from ...picking.hands import HandKinematics
 from .settings import RobotSettings
 from .timeouts import TimedActionClient, TimeoutSpinner
@@ -35,9 +34,6 @@ class GripperClient:
         self._has_joint_states = False  # whether /joint_states has ever held the joint
         self._position: float | None = None
         self._command = hand.joint_open
-        spinner.node.create_subscription(
-            JointState, "joint_states", self._on_joint_states, qos_profile_sensor_data
-        )
 
     def open(self, width: float) -> None:
         """Move the fingers to `width` metres apart, and wait until they are there."""
@@ -68,7 +64,6 @@ class GripperClient:
     def opening(self) -> float:
         """Return the gap between the pads in metres, from a new reading."""
         if self._has_joint_states:
-            self._spinner.spin_until(lambda: False, JOINT_STATE_DELAY_S)
             self._position = None
         else:
             self._send(self._command)
@@ -82,8 +77,13 @@ class GripperClient:
 
         A controller may report a stall while the fingers are still moving.
         """
-        deadline, width = time.monotonic() + self._spinner.timeout, self.opening()
-        while abs(width - (width := self.opening())) > MAX_REST_MOTION_M:
+
+        def later_opening() -> float:
+            self._spinner.spin_until(lambda: False, JOINT_STATE_DELAY_S)
+            return self.opening()
+
+        deadline, width = time.monotonic() + self._spinner.timeout, later_opening()
+        while abs(width - (width := later_opening())) > MAX_REST_MOTION_M:
             if time.monotonic() > deadline:
                 raise PickError("the fingers do not come to rest. Check the gripper.")
         return width
@@ -106,7 +106,8 @@ class GripperClient:
                 next(iter(result.state.position), None) if parallel else result.position
             )
 
-    def _on_joint_states(self, joints: JointState) -> None:
-        position = dict(zip(joints.name, joints.position, strict=False)).get(self._hand.joint)
+    def on_joint_states(self, positions: Joints) -> None:
+        """Take the positions in a new message on /joint_states."""
+        position = positions.get(self._hand.joint)
         if position is not None and math.isfinite(position):
             self._has_joint_states, self._position = True, position

@@ -45,6 +45,8 @@ class RobotModelCheck:
                 link_name=hand.link,
                 waypoints=[here.pose] if here else [],
                 max_step=CARTESIAN_STEP_M,
+                max_velocity_scaling_factor=1.0,  # move_group warns of 0
+                max_acceleration_scaling_factor=1.0,
             )
         )
         unknown = []

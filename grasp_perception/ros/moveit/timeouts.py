@@ -155,7 +155,7 @@ class QueuingActionClient(TimedActionClient):
     """An action client that sends no goal while the server works on one, whoever sent it.
 
     move_group's `move_action` needs this. It goes on planning after a cancel request, and a second
-    goal, or a cancel request that comes late, can abort move_group. So never `stop` this client.
+    goal, or a cancel request that comes late, can abort move_group.
     """
 
     def __init__(self, spinner: TimeoutSpinner, interface: Any, name: str) -> None:
@@ -163,6 +163,17 @@ class QueuingActionClient(TimedActionClient):
         self._is_busy = False
         topic, qos = f"{self._name}/_action/status", qos_profile_action_status_default
         spinner.node.create_subscription(GoalStatusArray, topic, self._on_status, qos)
+
+    def call(
+        self, request: Any, duration: float = 0.0, progress: Callable[[], object] = lambda: None
+    ) -> Any:
+        """Wait for the server's goals to end, and then send one and return its response."""
+        self.wait_until_idle(duration)
+        return super().call(request, duration, progress)
+
+    def stop(self) -> bool:
+        """Leave the goal to end by itself, and return whether it has."""
+        return self._goal is None or self._goal.ended()
 
     def wait_until_idle(self, duration: float) -> None:
         """Wait for the server and for its goals to end, which may take `duration` seconds more."""
