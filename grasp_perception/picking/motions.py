@@ -19,6 +19,7 @@ RANDOM_SEEDS, FEW_SEEDS = 12, 4  # for a thorough search by IK, and for a quick 
 SEED_SPREAD_RAD = 0.7  # their standard deviation around a good seed
 SAME_POSTURE_RAD = 0.1
 PATH_TRIES = 3  # a sampling planner's detour is often gone in its next answer
+MAX_FAILED_PATHS = 2  # to the postures of one pose, since each may take all of `planning_time`
 DETOUR_RAD = 0.5  # allowed beyond the turn that the user's own joint positions demand
 
 
@@ -109,24 +110,23 @@ class MotionPlanner:
         outward: Sequence[Leg] = (),
     ) -> Visit:
         """Return a free path to the first of the entry's `postures` from which all legs work."""
-        problems = []
-        for posture in postures:
+        problems: list[PlanningError] = []
+        complete = 0  # postures from which all legs work
+        for posture in _distinct(postures):
             try:
                 lines, joints, pose = [], posture, entry.goal
                 for leg in (*inward, *outward):  # first, because they are quicker to plan
                     lines.append(Line(pose, leg.goal, self.line(joints, leg)))
                     joints, pose = lines[-1].path.end, leg.goal
+                complete += 1
                 travel = self._free(place, start, posture, entry.situation, self.settings.max_swing)
                 return Visit(travel, lines[: len(inward)], lines[len(inward) :])
             except PlanningError as error:
                 problems.append(error)
-        raise (
-            problems[0]
-            if problems
-            else PlanningError(
-                f"the pose {place} is out of reach, in collision, or more than max_swing away"
-            )
-        )
+            if complete == MAX_FAILED_PATHS:
+                break
+        nowhere = f"the pose {place} is out of reach, in collision, or more than max_swing away"
+        raise problems[0] if problems else PlanningError(nowhere)
 
     def line(self, start: Joints, leg: Leg) -> Trajectory:
         """Return a straight path that is complete and does not flip the arm."""
@@ -162,18 +162,9 @@ class MotionPlanner:
         self, start: Joints, pose: Array, situation: Situation, seeds: Iterable[Array]
     ) -> Iterator[Joints]:
         """Yield the distinct postures within `max_swing` of `start` that the seeds lead to."""
-        found: list[Joints] = []
-        for seed in seeds:
-            posture = self._solve(
-                start, pose, dict(zip(start, seed.tolist(), strict=True)), situation
-            )
-            if (
-                posture
-                and swing(start, posture) <= self.settings.max_swing
-                and all(swing(each, posture) > SAME_POSTURE_RAD for each in found)
-            ):
-                found.append(posture)
-                yield posture
+        named = (dict(zip(start, seed.tolist(), strict=True)) for seed in seeds)
+        found = (self._solve(start, pose, seed, situation) for seed in named)
+        return _distinct(p for p in found if p and swing(start, p) <= self.settings.max_swing)
 
     def _solve(
         self, start: Joints, pose: Array, seed: Joints, situation: Situation
@@ -189,6 +180,15 @@ class MotionPlanner:
             return found
         again = self.arm.solve(pose, nearer, situation) or found
         return min(found, again, key=lambda posture: swing(start, posture))
+
+
+def _distinct(postures: Iterable[Joints]) -> Iterator[Joints]:
+    """Yield the postures that differ from all earlier ones."""
+    seen: list[Joints] = []
+    for posture in postures:
+        if all(swing(each, posture) > SAME_POSTURE_RAD for each in seen):
+            seen.append(posture)
+            yield posture
 
 
 def _checked(path: Trajectory, name: str, limit: float) -> Trajectory:

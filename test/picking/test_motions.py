@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from picking.fake_arm import FakeArm, grasp, posture
 
-from grasp_perception.picking.arm import Trajectory
+from grasp_perception.picking.arm import PlanningError, Trajectory
 from grasp_perception.picking.execution import MotionProgress
 
 
@@ -51,7 +51,6 @@ def test_a_path_that_swings_far_is_planned_again_and_never_executed(detours, sta
         path._replace(max_joint_travel=swings.pop()) if swings and not move.straight else path
     )
     cycle = arm.cycle()
-    arm.solve = lambda pose, seed, _: posture(pose, seed) if abs(seed["wrist"]) < 1e-9 else None
     result = cycle.run()
     assert (result.status, result.swing < 1) == (status, True)
     assert ("swing a joint by 475°" in result.detail) == (not arm.actions)
@@ -81,6 +80,18 @@ def test_a_posture_is_also_sought_from_the_grasp_outward():
     arm.solve = lambda pose, seed, _: None if 0.2 < pose[2, 3] < 0.3 else posture(pose, seed)
     assert arm.cycle().run().status == "picked"
     assert arm.actions[1] == ("to", 0.5, 0, 0.12)
+
+
+def test_a_pose_with_no_path_to_it_costs_only_two_plans():
+    arm = FakeArm()
+    arm.solve = lambda pose, seed, _: posture(pose, seed) | {"wrist": seed["wrist"]}
+    arm.plan_cartesian = lambda start, *_: Trajectory(None, start, 1.0)
+
+    def no_path(*_):
+        raise PlanningError("timed out")
+
+    arm.alter_plan = no_path
+    assert (arm.cycle().run().status, len(arm.moves)) == ("unreachable", 2)
 
 
 def test_a_group_without_ik_is_named_at_once():
