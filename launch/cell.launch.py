@@ -41,7 +41,7 @@ def make_actions(context):
     if given["task"] not in TASKS:
         raise ValueError(f"task: there is no {given['task']!r}. Give {' or '.join(TASKS)}.")
     task = {name: str(value) for name, value in read_yaml(TASKS[given["task"]]).items()}
-    values = PICK_ARGUMENTS | task | given
+    values = PICK_ARGUMENTS | {"start_joints": task["view_joints"]} | task | given
 
     def parameters(names):
         chosen = values.keys() & names.split()

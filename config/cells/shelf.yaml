@@ -10,5 +10,4 @@ fixtures: >-
 row: 0.7 0.25 0.3 -1.5708
 objects: 3
 place_at: 0.4 -0.55 0.25
-start_joints: -0.8 -0.6 0 -2.4 0 2.6 0.785
 view_joints: -0.8 -0.6 0 -2.4 0 2.6 0.785

@@ -13,8 +13,10 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
 from ...data.folder import depth_to_millimetres
+from ...simulation.faults import ExactImage
 from ...simulation.physics.cell.cell import Cell
-from ...simulation.physics.rendering import RenderedFrame, Renderer
+from ...simulation.physics.rendering import Renderer
+from ...simulation.sensor import simulate_depth
 from ...utils.arrays import Array
 from ..conversions import encode_camera_info, encode_image, encode_pose
 from ..moveit.conversions import LATCHED_QOS
@@ -53,12 +55,12 @@ class CellCamera:
             return
         if cell is not self._cell:
             self._open(cell)
-        stamp = self._node.get_clock().now().to_msg()
+        header = Header(stamp=self._node.get_clock().now().to_msg(), frame_id=OPTICAL_FRAME)
         if cell.steps != self._steps:
-            view = self._renderer.render(cell.camera, cell.random)
-            self._steps, self._messages = cell.steps, _encode(view, cell)
-        for publisher, message in zip(self._publishers, self._messages, strict=True):
-            message.header.stamp = stamp
+            self._steps = cell.steps
+            self._exact = self._renderer.render_exact(cell.camera, cell.random)
+        messages = _encode(self._exact, cell, header)
+        for publisher, message in zip(self._publishers, messages, strict=True):
             publisher.publish(message)
 
     def close(self) -> None:
@@ -71,13 +73,13 @@ class CellCamera:
         self._renderer = self._cleanup.enter_context(Renderer(cell.scene))
 
 
-def _encode(view: RenderedFrame, cell: Cell) -> list[Any]:
-    """Return the messages of a view: its names, its calibration, its color and its depth."""
-    frame, header = view.frame, Header(frame_id=OPTICAL_FRAME)
-    assert frame.camera and frame.depth is not None
+def _encode(exact: ExactImage, cell: Cell, header: Header) -> list[Any]:
+    """Return a view's messages, with new noise: the names, the calibration, color and depth."""
+    camera = cell.camera.viewpoint.camera
+    depth = simulate_depth(exact.depth, exact.weak, camera.fx, cell.camera.sensor, cell.random)
     names = Detection2DArray(header=header)
     for body in cell.scene.objects:
-        left, top, width, height = cv2.boundingRect((view.segmentation == body).view(np.uint8))
+        left, top, width, height = cv2.boundingRect((exact.bodies == body).view(np.uint8))
         if width:
             result, box = ObjectHypothesisWithPose(), Detection2D(header=header)
             result.hypothesis.class_id, result.hypothesis.score = cell.scene.families[body], 1.0
@@ -87,9 +89,9 @@ def _encode(view: RenderedFrame, cell: Cell) -> list[Any]:
             names.detections.append(box)
     return [
         names,
-        encode_camera_info(frame.camera, header),
-        encode_image(frame.color, "rgb8", header),
-        encode_image(depth_to_millimetres(frame.depth), "16UC1", header),
+        encode_camera_info(camera, header),
+        encode_image(exact.color, "rgb8", header),
+        encode_image(depth_to_millimetres(depth), "16UC1", header),
     ]
 
 

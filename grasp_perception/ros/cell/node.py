@@ -95,7 +95,6 @@ class CellNode(LoggingNode):
 
     def _on_report(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
         cell = self._cell.current
-        while not (cell.busy or cell.at_rest):  # a falling object has no fate yet
-            cell.advance()
+        cell.settle()  # a falling object has no fate yet
         report = cell.report() | {"simulating": sum(each.busy_s for each in self._actions)}
         return Trigger.Response(success=True, message=json.dumps(report))

@@ -72,6 +72,8 @@ class TrialsNode(LoggingNode):
             if path:
                 cell_trials.append_trial(path, trial)
             self.get_logger().info("seed {seed}: {done} of {of}. {answer}".format(**trial))
+            if trial["answer"].startswith("failed"):
+                self._call("pick/pick")  # or it would back out of this scene in the next one
         self.get_logger().info(cell_trials.summarize_trials(trials))
 
     def _run_trial(self, seed: int) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from .scene import CellScene, obstacle_pose
 from .settings import CellSettings
 
 CHECK_STEPS = 10  # between looks at what has come to rest or has been delivered
-MAX_SETTLING_S = 1.5  # after a goal. Something may go on rolling or rocking.
+MAX_SETTLING_STEPS = 500  # after a goal. Something may go on rolling or rocking.
 MAX_REST_SPEED = 0.02  # in meters or radians a second
 MIN_FINGER_PLAY_M = 0.01  # the hand fits around an object that is this much narrower
 
@@ -43,7 +43,7 @@ class Cell:
         self.camera = CameraSetup(
             **view, roll=0, field_of_view=60, sensor=settings.sensor, height=height
         )
-        self.steps = self._settling_steps = 0
+        self.steps, self._settling_steps = 0, 2 * MAX_SETTLING_STEPS
         self._to_base = np.linalg.inv(scene.base_pose)
         self._outlets = [each for each in settings.fixtures or () if each.kind == "tote"]
         self._busy_steps: Counter[str] = Counter()
@@ -52,6 +52,7 @@ class Cell:
         self._kinds = 2 * (scene.model.geom_group == ROBOT_GEOM_GROUP)
         self._kinds[list(scene.fixture_names)] = 1
         self._touches: dict[tuple[str, str], float] = {}
+        self.settle()  # the scene has come to rest under a drag that is gone now
         self._starts = {body: self._foot(body) for body in scene.objects}
         self._widths = {body: _narrowest_width(scene.vertices(body)) for body in scene.objects}
 
@@ -71,7 +72,7 @@ class Cell:
         for _ in range(CHECK_STEPS):
             if self.busy:
                 self._busy_steps["gripper" if self.arm.outcome else "arm"] += 1
-                self._settling_steps = round(MAX_SETTLING_S / TIMESTEP_S)
+                self._settling_steps = MAX_SETTLING_STEPS
             self.arm.update()
             self.gripper.update()
             mujoco.mj_step(model, data)
@@ -81,6 +82,11 @@ class Cell:
         still = np.abs(data.qvel).max() < MAX_REST_SPEED
         self._settling_steps = 0 if still else max(self._settling_steps - CHECK_STEPS, 0)
         return CHECK_STEPS * TIMESTEP_S
+
+    def settle(self) -> None:
+        """Simulate until things rest, unless a goal runs."""
+        while not (self.busy or self.at_rest):
+            self.advance()
 
     def report(self) -> dict[str, Any]:
         """Return what has happened, in a form for JSON. Positions are in the base frame.
