@@ -31,6 +31,8 @@ ARGUMENTS = {
     "rviz": ("true", "Whether to open RViz."),
 }
 PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}
+# Nothing moves while the nodes compute, so a slow computer may take its time.
+PATIENCE = {"max_age": 60.0, "frame_timeout": 30.0, "timeout": 40.0}
 CELL_PARAMETERS = "tote row fixtures objects shapes seed sensor rate real_time start_joints"
 TRIALS_PARAMETERS = "trials seed results place_at"
 
@@ -93,6 +95,7 @@ def make_actions(context):
             **shown,
         ),
         *(SetParameter(name, given[name]) for name in ("grip_effort", "effort")),
+        *(SetParameter(name, seconds) for name, seconds in PATIENCE.items()),
         IncludeLaunchDescription(
             str(Path(__file__).with_name("pick.launch.py")),
             launch_arguments=(values | {"rviz": "false"}).items(),

@@ -74,11 +74,13 @@ def summarize_trials(trials: Sequence[Record]) -> str:
         toppled = sum(len(trial["toppled"]) for trial in trials)
         lines.append(f"Median distance from the spot: {1000 * median(errors):.0f} mm")
         lines.append(f"Other objects toppled: {toppled}")
-    if done:
+    # A pick may deliver two objects, such as a cup and what lies in it.
+    successes = (t["cycles"].get("picked", 0) + t["cycles"].get("placed", 0) for t in trials)
+    if picks := sum(map(min, successes, (trial["done"] for trial in trials))):
         seconds, cpu = (_added(trial[key] for trial in trials) for key in ("seconds", "cpu"))
-        lines.append(f"Picks a minute: {60 * done / seconds.total():.1f}")
+        lines.append(f"Picks a minute: {60 * picks / seconds.total():.1f}")
         for title, times in ("Seconds a pick", seconds), ("CPU seconds a pick", cpu):
-            parts = (f"{name} {value / done:.2f}" for name, value in times.items())
+            parts = (f"{name} {value / picks:.2f}" for name, value in times.items())
             lines.append(f"{title}: {', '.join(parts)}")
     return "\n".join(lines)
 
