@@ -21,6 +21,7 @@ from .camera import CellCamera
 from .markers import CellMarkers
 
 PERIOD_S = 0.04  # between joint states. The physics runs for at most this long at a time.
+MARKER_PERIOD_S = 0.1
 
 
 class CellNodeSettings(BaseSettings):
@@ -55,11 +56,12 @@ class CellNode(LoggingNode):
             GripperAction(self, names.gripper_action, lambda: cell.current),
         )
         self._joint_states = create_plain_publisher(self, JointState, "joint_states", 10)
-        self._camera, self._markers = CellCamera(self, cell.current), CellMarkers(self)
+        self._camera, markers = CellCamera(self, cell.current), CellMarkers(self)
         self._cleanup.callback(self._camera.close)
         self._last_tick, self._time_owed = time.monotonic(), 0.0
         self.create_timer(PERIOD_S, self._tick)
-        self.create_timer(1 / own.rate, self._show)
+        self.create_timer(1 / own.rate, self._capture)
+        self.create_timer(MARKER_PERIOD_S, lambda: markers.publish(cell.current))
         self.create_service(Trigger, "~/report", self._on_report)
         self.get_logger().info(f"ready: {len(cell.current.scene.objects)} objects")
 
@@ -86,12 +88,11 @@ class CellNode(LoggingNode):
         for action in self._actions:
             action.answer_if_ended()
 
-    def _show(self) -> None:
-        """Publish a frame and the markers. A motion that is not in real time is not shown."""
+    def _capture(self) -> None:
+        """Publish a frame. A motion that is not in real time is not filmed."""
         cell = self._cell.current
         if cell.at_rest or self._settings.real_time:
             self._camera.publish(cell)
-            self._markers.publish(cell)
 
     def _on_report(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
         cell = self._cell.current
