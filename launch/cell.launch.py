@@ -32,7 +32,7 @@ ARGUMENTS = {
 }
 PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}
 # Nothing moves while the nodes compute, so a slow computer may take its time.
-PATIENCE = {"max_age": 60.0, "frame_timeout": 30.0, "timeout": 40.0}
+PATIENCE = {"max_age": "60", "timeout": "40", "frame_timeout": "30"}
 CELL_PARAMETERS = "tote row fixtures objects shapes seed sensor rate real_time start_joints"
 TRIALS_PARAMETERS = "trials seed results place_at"
 
@@ -43,7 +43,7 @@ def make_actions(context):
     if given["task"] not in TASKS:
         raise ValueError(f"task: there is no {given['task']!r}. Give {' or '.join(TASKS)}.")
     task = {name: str(value) for name, value in read_yaml(TASKS[given["task"]]).items()}
-    values = PICK_ARGUMENTS | {"start_joints": task["view_joints"]} | task | given
+    values = PICK_ARGUMENTS | PATIENCE | {"start_joints": task["view_joints"]} | task | given
 
     def parameters(names):
         chosen = values.keys() & names.split()
@@ -94,8 +94,7 @@ def make_actions(context):
             arguments=["-d", str(CONFIG / "cell.rviz")],
             **shown,
         ),
-        *(SetParameter(name, given[name]) for name in ("grip_effort", "effort")),
-        *(SetParameter(name, seconds) for name, seconds in PATIENCE.items()),
+        *(SetParameter(name, values[name]) for name in ("grip_effort", "effort", "frame_timeout")),
         IncludeLaunchDescription(
             str(Path(__file__).with_name("pick.launch.py")),
             launch_arguments=(values | {"rviz": "false"}).items(),

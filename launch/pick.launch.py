@@ -48,6 +48,7 @@ SETTINGS = {
     "add_support": "false if the table is in the planning scene already.",
     "add_objects": "false to keep the objects in view out of the planning scene.",
     "max_age": "The most seconds from a frame until the arm sets out. 10 by default.",
+    "timeout": "The most seconds to wait for each call. 10 by default.",
     "group": "The arm's planning group.",
     "base_frame": "The frame of every pose.",
     "gripper": "The hand, for both nodes.",

@@ -17,7 +17,7 @@ from .arm import (
 )
 from .execution import Executor, Stopwatch
 from .hands import HandKinematics
-from .motions import Leg, MotionPlanner, Visit
+from .motions import Leg, MotionPlanner, Visit, swing
 from .obstacles import Obstacles
 from .planning import Delivery, Grip, PickPlanner, Place
 from .settings import PickSettings
@@ -27,7 +27,7 @@ TOTE_INSET_M = 0.02  # grasps must be this far inside a tote's walls
 MAX_HEAP_HEIGHT_M = 0.1  # and at most this far above its rim
 MAX_CONSECUTIVE_FAILURES = 3  # cycles in a row without a pick, after which `clear` gives up
 LOOKS = 3  # frames in a row without a grasp, after which `clear` is done; sensor noise hides some
-THERE_ALREADY_RAD = 0.01
+THERE_ALREADY_RAD = 0.01  # MoveIt's usual tolerance for the start of a path
 STOP_UNCONFIRMED_MESSAGE = " The robot has not confirmed that it stopped: use the emergency stop."
 
 
@@ -215,6 +215,9 @@ class PickCycle:
         self._grip, failed = plan.grip, True
         try:
             self._executor.enter(plan.pick.inward)
+            if not self._has_arrived(plan.pick):  # a finger has landed on something
+                self._retreat()
+                return False
             self._executor.close(plan.pick.outward)
             self._executor.leave(plan.pick.outward)
             failed = not self._update_load()
@@ -225,6 +228,15 @@ class PickCycle:
             if failed:
                 self._failures.add(plan.grip.target, tried=True)
         return not failed
+
+    def _has_arrived(self, visit: Visit) -> bool:
+        """Return whether the arm is at the end of a visit's way in, where its way out starts.
+
+        A compliant arm may be held back, though its controller reports success.
+        """
+        if not visit.inward:
+            return True
+        return swing(self._arm.joints(), visit.inward[-1].path.end) <= THERE_ALREADY_RAD
 
     def _update_load(self) -> bool:
         """Return whether the hand holds an object, and if so move its box onto the hand."""
@@ -262,7 +274,11 @@ class PickCycle:
         self._obstacles.load = None
         if held and placed:
             self._obstacles.objects["object_placed"] = placed
-        executor.leave(delivery.visit.outward)
+        if self._has_arrived(delivery.visit):
+            executor.leave(delivery.visit.outward)
+        else:  # the object has met the surface early
+            executor.way_out = [line.goal for line in delivery.visit.outward]
+            self._retreat()
         if not held:
             return PickResult(
                 "missed", f"it fell on the way to the {'place' if placed else 'drop pose'}"

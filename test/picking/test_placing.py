@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from picking.fake_arm import HAND, FakeArm, box, grasp, leaning_grasp, posture
+from picking.fake_arm import HAND, FakeArm, box, grasp, leaning_grasp, place, posture
 
 from grasp_perception.picking.boxes import clear_distance, moved
 from grasp_perception.scene.transforms import make_pose, yaw_rotation
@@ -99,3 +99,25 @@ def test_boxes_clear_each_other_at_the_analytic_distance():
     assert clear_distance([cube], along, [diamond], 0.1) == pytest.approx(1.5 + math.sqrt(0.5))
     assert clear_distance([cube], along, [box(3, 0, 1), box(0, 0.6, 1)], 0.1) == 0.1
     assert clear_distance([cube], along, [box(1, 0, 1), box(0.3, 0, 1)], 0) == pytest.approx(1.52)
+
+
+class HeldBackArm(CarryingArm):
+    """An arm that stays 2 cm above the goal of its move number `blocked`, and reports success."""
+
+    blocked = None
+
+    def execute(self, path):
+        assert path.motion.start == pytest.approx(place(self.at), abs=0.01)  # as MoveIt insists
+        super().execute(path)
+        if len(self.stops()) == self.blocked:
+            self.at = self.at | {"z": self.at["z"] + 0.02}
+
+
+@pytest.mark.parametrize(("blocked", "status"), [(2, "missed"), (5, "placed")])
+def test_an_arm_that_is_held_back_leaves_from_where_it_is(blocked, status):
+    arm = HeldBackArm(grasp(), box(0.5, 0, 0.04))
+    arm.blocked = blocked
+    assert arm.cycle().run(PLACE).status == status
+    assert (("close",) in arm.actions) == (status == "placed")
+    stop, way_out = arm.stops()[blocked - 1 :]
+    assert way_out[2] > stop[2] + 0.09

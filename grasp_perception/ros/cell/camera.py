@@ -32,6 +32,9 @@ class CellCamera:
     It also stands in for an object detector, and gives each object the name of its shape.
     """
 
+    _renderer: Renderer
+    _steps: int  # the cell's, when it was last rendered
+
     def __init__(self, node: Node, cell: Cell) -> None:
         self._node, self._cleanup = node, ExitStack()
         self._open(cell)

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import mujoco
@@ -17,6 +18,8 @@ from .robot import ROBOT_GEOM_GROUP, Robot
 from .scene import CellScene, obstacle_pose
 from .settings import CellSettings
 
+TOTE_CAMERA = CameraSetup(distance=0.8, tilt=10, roll=0, field_of_view=60, sensor="ideal")
+ROW_CAMERA = replace(TOTE_CAMERA, distance=0.85, tilt=70, height=0.1)
 CHECK_STEPS = 10  # between looks at what has come to rest or has been delivered
 MAX_SETTLING_STEPS = 500  # after a goal. Something may go on rolling or rocking.
 MAX_REST_SPEED = 0.02  # in meters or radians a second
@@ -38,11 +41,7 @@ class Cell:
         self.arm = ArmController(robot, scene.data)
         self.gripper = GripperController(robot, scene.model, scene.data)
         mujoco.mj_forward(scene.model, scene.data)
-        view = {"tilt": 10, "distance": 0.8} if settings.tote else {"tilt": 70, "distance": 0.85}
-        height = 0.0 if settings.tote else 0.1
-        self.camera = CameraSetup(
-            **view, roll=0, field_of_view=60, sensor=settings.sensor, height=height
-        )
+        self.camera = replace(TOTE_CAMERA if settings.tote else ROW_CAMERA, sensor=settings.sensor)
         self.steps, self._settling_steps = 0, 2 * MAX_SETTLING_STEPS
         self._to_base = np.linalg.inv(scene.base_pose)
         self._outlets = [each for each in settings.fixtures or () if each.kind == "tote"]

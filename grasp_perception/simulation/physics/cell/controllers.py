@@ -117,8 +117,8 @@ class GripperController:
         """Start toward a joint position, with `force` newtons on each pad, or 0 for the most."""
         if not (np.isfinite(position) and force >= 0):
             raise GraspError("give a finite position, and an effort that is not negative.")
-        hand = self._robot.hand
-        self._goal = float(np.clip(position, *sorted((hand.joint_open, hand.joint_closed))))
+        low, high = sorted((self._robot.hand.joint_open, self._robot.hand.joint_closed))
+        self._goal = max(low, min(position, high))
         self._force = min(force or MAX_FORCE_N, MAX_FORCE_N)
         drag = self._force / FINGER_SPEED_M_S * self._robot.lever * self._shares[0]
         self._model.dof_damping[self._joints] = drag
