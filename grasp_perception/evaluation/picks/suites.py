@@ -1,19 +1,21 @@
 """The suites of the pick benchmark: their scenes and cameras, and the picks made in them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
-from itertools import count
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
+from ...data.pick_log import Pick, PickLog
+from ...errors import GraspError
 from ...grasp import Grasps
 from ...gripper import Gripper
 from ...pipeline import GraspPipeline
 from ...settings import Settings
+from ...simulation.conditions import USUAL_CONDITIONS, Conditions
 from ...simulation.physics.antipodal import find_antipodal_grasps, find_front_grasps
 from ...simulation.physics.appearance import randomize_appearance
 from ...simulation.physics.held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
@@ -29,7 +31,8 @@ from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, execute, try_best
 from .baseline import principal_axis_grasp
 
-PILE_OBJECTS, BIN_OBJECTS = 5, 20
+PILE_OBJECTS, BIN_OBJECTS, BIN_PARTS = 5, 20, 8
+MAX_DRAWS = 200  # of a scene
 # The numbers of objects in a layout's scenes. Successive seeds take them in turn.
 OBJECT_COUNTS: dict[Layout, Sequence[int]] = {
     "apart": [1],
@@ -68,6 +71,8 @@ class PickBenchmark:
     families: Sequence[ShapeFamily] = HELD_OUT_FAMILIES
     baseline: bool = False
     first: bool = False  # whether piles and bins stop after the first attempt
+    conditions: Conditions = USUAL_CONDITIONS
+    log: PickLog | None = None  # takes each top grasp that `attempt` executes
 
     @property
     def upright_families(self) -> Sequence[ShapeFamily]:
@@ -93,6 +98,14 @@ class PickBenchmark:
     def bin(self, seed: int) -> SceneResult:
         """Return the attempts at clearing a bin of twenty objects."""
         return self._clear("bin", seed)
+
+    def parts(self, seed: int) -> SceneResult:
+        """Return the attempts at clearing a bin of eight objects, of each family in turn."""
+        family = self.families[seed % len(self.families)]
+        random = RandomStream.BENCHMARK.generator(BIN_PARTS, seed)
+        world = World(random, [family] * BIN_PARTS, "bin", self.gripper, conditions=self.conditions)
+        randomize_appearance(world.model, random)
+        return self._pick_all(family.__name__, family.__name__, world, random)
 
     def empty(self, seed: int) -> SceneResult:
         """Look at bare tables and empty bins in turn, from any camera, without and with faults."""
@@ -209,16 +222,16 @@ class PickBenchmark:
         upright = layout in UPRIGHT_LAYOUTS
         families = self.upright_families if upright else self.families
         find_grasps = find_front_grasps if layout == "shelf" else find_antipodal_grasps
-        for draw in count():
+        for draw in range(MAX_DRAWS):
             random = RandomStream.BENCHMARK.generator(size, seed, draw)
             chosen = [families[i] for i in random.integers(len(families), size=size)]
-            world = World(random, chosen, layout, self.gripper)
+            world = World(random, chosen, layout, self.gripper, conditions=self.conditions)
             whole = len(world.objects) == size and (not upright or world.all_upright())
             grasps = (g for body in world.objects for g in find_grasps(world, body, random, 100))
             if whole and (not size or any(grasps)):
-                break
-        randomize_appearance(world.model, random)
-        return world, random
+                randomize_appearance(world.model, random)
+                return world, random
+        raise GraspError("no scene has a grasp for this hand. Give a wider hand or smaller parts.")
 
     def detect(self, view: RenderedFrame) -> Grasps:
         """Return the grasps that the pipeline, or the baseline, finds in the view's frame."""
@@ -230,7 +243,12 @@ class PickBenchmark:
         self, row: str, world: World, view: RenderedFrame, watch: Callable[[], None] = lambda: None
     ) -> PickAttempt:
         """Execute the view's top grasp. `watch` is called after each control period."""
-        return try_best(row, self.detect(view), world, view, watch)
+        grasps = self.detect(view)
+        attempt = try_best(row, grasps, world, view, watch)
+        if self.log and grasps:
+            pick = asdict(grasps[0]) | {"success": attempt.result == "lifted"}
+            self.log.add(view.frame, Pick.model_validate(pick))
+        return attempt
 
     def _usual_scene(self, layout: Layout, seed: int) -> tuple[World, Generator]:
         """Return `make_scene` with the layout's usual number of objects."""
@@ -240,7 +258,7 @@ class PickBenchmark:
     def _pick_once(self, row: str, layout: Layout, seed: int) -> SceneResult:
         world, random = self._usual_scene(layout, seed)
         with Renderer(world) as renderer:
-            view = renderer.render(typical_camera_setup(random, layout), random)
+            view = renderer.render(self._camera_setup(random, layout), random)
         return SceneResult([self.attempt(row, world, view)])
 
     def _pick_with_each(self, cameras: Mapping[str, dict[str, Any]], seed: int) -> SceneResult:
@@ -271,17 +289,23 @@ class PickBenchmark:
         """Pick until the scene is empty or is given up, or only once if `first` is set."""
         if self.first:
             return self._pick_once(layout, layout, seed)
-        world, random = self._usual_scene(layout, seed)
-        setup, size = typical_camera_setup(random, layout), len(world.objects)
+        return self._pick_all(layout, f"{layout}, later", *self._usual_scene(layout, seed))
+
+    def _pick_all(self, first: str, later: str, world: World, random: Generator) -> SceneResult:
+        """Pick until the scene is empty or is given up. `first` and `later` name the rows."""
+        setup, size = self._camera_setup(random, world.layout), len(world.objects)
         attempts: list[PickAttempt] = []
         failures = 0
         with Renderer(world) as renderer:
             while world.objects and failures < MAX_FAILURES_IN_A_ROW:
-                row = f"{layout}, later" if attempts else layout
+                row = later if attempts else first
                 attempts.append(self.attempt(row, world, renderer.render(setup, random)))
                 failures = 0 if attempts[-1].result == "lifted" else failures + 1
                 world.settle(0.6)
         return SceneResult(attempts, size)
+
+    def _camera_setup(self, random: Generator, layout: Layout) -> CameraSetup:
+        return replace(typical_camera_setup(random, layout), **self.conditions.camera)
 
 
 def _graspable(world: World, view: RenderedFrame, random: Generator) -> Iterator[int]:

@@ -14,8 +14,11 @@ PAD_FRICTION = (0.8, 0.003, 0.0)  # sliding, torsional (meters, for a soft pad) 
 _BOX, _SLIDE = mujoco.mjtGeom.mjGEOM_BOX, mujoco.mjtJoint.mjJNT_SLIDE
 
 
-def add_hand(spec: mujoco.MjSpec, gripper: Gripper) -> None:
-    """Add the hand. Its joints and actuators are x, y, z and the two fingers, in order."""
+def add_hand(spec: mujoco.MjSpec, gripper: Gripper, friction: float | None = None) -> None:
+    """Add the hand. Its joints and actuators are x, y, z and the two fingers, in order.
+
+    `friction` replaces the sliding friction of the pads, and scales their torsional friction.
+    """
     mount = spec.worldbody.add_body(name="mount", mocap=True, pos=(0, 0, 5))
     palm = mount.add_body(name="palm", gravcomp=1)
     for name, axis in zip("xyz", np.eye(3), strict=True):
@@ -43,6 +46,9 @@ def add_hand(spec: mujoco.MjSpec, gripper: Gripper) -> None:
         )
         _actuator(spec, name).set_to_motor()
         _add_finger(spec, finger, gripper, side)
+        if friction:  # without priority, a contact has the larger of its two geoms' frictions
+            pad = finger.geoms[0]
+            pad.friction, pad.priority = pad.friction * friction / PAD_FRICTION[0], 1
     spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1="left", name2="right", solref=(0.008, 1))
     spec.add_exclude(bodyname1="left", bodyname2="right")
 

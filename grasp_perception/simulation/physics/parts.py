@@ -25,6 +25,7 @@ class Part:
     size: Array  # as MuJoCo takes it; a mesh's is its corners
     center: Array
     rotation: Rotation = field(default_factory=Rotation.identity)
+    fill: float = 1.0  # the fraction of its volume that has weight
 
     def moved(self, shift: Point = ORIGIN, yaw: float = 0.0) -> "Part":
         """Return the part rotated by `yaw` about the z axis, and then shifted."""
@@ -44,9 +45,9 @@ def ellipsoid(size: Point, center: Point = ORIGIN) -> Part:
     return Part("ellipsoid", np.divide(size, 2), np.array(center))
 
 
-def convex_hull(corners: Array) -> Part:
+def convex_hull(corners: Array, fill: float = 1.0) -> Part:
     """Return the convex hull of points (N, 3)."""
-    return Part("mesh", corners, np.zeros(3))
+    return Part("mesh", corners, np.zeros(3), fill=fill)
 
 
 def rod(

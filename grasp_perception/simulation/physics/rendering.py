@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from ...camera import Camera
 from ...frame import Frame
+from ...scene.transforms import transform_points
 from ...utils.arrays import Array
 from ..faults import ExactImage
 from ..raycast import Viewpoint
@@ -54,7 +55,7 @@ class RenderedFrame(NamedTuple):
     frame: Frame
     segmentation: Array  # (H, W): the object at each pixel, or 0
     viewpoint: Viewpoint
-    camera_position: Array  # (3,) in the world
+    camera_position: Array  # (3,) in the world, off by the cell's error of calibration
 
     @property
     def up(self) -> Array:
@@ -102,7 +103,10 @@ class Renderer:
         """Return the frame that the setup's sensor reports, with the truth about it."""
         exact, viewpoint = self.render_exact(setup, random), setup.viewpoint
         frame = sense(exact, viewpoint.camera, setup.sensor, setup.faults, random)
-        return RenderedFrame(frame, exact.bodies, viewpoint, self.camera_pose(setup)[:3, 3])
+        believed = transform_points(
+            self.camera_pose(setup), np.array(self._world.conditions.calibration_error)
+        )
+        return RenderedFrame(frame, exact.bodies, viewpoint, believed)
 
     def render_exact(self, setup: CameraSetup, random: Generator) -> ExactImage:
         """Return the images before any sensor has measured them. Only the lens blur is random."""

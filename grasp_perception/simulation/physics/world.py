@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from ...gripper import Gripper
 from ...utils.arrays import Array
+from ..conditions import USUAL_CONDITIONS, Conditions
 from .appearance import add_lights, add_material
 from .fixtures import random_distractor, random_fixtures, random_shelf, random_stand, random_tote
 from .hand import add_hand
@@ -39,6 +40,8 @@ class World:
     length, width and height of a bin or a shelf's compartment.
     """
 
+    conditions = USUAL_CONDITIONS
+
     def __init__(
         self,
         random: Generator,
@@ -47,8 +50,9 @@ class World:
         gripper: Gripper,
         distractors: int = 0,
         scale: Array | float = 1,
+        conditions: Conditions = USUAL_CONDITIONS,
     ) -> None:
-        self.gripper, self.layout = gripper, layout
+        self.gripper, self.layout, self.conditions = gripper, layout, conditions
         spec = empty_spec()
         inside, yaw = random.uniform((0.36, 0.28, 0.06), (0.5, 0.38, 0.16)), random.uniform(0, 3.2)
         inside *= scale
@@ -66,13 +70,14 @@ class World:
         for fixture in fixtures:
             add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
         add_lights(spec)
-        add_hand(spec, gripper)
-        bodies = [add_object(spec, family(random), random) for family in families]
+        add_hand(spec, gripper, conditions.friction)
+        bodies = [add_object(spec, family(random), random, conditions.density) for family in families]
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}
         self.objects = list(self.families)
-        self._bound_masses()
+        if not conditions.density:
+            self._bound_masses()
 
         reach = {
             "apart": np.full(2, 0.05 if len(families) == 1 else 0.19),
@@ -223,15 +228,17 @@ def empty_spec() -> mujoco.MjSpec:
     return spec
 
 
-def add_object(spec: mujoco.MjSpec, parts: list[Part], random: Generator) -> mujoco.MjsBody:
-    """Add a free body with a random density, far from the scene until it is placed."""
+def add_object(
+    spec: mujoco.MjSpec, parts: list[Part], random: Generator, density: float | None = None
+) -> mujoco.MjsBody:
+    """Add a free body of this density or a random one, far from the scene until it is placed."""
     body = spec.worldbody.add_body(pos=(20 + len(spec.bodies), 0, 0))
     body.add_freejoint()
     materials = [add_material(spec, random, fixed=False) for _ in range(1 + (len(parts) < 7))]
     add_parts(spec, body, parts, materials)
-    density = random.uniform(300, 1500)
-    for geom in body.geoms:
-        geom.density = density
+    drawn = random.uniform(300, 1500)
+    for geom, part in zip(body.geoms, parts, strict=True):
+        geom.density = part.fill * (density or drawn)
     return body
 
 
