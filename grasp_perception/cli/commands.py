@@ -14,12 +14,13 @@ from .evaluate import evaluate
 from .export import export
 from .gripper import gripper
 from .labels import labels
+from .parts import parts
 from .picks import picks
 from .simulate import simulate
 from .train import train
 
 DETECTION_COMMANDS = detect, benchmark, picks, gripper, atoms
-TRAINING_COMMANDS = labels, simulate, train, calibrate, export, evaluate
+TRAINING_COMMANDS = labels, parts, simulate, train, calibrate, export, evaluate
 COMMANDS: dict[str, Callable[..., int]] = {
     command.__name__: command for command in (*DETECTION_COMMANDS, *TRAINING_COMMANDS)
 }

@@ -1,19 +1,22 @@
 """The `picks` command."""
 
 import logging
+from dataclasses import replace
 from json import dumps
 from pathlib import Path
 from typing import Literal, get_args
 
 import tyro
 
+from ..data.pick_log import PickLog
 from ..errors import GraspError
 from ..gripper import load_gripper
 from ..settings import Settings
+from ..simulation.conditions import USUAL_CONDITIONS, Conditions
 from ..utils.files import check_writable
 from ..utils.processes import parallel_map
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 Suite = Literal[
     "single",
@@ -30,8 +33,11 @@ Suite = Literal[
     "objects",
     "fixtures",
     "views",
+    "parts",
 ]
 TRIALS = dict.fromkeys(get_args(Suite), 300) | {"bin": 30}
+BINS_PER_PART = 5
+CELL_SUITES = "single", "pile", "bin", "parts"  # which take meshes, conditions and a log
 
 
 def picks(
@@ -45,6 +51,9 @@ def picks(
     workers: int | None = None,
     settings: Settings = Settings(),
     first: bool = False,
+    meshes: Path | None = None,
+    log: Path | None = None,
+    conditions: Conditions = USUAL_CONDITIONS,
 ) -> int:
     """Try the grasps in physics, on shapes that training never saw.
 
@@ -52,8 +61,9 @@ def picks(
         suites: Single objects, piles of five, bins of twenty, empty scenes, each camera setting,
             grasps of lower rank, packed upright objects, shelves, steeply tilted cameras, the
             faults of real sensors, a chosen object, a grasp for each object, arms and fixtures,
-            or depth alone and two views. All of them run if none is named.
-        trials: Scenes in each suite; 300 if unset, and 30 bins.
+            depth alone and two views, or bins of one of the --meshes each. If none is named,
+            that last one runs with --meshes, and all the others without.
+        trials: Scenes in each suite; 300 if unset, 30 bins, and 5 bins of each part.
         seed: The seed of the first scene. The others count up from it.
         baseline: Grasp by plane fit and principal axis, in place of a detector.
         json: Print JSON in place of a table.
@@ -62,6 +72,8 @@ def picks(
         workers: How many processes; one a core if unset. They detect on the CPU. With --device
             cuda there is only one if unset, since each takes GPU memory.
         first: Stop each pile and bin after the first attempt.
+        meshes: A folder of STL, OBJ or PLY files, whose parts replace the generated shapes.
+        log: A folder to add each pick to, as a robot does, for `train quality`.
     """
     gripper = load_gripper(settings.gripper, settings.max_width)
     if gripper is None:
@@ -69,6 +81,16 @@ def picks(
     if seed < 0 or (trials is not None and trials < 1):
         raise GraspError(
             f"--trials is {trials} and --seed {seed}. Give at least 1, and at least 0."
+        )
+    if meshes and not animation:
+        suites = suites or ("parts",)
+    if "parts" in suites and not meshes:
+        raise GraspError("the suite parts needs --meshes. Name a folder of STL, OBJ or PLY files.")
+    chosen = suites or (() if animation else tuple(name for name in TRIALS if name != "parts"))
+    if (meshes or log or conditions != USUAL_CONDITIONS) and not set(chosen) <= set(CELL_SUITES):
+        raise GraspError(
+            "--meshes, --log and a cell's conditions are only for the suites "
+            f"{', '.join(CELL_SUITES)}. Name one of them."
         )
     if baseline:
         _check_baseline(settings)
@@ -91,17 +113,33 @@ def picks(
         settings = settings.model_copy(update={"device": "cpu"})
     elif settings.device != "cpu" and workers is None:
         workers = 1
-    bench = PickBenchmark(settings, gripper, baseline=baseline, first=first)
+    bench = PickBenchmark(
+        settings,
+        gripper,
+        baseline=baseline,
+        first=first,
+        conditions=conditions,
+        log=log and PickLog(log),
+    )
+    if meshes:
+        from ..simulation.meshes import read_meshes
+
+        bench = replace(bench, families=read_meshes(meshes))
     if animation:
         plots.write_animation(animation, bench, seed)
         if not suites:
             return 0
     rows = []
     scored: dict[str, list[PickAttempt]] = {"top grasps": [], "any rank": [], "faults": []}
-    for suite in dict.fromkeys(suites or TRIALS):
-        seeds = range(seed, seed + (trials or TRIALS[suite]))
+    for suite in dict.fromkeys(chosen):
+        usual = BINS_PER_PART * len(bench.families) if suite == "parts" else TRIALS[suite]
+        seeds = range(seed, seed + (trials or usual))
         outcomes = list(parallel_map(getattr(bench, suite), seeds, workers, suite))
-        rows += report.summarize_suite(suite, outcomes)
+        rows += (
+            report.summarize_parts(outcomes)
+            if suite == "parts"
+            else report.summarize_suite(suite, outcomes)
+        )
         kind = {"lower": "any rank", "faults": "faults"}.get(suite, "top grasps")
         scored[kind] += [attempt for outcome in outcomes for attempt in outcome.attempts]
     curves = {kind: report.reliability_curve(attempts) for kind, attempts in scored.items()}
@@ -118,7 +156,7 @@ def picks(
     if plot and curves:
         plots.plot_reliability(plot, curves)
     elif plot:
-        log.warning("%s is not written, since there was no grasp to try", plot)
+        logger.warning("%s is not written, since there was no grasp to try", plot)
     return 0
 
 

@@ -12,7 +12,11 @@ from ..utils.processes import parallel_map
 
 
 def simulate(
-    folder: tyro.conf.Positional[Path], scenes: int = 100, seed: int = 0, workers: int | None = None
+    folder: tyro.conf.Positional[Path],
+    scenes: int = 100,
+    seed: int = 0,
+    workers: int | None = None,
+    meshes: Path | None = None,
 ) -> int:
     """Write labeled frames of simulated scenes. Repeat the command to resume it.
 
@@ -21,6 +25,7 @@ def simulate(
         scenes: How many scenes to simulate. Each gives three frames, from different cameras.
         seed: The seed of the first scene. The others count up from it.
         workers: How many processes to use. By default, there is one for each core.
+        meshes: A folder of STL, OBJ or PLY files, whose parts replace the generated shapes.
     """
     if scenes < 1 or seed < 0:
         raise GraspError(
@@ -28,11 +33,16 @@ def simulate(
         )
     from ..simulation.physics.labeling import frame_names, write_scene  # needs MuJoCo
 
+    parts = []
+    if meshes:
+        from ..simulation.meshes import read_meshes
+
+        parts = read_meshes(meshes)
     seeds, objects_csv = range(seed, seed + scenes), folder / "objects.csv"
     check_writable(objects_csv)
     add_objects(
         objects_csv, {name: f"sim{number}" for number in seeds for name in frame_names(number)}
     )
-    list(parallel_map(partial(write_scene, folder), seeds, workers, "simulating"))
+    list(parallel_map(partial(write_scene, folder, parts=parts), seeds, workers, "simulating"))
     print(folder)
     return 0

@@ -1,16 +1,25 @@
 """The `train` command, which trains a detector from a recipe, or a model in simulation."""
 
+import logging
 from pathlib import Path
 
 import tyro
 
 from ..data.dataset import read_dataset
+from ..data.folder import COLOR_ENDINGS, folder_files
+from ..data.pick_log import PICKS_ENDING, is_pick_log
 from ..detectors.loading import float_weights_path
-from ..detectors.weights import check_not_export, is_export
+from ..detectors.weights import check_not_export, is_export, write_weights
 from ..errors import GraspError
+from ..grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL, load_quality_model
+from ..gripper import load_gripper
+from ..simulation.conditions import USUAL_CONDITIONS, Conditions
 from ..training.recipe import read_recipe
+from ..utils.files import check_writable
 
-SCENES = 3000
+log = logging.getLogger(__name__)
+
+SCENES, PARTS_SCENES = 3000, 600
 
 
 def train(
@@ -25,14 +34,18 @@ def train(
     init: Path | None = None,
     scenes: int | None = None,
     workers: int | None = None,
+    meshes: Path | None = None,
+    gripper: str | None = None,
+    conditions: Conditions = USUAL_CONDITIONS,
 ) -> int:
     """Train a detector, the quality model or the segmenter. Repeat the command to resume a run.
 
     Args:
         recipe: resnet, sparse, thesis_resnet, alexnet, pelu, collaborative, clustered, a YAML
             file, `quality` for the quality model, or `segmenter`.
-        data: A labeled frame folder. Repeat the flag for more. For `quality` and `segmenter`, one
-            folder in which the simulated scenes and their samples are kept.
+        data: A labeled frame folder. Repeat the flag for more. For `quality`, a log of picks to
+            adapt the model to, which is only read. Otherwise, for `quality` and `segmenter`, one
+            work folder in which the simulated scenes and their samples are kept.
         output: The .safetensors file to write, or the segmenter's .onnx file.
         epochs: The number of epochs, in place of the recipe's.
         seed: The random seed, in place of the recipe's.
@@ -40,14 +53,29 @@ def train(
         coder: How the sparse detector encodes patches: lars, mlars, omp, momp, st or natural.
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
-        scenes: For `quality` and `segmenter`, how many scenes to simulate. The default is 3000.
+        scenes: For `quality` and `segmenter`, how many scenes to simulate. The default is 3000,
+            and 600 with --meshes.
         workers: For the same two, how many processes to use. The default is one for each core.
+        meshes: For `quality`, a folder of STL, OBJ or PLY files to adapt the model to.
+        gripper: With a log or --meshes, the hand: a preset or a YAML file. The default is panda.
     """
+    if recipe == "quality" and (meshes or any(map(is_pick_log, data))):
+        if {epochs, seed, dictionary, coder} != {None}:
+            raise GraspError(
+                "--epochs, --seed, --dictionary and --coder are only for detectors. Leave them out."
+            )
+        return _adapt(data, output, init, gripper or "panda", meshes, conditions, scenes, workers)
+    if meshes or gripper or conditions != USUAL_CONDITIONS:
+        raise GraspError(
+            "--meshes, --gripper and a cell's conditions are only for adapting the quality model. "
+            "Leave them out, or give `train quality` a log with <name>picks.json files or --meshes."
+        )
     if recipe in ("quality", "segmenter"):
         if len(data) != 1 or {epochs, seed, dictionary, coder, init} != {None}:
             raise GraspError(
                 f"`train {recipe}` takes one --data, --output, --scenes and --workers."
             )
+        _check_work_folder(data[0])
         _train_in_simulation(recipe, data[0], output, SCENES if scenes is None else scenes, workers)
         print(output)
         return 0
@@ -65,6 +93,69 @@ def train(
     )
     print(output)
     return 0
+
+
+def _adapt(
+    data: list[Path],
+    output: Path,
+    init: Path | None,
+    hand: str,
+    meshes: Path | None,
+    conditions: Conditions,
+    scenes: int | None,
+    workers: int | None,
+) -> int:
+    """Adapt the quality model to logs or meshes. Return 1 and write nothing if it is no better."""
+    start = SHIPPED_QUALITY_MODEL if init in (None, Path("shipped")) else init
+    assert start
+    load_quality_model(start)  # a bad file is refused at once
+    if (gripper := load_gripper(hand)) is None:
+        raise GraspError("adapting needs a hand. Give a --gripper other than none.")
+    if output.suffix.lower() != ".safetensors":
+        raise GraspError(f"{output}: end the name of the model with .safetensors.")
+    check_writable(output)
+    if meshes:
+        if len(data) != 1:
+            raise GraspError("--meshes takes one --data, the work folder. Leave out the others.")
+        _check_work_folder(data[0])
+        if conditions.friction or conditions.sensor or any(conditions.calibration_error):
+            raise GraspError(
+                "training on meshes learns from geometry, and for every sensor. Leave out "
+                "--friction, --calibration-error and --sensor, or give them to `picks --log`."
+            )
+        from ..simulation.meshes import read_meshes
+        from ..training.quality.from_meshes import adapt_to_meshes
+
+        parts, count = read_meshes(meshes), PARTS_SCENES if scenes is None else scenes
+        model, comparison = adapt_to_meshes(
+            data[0], parts, start, gripper, conditions, count, workers
+        )
+    else:
+        if scenes is not None or conditions != USUAL_CONDITIONS:
+            raise GraspError("a log is not simulated. Leave out --scenes and a cell's conditions.")
+        from ..training.quality.from_picks import adapt_to_picks
+
+        model, comparison = adapt_to_picks(data, start, gripper, workers)
+    print(comparison)
+    if not comparison.better:
+        more = "Give more --scenes" if meshes else "Log more picks"
+        log.warning("The result is no better, so %s is not written. %s.", output, more)
+        return 1
+    write_weights(output, model, QUALITY_FORMAT)
+    print(output)
+    return 0
+
+
+def _check_work_folder(folder: Path) -> None:
+    """Refuse a folder of frames, so that simulated scenes never end up in a log."""
+    if folder.is_dir() and any(
+        name.endswith((PICKS_ENDING, "d.png", *COLOR_ENDINGS)) for name in folder_files(folder)
+    ):
+        raise GraspError(
+            f"{folder} holds frames, but here --data is a work folder for simulated scenes. Name "
+            "a new folder. To learn from picks, give `train quality` a folder with "
+            "<name>picks.json files, and no --meshes."
+        )
 
 
 def _train_in_simulation(

@@ -62,6 +62,8 @@ def is_pick_log(folder: Path) -> bool:
 
 def read_pick_log(folder: Path) -> list[tuple[FrameFiles, list[Pick]]]:
     """Return the frames on which picks were tried, in name order, each with its picks."""
+    if not is_pick_log(folder):
+        raise GraspError(f"{folder}: no <name>{PICKS_ENDING} files. Name a log of picks.")
     frames, entries = {frame.name: frame for frame in list_frames(folder)}, []
     for file, path in folder_files(folder).items():
         if not file.endswith(PICKS_ENDING):

@@ -13,6 +13,7 @@ from ..gripper import Gripper
 from ..scene.scene import Scene, WorkspaceLimits
 from ..settings import Settings
 from ..utils.arrays import Array, group_ranks, logit
+from .adaptation import grasp_cues
 from .collision import hits_points, occupied_points
 from .constraints import Constraints
 from .features import Proposals, detector_scores, grasp_features
@@ -62,6 +63,9 @@ class GraspPlanner:
 
         def scorer(poses: Poses) -> Prediction:
             prediction = self.model(grasp_features(scene, poses, self.gripper, proposals))
+            if adaptation := self.model.adaptation:
+                cues = grasp_cues(scene, poses, self.gripper, prediction)
+                prediction = prediction.weighted(adaptation.factor(cues))
             if scene.frame.mask is None:
                 return prediction
             both = crosses_mask(scene, poses, self.gripper)

@@ -10,6 +10,7 @@ from ..detectors.networks.onnx_runner import OnnxRunner
 from ..detectors.weights import ScoreCalibration, Weights, read_weights
 from ..errors import GraspError, error_context
 from ..utils.arrays import Array, logit
+from .adaptation import Adaptation
 
 QUALITY_FORMAT = "grasp_perception.quality"
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
@@ -36,6 +37,10 @@ class Prediction(NamedTuple):
         chance = self.free**RISK_WEIGHT * self.grip**GRIP_WEIGHT * self.loose[:, None]
         return np.asarray(chance * self.preference**PREFERENCE_WEIGHT)
 
+    def weighted(self, factor: Array) -> "Prediction":
+        """Return the prediction whose `quality` is `factor` times as high, with the same risks."""
+        return self._replace(preference=self.preference * factor ** (1 / PREFERENCE_WEIGHT))
+
 
 class QualityModel:
     """Runs the export in a quality model's file. The file's other tensors are for training."""
@@ -52,6 +57,8 @@ class QualityModel:
             raise GraspError("its network is damaged. Train or copy the file again.") from error
         curve = weights.calibration.get("curve")
         self._calibration = ScoreCalibration.model_validate(curve) if curve else None
+        learned = weights.calibration.get("adaptation")
+        self.adaptation = Adaptation.model_validate(learned) if learned else None
 
     def __call__(self, features: Array) -> Prediction:
         """Return the prediction for float32 features (FEATURES, N)."""

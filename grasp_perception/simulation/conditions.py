@@ -1,4 +1,4 @@
-"""What makes the simulator stand for one robot conditions: its pads, its parts' weight and its camera."""
+"""What makes the simulator stand for one robot cell: its pads, its parts' weight and its camera."""
 
 from typing import Any
 

@@ -15,16 +15,20 @@ from ..camera import Camera
 from ..errors import GraspError
 from ..frame import Frame
 from ..gripper import PANDA
+from ..simulation.conditions import USUAL_CONDITIONS, Conditions
 from ..simulation.faults import ExactImage
 from ..simulation.physics.appearance import randomize_appearance
 from ..simulation.physics.randomization import (
     RandomStream,
     random_distractor_world,
+    random_parts_world,
     random_quality_camera_setup,
     random_quality_world,
     random_sensor,
+    typical_camera_setup,
 )
 from ..simulation.physics.rendering import Renderer
+from ..simulation.physics.shapes import ShapeFamily
 from ..simulation.physics.surfaces import Solids, scene_solids
 from ..simulation.sensor import sense
 from ..utils.arrays import Array
@@ -34,6 +38,7 @@ from ..utils.processes import parallel_map
 MIN_SCENES, FIRST_DISTRACTOR_SEED = 10, 900_000
 VIEWS = 3  # of each scene
 DEPTH_UNIT_M = 1e-4
+USUAL_SCENE_PERIOD = 6  # of a user's scenes, each sixth is a usual one, so that less is forgotten
 
 
 class ExactView(NamedTuple):
@@ -77,26 +82,55 @@ def simulate_scenes(folder: Path, count: int, workers: int | None) -> list[int]:
 
     They are `count` scenes of any layout, and then a fifth as many of distractors.
     """
-    if count < MIN_SCENES:
-        raise GraspError(f"--scenes is {count}. Give at least {MIN_SCENES}.")
-    check_writable(numbered_file(folder, 0))
+    _check_request(folder, count)
     seeds = [*range(count), *range(FIRST_DISTRACTOR_SEED, FIRST_DISTRACTOR_SEED + count // 5)]
     list(parallel_map(partial(write_scene, folder), seeds, workers, "simulating"))
     return seeds
 
 
-def write_scene(folder: Path, seed: int) -> None:
-    """Simulate and render the scene of one seed, unless its file is there."""
+def simulate_parts(
+    folder: Path,
+    parts: Sequence[ShapeFamily],
+    conditions: Conditions,
+    count: int,
+    workers: int | None,
+) -> list[int]:
+    """Write `count` scenes of a user's parts as `simulate_scenes` does, and return their seeds."""
+    _check_request(folder, count)
+    write = partial(write_scene, folder, parts=parts, conditions=conditions)
+    list(parallel_map(write, range(count), workers, "simulating"))
+    return list(range(count))
+
+
+def _check_request(folder: Path, count: int) -> None:
+    if count < MIN_SCENES:
+        raise GraspError(f"--scenes is {count}. Give at least {MIN_SCENES}.")
+    check_writable(numbered_file(folder, 0))
+
+
+def write_scene(
+    folder: Path,
+    seed: int,
+    parts: Sequence[ShapeFamily] = (),
+    conditions: Conditions = USUAL_CONDITIONS,
+) -> None:
+    """Simulate and render the scene of one seed, unless its file is there.
+
+    With `parts`, the scene holds those, unless it is one that keeps the usual shapes in mind.
+    """
     if numbered_file(folder, seed).exists():
         return
     random = RandomStream.QUALITY_MODEL.generator(seed)
     draw = random_quality_world if seed < FIRST_DISTRACTOR_SEED else random_distractor_world
-    world = draw(random, PANDA)
+    own = parts and seed % USUAL_SCENE_PERIOD
+    world = random_parts_world(random, parts, PANDA, conditions) if own else draw(random, PANDA)
     arrays = scene_solids(world.model, world.data)._asdict()
     with Renderer(world) as renderer:
         for view in range(VIEWS):
             randomize_appearance(world.model, random)
             setup = random_quality_camera_setup(random, world.layout)
+            if own:
+                setup = replace(typical_camera_setup(random, world.layout), **conditions.camera)
             color, depth, bodies, weak = renderer.render_exact(setup, random)
             arrays |= {
                 f"color{view}": cv2.imencode(".jpg", color)[1],

@@ -18,9 +18,11 @@ OPTIONAL_PACKAGES = {
     "torchvision": "requirements.txt",
     "trimesh": "requirements.txt",
     "yourdfpy": "requirements.txt",
+    "manifold3d": "requirements-sim.txt",
     "matplotlib": "requirements-sim.txt",
     "mujoco": "requirements-sim.txt",
     "numba": "requirements-sim.txt",
+    "vhacdx": "requirements-sim.txt",
 }
 
 

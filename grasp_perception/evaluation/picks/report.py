@@ -30,6 +30,19 @@ def summarize_suite(suite: str, outcomes: Sequence[SceneResult]) -> list[dict[st
     return rows
 
 
+def summarize_parts(outcomes: Sequence[SceneResult]) -> list[dict[str, Any]]:
+    """Return the rows of `summarize_suite` for each part's bins, and then for all bins."""
+    bins: dict[str, list[SceneResult]] = {}
+    for outcome in (each for each in outcomes if each.attempts):
+        bins.setdefault(outcome.attempts[0].row, []).append(outcome)
+    bins["all parts"] = [
+        each._replace(attempts=[attempt._replace(row="all parts") for attempt in each.attempts])
+        for own in bins.values()
+        for each in own
+    ]
+    return [row for name, own in bins.items() for row in summarize_suite(name, own)]
+
+
 def reliability_curve(attempts: Sequence[PickAttempt]) -> dict[str, Any]:
     """Return success rates by score and the expected calibration error, or nothing if no picks."""
     scored = np.array([(a.score, a.result == "lifted") for a in attempts if a.score is not None])

@@ -24,6 +24,7 @@ from ...simulation.physics.randomization import (
     random_camera_setup,
     random_quality_camera_setup,
     random_sensor,
+    typical_camera_setup,
 )
 from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
 from ...simulation.physics.shapes import UPRIGHT, ShapeFamily
@@ -287,8 +288,6 @@ class PickBenchmark:
 
     def _clear(self, layout: Layout, seed: int) -> SceneResult:
         """Pick until the scene is empty or is given up, or only once if `first` is set."""
-        if self.first:
-            return self._pick_once(layout, layout, seed)
         return self._pick_all(layout, f"{layout}, later", *self._usual_scene(layout, seed))
 
     def _pick_all(self, first: str, later: str, world: World, random: Generator) -> SceneResult:
@@ -301,6 +300,8 @@ class PickBenchmark:
                 row = later if attempts else first
                 attempts.append(self.attempt(row, world, renderer.render(setup, random)))
                 failures = 0 if attempts[-1].result == "lifted" else failures + 1
+                if self.first:
+                    return SceneResult(attempts)
                 world.settle(0.6)
         return SceneResult(attempts, size)
 
@@ -316,21 +317,6 @@ def _graspable(world: World, view: RenderedFrame, random: Generator) -> Iterator
             find_antipodal_grasps(world, body, random, 100)
         ):
             yield body
-
-
-def typical_camera_setup(random: Generator, layout: Layout = "apart") -> CameraSetup:
-    """Return a camera where people commonly mount one. It must see into a bin or a shelf."""
-    shelf = layout == "shelf"
-    distances = {"bin": (0.7, 1.0), "shelf": (0.5, 0.9)}.get(layout, (0.5, 1.0))
-    tilts = {"bin": (0, 15), "shelf": (60, 90)}.get(layout, (0, 40))
-    return CameraSetup(
-        distance=random.uniform(*distances),
-        tilt=random.uniform(*tilts),
-        roll=random.uniform(-10, 10) if shelf else random.uniform(-180, 180),
-        field_of_view=random.uniform(55, 70),
-        sensor="structured" if random.random() < 0.5 else "stereo",
-        height=0.1 if shelf else 0.0,
-    )
 
 
 @cache

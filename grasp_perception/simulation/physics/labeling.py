@@ -1,7 +1,7 @@
 """Labeled frames for training detectors. Each label is a true grasp that lifted its object."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from .appearance import randomize_appearance
 from .picking import simulate_pick
 from .randomization import RandomStream, random_camera_setup, random_world
 from .rendering import RenderedFrame, Renderer
+from .shapes import ShapeFamily
 from .world import World
 
 VIEWS = 3  # of each scene
@@ -36,26 +37,28 @@ def frame_names(seed: int) -> list[str]:
     return [f"sim{seed:06}-{view}" for view in range(VIEWS)]
 
 
-def write_scene(folder: Path, seed: int) -> None:
+def write_scene(folder: Path, seed: int, parts: Sequence[ShapeFamily] = ()) -> None:
     """Write the frames, instance masks and labels of one scene, unless they are there already.
 
     A mask holds each object's body id, and 0 elsewhere. Labels are written last, so a frame that
-    has them is complete.
+    has them is complete. `parts` take the place of the training shapes.
     """
     names = frame_names(seed)
     if all((folder / f"{name}cpos.txt").exists() for name in names):
         return
-    for name, (view, rectangles) in zip(names, labeled_views(seed), strict=True):
+    for name, (view, rectangles) in zip(names, labeled_views(seed, parts), strict=True):
         frame = view.frame
         write_frame(folder, Frame(frame.color, frame.depth, frame.camera, name=name))
         write_png(folder / f"{name}objects.png", view.segmentation.astype(np.uint8))
         write_labels(folder / f"{name}cpos.txt", rectangles)
 
 
-def labeled_views(seed: int) -> Iterator[tuple[RenderedFrame, list[Rectangle]]]:
+def labeled_views(
+    seed: int, parts: Sequence[ShapeFamily] = ()
+) -> Iterator[tuple[RenderedFrame, list[Rectangle]]]:
     """Yield each view of one scene, with the grasp rectangles that are visible in it."""
     random = RandomStream.DETECTOR.generator(seed)
-    world = random_world(random, ANY_HAND)
+    world = random_world(random, ANY_HAND, parts)
     lifting = [
         (body, candidate)
         for body in world.objects

@@ -1,11 +1,13 @@
 """The distributions of scenes and cameras that the detectors and the quality model learn from."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
 from numpy.random import Generator
 
 from ...gripper import Gripper
+from ..conditions import Conditions
 from ..sensor import SensorType
 from .rendering import CameraSetup
 from .shapes import (
@@ -13,6 +15,7 @@ from .shapes import (
     TRAINING_FAMILIES,
     UNUSUAL,
     UPRIGHT,
+    ShapeFamily,
     assembly,
     bar,
     block,
@@ -48,10 +51,10 @@ class RandomStream(IntEnum):
         return np.random.default_rng([self.value, *seeds])
 
 
-def random_world(random: Generator, gripper: Gripper) -> World:
-    """Return a table or a bin with up to twenty training shapes."""
+def random_world(random: Generator, gripper: Gripper, parts: Sequence[ShapeFamily] = ()) -> World:
+    """Return a table or a bin with up to twenty training shapes, or else a user's `parts`."""
     layout, fewest, most, _ = _SCENES[random.choice(len(_SCENES), p=[s[3] for s in _SCENES])]
-    families = (*TRAINING_FAMILIES, bulky)
+    families = parts or (*TRAINING_FAMILIES, bulky)
     chosen = random.integers(len(families), size=random.integers(fewest, most + 1))
     return World(random, [families[index] for index in chosen], layout, gripper)
 
@@ -74,6 +77,21 @@ def random_camera_setup(random: Generator, layout: Layout) -> CameraSetup:
         roll=random.uniform(-180, 180),
         field_of_view=random.uniform(50, random.choice([70, 90])),
         sensor=random_sensor(random),
+    )
+
+
+def typical_camera_setup(random: Generator, layout: Layout = "apart") -> CameraSetup:
+    """Return a camera where people commonly mount one. It must see into a bin or a shelf."""
+    shelf = layout == "shelf"
+    distances = {"bin": (0.7, 1.0), "shelf": (0.5, 0.9)}.get(layout, (0.5, 1.0))
+    tilts = {"bin": (0, 15), "shelf": (60, 90)}.get(layout, (0, 40))
+    return CameraSetup(
+        distance=random.uniform(*distances),
+        tilt=random.uniform(*tilts),
+        roll=random.uniform(-10, 10) if shelf else random.uniform(-180, 180),
+        field_of_view=random.uniform(55, 70),
+        sensor="structured" if random.random() < 0.5 else "stereo",
+        height=0.1 if shelf else 0.0,
     )
 
 
@@ -113,6 +131,19 @@ def random_quality_world(random: Generator, gripper: Gripper) -> World:
     world = World(random, [families[i] for i in chosen], layout, gripper, int(distractors), scale)
     if layout == "bin" and random.random() < 0.7:  # a bin's last objects lie at its walls
         world.tip(random.uniform(0, 2 * np.pi), random.uniform(0.2, 0.45))
+    return world
+
+
+def random_parts_world(
+    random: Generator, parts: Sequence[ShapeFamily], gripper: Gripper, conditions: Conditions
+) -> World:
+    """Return a bin, or now and then a pile, of a user's parts. Half of them hold only one kind."""
+    layout: Layout = "bin" if random.random() < 0.85 else "pile"
+    kinds = random.choice(len(parts), random.choice([1, 12]))
+    families = [parts[index] for index in random.choice(kinds, random.integers(1, 13))]
+    world = World(random, families, layout, gripper, conditions=conditions)
+    if layout == "bin" and random.random() < 0.3:
+        world.tip(random.uniform(0, 2 * np.pi), random.uniform(0.1, 0.3))
     return world
 
 

@@ -71,7 +71,9 @@ class World:
             add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
         add_lights(spec)
         add_hand(spec, gripper, conditions.friction)
-        bodies = [add_object(spec, family(random), random, conditions.density) for family in families]
+        bodies = [
+            add_object(spec, family(random), random, conditions.density) for family in families
+        ]
         self.model = spec.compile()
         self.data = mujoco.MjData(self.model)
         self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}

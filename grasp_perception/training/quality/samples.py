@@ -51,11 +51,19 @@ _NO_SAMPLES = Samples(
 )
 
 
-def write_samples(scenes: Path, folder: Path, stage: int, model: Path | None, seed: int) -> None:
+def write_samples(
+    scenes: Path,
+    folder: Path,
+    stage: int,
+    model: Path | None,
+    seed: int,
+    gripper: Gripper | None = None,
+) -> None:
     """Search every view of a scene and store the samples, unless their file is there.
 
     The search is led by `model`, so that the next model learns from this one's mistakes. With no
-    model yet, the labels lead it. Each `stage` draws other sensor faults and other hands.
+    model yet, the labels lead it. Each `stage` draws other sensor faults and other hands,
+    unless there is a `gripper`.
     """
     if numbered_file(folder, seed).exists():
         return
@@ -74,7 +82,9 @@ def write_samples(scenes: Path, folder: Path, stage: int, model: Path | None, se
         if scene.visibility:
             scene, target = _with_random_objects(scene, view.image.bodies, random)
             label = partial(label_poses, solids, surface, target)
-            batches += _search(scene, view.pose, label, guide, random)
+            batches += _search(
+                scene, view.pose, label, guide, gripper or random_gripper(random), random
+            )
     samples = Samples(*map(np.concatenate, zip(*batches, strict=True)))
     write_arrays(numbered_file(folder, seed), samples._asdict())
 
@@ -133,10 +143,11 @@ def _search(
     to_world: Array,
     label: Callable[[Poses, Gripper, Array], Prediction],
     guide: QualityModel | None,
+    gripper: Gripper,
     random: Generator,
 ) -> list[Samples]:
     """Return a batch of samples for each round of one search, by the code that detection uses."""
-    gripper, constraints = random_gripper(random), Constraints(scene, NO_LIMITS, -scene.up)
+    constraints = Constraints(scene, NO_LIMITS, -scene.up)
     rotation, proposals, batches = to_world[:3, :3], None, []
     if random.random() < 0.4:  # so that the model serves with a detector and without
         proposals = lift_rectangles(find_rectangles(_models()[0], scene), scene)

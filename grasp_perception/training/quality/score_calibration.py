@@ -82,12 +82,15 @@ def try_grasps(settings: Settings, seed: int) -> list[tuple[float, bool]]:
 
 
 def fit_score_calibration(scores: Array, lifted: Array) -> ScoreCalibration:
-    """Return the likeliest curve for the picks' scores and outcomes. It keeps any ranking."""
+    """Return the likeliest curve for the picks' scores and outcomes. It keeps any ranking.
+
+    An outcome may also be a chance, between 0 and 1.
+    """
 
     def nll(values: Array) -> float:
         logits = values[0] * logit(scores) + values[1]
         prior = 0.5 * np.square(values - (1, 0)).sum()
-        return float(prior + np.logaddexp(0, np.where(lifted, -logits, logits)).sum())
+        return float(prior + (np.logaddexp(0, logits) - lifted * logits).sum())
 
     return ScoreCalibration.logistic(*minimize(nll, (1, 0), bounds=[(0.1, None), (None, None)]).x)
 

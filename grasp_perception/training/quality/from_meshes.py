@@ -1,0 +1,74 @@
+"""Fine-tunes the quality model on simulated bins of a user's parts."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...detectors.weights import Weights, read_weights
+from ...grasping.quality import QUALITY_FORMAT, QualityModel
+from ...gripper import Gripper
+from ...simulation.conditions import Conditions
+from ...simulation.meshes import MeshFamily
+from ...utils.arrays import Array
+from ...utils.processes import parallel_map
+from ..scenes import numbered_file, read_field, simulate_parts
+from .comparison import Comparison
+from .samples import FEATURE_SCALE, LABEL_SCALE, write_samples
+from .trainer import Stage, fit_stage
+
+STAGE = Stage(fraction=0.9, epochs=3, learning_rate=0.003)  # the other scenes are held out
+
+
+def adapt_to_meshes(
+    folder: Path,
+    parts: Sequence[MeshFamily],
+    start: Path,
+    gripper: Gripper,
+    conditions: Conditions,
+    scenes: int,
+    workers: int | None,
+) -> tuple[Weights, Comparison]:
+    """Return the model `start` trained further on the parts, and its figures on held-out scenes.
+
+    The scenes and samples are kept in `folder`, under names that depend on all that shapes them.
+    """
+    earlier = read_weights(start, QUALITY_FORMAT)
+    corners = [piece.size.tobytes() for part in parts for piece in part.pieces]
+    folder /= f"parts-{_digest(*corners, repr(conditions).encode())}"
+    samples = folder / f"samples-{_digest(start.read_bytes(), repr(gripper).encode())}"
+    seeds = simulate_parts(folder / "scenes", parts, conditions, scenes, workers)
+    collect = partial(write_samples, folder / "scenes", samples, 0, start, gripper=gripper)
+    list(parallel_map(collect, seeds, workers, "labelling"))
+    files = [numbered_file(samples, seed) for seed in seeds]
+    split = min(math.floor(STAGE.fraction * len(files)), len(files) - 4)
+    tuned = fit_stage(STAGE, files[:split], start)
+    training = {**tuned.training, "meshes": [part.name for part in parts]}
+    tuned = replace(tuned, training=training, calibration=earlier.calibration)
+    return tuned, _compare(earlier, tuned, files[split:])
+
+
+def _compare(before: Weights, after: Weights, files: Sequence[Path]) -> Comparison:
+    """Return how well two models tell, for the poses in the files, which variants hold."""
+    features = np.ascontiguousarray(read_field(files, "features").T / np.float32(FEATURE_SCALE))
+    free, grip, _ = np.split(read_field(files, "labels")[:, :-1] / LABEL_SCALE, 3, axis=1)
+    truth, losses, chosen = free * grip, list[Array](), list[Array]()
+    for weights in (before, after):
+        prediction = QualityModel(weights)(features)
+        chance = (prediction.free * prediction.grip).clip(0.001, 0.999)
+        losses.append(-(truth * np.log(chance) + (1 - truth) * np.log(1 - chance)).mean(axis=1))
+        chosen.append(truth[np.arange(len(truth)), prediction.quality.argmax(axis=1)])
+    sizes = [len(read_field([file], "corrections")) for file in files]
+    return Comparison(
+        f"{len(truth)} poses in {len(files)} held-out scenes",
+        {"Log loss": np.array(losses), "The chosen variant holds": np.array(chosen)},
+        np.repeat(np.arange(len(files)), sizes),
+    )
+
+
+def _digest(*contents: bytes) -> str:
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:8]

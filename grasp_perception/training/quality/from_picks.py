@@ -1,0 +1,163 @@
+"""Adapts the quality model to the outcomes of a robot's own picks."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ...data.folder import FrameFiles
+from ...data.pick_log import PICKS_ENDING, Pick, read_pick_log
+from ...detectors.contract import Detector
+from ...detectors.loading import load_detector
+from ...detectors.segmenter import Segmenter
+from ...detectors.weights import ScoreCalibration, Weights, read_weights
+from ...errors import GraspError, error_context
+from ...grasping.adaptation import Adaptation, Cue, grasp_cues
+from ...grasping.features import facing_camera, grasp_features
+from ...grasping.poses import VARIANTS, Poses
+from ...grasping.quality import QUALITY_FORMAT, QualityModel, load_quality_model
+from ...grasping.sampling import lift_rectangles
+from ...gripper import Gripper
+from ...pipeline import find_rectangles
+from ...scene.scene import build_scene
+from ...scene.transforms import quaternion_to_matrix
+from ...settings import Settings
+from ...utils.arrays import Array, logit, sigmoid
+from ...utils.processes import parallel_map
+from .comparison import Comparison
+from .score_calibration import MIN_PICKS, fit_score_calibration
+
+log = logging.getLogger(__name__)
+
+CUES: tuple[Cue, ...] = get_args(Cue)
+FOLDS = 5
+PRIOR_PICKS = 10  # what the model believed before counts as so many picks
+# What helps on every robot, and in which direction. The log needs to show only how much it does.
+STURDINESS: dict[Cue, int] = {"grip": 1, "preference": 1, "tolerance": 1, "lever": -1, "twist": -1}
+LASSO = 2.0  # the evidence, in log likelihood, that a cue needs for each unit of weight of its own
+
+
+class Evidence(NamedTuple):
+    """N logged picks, as the model sees them."""
+
+    cues: Array  # (N, len(CUES))
+    quality: Array  # before any adaptation
+    score: Array  # the chance by the model that is adapted
+    success: Array
+
+    def take(self, indices: Array) -> "Evidence":
+        """Return the picks at these indices, or where this boolean array is true."""
+        return Evidence(*(each[indices] for each in self))
+
+    def adapted_quality(self, adaptation: Adaptation) -> Array:
+        """Return each pick's quality (N,) under an adaptation."""
+        return self.quality * adaptation.factor(dict(zip(CUES, self.cues.T, strict=True)))
+
+
+def adapt_to_picks(
+    folders: Sequence[Path], start: Path, gripper: Gripper, workers: int | None
+) -> tuple[Weights, Comparison]:
+    """Return the model `start` adapted to all picks of the logs, and its cross-validation."""
+    entries = [entry for folder in folders for entry in read_pick_log(folder)]
+    if (count := sum(len(picks) for _, picks in entries)) < MIN_PICKS:
+        raise GraspError(f"the log holds {count} picks. Log at least {MIN_PICKS}, and better 200.")
+    weights = read_weights(start, QUALITY_FORMAT)
+    frames = list(parallel_map(partial(_examine, start, gripper), entries, workers, "reading"))
+    picks = Evidence(*map(np.concatenate, zip(*frames, strict=True)))
+    groups = np.repeat(np.arange(len(frames)), [len(frame.success) for frame in frames])
+    if len(frames) < FOLDS:
+        raise GraspError(f"the picks are on {len(frames)} frames. Log at least {FOLDS} frames.")
+
+    # Successive frames show much the same scene, so each fold is a run of them.
+    folds, held_out = groups * FOLDS // len(frames), np.zeros(count)
+    for fold in range(FOLDS):
+        adaptation, curve = fit_adaptation(picks.take(folds != fold))
+        quality = picks.take(folds == fold).adapted_quality(adaptation)
+        held_out[folds == fold] = curve.probability(np.full(len(quality), 0.5), logit(quality))
+    scores = np.array([picks.score, held_out]).clip(0.001, 0.999)
+    measures = {
+        "Log loss": -np.log(np.where(picks.success, scores, 1 - scores)),
+        "Brier score": np.square(scores - picks.success),
+        "Score minus success": scores - picks.success,
+    }
+    title = f"{count} picks, {count - picks.success.sum()} failed, each held out once"
+
+    adaptation, curve = fit_adaptation(picks)
+    learned = sorted(adaptation.weights.items(), key=lambda each: -abs(each[1]))
+    log.info("weights: %s", ", ".join(f"{n} {w:+.2f}" for n, w in learned) or "none")
+    record = {"curve": curve.model_dump(), "adaptation": adaptation.model_dump(), "picks": count}
+    return replace(weights, calibration=record), Comparison(title, measures, groups)
+
+
+def fit_adaptation(picks: Evidence) -> tuple[Adaptation, ScoreCalibration]:
+    """Return the likeliest adaptation, and the curve from adapted quality to the chance of a pick.
+
+    The weights are a multiple of `STURDINESS`, plus a lasso for what is particular to this robot.
+    """
+    count = len(picks.success)
+    targets = (count * picks.success + PRIOR_PICKS * picks.score) / (count + PRIOR_PICKS)
+    sturdiness = np.array([STURDINESS.get(name, 0) for name in CUES]) / len(STURDINESS) ** 0.5
+    directions = np.column_stack([sturdiness, np.eye(len(CUES)), -np.eye(len(CUES))])
+    means = picks.cues.mean(axis=0)
+    inputs = np.column_stack([np.ones(count), (picks.cues - means) @ directions])
+
+    def loss(values: Array) -> tuple[float, Array]:
+        logits = inputs @ values
+        value = (np.logaddexp(0, logits) - targets * logits).sum()
+        gradient = inputs.T @ (sigmoid(logits) - targets)
+        gradient[1:] += np.r_[values[1], np.full(2 * len(CUES), LASSO)]
+        return value + values[1] ** 2 / 2 + LASSO * values[2:].sum(), gradient
+
+    bounds = [(None, None)] + [(0, None)] * directions.shape[1]
+    values = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    weights = (directions @ values[1:]).round(3)
+    adaptation = Adaptation(
+        bias=values[0] - means @ weights,
+        weights={name: weight for name, weight in zip(CUES, weights, strict=True) if weight},
+    )
+    return adaptation, fit_score_calibration(picks.adapted_quality(adaptation), targets)
+
+
+def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]) -> Evidence:
+    """Return what the model sees of the picks on one frame."""
+    (files, picks), (model, detector, segmenter) = entry, _models(start)
+    frame = replace(files.read(), up=picks[0].up)  # type: ignore[arg-type]
+    positions = np.array([pick.position for pick in picks])
+    rotations = np.array([quaternion_to_matrix(pick.orientation) for pick in picks])
+    widths = np.array([pick.width for pick in picks])
+    with error_context(files.image.with_name(f"{files.name}{PICKS_ENDING}")):
+        assert frame.camera
+        size = frame.camera.width, frame.camera.height
+        if (positions[:, 2] <= 0).any() or (
+            np.abs(frame.camera.project(positions) / size - 0.5) > 0.6
+        ).any():
+            raise GraspError("a pick is out of view. Give poses in the camera's optical frame.")
+        if widths.max() > 1.05 * gripper.max_opening:
+            raise GraspError(f"the hand cannot open {widths.max():.3f} m. Give your --gripper.")
+        scene = build_scene(frame)
+        if not scene.visibility:
+            raise GraspError("its frame has too little depth. Remove this file.")
+    scene = scene.with_instances(segmenter(scene))
+    poses = facing_camera(Poses(positions, rotations))
+    proposals = lift_rectangles(find_rectangles(detector, scene), scene)
+    prediction = model(grasp_features(scene, poses, gripper, proposals))
+    cues = grasp_cues(scene, poses, gripper, prediction)
+    executed = np.outer(widths / gripper.max_opening, (0, 0, 1))[:, None]
+    nearest = np.arange(poses.size), np.abs(VARIANTS - executed).sum(axis=2).argmin(axis=1)
+    before = prediction.weighted(model.adaptation.factor(cues)) if model.adaptation else prediction
+    return Evidence(
+        np.column_stack([cues[name][nearest] for name in CUES]),
+        prediction.quality[nearest],
+        model.probability(before.quality[nearest]),
+        np.array([pick.success for pick in picks]),
+    )
+
+
+@cache
+def _models(start: Path) -> tuple[QualityModel, Detector, Segmenter]:
+    return load_quality_model(start), load_detector(Settings(device="cpu"))[0], Segmenter()
