@@ -86,3 +86,7 @@
     frame_timeout: 5.0
     # The frame folder that ~/save_frame adds to.
     save_folder: ~/grasp_frames
+    # A folder to log the picks on ~/outcome in. If unset, none are.
+    pick_log: ""
+    # Beyond this size, the oldest picks are deleted.
+    pick_log_megabytes: 2000.0

@@ -19,7 +19,7 @@ from ..utils.text import read_json
 from .folder import FrameFiles, folder_files, list_frames, write_frame
 
 PICKS_ENDING = "picks.json"
-DEFAULT_MEGABYTES = 2000
+DEFAULT_MEGABYTES = 2000.0
 # A frame's files appear in this order and vanish in the reverse, so that each step can be read.
 _ENDINGS = "camera.yaml", "d.png", "r.png", PICKS_ENDING
 _OWN_FILE = re.compile(rf"\.?pick-(\d{{19}})({'|'.join(map(re.escape, _ENDINGS))})")

@@ -12,6 +12,7 @@ from std_msgs.msg import Header
 
 from ..data.folder import add_frame
 from ..data.messages.presets import CameraSettings, read_preset
+from ..data.pick_log import PickLog
 from ..errors import GraspError
 from ..gripper import load_gripper
 from ..pipeline import GraspPipeline
@@ -21,6 +22,7 @@ from .choices import ChoiceInputs
 from .detection import FrameResult, PendingRequests, Timestamp
 from .diagnostics import OK, WARN, Diagnostics, DiagnosticState, diagnose_output_qos
 from .inputs import CameraInputs, MaskInput, ReceivedFrame
+from .outcomes import OutcomeInput
 from .outputs import GraspPublishers, VisualizationPublishers
 from .parameters import LiveSettings, declare_settings, warn_of_ignored
 from .processing import Configuration, FrameProcessor
@@ -59,6 +61,9 @@ class DetectorNode(LoggingNode):
         self._live_settings = LiveSettings(self, settings, partial(self._configure, pipeline))
         self._attempted_configuration = self._live_settings.current  # of the last frame
         self._requests = PendingRequests()
+        self._outcomes = startup.pick_log and OutcomeInput(
+            self, PickLog(startup.pick_log, startup.pick_log_megabytes)
+        )
         self._silence_timeout = startup.silence_timeout
         if camera.registered is False:
             self.transforms.listen()
@@ -94,7 +99,10 @@ class DetectorNode(LoggingNode):
         """
         age, clock = self._settings.max_frame_age, self.get_clock().now().nanoseconds * 1e-9
         earliest = Timestamp(time.monotonic() - age, max(clock - age, 0))
-        return self._requests.wait(earliest, timeout, self._offer_frame_again)
+        result = self._requests.wait(earliest, timeout, self._offer_frame_again)
+        if result and self._outcomes:
+            self._outcomes.remember(result)
+        return result
 
     def state(self) -> str:
         """Return the status message that the node publishes on /diagnostics."""

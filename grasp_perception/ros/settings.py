@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ..data.pick_log import DEFAULT_MEGABYTES
 from ..settings import BaseSettings, Settings, UserPath
 
 FrameName = Annotated[str, AfterValidator(lambda name: name.lstrip("/"))]  # tf2 refuses the slash
@@ -36,6 +37,14 @@ class StartupSettings(BaseSettings):
     )
     frame_timeout: float = Field(
         default=5.0, gt=0, le=3600, description="How long a service waits for a frame, in seconds."
+    )
+    pick_log: UserPath | None = Field(
+        default=None, description="A folder to log the picks on ~/outcome in. If unset, none are."
+    )
+    pick_log_megabytes: float = Field(
+        default=DEFAULT_MEGABYTES,
+        ge=1,
+        description="Beyond this size, the oldest picks are deleted.",
     )
 
 

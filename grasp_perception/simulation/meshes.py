@@ -53,7 +53,8 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
     with error_context(path):
         remedy = "Export the part again as STL, OBJ or PLY."
         try:
-            triangles = trimesh.load_scene(path, skip_materials=True, process=False).triangles
+            scene = trimesh.load_scene(path, skip_materials=True, process=False)
+            triangles = np.zeros(0) if scene.is_empty else scene.triangles
         except Exception as error:  # each format's reader has errors of its own
             raise GraspError(f"it cannot be read as a mesh ({error!r}). {remedy}") from error
         if not len(triangles) or not np.isfinite(triangles).all():
@@ -70,6 +71,10 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
         if np.linalg.svd(mesh.vertices - mesh.vertices.mean(axis=0), compute_uv=False)[-1] < 1e-5:
             raise GraspError("it is a sheet with no thickness. Export the part as a solid.")
     log.info("%s: %.0f x %.0f x %.0f mm, from %s", path.name, *mesh.extents * 1000, unit)
+    if not mesh.is_watertight:
+        log.warning(
+            "%s is not closed, so its weight may be wrong. Export it as a solid.", path.name
+        )
     return mesh
 
 

@@ -1,0 +1,58 @@
+"""The topic `~/outcome`, on which a robot says how a pick went, for the log of picks."""
+
+from collections import deque
+
+import numpy as np
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from ..data.messages import stamp_seconds
+from ..data.pick_log import Pick, PickLog
+from ..errors import GraspError, error_context
+from ..frame import Frame
+from ..scene.transforms import make_pose, pose_quaternion
+from ..utils.arrays import Array
+from ..utils.text import parse_json
+from .detection import FrameResult
+
+REMEMBERED_FRAMES = 10  # other clients may ask for grasps while the arm picks
+
+
+class Outcome(Pick):
+    """A pick in the frame of the node's poses, with the stamp of the answer that it came from."""
+
+    stamp: float
+
+
+class OutcomeInput:
+    """Remembers the frames that the services answered from, and logs each with its outcome."""
+
+    def __init__(self, node: Node, log: PickLog) -> None:
+        self._log, self._logger = log, node.get_logger()
+        self._frames: deque[tuple[float, Frame, Array]] = deque(maxlen=REMEMBERED_FRAMES)
+        group = MutuallyExclusiveCallbackGroup()  # a slow disk must not hold up the camera
+        node.create_subscription(String, "~/outcome", self._on_outcome, 10, callback_group=group)
+
+    def remember(self, result: FrameResult) -> None:
+        """Keep a result's frame until some newer ones have come."""
+        self._frames.append((stamp_seconds(result), result.scene.frame, result.from_camera))
+
+    def _on_outcome(self, message: String) -> None:
+        try:
+            with error_context("a pick is not logged"):
+                self._add(Outcome.model_validate(parse_json(message.data, "~/outcome")))
+        except GraspError as error:
+            self._logger.warning(str(error))
+
+    def _add(self, outcome: Outcome) -> None:
+        for stamp, frame, from_camera in self._frames.copy():
+            if abs(stamp - outcome.stamp) < 1e-4:
+                pose = np.linalg.inv(from_camera) @ make_pose(outcome.position, outcome.orientation)
+                seen = {"position": pose[:3, 3].tolist(), "orientation": pose_quaternion(pose)}
+                self._log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
+                return
+        raise GraspError(
+            f"none of the last {REMEMBERED_FRAMES} answers has the stamp {outcome.stamp}. "
+            "Give the stamp that ~/detect, ~/plan_grasps or ~/find_objects replied with."
+        )

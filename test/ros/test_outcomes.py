@@ -1,0 +1,39 @@
+"""The detector node logs the picks that a robot reports."""
+
+import json
+
+import pytest
+from ros_harness import make_transform, messages
+from scipy.spatial.transform import Rotation
+from std_msgs.msg import String
+
+from grasp_perception.data.pick_log import is_pick_log, read_pick_log
+from grasp_perception.scene.transforms import pose_from_message
+
+
+def test_an_outcome_is_logged_with_its_own_frame_in_the_optical_frame(
+    make_rig, start, small_frame, pipeline, tmp_path, monkeypatch
+):
+    rig, node = make_rig("logged"), start("logged", pick_log=str(tmp_path), target_frame="base")
+    mount = make_transform("base", "eye", (0.3, 0.1, 0.7), Rotation.from_rotvec([2.8, 0, 0.3]))
+    monkeypatch.setattr(node.transforms, "lookup", lambda *_: pose_from_message(mount.transform))
+    assert rig.set(world_frame="none").successful
+    rig.connect_camera()
+    reply = json.loads(rig.trigger("detect", lambda: rig.send(messages(small_frame))).message)
+
+    outcomes = rig.create_publisher(String, "grasp_detector/outcome", 10)
+    rig.until(outcomes.get_subscription_count)
+    outcome = reply["grasps"][0] | {"stamp": reply["stamp"], "success": False}
+    for text in (
+        "{",
+        "[]",
+        json.dumps(outcome | {"stamp": 1, "success": True}),
+        json.dumps(outcome),
+    ):
+        outcomes.publish(String(data=text))
+    rig.until(lambda: is_pick_log(tmp_path))
+    ((files, (pick,)),) = read_pick_log(tmp_path)
+    seen = pipeline.detect(files.read())[0]
+    assert not pick.success
+    assert pick.position == pytest.approx(seen.position, abs=1e-3)
+    assert pick.orientation == pytest.approx(seen.orientation, abs=1e-2)

@@ -1,0 +1,131 @@
+"""Adapting the quality model to a log of picks."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import pytest
+from raycast import Box
+from scipy.special import expit
+
+from grasp_perception import GraspError
+from grasp_perception.cli.main import main
+from grasp_perception.data.pick_log import Pick, PickLog
+from grasp_perception.detectors.weights import read_weights, write_weights
+from grasp_perception.grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL
+from grasp_perception.scene.transforms import quaternion_to_matrix
+from grasp_perception.training.quality.comparison import Comparison
+from grasp_perception.training.quality.from_picks import CUES, Evidence, fit_adaptation
+from grasp_perception.utils.arrays import logit
+
+CUBE = 0.04, 0.04, 0.04
+
+
+def closes_sideways(grasp):
+    """Return whether the fingers close along the image's rows rather than its columns."""
+    u, v, _ = quaternion_to_matrix(grasp.orientation)[:, 1]
+    return abs(u) > abs(v)
+
+
+def train(log, output, *flags):
+    return main(["train", "quality", f"--data={log}", f"--output={output}", "--workers=1", *flags])
+
+
+def write_log(folder, tried, succeeds):
+    for frame, grasp in tried:
+        PickLog(folder).add(frame, Pick(**asdict(grasp), success=succeeds(grasp)))
+    return folder
+
+
+def evidence(count, chance, seed=0):
+    """Return picks with random cues, which the model scores 0.95. `chance` gives the truth."""
+    random = np.random.default_rng(seed)
+    cues = random.normal(size=(count, len(CUES)))
+    truth = chance(dict(zip(CUES, cues.T, strict=True)))
+    return Evidence(cues, np.full(count, 0.8), np.full(count, 0.95), random.random(count) < truth)
+
+
+def scores(fitted, picks):
+    adaptation, curve = fitted
+    return curve.probability(picks.score, logit(picks.adapted_quality(adaptation)))
+
+
+@pytest.fixture(scope="module")
+def tried(pipeline, small_raycaster):
+    """Frames of a cube, each with its best grasp across either pair of faces."""
+    frames = [small_raycaster.frame(Box(size=CUBE, yaw=yaw)) for yaw in np.linspace(-0.3, 0.3, 6)]
+    pairs = [
+        (frame, next(grasp for grasp in grasps if closes_sideways(grasp) == sideways))
+        for frame, grasps in zip(frames, map(pipeline.detect, frames), strict=True)
+        for sideways in (False, True)
+    ]
+    return 2 * pairs
+
+
+@pytest.mark.parametrize("sideways", [False, True])
+def test_the_model_learns_which_grasps_fail_on_this_robot(
+    tried, pipeline_with, small_raycaster, tmp_path, capsys, sideways
+):
+    log = write_log(tmp_path / "log", tried, lambda grasp: closes_sideways(grasp) == sideways)
+    before = {path: path.read_bytes() for path in log.iterdir()}
+    assert train(log, tmp_path / "mine.safetensors") == 0
+    assert "24 picks, 12 failed" in capsys.readouterr().out
+    assert before == {path: path.read_bytes() for path in log.iterdir()}
+    adapted = pipeline_with(quality=tmp_path / "mine.safetensors")
+    grasps = adapted.detect(small_raycaster.frame(Box(size=CUBE, yaw=0.1)))
+    assert closes_sideways(grasps[0]) == sideways
+    assert all(g.score < grasps[0].score - 0.1 for g in grasps if closes_sideways(g) != sideways)
+
+
+def test_nothing_is_written_if_it_is_no_better(tried, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(Comparison, "better", False)
+    (output := tmp_path / "mine.safetensors").write_text("an earlier model")
+    assert train(write_log(tmp_path / "log", tried, closes_sideways), output) == 1
+    assert output.read_text() == "an earlier model"
+    assert "no better" in caplog.text
+
+
+@pytest.mark.parametrize(("gain", "better"), [(0.1, True), (0.005, False), (-0.1, False)])
+def test_better_means_a_gain_beyond_the_noise(gain, better):
+    losses = np.array([np.ones(100), 1 - gain + np.tile([-0.2, 0.2], 50)])
+    assert Comparison("", {"loss": losses}, np.arange(100)).better == better
+
+
+def test_scores_become_the_robots_chances():
+    def chance(cues):
+        return expit(1 - 1.2 * cues["size"])
+
+    fitted, new = fit_adaptation(evidence(400, chance)), evidence(1000, chance, seed=1)
+    truth = chance(dict(zip(CUES, new.cues.T, strict=True)))
+    assert np.abs(scores(fitted, new) - truth).mean() < 0.08
+
+
+@pytest.mark.parametrize("chance", [0, 0.5, 1])
+def test_a_few_dozen_picks_with_no_pattern_leave_good_grasps_above_bad_ones(chance):
+    fitted, good = fit_adaptation(evidence(36, lambda _: chance)), evidence(200, lambda _: 1, 1)
+    bad = good._replace(quality=good.quality / 8)
+    assert scores(fitted, good).min() > scores(fitted, bad).max()
+    assert np.median(scores(fitted, good)) > 0.1  # the default min_score
+
+
+def test_mistakes_are_refused_and_the_log_is_left_alone(tried, folder, tmp_path, capsys):
+    log, output = write_log(tmp_path / "log", tried[:2], bool), tmp_path / "mine.safetensors"
+    in_base = [(frame, replace(grasp, position=(0.5, 0, 0.02))) for frame, grasp in tried]
+    for data, flags, cause in (
+        (log, [], "holds 2 picks"),
+        (log, ["--scenes=20"], "not simulated"),
+        (log, [f"--meshes={tmp_path}"], "holds frames"),
+        (folder, [], "holds frames"),
+        (write_log(tmp_path / "base", in_base, bool), [], "optical frame"),
+    ):
+        assert train(data, output, *flags) == 2
+        assert cause in capsys.readouterr().err
+    assert len(list(log.iterdir())) == 8
+    assert not output.exists()
+
+
+def test_an_unknown_cue_is_refused_by_name(pipeline_with, tmp_path):
+    calibration = {"adaptation": {"bias": 0, "weights": {"smell": 1}}}
+    model = replace(read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT), calibration=calibration)
+    write_weights(tmp_path / "mine", model, QUALITY_FORMAT)
+    with pytest.raises(GraspError, match="mine: weights.smell"):
+        pipeline_with(quality=tmp_path / "mine")
