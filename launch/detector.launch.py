@@ -33,6 +33,7 @@ SETTINGS = {
     "detector": "The detector whose shipped weights to run: resnet or sparse, or none.",
     "weights": "A weights file, in place of the shipped one.",
     "quality": "A quality model, in place of the shipped one.",
+    "pick_log": "A folder to log each pick in, for `train quality`.",
     "device": "auto, cpu, cuda or cuda:N.",
     "gripper": "panda, robotiq_2f85, robotiq_2f140, or a YAML file of dimensions.",
     "obstacles": "What the hand must miss: tote x y z length width height yaw; box ...",

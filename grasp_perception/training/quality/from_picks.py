@@ -30,7 +30,7 @@ from ...settings import Settings
 from ...utils.arrays import Array, logit, sigmoid
 from ...utils.processes import parallel_map
 from .comparison import Comparison
-from .score_calibration import MIN_PICKS, fit_score_calibration
+from .curve import MIN_PICKS, fit_score_calibration
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from ...detectors.weights import ScoreCalibration, read_weights, write_weights
 from ...errors import GraspError
@@ -22,10 +21,9 @@ from ...simulation.physics.randomization import (
     random_quality_world,
 )
 from ...simulation.physics.rendering import Renderer
-from ...utils.arrays import Array, logit
 from ...utils.processes import parallel_map
+from .curve import MIN_PICKS, fit_score_calibration
 
-MIN_PICKS = 20
 VIEWS, RANKS = 2, 4  # of each scene; and in each view, the best grasp and random others
 
 
@@ -79,20 +77,6 @@ def try_grasps(settings: Settings, seed: int) -> list[tuple[float, bool]]:
             with world.restoring_state():
                 picks.append((grasp.score, simulate_pick(world, target).result == "lifted"))
     return picks
-
-
-def fit_score_calibration(scores: Array, lifted: Array) -> ScoreCalibration:
-    """Return the likeliest curve for the picks' scores and outcomes. It keeps any ranking.
-
-    An outcome may also be a chance, between 0 and 1.
-    """
-
-    def nll(values: Array) -> float:
-        logits = values[0] * logit(scores) + values[1]
-        prior = 0.5 * np.square(values - (1, 0)).sum()
-        return float(prior + (np.logaddexp(0, logits) - lifted * logits).sum())
-
-    return ScoreCalibration.logistic(*minimize(nll, (1, 0), bounds=[(0.1, None), (None, None)]).x)
 
 
 @cache

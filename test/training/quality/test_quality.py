@@ -26,10 +26,10 @@ from grasp_perception.grasping.quality import (
     QualityModel,
 )
 from grasp_perception.gripper import PANDA
+from grasp_perception.training.quality.curve import fit_score_calibration
 from grasp_perception.training.quality.network import INPUT_ORDER, QualityNetwork
 from grasp_perception.training.quality.recalibration import RecalibratedNetwork, recalibrate
 from grasp_perception.training.quality.samples import Samples
-from grasp_perception.training.quality.score_calibration import fit_score_calibration
 from grasp_perception.utils.arrays import logit
 
 
