@@ -11,6 +11,7 @@ from .arm import (
     Arm,
     CancelledError,
     Detection,
+    GraspTarget,
     PickError,
     PlanningError,
     StaleDetectionError,
@@ -63,6 +64,7 @@ class PickCycle:
 
     `detect` returns the grasps in a new frame, within a box if it is given one. `clock` returns
     seconds on the clock of the frames' stamps. `cancelled` tells whether the user asked to stop.
+    `on_attempt` gets each executed target, its frame's stamp, and whether it picked something.
     """
 
     def __init__(
@@ -73,7 +75,9 @@ class PickCycle:
         settings: PickSettings,
         clock: Callable[[], float] = time.time,
         cancelled: Callable[[], bool] = lambda: False,
+        on_attempt: Callable[[GraspTarget, float, bool], None] = lambda *_: None,
     ) -> None:
+        self._on_attempt = on_attempt
         self._arm, self._detect, self._settings, self._clock = arm, detect, settings, clock
         self._stopwatch, self._obstacles = Stopwatch(clock), Obstacles(arm, settings)
         self._executor = Executor(arm, settings.min_hold, cancelled, self._stopwatch)
@@ -157,7 +161,10 @@ class PickCycle:
         if settings.hover_only:
             return PickResult("hovering", f"over {grasp}")
         if self._grasp_and_lift(plan):
-            return self._deliver(plan.delivery)
+            result = self._deliver(plan.delivery)
+            self._on_attempt(target, detection.stamp, result.status != "missed")
+            return result
+        self._on_attempt(target, detection.stamp, False)
         executor.open(target.width)
         self._leave_the_view()
         return PickResult("missed", f"the fingers hold nothing after {grasp}")

@@ -1,5 +1,6 @@
 """The pick node's client of the detector node."""
 
+import json
 from collections import deque
 from collections.abc import Callable
 
@@ -7,12 +8,13 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorld
 from moveit_msgs.srv import GraspPlanning
-from std_msgs.msg import Header
+from std_msgs.msg import Header, String
 
 from ...data.messages import stamp_seconds
+from ...gripper import load_gripper
 from ...picking.arm import AbsentObjectError, Detection, GraspTarget, PickError
 from ...picking.hands import HandKinematics
-from ...scene.transforms import OrientedBox, transform_points
+from ...scene.transforms import OrientedBox, pose_quaternion, transform_points
 from .arm import describe_error_code
 from .conversions import LATCHED_QOS, decode_boxes, decode_grasp, encode_boxes
 from .settings import RobotSettings
@@ -22,7 +24,7 @@ WORLD_TIMEOUT_S = 5.0  # how long to wait for the scene after its grasps
 
 
 class DetectorClient:
-    """A client of the detector's `plan_grasps` service and its `world` topic.
+    """A client of the detector's `plan_grasps` service, and its topics `world` and `outcome`.
 
     `wanted` returns the id or the class of the object to pick, or None for any object.
     """
@@ -37,6 +39,8 @@ class DetectorClient:
         self._spinner, self._hand, self._settings = spinner, hand, settings
         self._wanted = wanted
         self._plan_grasps = TimedServiceClient(spinner, GraspPlanning, "grasp_detector/plan_grasps")
+        self._gripper = load_gripper(settings.gripper)
+        self._outcomes = spinner.node.create_publisher(String, "grasp_detector/outcome", 10)
         self._worlds: deque[PlanningSceneWorld] = deque(maxlen=10)  # other clients cause some
         spinner.node.create_subscription(
             PlanningSceneWorld, "grasp_detector/world", self._on_world, LATCHED_QOS
@@ -81,6 +85,18 @@ class DetectorClient:
             stamp_seconds(pose),
             objects={each.id: decode_boxes(each)[0] for each in objects},
         )
+
+    def report(self, target: GraspTarget, stamp: float, success: bool) -> None:
+        """Tell the detector how a grasp from the frame with this stamp went, for its log."""
+        advance = self._gripper.advance(target.width) if self._gripper else 0.0
+        outcome = {
+            "stamp": stamp,
+            "position": transform_points(target.tcp, np.array([0, 0, -advance])).tolist(),
+            "orientation": pose_quaternion(target.tcp),
+            "width": target.width,
+            "success": success,
+        }
+        self._outcomes.publish(String(data=json.dumps(outcome)))
 
     def _on_world(self, world: PlanningSceneWorld) -> None:
         self._worlds.append(world)

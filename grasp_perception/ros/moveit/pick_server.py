@@ -56,7 +56,9 @@ class PickServer(LoggingNode):
         )
         arm = MoveItArm(spinner, hand, robot)
         detector = DetectorClient(spinner, hand, robot, lambda: chosen.current.target)
-        cycle = PickCycle(arm, hand, detector.detect, settings, self._now, self._cancelled)
+        cycle = PickCycle(
+            arm, hand, detector.detect, settings, self._now, self._cancelled, detector.report
+        )
 
         def pick() -> PickResult:
             return cycle.run(chosen.current.place_at)

@@ -113,6 +113,21 @@ def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
     }
 
 
+def test_each_attempt_is_reported_with_the_pose_that_the_detector_gave(cell):
+    with cell("ur5e_robotiq_2f85", execute=True, drop_pose=DROP) as robot:
+        received = []
+        robot.detector.create_subscription(String, "grasp_detector/outcome", received.append, 10)
+        until(lambda: robot.detector.count_publishers("grasp_detector/outcome"))
+        assert robot.call().success
+        robot.hand.contact_position = None
+        assert not robot.call().success
+        until(lambda: len(received) == 2)
+    picked, missed = (json.loads(message.data) for message in received)
+    assert (picked["success"], missed["success"]) == (True, False)
+    assert picked["stamp"] < missed["stamp"]
+    assert [*picked["position"], picked["width"]] == pytest.approx([0, 0, 0.02, 0.06], abs=5e-4)
+
+
 @pytest.mark.parametrize(
     ("name", "reach", "opened"),
     [("panda_demo", 0.1034, 0.03), ("panda", 0.1034, 0.03), ("ur5e_robotiq_2f85", 0.1445, 0.262)],
