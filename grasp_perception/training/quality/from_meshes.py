@@ -8,9 +8,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ...detectors.weights import Weights, read_weights
-from ...grasping.quality import QUALITY_FORMAT, QualityModel
+from ...grasping.quality import EXPORT, QUALITY_FORMAT, QualityModel
 from ...gripper import Gripper
 from ...simulation.conditions import Conditions
 from ...simulation.meshes import MeshFamily
@@ -18,10 +19,13 @@ from ...utils.arrays import Array
 from ...utils.processes import parallel_map
 from ..scenes import numbered_file, read_field, simulate_parts
 from .comparison import Comparison
+from .network import QualityNetwork, export
+from .recalibration import RecalibratedNetwork
 from .samples import FEATURE_SCALE, LABEL_SCALE, write_samples
 from .trainer import Stage, fit_stage
 
 STAGE = Stage(fraction=0.9, epochs=3, learning_rate=0.003)  # the other scenes are held out
+RANGE_SCENES = 50  # whose samples set the ranges of int8
 
 
 def adapt_to_meshes(
@@ -47,6 +51,10 @@ def adapt_to_meshes(
     files = [numbered_file(samples, seed) for seed in seeds]
     split = min(math.floor(STAGE.fraction * len(files)), len(files) - 4)
     tuned = fit_stage(STAGE, files[:split], start)
+    if (kept := earlier.tensors.get("recalibration")) is not None:  # it took far more scenes to fit
+        network = RecalibratedNetwork(QualityNetwork.of(tuned.tensors), torch.tensor(kept))
+        content = export(network, read_field(files[:split][:RANGE_SCENES], "features"))
+        tuned = replace(tuned, tensors={**tuned.tensors, "recalibration": kept, EXPORT: content})
     training = {**tuned.training, "meshes": [part.name for part in parts]}
     tuned = replace(tuned, training=training, calibration=earlier.calibration)
     return tuned, _compare(earlier, tuned, files[split:])

@@ -4,6 +4,7 @@ import json
 import re
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -31,6 +32,7 @@ from ros_harness import node_command, running
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from grasp_perception.gripper import ROBOTIQ_2F85
 from grasp_perception.picking.arm import PickError
 from grasp_perception.ros.moveit.arm import _check_end
 from grasp_perception.ros.moveit.conversions import LATCHED_QOS, decode_boxes
@@ -115,6 +117,7 @@ def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
 
 def test_each_attempt_is_reported_with_the_pose_that_the_detector_gave(cell):
     with cell("ur5e_robotiq_2f85", execute=True, drop_pose=DROP) as robot:
+        robot.detector._result = replace(robot.detector._result, gripper=ROBOTIQ_2F85)
         received = []
         robot.detector.create_subscription(String, "grasp_detector/outcome", received.append, 10)
         until(lambda: robot.detector.count_publishers("grasp_detector/outcome"))

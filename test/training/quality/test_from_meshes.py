@@ -29,6 +29,7 @@ def test_a_model_is_tuned_on_the_parts_and_still_finds_grasps(
     shipped, tuned = (read_weights(p, QUALITY_FORMAT) for p in (SHIPPED_QUALITY_MODEL, output))
     assert tuned.training["meshes"] == ["bar.stl"]
     assert tuned.calibration == shipped.calibration
+    assert np.array_equal(tuned.tensors["recalibration"], shipped.tensors["recalibration"])
     assert 0 < np.abs(tuned.tensors["first.weight"] - shipped.tensors["first.weight"]).max() < 0.01
     best = GraspPipeline(quality=output).detect(small_frame)[0]
     np.testing.assert_allclose(best.position, (0, 0, 0.68), atol=0.03)
