@@ -58,6 +58,7 @@ def chances_and_truth(model, folder):
 def test_a_trained_quality_model_has_its_record_and_finds_grasps(work, small_frame):
     trained = read_weights(work / "quality", QUALITY_FORMAT)
     assert [stage["scenes"] for stage in trained.training["stages"][-2:]] == [1, 2]
+    assert trained.training["recalibration"]["scenes"] == 3
     assert trained.calibration["picks"] >= 20
     grasps = GraspPipeline(quality=work / "quality").detect(small_frame)
     assert grasps[0].position == pytest.approx((0, 0, 0.68), abs=0.03)

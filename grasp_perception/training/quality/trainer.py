@@ -1,4 +1,4 @@
-"""Trains the quality model from nothing: simulate, label, fit, search again, and calibrate."""
+"""Trains the quality model from nothing: simulate, label, fit, search again, and calibrate twice."""
 
 import math
 from dataclasses import replace
@@ -12,12 +12,14 @@ from ...grasping.quality import INPUTS, QUALITY_FORMAT
 from ...settings import Settings
 from ...utils.files import check_writable
 from ...utils.processes import parallel_map
-from ..scenes import numbered_file, read_field, simulate_scenes
+from ..scenes import MIN_SCENES, numbered_file, read_field, simulate_scenes, write_scene
 from .network import LAYER_SHAPES, fit_network
+from .recalibration import recalibrate
 from .samples import Samples, write_samples
 from .score_calibration import measure_calibration
 
-CALIBRATION_FRACTION = 0.06  # further scenes with simulated picks, for each training scene
+# Further scenes for each training scene: labelled ones for the risk, and picked ones for the score.
+HELD_OUT_FRACTION, CALIBRATION_FRACTION = 0.25, 0.06
 
 
 class Stage(NamedTuple):
@@ -34,7 +36,7 @@ STAGES = (
     Stage(0.07, 3, 0.02),
     Stage(0.25, 2.5, 0.02),
     Stage(0.51, 1.6, 0.015),
-    Stage(0.36, 1.4, 0.01),
+    Stage(0.36, 2.4, 0.012),
 )
 
 
@@ -54,12 +56,29 @@ def train_quality_model(folder: Path, output: Path, scenes: int, workers: int | 
         if not model.exists():
             write_weights(model, fit_stage(stage, files, start), QUALITY_FORMAT)
     assert model
+    start, model = model, folder / f"held_out/model{scenes}.safetensors"
+    if not model.exists():
+        seeds = list(range(scenes, scenes + math.ceil(HELD_OUT_FRACTION * scenes)))
+        write_weights(model, _recalibrated(start, folder, seeds, workers), QUALITY_FORMAT)
     settings = Settings(quality=model, device="cpu")
-    calibration = measure_calibration(
-        settings, max(6, round(CALIBRATION_FRACTION * scenes)), workers
-    )
+    count = max(MIN_SCENES, round(CALIBRATION_FRACTION * scenes))
+    calibration = measure_calibration(settings, count, workers)
     trained = read_weights(model, QUALITY_FORMAT)
     write_weights(output, replace(trained, calibration=calibration), QUALITY_FORMAT)
+
+
+def _recalibrated(model: Path, folder: Path, seeds: list[int], workers: int | None) -> Weights:
+    """Return the model with its risk corrected on the scenes of these seeds, which it never saw."""
+    scenes, held_out = folder / "scenes", folder / "held_out"
+    list(parallel_map(partial(write_scene, scenes), seeds, workers, "simulating"))
+    collect = partial(write_samples, scenes, held_out, len(STAGES), model)
+    list(parallel_map(collect, seeds, workers, "labelling"))
+    files = [numbered_file(held_out, seed) for seed in seeds]
+    samples = Samples(*(read_field(files, name) for name in Samples._fields))
+    weights = read_weights(model, QUALITY_FORMAT)
+    record = {"recalibration": {"scenes": len(seeds), "samples": len(samples.features)}}
+    tensors = recalibrate(weights.tensors, samples)
+    return replace(weights, tensors=tensors, training={**weights.training, **record})
 
 
 def fit_stage(stage: Stage, files: list[Path], start: Path | None) -> Weights:
