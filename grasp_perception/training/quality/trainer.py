@@ -1,4 +1,4 @@
-"""Trains the quality model from nothing: simulate, label, fit, search again, and calibrate twice."""
+"""Trains the quality model from nothing: simulate, label, fit, search again, and calibrate."""
 
 import math
 from dataclasses import replace
