@@ -23,7 +23,8 @@ REMEDIES = {
     "on_robot": "Move the hand out of the way, or make self_mask smaller.",
     "not_loose": "What is in view looks fixed, like a bin, a rail or an arm. If it can be taken, "
     "ask for it with a mask.",
-    "too_wide": "Turn a narrower side of the object up, or use a gripper that opens wider.",
+    "too_wide": "Turn a narrower side of the object up, move it clear of walls and other things, "
+    "or use a gripper that opens wider.",
     "outside_mask": "Make the mask nonzero on the whole object.",
     "off_support": "Put the object on the table, or mark its surface with a mask or a workspace.",
     "flat": "The object must rise above the surface in depth: raise it, or move the camera closer.",

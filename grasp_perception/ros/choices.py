@@ -18,7 +18,7 @@ from ..utils.arrays import Array
 from .inputs import adapt_regularly
 from .subscription import AdaptiveSubscription
 
-REMEDY = "Choose again, or publish an empty message on ~/target to choose nothing."
+REMEDY = "Choose again, or publish an empty message on the detector's ~/target to choose nothing."
 
 
 @dataclass(eq=False)
