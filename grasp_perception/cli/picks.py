@@ -86,7 +86,7 @@ def picks(
         suites = suites or ("parts",)
     if "parts" in suites and not meshes:
         raise GraspError("the suite parts needs --meshes. Name a folder of STL, OBJ or PLY files.")
-    chosen = suites or (() if animation else tuple(name for name in TRIALS if name != "parts"))
+    chosen = suites or [name for name in TRIALS if name != "parts" and not animation]
     if (meshes or log or conditions != USUAL_CONDITIONS) and not set(chosen) <= set(CELL_SUITES):
         raise GraspError(
             "--meshes, --log and a cell's conditions are only for the suites "
@@ -119,7 +119,7 @@ def picks(
         baseline=baseline,
         first=first,
         conditions=conditions,
-        log=log and PickLog(log),
+        log=PickLog(log) if log else None,
     )
     if meshes:
         from ..simulation.meshes import read_meshes
