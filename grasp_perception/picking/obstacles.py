@@ -124,8 +124,11 @@ class Obstacles:
             and 0 < (headroom := -height_above(box, point) - box.size[2]) < MAX_HEADROOM_M
         ]
 
-    def standing(self, box: OrientedBox) -> OrientedBox:
-        """Return an object's box, with its foot on the known surface that it nearly stands on."""
+    def standing(self, box: OrientedBox, max_gap: float = 0.0) -> OrientedBox:
+        """Return an object's box, with its foot on the known surface that it nearly stands on.
+
+        With `max_gap`, the surface may be up to that many meters below the box.
+        """
         top = box.pose[:3] @ (0, 0, box.size[2] / 2, 1)
         margin = self._settings.support_margin
         heights = [
@@ -135,7 +138,7 @@ class Obstacles:
             if name != "floor" and covers(surface, top)
         ]
         gap = min((height for height in heights if height > 0), default=math.inf) - box.size[2]
-        return extended_down(box, gap) if gap < SAME_LEVEL_M else box
+        return extended_down(box, gap) if gap < max(max_gap, SAME_LEVEL_M) else box
 
     def _furniture(self) -> dict[str, Boxes]:
         """Return every obstacle but the objects. The surfaces are lowered by `support_margin`."""

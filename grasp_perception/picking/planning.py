@@ -80,9 +80,15 @@ class PickPlanner:
             yield from (candidate for _, candidate in sorted(costs, key=lambda each: each[0]))
 
     def grip(self, target: GraspTarget, detection: Detection) -> Grip:
-        """Return the grip that a target gives."""
-        box = detection.objects.get(target.object_name)
-        return Grip(target, self.obstacles.standing(box) if box else None)
+        """Return the grip that a target gives.
+
+        The detector may split a goblet at its stem. Outside a tote's heap, a box that floats by
+        less than its height is taken for such a top part, or its foot would be driven too low.
+        """
+        if not (box := detection.objects.get(target.object_name)):
+            return Grip(target, None)
+        max_gap = 0.0 if self._is_in_tote(target.tcp) else box.size[2]
+        return Grip(target, self.obstacles.standing(box, max_gap))
 
     def load(self, grip: Grip) -> OrientedBox | None:
         """Return the held object's box in the frame of the hand's link, or a cube in its place."""

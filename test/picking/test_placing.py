@@ -55,7 +55,7 @@ def test_an_object_is_set_down_gently_with_its_foot_on_the_place(target, yaw):
     assert away @ turned == pytest.approx(-np.linalg.norm(away), abs=1e-3)
 
 
-@pytest.mark.parametrize("foot", [-0.3, 0.015])
+@pytest.mark.parametrize("foot", [-0.3, 0.015, 0.045])
 def test_a_badly_measured_foot_is_taken_to_be_on_the_table(foot):
     arm = CarryingArm(grasp(), box(0.5, 0, 0.1 - foot, foot=foot))
     arm.cycle().run(PLACE)

@@ -4,8 +4,6 @@ import json
 import time
 
 from pydantic import Field
-from sensor_msgs.msg import JointState
-from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 
 from ...picking.hands import load_hand_kinematics
@@ -15,9 +13,10 @@ from ...simulation.physics.cell.robot import Robot
 from ...simulation.physics.cell.settings import CellSettings
 from ..moveit.settings import RobotSettings
 from ..parameters import LiveSettings, declare_settings
-from ..runtime import LoggingNode, create_plain_publisher
+from ..runtime import LoggingNode
 from .actions import ArmAction, GripperAction
 from .camera import CellCamera
+from .joint_states import JointStates
 from .markers import CellMarkers
 
 PERIOD_S = 0.04  # between joint states. The physics runs for at most this long at a time.
@@ -40,7 +39,7 @@ class CellNodeSettings(BaseSettings):
 class CellNode(LoggingNode):
     """A simulated cell. A change of `seed`, `objects` or `shapes` starts it again.
 
-    Everything runs on the spinning thread, and is stamped by the node's clock.
+    All but the joint states runs on the spinning thread. Stamps are from the node's clock.
     """
 
     def __init__(self) -> None:
@@ -55,7 +54,8 @@ class CellNode(LoggingNode):
             ArmAction(self, own.arm_action, lambda: cell.current),
             GripperAction(self, names.gripper_action, lambda: cell.current),
         )
-        self._joint_states = create_plain_publisher(self, JointState, "joint_states", 10)
+        self._joint_states = JointStates(self, cell.current, PERIOD_S)
+        self._cleanup.callback(self._joint_states.close)
         self._camera, markers = CellCamera(self, cell.current), CellMarkers(self)
         self._cleanup.callback(self._camera.close)
         self._last_tick, self._time_owed = time.monotonic(), 0.0
@@ -66,7 +66,7 @@ class CellNode(LoggingNode):
         self.get_logger().info(f"ready: {len(cell.current.scene.objects)} objects")
 
     def _tick(self) -> None:
-        """Run the physics, publish the joints, and answer the goals that have ended."""
+        """Run the physics, note the joints, and answer the goals that have ended."""
         cell, now = self._cell.current, time.monotonic()
         # After a delay, the arm catches up only a little, or it would jump.
         self._time_owed = min(self._time_owed + now - self._last_tick, 4 * PERIOD_S)
@@ -77,14 +77,7 @@ class CellNode(LoggingNode):
             self._time_owed -= cell.advance()
         if cell.at_rest:
             self._time_owed = 0
-        data, joints = cell.scene.data, cell.robot.joints
-        state = JointState(
-            header=Header(stamp=self.get_clock().now().to_msg()),
-            name=joints,
-            position=data.qpos[: len(joints)].tolist(),
-            velocity=data.qvel[: len(joints)].tolist(),
-        )
-        self._joint_states.publish(state)
+        self._joint_states.update(cell)
         for action in self._actions:
             action.answer_if_ended()
 
