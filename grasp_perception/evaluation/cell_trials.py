@@ -14,6 +14,8 @@ Record = Mapping[str, Any]  # a trial, or an object of a cell's report
 
 MAX_TILT_DEG = 10.0  # of an upright object
 MAX_PLACE_ERROR_M, MAX_HEIGHT_ERROR_M = 0.05, 0.005
+MOTIONS = "arm", "gripper"
+PROGRAMS = "detector", "pick", "move_group"  # those that a real robot would need too
 
 
 def choose_target(objects: Sequence[Record], seed: int) -> str:
@@ -78,7 +80,11 @@ def summarize_trials(trials: Sequence[Record]) -> str:
     successes = (t["cycles"].get("picked", 0) + t["cycles"].get("placed", 0) for t in trials)
     if picks := sum(map(min, successes, (trial["done"] for trial in trials))):
         seconds, cpu = (_added(trial[key] for trial in trials) for key in ("seconds", "cpu"))
-        lines.append(f"Picks a minute: {60 * picks / seconds.total():.1f}")
+        busy = sum(seconds[part] for part in MOTIONS) + sum(cpu[name] for name in PROGRAMS)
+        lines.append(
+            f"Picks a minute: {60 * picks / seconds.total():.1f} by the clock, "
+            f"{60 * picks / busy:.1f} by motion and CPU time"
+        )
         for title, times in ("Seconds a pick", seconds), ("CPU seconds a pick", cpu):
             parts = (f"{name} {value / picks:.2f}" for name, value in times.items())
             lines.append(f"{title}: {', '.join(parts)}")

@@ -21,7 +21,7 @@ TRIAL = {
     "cycles": {"picked": 9, "empty": 1},
     "touches": [],
     "seconds": {"arm": 72.0, "plan": 18.0},
-    "cpu": {"move_group": 9.0},
+    "cpu": {"move_group": 9.0, "cell": 18.0},
 }
 TOUCH = {"link": "left", "fixture": "tote", "depth": 0.0001}
 
@@ -36,9 +36,9 @@ def test_the_summary_adds_up_the_trials():
         "Cycles: 18 picked, 2 empty",
         "Left: 2 mug",
         "Trials that touched furniture: 1 (1 left on tote)",
-        "Picks a minute: 6.0",
+        "Picks a minute: 6.0 by the clock, 6.7 by motion and CPU time",
         "Seconds a pick: arm 8.00, plan 2.00",
-        "CPU seconds a pick: move_group 1.00",
+        "CPU seconds a pick: move_group 1.00, cell 2.00",
     ]
 
 
