@@ -136,9 +136,8 @@ class GraspPipeline:
         stopwatch.lap("objects")
         rectangles = None
         if self._detector:
-            rectangles = find_rectangles(
-                self._detector, scene, planner and self._settings.effort, stopwatch
-            )
+            effort = self._settings.effort if planner else None
+            rectangles = find_rectangles(self._detector, scene, effort, stopwatch)
         if planner and scene.instances:
             with single_threaded_blas():
                 grasps = planner.plan(scene, self._limits, rectangles, self._score_calibration)
@@ -191,13 +190,9 @@ def find_rectangles(
     else:
         view = make_view(scene, detector.pixel_size)
     stopwatch.lap("view")
-    found = (
-        [
-            ScoredRectangle(score, rectangle.transformed(view.to_frame))
-            for score, rectangle in detector.detect(view)
-        ]
-        if view
-        else []
-    )
+    found = []
+    if view:
+        drawn = detector.detect(view)
+        found = [ScoredRectangle(s, rectangle.transformed(view.to_frame)) for s, rectangle in drawn]
     stopwatch.lap("detector")
     return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES]

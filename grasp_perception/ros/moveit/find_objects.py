@@ -12,12 +12,11 @@ from rclpy.task import Future
 from shape_msgs.msg import Plane
 
 from ...errors import GraspError
-from ...grasping.objects import SceneObject
+from ...grasping.objects import SceneObject, visible_surface
 from ...picking.hands import HandSettings
 from ...picking.targets import aligned_support_box, support_box, symmetric_targets
 from ...scene.support import SupportPlane
 from ...scene.transforms import OrientedBox, transform_grasp, transform_points
-from ...tracking import visible_surface
 from ..conversions import encode_cloud
 from ..detection import DetectionSource, FrameResult
 from ..parameters import declare_settings

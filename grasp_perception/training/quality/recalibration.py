@@ -32,7 +32,7 @@ def unseen_measures(features: Tensor) -> Tensor:
     """
     fine, coarse, _ = map(len, hand_grids(PANDA))
     sizes = fine, fine // 2, coarse, coarse // 2
-    _, fingers, gaps, palm = features[: sum(sizes)].split(sizes)
+    _, fingers, gaps, palm = torch.split(features[: sum(sizes)], list(sizes))
     marks = [gaps < 0, gaps < -0.5]
     for unseen in (fingers, palm):
         marks += [unseen > HOLE / 2, unseen > (HOLE + 1) / 2, unseen < (GLARE + OUT_OF_VIEW) / 2]
@@ -55,7 +55,7 @@ class RecalibratedNetwork(nn.Module):
 
     def corrected(self, free: Tensor, measures: Tensor) -> Tensor:
         """Return the corrected logits (N, V), for the network's own and their measures."""
-        gain, bias, slopes = self.coefficients.split([1, 1, MEASURES])
+        gain, bias, slopes = torch.split(self.coefficients, [1, 1, MEASURES])
         return (1 + gain) * free + bias + (slopes[:, None] * measures).sum(dim=0)[:, None]
 
 
@@ -63,7 +63,7 @@ def recalibrate(tensors: Mapping[str, Array], samples: Samples) -> dict[str, Arr
     """Return a quality file's tensors with the correction that fits these held-out samples."""
     model = RecalibratedNetwork(QualityNetwork.of(tensors).eval(), torch.zeros(MEASURES + 2))
     with torch.no_grad():
-        batches = torch.from_numpy(samples.features).split(1024)
+        batches = torch.split(torch.from_numpy(samples.features), 1024)
         inputs = (batch.T.contiguous() / FEATURE_SCALE for batch in batches)
         parts = [(model.network(each), unseen_measures(each).T) for each in inputs]
     outputs, measures = map(torch.cat, zip(*parts, strict=True))
