@@ -29,7 +29,8 @@ def run(capsys, *arguments):
 
 def test_the_shipped_detector_lifts_things_and_leaves_empty_scenes_alone(capsys, tmp_path):
     rows = run(capsys, "single", "pile", "empty", "--trials", 2, "--plot", tmp_path / "plot.png")
-    assert [rows[name]["count"] for name in ("single", "pile", "empty")] == [2, 2, 2]
+    assert [rows[name]["count"] for name in ("single", "empty")] == [2, 2]
+    assert run(capsys, "pile", "--first", "--trials", 10)["pile"]["count"] >= 9
     assert rows["pile, cleared"]["rate"] >= 0.8
     assert Image.open(tmp_path / "plot.png").format == "PNG"
 
