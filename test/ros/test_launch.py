@@ -72,6 +72,8 @@ def test_a_camera_is_chosen_by_name(launch, make_rig, box_frame):
 )
 def test_rviz_opens_in_the_frame_of_the_poses(launch, arguments, view, anchored):
     """The prefix prints each command, with its DDS profile, in place of running it."""
+    if subprocess.run(["ros2", "pkg", "prefix", "rviz2"], capture_output=True).returncode:
+        pytest.skip("needs rviz2")
     prefix = "sh -c 'echo $FASTRTPS_DEFAULT_PROFILES_FILE $@; sleep 1' -"
     command = ["ros2", "launch", "--launch-prefix", prefix, "-a", "grasp_perception"]
     lines = subprocess.check_output(command + arguments.split(), text=True, timeout=TIMEOUT_S)

@@ -20,11 +20,11 @@ from .conversions import LATCHED_QOS, decode_boxes, decode_grasp, encode_boxes
 from .settings import RobotSettings
 from .timeouts import TimedServiceClient, TimeoutSpinner
 
-WORLD_TIMEOUT_S = 5.0  # how long to wait for the scene after its grasps
+WORLD_TIMEOUT_S, SUPPORT_TIMEOUT_S = 5.0, 2.0  # how long to wait for these after the grasps
 
 
 class DetectorClient:
-    """A client of the detector's `plan_grasps` service, and its topics `world` and `outcome`.
+    """A client of the detector's `plan_grasps` service, and its topics of scenes and outcomes.
 
     `wanted` returns the id or the class of the object to pick, or None for any object.
     """
@@ -42,8 +42,12 @@ class DetectorClient:
         self._gripper = load_gripper(settings.gripper)
         self._outcomes = spinner.node.create_publisher(String, "grasp_detector/outcome", 10)
         self._worlds: deque[PlanningSceneWorld] = deque(maxlen=10)  # other clients cause some
-        spinner.node.create_subscription(
+        self._world_subscription = spinner.node.create_subscription(
             PlanningSceneWorld, "grasp_detector/world", self._on_world, LATCHED_QOS
+        )
+        self._support = CollisionObject()
+        spinner.node.create_subscription(
+            CollisionObject, "grasp_detector/support", self._on_support, LATCHED_QOS
         )
 
     def detect(self, region: OrientedBox | None) -> Detection:
@@ -68,10 +72,7 @@ class DetectorClient:
             return Detection([], None, 0.0, code.message)
         targets = [decode_grasp(grasp, self._hand, base) for grasp in response.grasps]
         pose = response.grasps[0].grasp_pose
-        self._spinner.spin_until(lambda: self._world_of(pose), WORLD_TIMEOUT_S)
-        if not (world := self._world_of(pose)):
-            raise PickError("the detector has not published its scene on grasp_detector/world.")
-        support, *objects = world
+        support, *objects = self._scene_of(pose)
         owners = {name: each.id for each in objects for name in each.subframe_names}
         targets = [
             target._replace(object_name=owners.get(grasp.id, ""))
@@ -97,6 +98,23 @@ class DetectorClient:
             "success": success,
         }
         self._outcomes.publish(String(data=json.dumps(outcome)))
+
+    def _scene_of(self, pose: PoseStamped) -> list[CollisionObject]:
+        """Wait for the support and the objects in a grasp's frame, and return them in that order.
+
+        A user's own grasp server need not publish a `world`. Its latest `support` then counts.
+        """
+        if not self._world_subscription.get_publisher_count():
+            self._spinner.spin_until(lambda: self._support.header == pose.header, SUPPORT_TIMEOUT_S)
+            usable = self._support.header.frame_id == pose.header.frame_id
+            return [self._support if usable else CollisionObject()]
+        self._spinner.spin_until(lambda: self._world_of(pose), WORLD_TIMEOUT_S)
+        if not (world := self._world_of(pose)):
+            raise PickError("the detector has not published its scene on grasp_detector/world.")
+        return world
+
+    def _on_support(self, support: CollisionObject) -> None:
+        self._support = support
 
     def _on_world(self, world: PlanningSceneWorld) -> None:
         self._worlds.append(world)

@@ -81,6 +81,17 @@ def cell(make_rig, root, request):
     return start
 
 
+def test_a_grasp_server_that_publishes_only_its_support_is_enough(cell):
+    with cell() as robot:
+        (world,) = (each for each in robot.detector.publishers if "world" in each.topic_name)
+        robot.detector.destroy_publisher(world)
+        world.publish = lambda message: None
+        response = robot.call()
+    assert response.message.startswith("planned")
+    (table,) = decode_boxes(robot.moveit.objects["pick_support"])
+    assert table.pose[2, 2] == pytest.approx(1, abs=0.001)
+
+
 def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
     with cell(tote="0 0 0 0.4 0.3 0.1 0") as robot:
         response, moveit = robot.call(), robot.moveit
