@@ -28,9 +28,7 @@ from .selection import find_duplicates, share_out
 # Risks of touching something. More than a low one is taken only if nothing is safer.
 LOW_RISK, HIGH_RISK, MAX_RISK = 0.025, 0.08, 0.3
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
-RETRY_EFFORT = (
-    3  # if no object gets a grasp, as in a bin's corner, a longer search often finds a way
-)
+RETRY_EFFORT = 3  # if no object gets a grasp, as in a bin's corner, a longer search may find one
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
 MIN_GRIP = 0.58  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's

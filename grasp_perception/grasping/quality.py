@@ -18,7 +18,7 @@ INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was tr
 EXPORT = "export"  # the tensor that holds the bytes of the network as int8 ONNX
 CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # metres along X and Y, and radians about Z
 PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
-GRIP_WEIGHT = 2  # nor a doubtful grip
+GRIP_WEIGHT = 2  # so that preference does not outweigh a doubtful grip either
 RISK_WEIGHT = 4  # a failed grip costs a retry, but a collision does harm
 
 

@@ -30,7 +30,7 @@ MIN_TIP_HEIGHT_M = 0.003
 CELL_M = 0.04  # the budget is shared between cubes of this size, and between objects
 LEAN_RAD = 0.15, 0.8  # the range of tilts that may clear a wall
 MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
-HIDDEN_PALM_WEIGHT = 0.05
+HIDDEN_PALM_WEIGHT = 0.05  # a palm behind a surface is most likely blocked, so it is tried last
 BACKGROUND_WEIGHT = 0.02  # a few poses start off the objects, to say why those get no grasp
 
 
