@@ -40,7 +40,9 @@ def thesis_recipe(name: str, frames: int) -> Recipe:
 
     An epoch is one pass over a fold's training frames, and each crop is at the image's middle.
     """
-    recipe = read_recipe(name, epochs=EPOCHS, crop_centre="image", validation_share=0)
+    recipe = read_recipe(
+        name, epochs=EPOCHS, crop_centre="image", max_rotation_degrees=15, validation_share=0
+    )
     assert not isinstance(recipe, SparseRecipe)
     steps = math.ceil(frames * (NUM_FOLDS - 1) / NUM_FOLDS / recipe.batch_size)
     return recipe.model_copy(update={"steps_per_epoch": steps})

@@ -36,6 +36,7 @@ class NetworkRecipe(_Recipe):
     steps_per_epoch: int = Field(ge=1, le=MAX_COUNT)
     batch_size: int = Field(ge=1, le=MAX_SIZE)
     learning_rate: float = Field(gt=0)
+    optimizer: Literal["muon", "adamw"]
     weight_decay: float = Field(ge=0)
     validation_share: float = Field(ge=0, le=0.5)
     rendered_share: float = Field(ge=0, lt=1)
@@ -84,6 +85,8 @@ class GridRecipe(NetworkRecipe):
 
     model: Literal["thesis_resnet", "pelu", "alexnet"]
     crop_centre: Literal["objects", "image"]
+    max_rotation_degrees: float = Field(ge=0, le=180)
+    stem_stride: Literal[2, 4]
 
     @model_validator(mode="after")
     def _can_be_pretrained(self) -> Self:

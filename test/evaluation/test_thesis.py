@@ -12,6 +12,7 @@ def test_a_network_sees_as_many_crops_as_the_thesis_says():
     crops = recipe.epochs * recipe.steps_per_epoch * recipe.batch_size
     assert crops == pytest.approx(141_600, rel=0.02)
     assert (recipe.crop_centre, recipe.validation_share) == ("image", 0)
+    assert recipe.max_rotation_degrees == 15
 
 
 def test_a_missing_object_list_is_refused_before_any_training(folder, tmp_path):

@@ -13,9 +13,11 @@ from torchvision.models import alexnet
 from .grid import GRID_CELLS, GRID_FIELDS
 from .layers import PELU, Network
 
-# Each stage's channels, blocks and stride. The stem halves the crop, so the feature maps shrink
-# from 112 to 7 pixels.
-STAGES = (16, 1, 1), (32, 1, 2), (64, 1, 2), (128, 2, 2), (192, 2, 2), (256, 1, 1)
+# For each stride of the stem: each stage's channels, blocks and stride. The last has 7x7 pixels.
+STAGES = {
+    2: ((16, 1, 1), (32, 1, 2), (64, 1, 2), (128, 2, 2), (192, 2, 2), (256, 1, 1)),
+    4: ((16, 1, 1), (32, 1, 2), (64, 1, 2), (128, 1, 2), (128, 1, 1), (192, 1, 1)),
+}
 RED_GREEN_DEPTH = [0, 1, 3]
 
 
@@ -25,21 +27,24 @@ class GridArchitecture(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Literal["thesis_resnet", "pelu", "alexnet"]
+    stem_stride: Literal[2, 4] = 2  # of the residual networks
 
     def build(self) -> Network:
         """Return the network with random weights."""
-        return GridAlexNet() if self.name == "alexnet" else ThesisResNet(self.name == "pelu")
+        if self.name == "alexnet":
+            return GridAlexNet()
+        return ThesisResNet(self.name == "pelu", self.stem_stride)
 
 
 class ThesisResNet(Network):
     """The thesis's residual network. With `pelu`, PELU replaces batch norm and ReLU."""
 
-    def __init__(self, pelu: bool) -> None:
+    def __init__(self, pelu: bool, stem_stride: int) -> None:
         super().__init__()
-        width = STAGES[0][0]
-        self.stem = nn.Conv2d(7, width, 3, stride=2, padding=1, bias=False)
+        width = STAGES[stem_stride][0][0]
+        self.stem = nn.Conv2d(7, width, stem_stride + 1, stem_stride, stem_stride // 2, bias=False)
         self.stages = nn.Sequential()
-        for outputs, blocks, stride in STAGES:
+        for outputs, blocks, stride in STAGES[stem_stride]:
             others = (ResBlock(outputs, outputs, 1, pelu) for _ in range(blocks - 1))
             self.stages.append(nn.Sequential(ResBlock(width, outputs, stride, pelu), *others))
             width = outputs

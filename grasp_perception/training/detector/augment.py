@@ -9,16 +9,14 @@ import numpy as np
 
 from ...detectors.networks.grid import GRID_CROP_PX
 from ...detectors.networks.inputs import GridPreprocessing, standardized_input
-from ...detectors.networks.saliency import PADDING_COLOR, crop_view
+from ...detectors.networks.saliency import PADDING_COLOR
 from ...grasp import Rectangle
 from ...scene.views import View, compose_affine
 from ...simulation.textures import TEXTURE_SIZE_PX, random_pattern
 from ...utils.arrays import Array
 from .examples import Example
 
-MAX_ROTATION_DEG = 15
 MAX_SHIFT_PX = 50 * GRID_CROP_PX / 320
-WINDOW_PX = 280  # large enough to hold a rotated crop
 JITTER, LIGHTING = 0.4, 0.1
 GRAY = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -44,7 +42,9 @@ def random_crop(
     # Depth or color is sometimes removed, so that the network does not rely on either alone.
     missing = random.random()
     if source.geometry is not None and missing > 0.15:
-        geometry = _warp_geometry(source.geometry, warp, orientation, size, random)
+        misregistered = warp + np.column_stack([np.zeros((2, 2)), random.normal(0, 0.7, 2)])
+        geometry = _warp_geometry(source.geometry, misregistered, orientation, size)
+        geometry[..., 0] = geometry[..., 0] * random.uniform(0.75, 1.3) + random.normal(0, 0.0015)
         if missing > 0.92:
             color[:] = PADDING_COLOR
     view = View(color, geometry, compose_affine(source.to_frame, cv2.invertAffineTransform(warp)))
@@ -56,18 +56,14 @@ def _rotation(angle: float) -> Array:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 
-def _warp_geometry(
-    geometry: Array, warp: Array, orientation: Array, size: int, random: np.random.Generator
-) -> Array:
-    """Return the warped geometry (size, size, 4), with random registration and height errors.
+def _warp_geometry(geometry: Array, warp: Array, orientation: Array, size: int) -> Array:
+    """Return the warped geometry (size, size, 4).
 
     `orientation` (2, 2) is the rotation and mirroring in `warp`, which the normals must follow.
     """
-    misregistered = warp + np.column_stack([np.zeros((2, 2)), random.normal(0, 0.7, 2)])
     warped = cv2.warpAffine(
-        geometry, misregistered, (size, size), flags=cv2.INTER_NEAREST, borderValue=(math.nan,) * 4
+        geometry, warp, (size, size), flags=cv2.INTER_NEAREST, borderValue=(math.nan,) * 4
     )
-    warped[..., 0] = warped[..., 0] * random.uniform(0.75, 1.3) + random.normal(0, 0.0015)
     warped[..., 1:3] = warped[..., 1:3] @ orientation.T.astype(np.float32)
     return warped
 
@@ -115,39 +111,40 @@ def augment_grid_crop(
     center: Array,
     preprocessing: GridPreprocessing,
     components: Array,
+    max_rotation: float,
     random: np.random.Generator,
 ) -> Augmented:
     """Return a crop near `center` (x, y), augmented as in Trottier's thesis, section 5.3.3.
 
     The six steps are standardization, rotation, cropping, scaling, color jitter and lighting noise.
     The view already has the final scale. The rows of `components` (7, 7) are the channels'
-    principal axes, each multiplied by its eigenvalue.
+    principal axes, each multiplied by its eigenvalue. `max_rotation` is in radians.
     """
-    window = crop_view(
-        example.view, center + random.uniform(-MAX_SHIFT_PX, MAX_SHIFT_PX, 2), WINDOW_PX
+    source, size = example.view, GRID_CROP_PX
+    rotation = _rotation(random.uniform(-max_rotation, max_rotation))
+    middle = center + random.uniform(-MAX_SHIFT_PX, MAX_SHIFT_PX, 2)
+    warp = np.column_stack([rotation, size / 2 - rotation @ middle])
+    # The first three steps commute, and cropping first leaves the fewest pixels to standardize.
+    view = View(
+        cv2.warpAffine(source.color, warp, (size, size), borderValue=PADDING_COLOR),
+        None if source.geometry is None else _warp_geometry(source.geometry, warp, rotation, size),
+        compose_affine(source.to_frame, cv2.invertAffineTransform(warp)),
     )
-    inputs = standardized_input(window, preprocessing)
-    degrees = random.uniform(-MAX_ROTATION_DEG, MAX_ROTATION_DEG)
-    warp: Array = cv2.getRotationMatrix2D((WINDOW_PX / 2,) * 2, degrees, 1)
-    warp[:, 2] -= (WINDOW_PX - GRID_CROP_PX) / 2
-    color, *parts = (
-        cv2.warpAffine(image, warp, (GRID_CROP_PX, GRID_CROP_PX))  # it takes four channels at most
-        for image in (window.color, inputs[..., :3], inputs[..., 3:])
-    )
-    inputs = np.dstack(
-        [jitter_color(parts[0], *random.uniform(1 - JITTER, 1 + JITTER, 3)), parts[1]]
-    )
-    inputs += (random.normal(0, LIGHTING, len(components)) @ components).astype(np.float32)
-    to_crop = compose_affine(warp, compose_affine(window.from_frame, example.view.to_frame))
-    return Augmented(inputs, color, [label.transformed(to_crop) for label in example.rectangles])
+    inputs = standardized_input(view, preprocessing)
+    inputs = jitter_color(inputs, *random.uniform(1 - JITTER, 1 + JITTER, 3))
+    lighting = random.normal(0, LIGHTING, len(components)) @ components
+    inputs += np.tile(lighting.astype(np.float32), (size, 1))
+    return Augmented(inputs, view.color, [label.transformed(warp) for label in example.rectangles])
 
 
-def jitter_color(color: Array, brightness: float, contrast: float, saturation: float) -> Array:
-    """Return the image (h, w, 3) with its brightness, contrast and saturation scaled.
+def jitter_color(image: Array, brightness: float, contrast: float, saturation: float) -> Array:
+    """Return the float32 image (h, w, C) with its brightness, contrast and saturation scaled.
 
-    These blend it with zero, with the mean gray and with each pixel's gray. The result is not
-    clipped, because standardized color has no bounds.
+    These blend the first three channels with zero, with the mean gray and with each pixel's gray.
+    The result is not clipped, because standardized color has no bounds.
     """
-    color = color * np.float32(brightness)
-    color = color * np.float32(contrast) + (color @ GRAY).mean() * np.float32(1 - contrast)
-    return color * np.float32(saturation) + (color @ GRAY)[..., None] * np.float32(1 - saturation)
+    mixing, offset = np.eye(image.shape[2], dtype=np.float32), np.zeros(image.shape[1:], np.float32)
+    blend = saturation * np.eye(3) + (1 - saturation) * GRAY[:, None]
+    mixing[:3, :3] = brightness * contrast * blend
+    offset[:, :3] = brightness * (1 - contrast) * (image.mean(axis=0).mean(axis=0)[:3] @ GRAY)
+    return np.asarray(image @ mixing + offset)

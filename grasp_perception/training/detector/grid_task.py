@@ -43,7 +43,8 @@ class GridTask:
     with_objects = False
 
     def __init__(self, recipe: GridRecipe) -> None:
-        self._recipe, self._architecture = recipe, GridArchitecture(name=recipe.model)
+        self._recipe = recipe
+        self._architecture = GridArchitecture(name=recipe.model, stem_stride=recipe.stem_stride)
         self._preprocessing, self._components = GridPreprocessing(), np.zeros((7, 7))
         self.pixel_size = self._preprocessing.pixel_size
 
@@ -84,8 +85,9 @@ class GridTask:
     def crop(self, example: Example, step: int, random: np.random.Generator) -> TrainingCrop:
         """Return an augmented crop of the example with its target grid."""
         center = self._crop_center(example, random)
+        max_rotation = math.radians(self._recipe.max_rotation_degrees)
         inputs, color, labels = augment_grid_crop(
-            example, center, self._preprocessing, self._components, random
+            example, center, self._preprocessing, self._components, max_rotation, random
         )
         return TrainingCrop((inputs, encode_grid(labels, random)), color, labels)
 

@@ -14,13 +14,16 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.optim import Optimizer
 from tqdm import tqdm
 
 from ...data.dataset import LabeledFrame
+from ...detectors.networks.grid_models import GridArchitecture
 from ...detectors.networks.layers import clamp_pelu_parameters
 from ...detectors.weights import Weights, read_weights, write_weights
 from ...errors import GraspError, error_context
 from ...utils.arrays import Array
+from ..optimization import Muon
 from ..provenance import describe_training
 from ..recipe import DenseRecipe, GridRecipe, NetworkRecipe
 from . import checkpoint
@@ -39,6 +42,7 @@ log = logging.getLogger(__name__)
 
 
 WARM_UP_FRACTION = 0.05  # of all steps
+MUON_RATE_FACTOR = 5  # its steps are orthogonal matrices, whose entries are smaller than Adam's
 
 
 def train_network(
@@ -60,23 +64,27 @@ def train_network(
         )
     path = output.with_name(f"{output.name}.checkpoint")
     saved = context.run_on_main(partial(checkpoint.read_checkpoint, path))
+    start = read_weights(init) if init else None
+    if start and isinstance(recipe, GridRecipe) and start.detector == "grid":
+        stem_stride = GridArchitecture.model_validate(start.architecture).stem_stride
+        recipe = recipe.model_copy(update={"stem_stride": stem_stride})
     recipe = checkpoint.migrate_recipe(recipe, saved)
     record = describe_training(recipe, frames, init)
     if saved:
         checkpoint.check_same_run(path, saved, record)
 
     torch.manual_seed(recipe.seed)
-    task, start = _make_task(recipe), read_weights(init) if init else None
+    task = _make_task(recipe)
     network = task.network(None if saved or start else recipe.pretrained)
     if start:
         with error_context(init):
             load_initial_weights(network, start, recipe.model)
     objective = Objective(network, task, recipe).train()
     objective.to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizer = make_optimizer(network, recipe)
+    optimizers = make_optimizers(network, recipe)
     progress = Progress()
     if saved:
-        progress = checkpoint.restore_checkpoint(path, saved, objective, optimizer)
+        progress = checkpoint.restore_checkpoint(path, saved, objective, optimizers)
 
     with tempfile.TemporaryFile(dir=output.parent) as file:
         batches = BatchSampler(frames, recipe, task, ExampleCache(file), progress.held_out)
@@ -91,12 +99,12 @@ def train_network(
             progress.epochs + 1,
             recipe.epochs,
         )
-        for epoch in run_epochs(recipe, context, objective, optimizer, batches, progress.epochs):
+        for epoch in run_epochs(recipe, context, objective, optimizers, batches, progress.epochs):
             if context.is_main:
                 progress = _keep_best(
                     progress, monitor.log_epoch(objective, epoch), network.state_arrays()
                 )
-            save = partial(checkpoint.save_checkpoint, path, run, objective, optimizer, progress)
+            save = partial(checkpoint.save_checkpoint, path, run, objective, optimizers, progress)
             context.run_on_main(save)
     context.run_on_main(partial(_finish, output, path, run, progress, network.state_arrays()))
 
@@ -138,19 +146,29 @@ def _compact(arrays: dict[str, Array]) -> dict[str, Array]:
     return {name: a.astype(np.float16 if a.ndim > 1 else a.dtype) for name, a in arrays.items()}
 
 
-def make_optimizer(network: nn.Module, recipe: NetworkRecipe) -> torch.optim.Optimizer:
-    """Return AdamW with weight decay on kernels and PELU parameters, not on biases or norms."""
-    decaying = [parameter for parameter in network.parameters() if parameter.ndim != 1]
-    others = [parameter for parameter in network.parameters() if parameter.ndim == 1]
+def make_optimizers(network: nn.Module, recipe: NetworkRecipe) -> list[Optimizer]:
+    """Return AdamW, and Muon for the hidden layers' kernels if the recipe uses it.
+
+    Kernels and PELU parameters decay, but biases and norms do not.
+    """
+    kernels, decaying, others = [], [], []
+    for name, parameter in network.named_parameters():
+        if recipe.optimizer == "muon" and parameter.ndim > 1 and "head" not in name:
+            kernels.append(parameter)
+        else:
+            (others if parameter.ndim == 1 else decaying).append(parameter)
     groups: list[dict[str, Any]] = [{"params": decaying}, {"params": others, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+    decay = recipe.weight_decay
+    adam = torch.optim.AdamW(groups, recipe.learning_rate, weight_decay=decay, fused=True)
+    muon_rate = MUON_RATE_FACTOR * recipe.learning_rate
+    return [adam, Muon(kernels, muon_rate, decay)] if kernels else [adam]
 
 
 def run_epochs(
     recipe: NetworkRecipe,
     context: DistributedContext,
     objective: Objective,
-    optimizer: torch.optim.Optimizer,
+    optimizers: Sequence[Optimizer],
     batches: BatchSampler,
     epochs_done: int,
 ) -> Iterator[EpochResult]:
@@ -163,13 +181,15 @@ def run_epochs(
         steps, "training", total, initial=first, unit="step", disable=not context.is_main
     ) as bar:
         for step in bar:
-            rate = recipe.learning_rate * _schedule((step + 0.5) / total)
-            for group in optimizer.param_groups:
-                group["lr"] = rate
+            factor = _schedule((step + 0.5) / total)
+            for optimizer in optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = factor * optimizer.defaults["lr"]
             crops = batches.training(step, context)
-            losses.append(_step(wrapped, optimizer, collate(crops, context.device)))
+            losses.append(_step(wrapped, optimizers, collate(crops, context.device)))
             bar.set_postfix(epoch=step // length + 1, loss=f"{mean(losses):.2f}", refresh=False)
             if len(losses) == length:
+                rate = factor * recipe.learning_rate
                 yield EpochResult(
                     step + 1, {"loss/training": mean(losses), "learning_rate": rate}, crops
                 )
@@ -182,16 +202,17 @@ def _schedule(progress: float) -> float:
 
 
 def _step(
-    objective: nn.Module, optimizer: torch.optim.Optimizer, batch: list[torch.Tensor]
+    objective: nn.Module, optimizers: Sequence[Optimizer], batch: list[torch.Tensor]
 ) -> float:
     """Take one optimizer step with gradient clipping, and return the loss."""
     loss, _ = objective(*batch)
-    optimizer.zero_grad()
+    objective.zero_grad()
     loss.backward()
     # The gradient is averaged over all processes, so they all stop at the same step.
     if not nn.utils.clip_grad_norm_(objective.parameters(), 5.0).isfinite():
         raise GraspError("training diverged. Lower `learning_rate` in the recipe.")
-    optimizer.step()
+    for optimizer in optimizers:
+        optimizer.step()
     clamp_pelu_parameters(objective)
     return float(loss.item())
 

@@ -5,11 +5,12 @@ model: thesis_resnet
 seed: 0
 pretrained: null  # it has no ImageNet weights; see --init
 
-# resnet.yaml explains these keys.
-epochs: 60
-steps_per_epoch: 100
-batch_size: 8
-learning_rate: 0.001
+# resnet.yaml explains these keys. They give 141,600 crops, as many as the thesis trained on.
+epochs: 59
+steps_per_epoch: 150
+batch_size: 16
+learning_rate: 0.002
+optimizer: adamw
 weight_decay: 0.05
 validation_share: 0.1
 rendered_share: 0
@@ -18,3 +19,7 @@ rendered_scenes: 0
 # With `objects`, crops are taken where height or color suggests an object, as in detection.
 # With `image`, they are taken around the middle of the image, as in the thesis.
 crop_centre: objects
+max_rotation_degrees: 180  # of a crop, either way; the thesis has 15
+
+# With 2, the network works at twice the resolution and has more blocks. It trains a third as fast.
+stem_stride: 4

@@ -38,7 +38,7 @@ def test_labels_stay_on_the_object_under_the_grid_rotations_and_shifts():
     for seed in range(30):
         center, random = np.array([own.x, own.y]), np.random.default_rng(seed)
         inputs, _, (label,) = augment_grid_crop(
-            example, center, preprocessing, np.zeros((7, 7)), random
+            example, center, preprocessing, np.zeros((7, 7)), np.radians(15), random
         )
         assert inputs.shape == (224, 224, 7)
         top = np.argwhere(inputs[..., 3] > 0.95 * inputs[..., 3].max()).mean(axis=0)
