@@ -73,6 +73,8 @@
 
     # Keep a grasp's pose while the scene around it is unchanged.
     hold_grasps: true
+    # Go on from the last frame's result, which is much faster.
+    warm_start: true
     # Skip frames while there is no mask on ~/mask.
     require_mask: false
     # Seconds until a mask expires. If unset, it lasts as long as its publisher.

@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from .data.images import read_mask
 from .detectors.contract import MAX_CANDIDATES, Detector, ScoredRectangle
-from .detectors.loading import load_detector, warm_up, weights_path
+from .detectors.device import choose_device, resolves_to_cpu
+from .detectors.loading import load_detector, warm_up_frame, weights_path
 from .detectors.segmenter import Segmenter
 from .errors import GraspError
 from .frame import Frame
@@ -21,6 +22,7 @@ from .grasping.placement import place_rectangles
 from .grasping.planner import GraspPlanner
 from .grasping.quality import load_quality_model
 from .grasping.reasons import explain_no_grasps
+from .grasping.sampling import lift_rectangles
 from .grasping.selection import select_rectangles
 from .gripper import load_gripper
 from .scene.choice import with_choice
@@ -30,8 +32,10 @@ from .scene.scene import Scene, WorkspaceLimits, build_scene
 from .scene.views import make_view
 from .settings import Obstacle, Settings
 from .utils.arrays import Array
-from .utils.threads import limit_threads, single_threaded_blas
+from .utils.dependencies import explain_missing_packages
+from .utils.threads import limit_threads, single_threaded
 from .utils.timing import Stopwatch
+from .warm_start import WarmStart
 
 log = logging.getLogger(__name__)
 
@@ -50,23 +54,29 @@ class GraspPipeline:
 
     def __init__(self, **settings: Any) -> None:
         chosen = Settings(**settings)
+        self._device = "cpu"
         self._configure(chosen)  # a bad file is refused before the detector loads
         self._detector, self._score_calibration = None, None
         if chosen.detector != "none":
             self._detector, self._score_calibration = load_detector(chosen)
+            self._device = self._detector.device
+        elif not resolves_to_cpu(chosen.device):
+            with explain_missing_packages(f"device {chosen.device}"):
+                self._device = str(choose_device(chosen.device))
         if chosen.threads:
             limit_threads(chosen.threads)
         self._segmenter = Segmenter(threads=chosen.threads)
         self._sanity_checks = SanityChecks()
         if self._planner and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
-        if self._detector and self.device != "cpu":
-            warm_up(self._detector)
+        if self._device != "cpu":
+            self._configure(chosen)
+            self._warm_up()
 
     @property
     def device(self) -> str:
-        """Where the detector runs, such as `cpu` or `cuda`."""
-        return self._detector.device if self._detector else "cpu"
+        """Where the detector and the search run, such as `cpu` or `cuda`."""
+        return self._device
 
     @property
     def calibrated(self) -> bool:
@@ -104,6 +114,7 @@ class GraspPipeline:
         other._limits = replace(self._limits, to_workspace=to_workspace)
         return other
 
+    @single_threaded()
     def detect_with_scene(
         self,
         frame: Frame,
@@ -111,10 +122,12 @@ class GraspPipeline:
         *,
         at: ArrayLike | None = None,
         others: Sequence[Frame] = (),
+        warm_start: WarmStart | None = None,
     ) -> tuple[Scene, Grasps]:
         """Return the frame's scene and grasps, and record each stage's time in `stopwatch`.
 
-        This is `detect` for callers inside the package.
+        This is `detect` for callers inside the package. With a `warm_start`, the work goes on from
+        the last frame that was given the same one.
         """
         stopwatch = stopwatch or Stopwatch()
         if frame.depth is None and (not self._detector or self._detector.needs_depth):
@@ -127,24 +140,39 @@ class GraspPipeline:
         if isinstance(others, Frame):
             raise GraspError("`others` is one Frame. Give a list of frames, even for one.")
         planner = self._planner
-        scene = build_scene(frame, self._limits, estimate_up=planner is not None)
+        earlier = warm_start and warm_start.cloud(frame)
+        scene = build_scene(frame, self._limits, planner is not None, earlier)
         scene = scene.with_views(list(others or ()))
         self._sanity_checks(scene)
         stopwatch.lap("support")
         if (planner or at is not None) and scene.visibility:
             scene = with_choice(scene.with_instances(self._segmenter(scene)), at)
         stopwatch.lap("objects")
-        rectangles = None
-        if self._detector:
-            effort = self._settings.effort if planner else None
-            rectangles = find_rectangles(self._detector, scene, effort, stopwatch)
         if planner and scene.instances:
-            with single_threaded_blas():
-                grasps = planner.plan(scene, self._limits, rectangles, self._score_calibration)
+            grasps = self._with_hand(planner, scene, warm_start, stopwatch)
         else:
-            grasps = self._without_hand(scene, rectangles or [])
+            found = self._detector and find_rectangles(self._detector, scene, None, stopwatch)
+            grasps = self._without_hand(scene, found or [])
         stopwatch.lap("poses and checks")
         return scene, grasps
+
+    def _with_hand(
+        self,
+        planner: GraspPlanner,
+        scene: Scene,
+        warm_start: WarmStart | None,
+        stopwatch: Stopwatch,
+    ) -> Grasps:
+        """Return the planner's grasps, from the detector's rectangles and the last frame's."""
+        prior = warm_start.prior(scene) if warm_start else None
+        proposals = prior.proposals if prior else None
+        if self._detector and proposals is None:
+            rectangles = find_rectangles(self._detector, scene, self._settings.effort, stopwatch)
+            proposals = lift_rectangles(rectangles, scene)
+        grasps = planner.plan(scene, self._limits, proposals, self._score_calibration, prior)
+        if warm_start:
+            warm_start.remember(scene, grasps, proposals)
+        return grasps
 
     def _without_hand(self, scene: Scene, rectangles: list[ScoredRectangle]) -> Grasps:
         """Return the detector's own rectangles as grasps, for gripper `none` or for no depth."""
@@ -162,12 +190,18 @@ class GraspPipeline:
         counts = dict(+rejected)
         return Grasps(tuple(kept), counts, None if kept else explain_no_grasps(scene, counts))
 
+    def _warm_up(self) -> None:
+        """Make a GPU load its kernels, on a frame that the user's limits do not apply to."""
+        unlimited = copy(self)
+        unlimited._limits = WorkspaceLimits()
+        unlimited.detect(warm_up_frame())
+
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""
         gripper = load_gripper(settings.gripper, settings.max_width)
         self._settings = settings
         self._planner = gripper and GraspPlanner(
-            gripper, load_quality_model(settings.quality, settings.threads), settings
+            gripper, load_quality_model(settings.quality, self._device), settings
         )
         self._limits = WorkspaceLimits(
             np.reshape(settings.workspace, (2, 3)) if settings.workspace else None,

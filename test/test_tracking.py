@@ -10,7 +10,9 @@ from raycast import Box, Raycaster
 
 from grasp_perception import Frame
 from grasp_perception.simulation.sensor import noisy_depth
-from grasp_perception.tracking import GraspTracker, ObjectTracker, SceneSnapshot
+from grasp_perception.snapshot import SceneSnapshot
+from grasp_perception.tracking import GraspTracker, ObjectTracker
+from grasp_perception.warm_start import WarmStart
 
 RAYCASTER = Raycaster(0.8, 25, pinhole(320, 240, 525))
 TWO_BOXES = Box((0.1, 0.04, 0.04), (-0.12, 0), 1.2), Box((0.1, 0.04, 0.04), (0.12, 0), 1.9)
@@ -21,9 +23,10 @@ def track(pipeline):
     """A function that detects grasps in a frame and returns them by id, from one tracker."""
     tracker, objects = GraspTracker(), ObjectTracker()
 
-    def update(frame, max_grasps=20):
-        found = objects.update(pipeline.detect(frame), np.eye(4))
-        return tracker.update(frame, found, np.eye(4), max_grasps)
+    def update(frame, max_grasps=20, warm_start=None):
+        found = pipeline.detect_with_scene(frame, warm_start=warm_start)[1]
+        found, snapshot = objects.update(found, np.eye(4)), SceneSnapshot(frame, np.eye(4))
+        return tracker.update(snapshot, found, max_grasps, shifts=objects.shifts)
 
     return update
 
@@ -67,6 +70,25 @@ def test_a_moved_object_is_followed_at_once_under_its_id(track, pipeline, color,
     first = next(iter(track(RAYCASTER.frame(box))))
     moved = RAYCASTER.frame(replace(box, **change))
     assert track(moved)[first] == pipeline.detect(moved)[0]
+
+
+@pytest.mark.parametrize(("rate", "yaw"), [(30, 0.1), (30, 1.3), (10, 0.7)])
+def test_a_grasp_rides_on_a_conveyor_under_one_id(track, rate, yaw):
+    """The belt runs at 10 cm/s, and carries a long box on which many grasps are equally good."""
+    warm_start, random, places = WarmStart(), np.random.default_rng(0), []
+    for step in range(round(1.2 * rate)):
+        box = Box((0.16, 0.04, 0.04), (-0.06 + 0.1 * step / rate, 0), yaw)
+        clean = RAYCASTER.frame(box)
+        grasps = track(replace(clean, depth=kinect_noise(clean, random)), warm_start=warm_start)
+        if not step:
+            followed = next(iter(grasps))
+        grasp = grasps[followed]
+        place, closing, _ = RAYCASTER.errors(box, grasp.position, grasp.orientation)
+        assert abs(place[1]) < 0.007 and closing < 12 and grasp.score > 0.8
+        places.append(place)
+    jump, drift = np.abs(np.diff(places, axis=0)).max(), np.ptp(places, axis=0).max()
+    print(f"at {rate} Hz: jumps of up to {1000 * jump:.1f} mm, {1000 * drift:.1f} mm in all")
+    assert jump < 0.012 and drift < 0.02
 
 
 def test_a_removed_object_is_dropped_at_once_and_the_other_stays(track):

@@ -8,11 +8,9 @@ import numpy as np
 from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame
-from ..scene.scene import build_scene
-from ..scene.views import make_view
 from ..settings import Settings
 from ..utils.dependencies import explain_missing_packages
-from .contract import Detector, NetworkRunner, ScoredRectangle
+from .contract import Detector, NetworkRunner
 from .device import choose_device, resolves_to_cpu
 from .networks.dense import DenseDetector
 from .networks.grid import GridDetector
@@ -111,14 +109,12 @@ def _make_torch_detector(weights: Weights, path: Path, settings: Settings) -> De
         return make_network_detector(weights, TorchRunner(weights, device))
 
 
-def warm_up(detector: Detector) -> list[ScoredRectangle]:
-    """Run the detector on a synthetic block on a table, and return its rectangles.
+def warm_up_frame() -> Frame:
+    """Return a synthetic block on a table, on which a GPU loads its kernels before real frames.
 
-    This makes a GPU load its kernels before the first real frame comes. The frame has a small
-    mask, which keeps even an exhaustive search short.
+    The frame has a small mask, which keeps even an exhaustive search short.
     """
     block, mask = np.zeros((2, 480, 640), bool)
     block[200:280, 308:332] = mask[235:245, 310:330] = True
     color = np.where(block[..., None], (200, 50, 40), 170).astype(np.uint8)
-    frame = Frame(color, 0.8 - 0.03 * block, Camera(640, 480, 525, 525, 319.5, 239.5), mask)
-    return detector.detect(make_view(build_scene(frame), detector.pixel_size))
+    return Frame(color, 0.8 - 0.03 * block, Camera(640, 480, 525, 525, 319.5, 239.5), mask)

@@ -13,11 +13,13 @@ from ..scene.scene import Scene
 from ..scene.transforms import OrientedBox
 from ..scene.visibility import OUT_OF_VIEW, look_up
 from ..utils.arrays import Array
+from .backend import CPU, Backend
 from .poses import Poses
 
 SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
 NOISE_M, MAX_STRAY_POINTS = 0.003, 2  # so that a sensor's noise does not block a hand
 PALM_MARGIN_M = 0.002
+HANDS_AT_ONCE = 16  # bounds the memory of `hits_points`
 MIN_THING_CONTRAST = 0.9  # of `Visibility.unseen`
 MIN_DOUBT_M = 0.08  # a hole that can hide no more than this is left to the quality model
 MAX_WALL_RISE_M = 0.3  # above the last point of a wall that is in view
@@ -68,26 +70,34 @@ def hits_boxes(
     return hits
 
 
-def hits_points(poses: Poses, widths: Array, gripper: Gripper, points: Array) -> Array:
-    """Return which hands have more than a few of the points (3, P) well inside them."""
+def hits_points(
+    poses: Poses, widths: Array, gripper: Gripper, points: Array, backend: Backend = CPU
+) -> Array:
+    """Return which hands have more than a few of the float32 points (3, P) well inside them."""
     boxes = (hand_boxes(widths, gripper) + np.array([[NOISE_M], [-NOISE_M]])).astype(np.float32)
     # Fingers must come close to things, but the sides of the palm and the wrist need not.
     boxes[:, 2 * len(gripper.finger_steps) :, :, :2] += np.array([[-1], [1]]) * (
         NOISE_M + PALM_MARGIN_M
     )
-    hits = np.zeros(poses.size, bool)
-    for index, (position, rotation) in enumerate(
-        zip(*(p.astype("f4") for p in poses), strict=True)
-    ):
-        low, high = boxes[index, :, 0, :, None], boxes[index, :, 1, :, None]
-        across = rotation[:, 0] @ points - rotation[:, 0] @ position
-        near = points.compress(np.abs(across) < high[:, 0].max(), axis=1)
-        near = rotation.T @ (near - position[:, None])
-        within = (near[2] < high[:, 2].max()) & (np.abs(near[1]) < high[:, 1].max())
-        near = near.compress(within, axis=1)
-        hits[index] = ((near > low) & (near < high)).all(axis=1).any(
-            axis=0
-        ).sum() > MAX_STRAY_POINTS
+    # In each hand's frame, scaled so that the box around all its boxes spans from -1 to 1.
+    low, high = boxes[:, :, 0].min(axis=1), boxes[:, :, 1].max(axis=1)
+    middles, halves = (high + low) / 2, (high - low) / 2
+    rotations = poses.rotations.mT / halves[..., None]
+    offsets = rotations @ poses.positions[..., None] + (middles / halves)[..., None]
+    transforms = np.concatenate([rotations, -offsets], axis=2, dtype=np.float32)
+    corners = (boxes - middles[:, None, None]) / halves[:, None, None]
+
+    xp, hits = backend.xp, np.zeros(poses.size, bool)
+    cloud = backend.upload(np.concatenate([points, np.ones_like(points[:1])]))
+    for first in range(0, poses.size, HANDS_AT_ONCE):
+        batch = slice(first, first + HANDS_AT_ONCE)
+        local = backend.upload(transforms[batch].swapaxes(0, 1)) @ cloud
+        near = xp.where((xp.amax(abs(local), axis=0) < 1).reshape(-1))[0]
+        hands, local = near // points.shape[1], local.reshape(3, -1)[:, near]
+        lows, highs = backend.upload(corners[batch].transpose(2, 1, 3, 0))[..., hands]
+        inside = ((lows < local) & (local < highs)).all(axis=1).any(axis=0)
+        counts = np.bincount(backend.download(hands[inside]), minlength=len(hits[batch]))
+        hits[batch] = counts > MAX_STRAY_POINTS
     return hits
 
 

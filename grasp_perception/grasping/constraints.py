@@ -83,13 +83,14 @@ class Constraints:
         """Return which labels (K + 1,) are listed as objects even if they get no grasp."""
         scene = self.scene
         if instances.given is not None:
-            return np.ones(len(instances.loose), bool)
+            return np.arange(len(instances.loose)) > 0
         wanted = self.limits.contains(instances.centers) & (instances.areas > MIN_OBJECT_AREA_M2)
         if self.limits.workspace is None:
             wanted &= scene.over_support(instances.centers)
         if scene.target is not None:
             inside = np.bincount(instances.labels[scene.target], minlength=len(wanted))
             wanted |= 2 * inside > np.bincount(instances.labels.ravel(), minlength=len(wanted))
+        wanted[0] = False
         return wanted
 
     def on_axis(self, poses: Poses) -> Array:

@@ -5,15 +5,16 @@ surface may be unknown. It costs the same from every direction and needs no supp
 points are laid out from the gripper's dimensions, so one model serves every two-finger hand.
 """
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from ..gripper import PANDA, Gripper
 from ..scene.scene import Scene
-from ..scene.visibility import MEASURED, OUT_OF_VIEW, Visibility, look_up
+from ..scene.visibility import MEASURED, OUT_OF_VIEW, Visibility
 from ..utils.arrays import Array
+from .backend import CPU, Backend, DeviceArray
 from .objects import held_pixels
 from .poses import Poses, unit
 
@@ -32,6 +33,10 @@ class Proposals(NamedTuple):
     closing: Array  # (K, 3) unit vectors
     scores: Array  # (K,)
 
+    def take(self, indices: Array) -> "Proposals":
+        """Return the proposals at these indices, or where this boolean array is true."""
+        return Proposals(*(each[indices] for each in self))
+
 
 def facing_camera(poses: Poses) -> Poses:
     """Return the same poses, with the X and Y axes flipped to point toward the camera's side.
@@ -45,64 +50,77 @@ def facing_camera(poses: Poses) -> Poses:
 
 
 def grasp_features(
-    scene: Scene, poses: Poses, gripper: Gripper, proposals: Proposals | None
-) -> Array:
+    scene: Scene,
+    poses: Poses,
+    gripper: Gripper,
+    proposals: Proposals | None,
+    backend: Backend = CPU,
+) -> DeviceArray:
     """Return features (F, N) from -1 to 1, as float32, for poses from `facing_camera`."""
     assert scene.instances
     fine, coarse, lines = hand_grids(gripper)
     held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     rows = [
-        *_space_features(scene, poses, fine, coarse=False),
-        *_space_features(scene, poses, coarse, coarse=True),
-        *_image_features(scene, poses, lines, held),
-        _pose_features(scene, poses, gripper, proposals, held),
+        *_space_features(scene, poses, fine, False, backend),
+        *_space_features(scene, poses, coarse, True, backend),
+        *_image_features(scene, poses, lines, held, backend),
+        backend.upload(_pose_features(scene, poses, gripper, proposals, held)),
     ]
-    return np.concatenate(rows, dtype=np.float32)
+    return backend.xp.concat(rows)
 
 
-def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tuple[Array, Array]:
+def _space_features(
+    scene: Scene, poses: Poses, grid: Array, coarse: bool, backend: Backend
+) -> tuple[DeviceArray, DeviceArray]:
     """Return how far each point (M, N) is before the surface, and `unseen` for the first half.
 
     Of several views, the one that measured the most free space counts.
     """
 
-    def look(view: Visibility, count: int) -> tuple[Array, Array]:
+    def look(view: Visibility, count: int) -> tuple[DeviceArray, DeviceArray]:
         depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
-        seen = view.project(poses.rotations, poses.positions, grid)
-        gaps = look_up(depth, seen, smooth=not coarse)
+        seen = view.project(poses.rotations, poses.positions, grid, backend.upload)
+        gaps = backend.look_up(depth, seen, smooth=not coarse)
         gaps -= seen[2]
-        return gaps, look_up(unseen, seen[:, :count], OUT_OF_VIEW)
+        return gaps, backend.look_up(unseen, seen[:, :count], OUT_OF_VIEW)
 
     assert scene.visibility
+    where = backend.xp.where
     gaps, unseen = look(scene.visibility, len(grid) if scene.others else len(grid) // 2)
     for view in scene.others:
         other_gaps, other_unseen = look(view, len(grid))
-        better = (other_unseen == MEASURED) & (
-            other_gaps > np.where(unseen == MEASURED, gaps, -SCALE_M)
-        )
-        gaps[better], unseen[better] = other_gaps[better], MEASURED
-    gaps /= np.abs(gaps) + np.float32(SCALE_M)
+        to_beat = where(unseen == MEASURED, gaps, -SCALE_M)
+        better = (other_unseen == MEASURED) & (other_gaps > to_beat)
+        gaps, unseen = where(better, other_gaps, gaps), where(better, MEASURED, unseen)
+    gaps /= abs(gaps) + SCALE_M
     return gaps, unseen[: len(grid) // 2]
 
 
-def _image_features(scene: Scene, poses: Poses, lines: Array, held: Array) -> list[Array]:
+def _image_features(
+    scene: Scene, poses: Poses, lines: Array, held: Array, backend: Backend
+) -> list[DeviceArray]:
     """Return four values (M, N) for each point, which show what depth misses.
 
     They are its contrast to the color between the fingers, its color edge, whether it is on the
     `held` object (N,) or on another, and whether it is in the mask.
     """
     assert scene.visibility and scene.instances
-    seen = scene.visibility.project(poses.rotations, poses.positions, lines)
-    appearance = look_up(scene.visibility.appearance, seen, smooth=True)
-    *color, edges = np.moveaxis(appearance, 2, 0).astype("f4", order="C")
-    contrast = np.max([np.abs(channel - channel[COLUMNS // 2]) for channel in color], axis=0)
-    pixels = scene.visibility.nearest_pixels(seen)
-    labels = scene.instances.labels.take(pixels)
-    masked = 0 * edges if scene.target is None else scene.target.take(pixels) - np.float32(0.5)
+    xp, view = backend.xp, scene.visibility
+
+    def as_float(values: DeviceArray) -> DeviceArray:
+        return xp.asarray(values, dtype=xp.float32, device=values.device)
+
+    seen = view.project(poses.rotations, poses.positions, lines, backend.upload)
+    appearance = backend.look_up(view.appearance, seen, smooth=True)
+    *color, edges = (as_float(appearance[..., channel]) for channel in range(4))
+    contrast = reduce(xp.maximum, (abs(channel - channel[COLUMNS // 2]) for channel in color))
+    labels, masked = backend.look_up(scene.instances.labels, seen), 0 * edges
+    if scene.target is not None:
+        masked = as_float(backend.look_up(scene.target.view(np.uint8), seen)) - 0.5
     return [
         contrast / (contrast + CONTRAST_SCALE),
         edges / (edges + CONTRAST_SCALE),
-        (labels > 0) * np.where(labels == held, np.float32(0.7), np.float32(-0.7)),
+        (1.4 * as_float(labels == backend.upload(held)) - 0.7) * (labels > 0),
         masked,
     ]
 
@@ -163,24 +181,23 @@ def _pose_features(
     center = np.einsum(
         "nij,ni->jn", poses.rotations, scene.instances.centers[held] - poses.positions
     )
-    ones = np.ones(poses.size)
+    constants = [*np.divide(scene.visibility.noise, 0.004), *np.log(sizes), *known]
+    of_scene = np.repeat(np.array(constants, np.float32)[:, None], poses.size, axis=1)
+    heights = np.array(lowest) / (np.abs(lowest) + [[0.06], [SCALE_M], [SCALE_M]])
+    heights[:, np.isnan(height)] = 0
+    distance = poses.positions[:, 2]
     rows = [
-        *up,
-        *sight,
-        *(
-            np.nan_to_num(h / (np.abs(h) + scale))
-            for h, scale in zip(lowest, (0.06, SCALE_M, SCALE_M), strict=True)
-        ),
-        *np.outer(scene.visibility.noise, ones / 0.004),
-        np.isnan(height),
-        poses.positions[:, 2] - 0.8,
-        poses.positions[:, 2] / scene.visibility.camera.fx / 0.003 - 1,
-        *np.outer([*np.log(sizes), *known], ones),
-        *detector_scores(poses, proposals),
-        *(center / (np.abs(center) + 0.04) * (held > 0)),
-        scene.instances.loose[held],
+        up,
+        sight,
+        heights,
+        of_scene[:2],
+        [np.isnan(height), distance - 0.8, distance / scene.visibility.camera.fx / 0.003 - 1],
+        of_scene[2:],
+        detector_scores(poses, proposals),
+        center / (np.abs(center) + 0.04) * (held > 0),
+        [scene.instances.loose[held]],
     ]
-    return np.array(rows).clip(-1, 1)
+    return np.concatenate(rows, dtype=np.float32).clip(-1, 1)
 
 
 def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:

@@ -1,5 +1,6 @@
 """Objects: which one a hand holds, and what is reported of each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import product
@@ -56,6 +57,11 @@ class SceneObject:
         return self._instances.box(self._label, self._up)
 
 
+def centroid(scene_object: SceneObject) -> Array:
+    """Return the centroid (3,) of an object's visible surface, in the optical frame."""
+    return scene_object._instances.centers[scene_object._label]
+
+
 def object_pixels(scene_object: SceneObject) -> Array:
     """Return an object's flat pixel indices (N,) in the images of its scene's `visibility`."""
     return np.flatnonzero(scene_object._instances.labels == scene_object._label)
@@ -65,6 +71,17 @@ def visible_surface(scene_object: SceneObject) -> tuple[Array, Array]:
     """Return an object's points (N, 3) in the optical frame, and their RGB colors (N, 3)."""
     view, pixels = scene_object._instances.view, object_pixels(scene_object)
     return view.surface(pixels).T, view.color.reshape(-1, 3).take(pixels, axis=0)
+
+
+def visible_surfaces(objects: Sequence[SceneObject]) -> tuple[Array, Array, Array]:
+    """Return the pixels of one scene's objects as indices (N,), points (3, N), colors (N, 3)."""
+    instances = objects[0]._instances
+    indices = np.full(instances.count + 1, -1)
+    indices[[each._label for each in objects]] = np.arange(len(objects))
+    pixels = np.flatnonzero(instances.labels > 0)
+    owners = indices.take(instances.labels.take(pixels))
+    pixels, owners, view = pixels[owners >= 0], owners[owners >= 0], instances.view
+    return owners, view.surface(pixels), view.color.reshape(-1, 3).take(pixels, axis=0)
 
 
 def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:

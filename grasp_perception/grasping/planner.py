@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,21 +19,33 @@ from .collision import hits_points, occupied_points
 from .constraints import Constraints
 from .features import Proposals, detector_scores, grasp_features
 from .objects import SceneObject, crosses_mask
-from .poses import Poses
+from .poses import NO_POSES, Poses
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object
-from .sampling import lift_rectangles, sample_poses
-from .search import SEEDS, Candidates, search
+from .sampling import sample_poses
+from .search import MAX_NEW_FRACTION, SEEDS, Candidates, Prior, search
 from .selection import find_duplicates, share_out
 
 # Risks of touching something. More than a low one is taken only if nothing is safer.
 LOW_RISK, HIGH_RISK, MAX_RISK = 0.025, 0.08, 0.3
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
-RETRY_EFFORT = 3  # if no object gets a grasp, as in a bin's corner, a longer search may find one
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
+FOLLOW_EFFORT, SEEDING_PERIOD = 0.3, 3  # where a frame goes on with the last frame's search
+FOLLOWED_BONUS, LOW_FOLLOWED_RISK = 0.05, 0.04  # see `_ranked`
 MIN_GRIP = 0.58  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
+
+
+class Pass(NamedTuple):
+    """One search of a frame. The next pass goes on from it, unless it found a good enough grasp."""
+
+    seed_effort: float  # both efforts are multiples of the user's
+    effort: float
+    enough_score: float = 0
+
+
+PASSES = Pass(1, 1, MIN_GOOD_SCORE), Pass(1.25, 1.25), Pass(2.5, 2.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,20 +60,25 @@ class GraspPlanner:
         self,
         scene: Scene,
         limits: WorkspaceLimits,
-        rectangles: Sequence[ScoredRectangle] | None,
+        proposals: Proposals | None,
         calibration: ScoreCalibration | None,
+        prior: Prior | None = None,
     ) -> Grasps:
         """Return collision-free grasps, best first, for a scene with instances.
 
-        `rectangles` are the detector's, in the frame's pixels, or None if there is no detector.
-        `calibration` is that detector's, which applies after the quality model's own.
+        Args:
+            scene: where to grasp.
+            limits: the user's workspace.
+            proposals: the detector's rectangles, or None if there is no detector.
+            calibration: that detector's, which applies after the quality model's own.
+            prior: the last frame's poses, which are tried first.
         """
         constraints = Constraints.from_settings(scene, limits, self.settings)
-        proposals = None if rectangles is None else lift_rectangles(rectangles, scene)
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(prior.frame_number if prior else 0)
 
         def scorer(poses: Poses) -> Prediction:
-            prediction = self.model(grasp_features(scene, poses, self.gripper, proposals))
+            features = grasp_features(scene, poses, self.gripper, proposals, self.model.backend)
+            prediction = self.model(features)
             if adaptation := self.model.adaptation:
                 cues = grasp_cues(scene, poses, self.gripper, prediction)
                 prediction = prediction.weighted(adaptation.factor(cues))
@@ -73,15 +91,21 @@ class GraspPlanner:
             )
 
         assert scene.instances
-        for effort in self.settings.effort * np.array([1, RETRY_EFFORT]):
-            rejections, count = Rejections(), round(effort * SEEDS)
-            seeds = sample_poses(
-                scene, proposals, self.gripper, constraints, count, random, rejections
+        tried, followed = None, prior.poses if prior else NO_POSES
+        for seed_effort, effort, enough in _passes(prior):
+            count, rejections = round(seed_effort * self.settings.effort * SEEDS), Rejections()
+            seeds, first = NO_POSES, NO_POSES if tried else followed
+            if count:
+                seeds = sample_poses(
+                    scene, proposals, self.gripper, constraints, count, random, rejections
+                )
+            seeds, effort = Poses.concatenate([first, seeds]), effort * self.settings.effort
+            tried = search(
+                seeds, scorer, self.gripper, constraints, random, effort, tried, first.size
             )
-            found = search(seeds, scorer, self.gripper, constraints, random, effort)
-            found = found._replace(quality=self._scores(found, constraints, proposals, calibration))
-            found = self._check(found, constraints, rejections)
-            if len(found.quality) or not constraints.reported(scene.instances)[1:].any():
+            found = tried._replace(quality=self._scores(tried, constraints, proposals, calibration))
+            found = self._check(_ranked(found, followed.size), constraints, rejections)
+            if (found.quality >= enough).any() or not constraints.reported(scene.instances).any():
                 break
         return self._report(found, constraints, rejections)
 
@@ -107,10 +131,9 @@ class GraspPlanner:
     def _check(
         self, found: Candidates, constraints: Constraints, rejections: Rejections
     ) -> Candidates:
-        """Return the distinct candidates that pass every check, best first."""
+        """Return those that pass every check, best first. Of duplicates, the earliest stays."""
         scene, min_score = constraints.scene, self.settings.min_score
         assert scene.instances
-        found = found.take(np.argsort(-found.quality, kind="stable"))
         failures = {
             "flat": found.grip < MIN_GRIP + found.risk.clip(max=MAX_RISK),
             **constraints.violations(found.poses, found.widths, self.gripper, found.pixels),
@@ -130,8 +153,11 @@ class GraspPlanner:
         found, groups = found.take(distinct), groups[distinct]
         enough = max(2 * self.settings.max_grasps, 2 * len(set(groups.tolist())))
         found = found.take(rejections.record(found.poses, {"surplus": ~share_out(groups, enough)}))
-        hits = hits_points(found.poses, found.widths, self.gripper, occupied_points(scene))
+        hits = hits_points(
+            found.poses, found.widths, self.gripper, occupied_points(scene), self.model.backend
+        )
         found = found.take(rejections.record(found.poses, {"blocked": hits}))
+        found = found.take(np.argsort(-found.quality, kind="stable"))
         # An object with no safe grasp keeps its best one, though the frame's list leaves it out.
         labels, safe = scene.instances.labels.take(found.pixels), _safe(found)
         only = (group_ranks(labels) == 0) & ~np.isin(labels, labels[safe])
@@ -162,7 +188,7 @@ class GraspPlanner:
         listed[listed] = share_out(labels[listed], count)
 
         objects, inside = [], constraints.reported(instances)
-        inside[labels], inside[0] = True, False
+        inside[labels[labels > 0]] = True
         causes = (
             rejections.by_object(scene, self.gripper) if inside.sum() > len(set(labels)) else {}
         )
@@ -178,6 +204,31 @@ class GraspPlanner:
         counts = rejections.counts()
         reason = None if grasps else explain_no_grasps(scene, counts)
         return Grasps(tuple(compress(grasps, listed)), counts, reason, tuple(objects), rejections)
+
+
+def _passes(prior: Prior | None) -> Sequence[Pass]:
+    """Return a frame's passes. In a stream they are short, since the next frame goes on."""
+    if prior is None or prior.new_fraction > MAX_NEW_FRACTION:
+        return PASSES
+    seed_effort = max(FOLLOW_EFFORT, prior.new_fraction)
+    if not prior.poses.size:
+        return [Pass(seed_effort, FOLLOW_EFFORT)]
+    # First poses are costly, so only some frames try new ones.
+    seed_effort *= prior.frame_number % SEEDING_PERIOD == 0 or seed_effort > FOLLOW_EFFORT
+    return Pass(seed_effort, FOLLOW_EFFORT), Pass(0.5, 0.5)
+
+
+def _ranked(found: Candidates, followed: int) -> Candidates:
+    """Return the candidates with the best first, and with hysteresis for the first `followed`.
+
+    Otherwise noise would make a followed grasp give way to its neighbor, or cross `LOW_RISK`.
+    """
+    ranks, risk = found.quality.copy(), found.risk.copy()
+    if followed:
+        own = risk[:followed]
+        own[(own > LOW_RISK) & (own < LOW_FOLLOWED_RISK)] = LOW_RISK
+        ranks[:followed] += FOLLOWED_BONUS * (own <= max(LOW_RISK, risk[ranks.argmax()]))
+    return found._replace(risk=risk).take(np.argsort(-ranks, kind="stable"))
 
 
 def _safe(found: Candidates) -> Array:

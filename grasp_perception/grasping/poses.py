@@ -18,6 +18,8 @@ SHIFTS_M = np.array([-0.005, 0, 0.005])
 OPENINGS = np.array([0.3, 0.45, 0.6, 0.8, 1])  # fractions of the widest
 VARIANTS = np.array(list(product(DEPTHS_M, SHIFTS_M, OPENINGS)))
 
+_SUM = np.ones((3, 1))  # a product is faster than a sum along a short axis
+
 
 class Poses(NamedTuple):
     """Tool centre points (N, 3) and rotations (N, 3, 3), whose +Y closes and +Z approaches."""
@@ -86,6 +88,9 @@ class Poses(NamedTuple):
         ]
 
 
+NO_POSES = Poses(np.zeros((0, 3)), np.zeros((0, 3, 3)))
+
+
 def unit(vectors: Array) -> Array:
     """Return vectors (..., 3) scaled to length 1. A zero vector stays zero."""
-    return np.asarray(vectors / np.sqrt(np.square(vectors) @ np.ones((3, 1)) + 1e-24))
+    return np.asarray(vectors / np.sqrt(np.square(vectors) @ _SUM + 1e-24))

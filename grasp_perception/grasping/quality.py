@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..detectors.networks.onnx_runner import OnnxRunner
 from ..detectors.weights import ScoreCalibration, Weights, read_weights
 from ..errors import GraspError, error_context
 from ..utils.arrays import Array, logit
 from .adaptation import Adaptation
+from .backend import CPU, EXPORT, Backend, DeviceArray
 
 QUALITY_FORMAT = "grasp_perception.quality"
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
-EXPORT = "export"  # the tensor that holds the bytes of the network as int8 ONNX
 CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # metres along X and Y, and radians about Z
 PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
 GRIP_WEIGHT = 2  # so that preference does not outweigh a doubtful grip either
@@ -43,28 +42,25 @@ class Prediction(NamedTuple):
 
 
 class QualityModel:
-    """Runs the export in a quality model's file. The file's other tensors are for training."""
+    """Runs a quality model's file: its export on the CPU, or its float tensors on a GPU."""
 
-    def __init__(self, weights: Weights, threads: int | None = None) -> None:
+    def __init__(self, weights: Weights, backend: Backend = CPU) -> None:
         if weights.preprocessing != INPUTS or EXPORT not in weights.tensors:
             raise GraspError(
                 f"it holds no network for {INPUTS['features']}, which this release computes. "
                 "Train it again with `grasp_perception train quality`."
             )
-        try:
-            self._network = OnnxRunner(weights.tensors[EXPORT].tobytes(), threads)
-        except GraspError as error:
-            raise GraspError("its network is damaged. Train or copy the file again.") from error
+        self.backend, self._network = backend, backend.quality_network(weights)
         curve = weights.calibration.get("curve")
         self._calibration = ScoreCalibration.model_validate(curve) if curve else None
         learned = weights.calibration.get("adaptation")
         self.adaptation = Adaptation.model_validate(learned) if learned else None
 
-    def __call__(self, features: Array) -> Prediction:
-        """Return the prediction for float32 features (FEATURES, N)."""
+    def __call__(self, features: DeviceArray) -> Prediction:
+        """Return the prediction for float32 features (FEATURES, N) on the backend."""
         outputs = self._network(features)
         chances = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, :-3])  # the sigmoid, with no overflow
-        free, grip, preference = np.split(chances[:, :-1], 3, axis=1)
+        free, grip, preference = chances[:, :-1].reshape(len(chances), 3, -1).swapaxes(0, 1)
         return Prediction(
             free, grip, preference, chances[:, -1], outputs[:, -3:] * CORRECTION_UNITS
         )
@@ -76,15 +72,22 @@ class QualityModel:
         return self._calibration.probability(np.full(len(quality), 0.5), logit(quality))
 
 
-def load_quality_model(path: Path | None, threads: int | None = None) -> QualityModel:
-    """Return the model in a file from `train quality`, or else the shipped one."""
+def load_quality_model(path: Path | None, device: str = "cpu") -> QualityModel:
+    """Return the model in a file from `train quality`, or else the shipped one.
+
+    `device` is `cpu`, or the name of a GPU that works.
+    """
     if path is None:
-        return _shipped(threads)
-    weights = read_weights(path, QUALITY_FORMAT)
+        return _shipped(device)
+    weights, backend = read_weights(path, QUALITY_FORMAT), CPU
+    if device != "cpu":
+        from .torch_backend import TorchBackend
+
+        backend = TorchBackend(device)
     with error_context(path):
-        return QualityModel(weights, threads)
+        return QualityModel(weights, backend)
 
 
 @cache
-def _shipped(threads: int | None) -> QualityModel:
-    return load_quality_model(SHIPPED_QUALITY_MODEL, threads)
+def _shipped(device: str) -> QualityModel:
+    return load_quality_model(SHIPPED_QUALITY_MODEL, device)

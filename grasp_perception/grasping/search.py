@@ -1,5 +1,6 @@
 """The search for good hand poses: score a batch, improve the best, and score again."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,21 +11,32 @@ from ..gripper import Gripper
 from ..utils.arrays import Array
 from .collision import hits_boxes, leaves_view_in_shelf
 from .constraints import CONE_RAD, Constraints
-from .features import facing_camera
+from .features import Proposals, facing_camera
 from .objects import held_pixels
 from .poses import DEPTHS_M, VARIANTS, Poses
 from .quality import Prediction
 from .sampling import MIN_TIP_HEIGHT_M, above_support, spread_out, support_overlap
 
-# The budget of every frame: so many first poses, then in each round so many of the best so far,
-# each with so many successors.
-SEEDS = 192
-ROUNDS = (40, 3), (32, 3), (24, 2)
+# The budget of one search: so many first poses, then in each round so many of the best so far, each
+# with so many successors. A round has a fixed cost too, so their number also follows the effort.
+SEEDS = 128
+ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2)), 2
+MAX_NEW_FRACTION = 0.5  # of a `Prior`; with more, the frame shows another scene
 MAX_SLIDE_M = 0.03  # in one correction
 RANDOM_MOVE = 0.015, 0.002, 0.004, 0.25  # deviations: metres along X, Y and Z, radians about Z
 RANDOM_TILT_RAD = 0.22
+STEADINESS = np.exp(-20 * np.abs(VARIANTS[:, :2]).sum(axis=1))  # a move of 5 mm must gain a tenth
 
 Scorer = Callable[[Poses], Prediction]
+
+
+class Prior(NamedTuple):
+    """The last frame's results, each moved as far as its object has moved."""
+
+    poses: Poses
+    proposals: Proposals | None  # None if the detector should run again
+    new_fraction: float  # of the objects' area, which no object of the last frame accounts for
+    frame_number: int
 
 
 class Candidates(NamedTuple):
@@ -51,6 +63,10 @@ class Candidates(NamedTuple):
         """Return the candidates at these indices, or where this boolean array is true."""
         return Candidates(*(each[indices] for each in self))
 
+    def followed_by(self, more: "Candidates") -> "Candidates":
+        """Return these candidates, and then `more`."""
+        return Candidates(*map(np.concatenate, zip(self, more, strict=True)))
+
 
 def search(
     seeds: Poses,
@@ -59,32 +75,40 @@ def search(
     constraints: Constraints,
     random: Generator,
     effort: float = 1,
+    earlier: Candidates | None = None,
+    followed: int = 0,
 ) -> Candidates:
-    """Return every pose that was scored. `effort` scales each round's number of poses."""
+    """Return every pose that was scored, after those of an `earlier` search, which it goes on from.
+
+    `effort` scales the rounds. The first `followed` seeds are grasps of the last frame.
+    """
     scene = constraints.scene
     assert scene.instances
     straight = scene.shelf_opening[0] if scene.shelf_opening else constraints.axis
-    found = _score(seeds, scorer, gripper, constraints)
+    found = _score(seeds, scorer, gripper, constraints, followed)
+    found = earlier.followed_by(found) if earlier else found
     priority = found.quality * found.allowed
-    for parents, successors in ROUNDS:
+    for parents, successors in ROUNDS[: math.ceil(effort * ROUNDS_PER_EFFORT)]:
         hopeful = np.flatnonzero(priority > 0)
         if not len(hopeful):
             break
         places = np.column_stack([found.positions, constraints.on_axis(found.poses)])[hopeful]
         objects = scene.instances.labels.take(found.pixels[hopeful])
         chosen = hopeful[
-            spread_out(places, objects, priority[hopeful], round(effort * parents), (0.7, 0.85))
+            spread_out(places, objects, priority[hopeful], round(effort * parents), (0.7, 0.6))
         ]
         priority[chosen] *= 0.7  # or the same few would be improved in every round
         poses = _successors(found.take(chosen), successors, straight, random)
         new = _score(above_support(poses, scene, gripper), scorer, gripper, constraints)
-        found = Candidates(*map(np.concatenate, zip(found, new, strict=True)))
+        found = found.followed_by(new)
         priority = np.concatenate([priority, new.quality * new.allowed])
     return found
 
 
-def _score(poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constraints) -> Candidates:
-    """Return each pose as its best variant."""
+def _score(
+    poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constraints, followed: int = 0
+) -> Candidates:
+    """Return each pose as its best variant. The first `followed` move only for a clear gain."""
     if not poses.size:
         numbers, flags = np.zeros((5, 0)), np.zeros((2, 0), bool)
         return Candidates._make([*poses, *numbers, *flags, np.zeros(0, int), np.zeros((0, 4))])
@@ -96,6 +120,7 @@ def _score(poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constrai
     overlaps += support_overlap(poses, scene, gripper, 0)[:, None]
     quality = prediction.quality * np.where(overlaps < 0, 1, 0.01)
     best = np.arange(poses.size), quality.argmax(axis=1)
+    best[1][:followed] = (quality[:followed] * STEADINESS).argmax(axis=1)
     depth, shift, opening = VARIANTS[best[1]].T
     # The best depth lies between the variants', so it is their mean, weighted toward the best.
     by_depth = quality.reshape(poses.size, len(DEPTHS_M), -1).max(axis=2).astype(float)

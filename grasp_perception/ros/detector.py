@@ -193,7 +193,9 @@ class DetectorNode(LoggingNode):
     def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
         """Process one frame, publish its result, and answer the calls that wait for it."""
         started = time.monotonic()
-        result, grasp_ids, warning, details = self._processor.process(received, configuration)
+        requested = self._requests.needs_frame(received.capture_time)
+        processed = self._processor.process(received, configuration, afresh=requested)
+        result, grasp_ids, warning, details = processed
         best = self._outputs.publish(result, grasp_ids)
         latency = time.monotonic() - received.arrival
         self._requests.deliver(received.capture_time, started, result)

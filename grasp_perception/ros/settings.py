@@ -88,6 +88,10 @@ class NodeSettings(Settings):
     hold_grasps: bool = Field(
         default=True, description="Keep a grasp's pose while the scene around it is unchanged."
     )
+    warm_start: bool = Field(
+        default=True,
+        description="Go on from the last frame's result, which is much faster.",
+    )
     require_mask: bool = Field(default=False, description="Skip frames while there is no mask.")
     mask_timeout: float | None = Field(
         default=None,

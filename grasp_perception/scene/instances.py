@@ -71,7 +71,7 @@ class Instances:
         labels = np.where(region, np.int32(self.count + 1), self.labels)
         return replace(self, labels=labels, loose=np.r_[self.loose, loose])
 
-    @property
+    @cached_property
     def centers(self) -> Array:
         """(K + 1, 3): the centroid of each object's visible surface, in the optical frame."""
         return np.asarray(self._moments[:, :3] / (self._moments[:, 3:] + 1e-12))

@@ -10,7 +10,7 @@ from .views import Roi, view_size
 
 CONTEXT_PX = 12  # the least margin around the objects, in view pixels
 ROI_ALIGNMENT_PX = 16  # the network's largest stride, so a region sees what the whole view would
-MAX_ROI_PIXELS = 128 * 128  # bounds the detector's time; for the ResNet it is 0.42 m square
+MAX_ROI_PIXELS = 96 * 96  # bounds the detector's time; for the ResNet it is 0.32 m square
 
 
 def find_roi(scene: Scene, pixel_size: float, effort: float = 1) -> tuple[float, Roi] | None:

@@ -20,7 +20,9 @@ from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .levels import find_support
 from .normals import surface_normals
 from .obstacles import obstacle_boxes
+from .planes import plane_tolerance
 from .support import SupportPlane
+from .surfaces import MIN_LEVEL_COSINE
 from .transforms import OrientedBox
 from .visibility import Visibility, build_visibility, contradicts
 
@@ -30,6 +32,9 @@ MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M = 0.8, 0.15
 MIN_WALL_DISTANCE_M = 0.008
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
+# A support is kept while this fraction of it is in view, and it has moved less than this fraction
+# of the tolerance of its fit.
+MIN_KEPT_SUPPORT, MAX_SUPPORT_DRIFT = 0.85, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +123,21 @@ class OrganizedCloud:
     def normals(self, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
         """Return unit surface normals (3, h, w) in the camera's frame, in a window of the grid."""
         return surface_normals(self._camera_points(window), self.stride / self.camera.fx)
+
+    def has_same_support(self, depth: Array, up: Array | None) -> bool:
+        """Return whether a later depth image (H, W) shows most of the support where it was."""
+        cells, normal = np.s_[::5, ::5], self.support.axes[2]
+        if not self.support.observed or (up is not None and up @ normal < MIN_LEVEL_COSINE):
+            return False
+        tolerance = plane_tolerance(self.depth[cells])
+        before = np.abs(self.heights(cells)) < tolerance
+        x, y, height = replace(self, depth=subsample(depth, self.stride)).points(cells)
+        both = before & (np.abs(height) < tolerance)
+        if np.count_nonzero(both) <= MIN_KEPT_SUPPORT * np.count_nonzero(before):
+            return False
+        plane = np.column_stack([x[both], y[both], np.ones_like(x[both])])
+        drift = plane @ np.linalg.lstsq(plane, height[both])[0]
+        return bool(np.abs(drift).max() < MAX_SUPPORT_DRIFT * tolerance[both].mean())
 
     def _camera_points(self, cells: tuple[Any, Any]) -> Array:
         """Return the points (3, ...) at `cells`, in metres in the camera's frame."""
@@ -268,7 +288,10 @@ class Scene:
 
 
 def build_scene(
-    frame: Frame, limits: WorkspaceLimits = NO_LIMITS, estimate_up: bool = True
+    frame: Frame,
+    limits: WorkspaceLimits = NO_LIMITS,
+    estimate_up: bool = True,
+    earlier: OrganizedCloud | None = None,
 ) -> Scene:
     """Return the scene of a frame: blank the robot, find the support and subsample the depth.
 
@@ -279,13 +302,17 @@ def build_scene(
         limits: the user's workspace, obstacles and mask of the robot.
         estimate_up: whether a camera that looks level is expected too, when the frame has no `up`.
             If not, the camera is taken to look down, as it does in the detectors' training.
+        earlier: an earlier cloud from the same camera. Its support is kept if it still fits.
     """
     frame, robot_mask = limits.mask_robot(frame)
     depth, camera = frame.depth, frame.camera
     if depth is None or camera is None:
         return Scene(frame, None, robot_mask)
     wanted = partial(limits.allowed_points, frame)
-    support = find_support(depth, camera, wanted, frame.up, estimate_up)
+    if earlier and earlier.has_same_support(depth, frame.up):
+        support: SupportPlane | None = earlier.support
+    else:
+        support = find_support(depth, camera, wanted, frame.up, estimate_up)
     if support is None:
         return Scene(frame, None, robot_mask)
     ideal_stride = POINT_SPACING_M * camera.fx / support.distance

@@ -1,13 +1,14 @@
 """Views, which are a detector's input: the frame, or a region of it, at a fixed metric scale."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ..utils.arrays import Array
+from .clouds import subsample
 from .normals import NORMAL_RADIUS_PX
 from .scene import OrganizedCloud, Scene
 
@@ -70,6 +71,10 @@ def make_view(scene: Scene, pixel_size: float, window: Roi | None = None) -> Vie
         mask = cv2.resize(wanted, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
     if cloud is None:
         return View(color, None, to_frame, mask=mask)
+    if window and sx > 2 * cloud.stride:  # a coarse view needs fewer normals
+        assert frame.depth is not None
+        stride = int(sx)
+        cloud = replace(cloud, stride=stride, depth=subsample(frame.depth, stride))
     shape = _geometry_channels(cloud, rows, columns, to_frame, size)
     return View(color, shape, to_frame, None if window else _support_outline(cloud, to_frame), mask)
 

@@ -1,5 +1,6 @@
 """Free, occupied and unseen space, as one depth image shows them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..camera import Camera
-from ..utils.arrays import Array
+from ..utils.arrays import Array, quantile
 from .clouds import pixel_rays
 
 WIDTH = 320  # pixels; images are reduced to about this, so that every frame costs the same
@@ -56,7 +57,7 @@ class Visibility:
         """The metres that a pixel spans in the middle of the image."""
         rows, columns = self.filled.shape
         middle = self.filled[rows // 4 : -rows // 4 : 4, columns // 4 : -columns // 4 : 4]
-        return float(np.median(middle)) / self.camera.fx
+        return quantile(middle.ravel(), 0.5) / self.camera.fx
 
     @cached_property
     def noise(self) -> tuple[float, float]:
@@ -106,15 +107,24 @@ class Visibility:
         pixels = _enlarged(self.source, self.stride)
         return cv2.remap(image, pixels, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
 
-    def project(self, rotations: Array, positions: Array, grid: Array) -> Array:
-        """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses."""
+    def project(
+        self,
+        rotations: Array,
+        positions: Array,
+        grid: Array,
+        upload: Callable[[Array], Array] = np.asarray,
+    ) -> Array:
+        """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses.
+
+        `upload` moves an array to the device on which the result is wanted.
+        """
         frames, points = np.empty((3, 4, len(positions)), "f4"), np.ones((len(grid), 4), "f4")
         frames[:, :3], frames[:, 3], points[:, :3] = rotations.transpose(1, 2, 0), positions.T, grid
         projections = (self._to_image[:, :3] @ frames.reshape(3, -1)).reshape(frames.shape)
         projections[:, 3] += self._to_image[:, 3:]
-        seen = points @ projections
-        seen[:2] /= np.maximum(seen[2], 1e-3)
-        return np.asarray(seen)
+        seen = upload(points) @ upload(projections)
+        seen[:2] /= seen[2].clip(min=1e-3)
+        return seen
 
     @cached_property
     def _to_image(self) -> Array:
@@ -229,7 +239,7 @@ def _classify_holes(color: Array, holes: Array, sources: Array) -> Array:
 
 
 def _has_color(color: Array) -> bool:
-    return bool((color[::4, ::4] != color[0, 0]).any())
+    return bool((color[::4] != np.tile(color[0, 0], (color.shape[1], 1))).any())
 
 
 def _brightest(image: Array) -> Array:

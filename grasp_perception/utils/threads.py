@@ -1,9 +1,9 @@
 """Limits for the thread pools of the numerical libraries."""
 
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import cv2
 from threadpoolctl import ThreadpoolController, threadpool_limits
@@ -20,13 +20,19 @@ def limit_threads(count: int) -> None:
         torch.set_num_threads(count)
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Return a context in which NumPy's matrix products use one thread.
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Make OpenCV and NumPy's matrix products use one thread during the block.
 
-    On small matrices more threads gain nothing, and they spin for long after each product.
+    On small arrays more threads gain nothing, and they spin for long after each call.
     """
-    limit: AbstractContextManager[Any] = _pools().limit(limits=1, user_api="blas")
-    return limit
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with _pools().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        cv2.setNumThreads(before)
 
 
 @cache

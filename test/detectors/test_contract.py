@@ -9,7 +9,7 @@ import pytest
 from raycast import KINECT, Box, Raycaster
 
 from grasp_perception import Camera, Frame, GraspPipeline, read_frames
-from grasp_perception.detectors.loading import SHIPPED_WEIGHTS_DIR, warm_up
+from grasp_perception.detectors.loading import SHIPPED_WEIGHTS_DIR, warm_up_frame
 from grasp_perception.detectors.weights import read_weights, write_weights
 from grasp_perception.training.recipe import read_recipe
 
@@ -112,7 +112,7 @@ def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
 
 
 def test_the_warm_up_reaches_the_detectors_last_step(pipeline):
-    assert warm_up(pipeline._detector)[0].score > 0.5
+    assert pipeline.detect(warm_up_frame())[0].score > 0.5
 
 
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)

@@ -12,6 +12,7 @@ import tyro
 
 from ...data.folder import read_frames
 from ...errors import GraspError
+from ...frame import Frame
 from ...simulation.scenes import demo_frame
 from .fake_camera import (
     FakeCamera,
@@ -21,7 +22,8 @@ from .fake_camera import (
     process_memory_mb,
 )
 
-MAX_FRAMES = 10
+MAX_FRAMES, LOOP_FRAMES = 10, 12
+DEPTH_NOISE_M = 0.001  # at 1 m; it grows with the depth squared
 IDLE_TIME_S = 1.5  # how long idle CPU use is measured; it ends before the node warns of silence
 
 
@@ -30,44 +32,64 @@ def pace(
     rates: tuple[float, ...] = (30, 120),
     seconds: float = 20,
     parameters: tuple[str, ...] = (),
+    motion: int = 0,
 ) -> None:
     """Start a detector, feed it at each rate, and print what it answered and how soon.
 
     Args:
-        frames: A frame folder, whose first ten frames are each shown for a second in turn. By
-            default, the demo's frame.
+        frames: A frame folder, whose first ten frames are each shown for a second in turn, with
+            a sensor's noise. By default, the demo's frame.
         rates: The camera's rates, in frames per second.
         seconds: How long to run at each rate.
         parameters: The detector's parameters, as name:=value.
+        motion: How many pixels the picture moves sideways in each frame. 2 is about 10 cm/s.
     """
     if not all(0 < each <= 1000 for each in (seconds, *rates)):
         raise GraspError("--rates and --seconds must be above 0, and at most 1000.")
     shown = islice(read_frames(frames), MAX_FRAMES) if frames else [demo_frame()]
-    messages = [*map(encode_frame, shown)]
+    messages = [_video(frame, motion) for frame in shown]
     with closing(FakeCamera(viewer=False)) as camera:
         start = time.monotonic()
         with detector_process(parameters) as detector:
-            camera.wait_for_detector(detector, messages[0])
+            camera.wait_for_detector(detector, messages[0][0])
             print(f"first answer after {time.monotonic() - start:.1f} s")
             camera.wait(1)
             for rate in rates:
+                busy = _cpu_seconds(detector.pid)
                 latencies = _measure_latencies(camera, messages, rate, seconds)
-                print(f"{rate:g} Hz: {_summary(latencies, rate)}")
+                each = 1000 * (_cpu_seconds(detector.pid) - busy) / len(latencies)
+                print(f"{rate:g} Hz: {_summary(latencies, rate)}. CPU: {each:.1f} ms a frame")
             busy = _cpu_seconds(detector.pid)
             camera.wait(IDLE_TIME_S)
             print(f"idle: {(_cpu_seconds(detector.pid) - busy) / IDLE_TIME_S:.1%} of a core")
             print(f"peak memory: {process_memory_mb(detector.pid, 'VmHWM'):.0f} MB")
 
 
+def _video(frame: Frame, motion: int) -> list[FrameMessages]:
+    """Return a loop of noisy copies of a frame, which move `motion` pixels a step and back."""
+    encode_frame(frame)  # refuses a frame with no depth
+    assert frame.depth is not None
+    random, video = np.random.default_rng(0), []
+    rows, columns = frame.depth.shape
+    for step in range(LOOP_FRAMES):
+        shift = motion * min(step, LOOP_FRAMES - step)
+        sources = (np.arange(columns) - shift).clip(0, columns - 1)
+        color = frame.color[:, sources] + random.integers(-3, 4, (rows, columns, 1), np.int16)
+        depth = frame.depth[:, sources]
+        depth = depth + DEPTH_NOISE_M * depth**2 * random.standard_normal(depth.shape, np.float32)
+        video.append(encode_frame(Frame(color.clip(0, 255).astype(np.uint8), depth, frame.camera)))
+    return video
+
+
 def _measure_latencies(
-    camera: FakeCamera, frames: Sequence[FrameMessages], rate: float, seconds: float
+    camera: FakeCamera, videos: Sequence[Sequence[FrameMessages]], rate: float, seconds: float
 ) -> list[float | None]:
     """Return each frame's seconds from publication to answer, or None if it was dropped."""
     start, sent = time.monotonic(), {}
     for index in range(max(1, round(rate * seconds))):
         camera.wait(max(start + index / rate - time.monotonic(), 1e-4))
         now = time.monotonic()
-        sent[camera.send(frames[int(index / rate) % len(frames)])] = now
+        sent[camera.send(videos[int(index / rate) % len(videos)][index % LOOP_FRAMES])] = now
     camera.wait(1)
     return [
         camera.answers[n][0] - sent_at if n in camera.answers else None

@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from ...detectors.weights import Weights, read_weights
-from ...grasping.quality import EXPORT, QUALITY_FORMAT, QualityModel
+from ...grasping.backend import EXPORT
+from ...grasping.quality import QUALITY_FORMAT, QualityModel
+from ...grasping.quality_network import RecalibratedNetwork
 from ...gripper import Gripper
 from ...simulation.conditions import Conditions
 from ...simulation.meshes import MeshFamily
@@ -19,8 +20,7 @@ from ...utils.arrays import Array
 from ...utils.processes import parallel_map
 from ..scenes import numbered_file, read_field, simulate_parts
 from .comparison import Comparison
-from .network import QualityNetwork, export
-from .recalibration import RecalibratedNetwork
+from .network import export
 from .samples import FEATURE_SCALE, LABEL_SCALE, write_samples
 from .trainer import Stage, fit_stage
 
@@ -52,9 +52,10 @@ def adapt_to_meshes(
     split = min(math.floor(STAGE.fraction * len(files)), len(files) - 4)
     tuned = fit_stage(STAGE, files[:split], start)
     if (kept := earlier.tensors.get("recalibration")) is not None:  # it took far more scenes to fit
-        network = RecalibratedNetwork(QualityNetwork.of(tuned.tensors), torch.tensor(kept))
-        content = export(network, read_field(files[:split][:RANGE_SCENES], "features"))
-        tuned = replace(tuned, tensors={**tuned.tensors, "recalibration": kept, EXPORT: content})
+        tensors = {**tuned.tensors, "recalibration": kept}
+        features = read_field(files[:split][:RANGE_SCENES], "features")
+        tensors[EXPORT] = export(RecalibratedNetwork.of(tensors), features)
+        tuned = replace(tuned, tensors=tensors)
     training = {**tuned.training, "meshes": [part.name for part in parts]}
     tuned = replace(tuned, training=training, calibration=earlier.calibration)
     return tuned, _compare(earlier, tuned, files[split:])

@@ -32,7 +32,7 @@ from ...utils.arrays import Array
 from ..scenes import ExactView, numbered_file, random_crop, random_frame, read_scene, write_arrays
 from .labels import label_poses
 
-SEEDS = 160  # fewer than in detection, since most first poses are plainly bad and teach little
+SEEDS, EFFORT = 160, 1.4  # more successors than in detection, since most first poses teach little
 FEATURE_SCALE, LABEL_SCALE = 127, 255  # samples are stored as bytes
 
 
@@ -170,7 +170,7 @@ def _search(
         return prediction or _blurred(labels, random)
 
     seeds = sample_poses(scene, proposals, gripper, constraints, SEEDS, random, Rejections())
-    search(seeds, scorer, gripper, constraints, random)
+    search(seeds, scorer, gripper, constraints, random, EFFORT)
     return batches
 
 

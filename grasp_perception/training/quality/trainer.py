@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from ...detectors.weights import Weights, read_weights, write_weights
 from ...grasping.quality import INPUTS, QUALITY_FORMAT
+from ...grasping.quality_network import LAYER_SHAPES
 from ...settings import Settings
 from ...utils.files import check_writable
 from ...utils.processes import parallel_map
 from ..scenes import MIN_SCENES, numbered_file, read_field, simulate_scenes, write_scene
-from .network import LAYER_SHAPES, fit_network
+from .network import fit_network
 from .recalibration import recalibrate
 from .samples import Samples, write_samples
 from .score_calibration import measure_calibration

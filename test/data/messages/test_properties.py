@@ -33,6 +33,7 @@ from grasp_perception.data.messages.images import (
     decode_mask,
 )
 from grasp_perception.data.messages.presets import CameraSettings
+from grasp_perception.snapshot import SceneSnapshot
 from grasp_perception.tracking import GraspTracker
 
 FRAME = Raycaster(0.6, 20, pinhole(64, 48, 160)).frame(Box())
@@ -63,7 +64,7 @@ def assert_refused_or_finite(pipeline, capture):
         return
     grasps, tracker = pipeline.detect(frame), GraspTracker()
     for _ in range(2):
-        for grasp in tracker.update(frame, grasps, np.eye(4), 20).values():
+        for grasp in tracker.update(SceneSnapshot(frame, np.eye(4)), grasps, 20).values():
             assert np.isfinite([*grasp.position, grasp.width, grasp.score]).all()
             assert np.linalg.norm(grasp.orientation) == pytest.approx(1)
 

@@ -25,18 +25,21 @@ from grasp_perception.grasping.quality import (
     SHIPPED_QUALITY_MODEL,
     QualityModel,
 )
+from grasp_perception.grasping.quality_network import (
+    INPUT_ORDER,
+    QualityNetwork,
+    RecalibratedNetwork,
+)
 from grasp_perception.gripper import PANDA
 from grasp_perception.training.quality.curve import fit_score_calibration
-from grasp_perception.training.quality.network import INPUT_ORDER, QualityNetwork
-from grasp_perception.training.quality.recalibration import RecalibratedNetwork, recalibrate
+from grasp_perception.training.quality.recalibration import recalibrate
 from grasp_perception.training.quality.samples import Samples
 from grasp_perception.utils.arrays import logit
 
 
 def test_the_shipped_export_agrees_with_the_float_network_beside_it(small_frame, monkeypatch):
     weights = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT)
-    coefficients = torch.tensor(weights.tensors["recalibration"])
-    network = RecalibratedNetwork(QualityNetwork.of(weights.tensors), coefficients).eval()
+    network = RecalibratedNetwork.of(weights.tensors).eval()
     calls, run = [], QualityModel.__call__
     monkeypatch.setattr(QualityModel, "__call__", lambda m, x: calls.append(x) or run(m, x))
     GraspPipeline().detect(small_frame)
