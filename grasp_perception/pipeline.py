@@ -140,7 +140,7 @@ class GraspPipeline:
         if isinstance(others, Frame):
             raise GraspError("`others` is one Frame. Give a list of frames, even for one.")
         planner = self._planner
-        earlier = warm_start and warm_start.cloud(frame)
+        earlier = warm_start.cloud(frame) if warm_start else None
         scene = build_scene(frame, self._limits, planner is not None, earlier)
         scene = scene.with_views(list(others or ()))
         self._sanity_checks(scene)

@@ -21,12 +21,13 @@ MAX_STEP_M, MAX_AREA_RATIO = 0.035, 1.5  # between two frames, of an object that
 class WarmStart:
     """The last result in one stream of frames, for `GraspPipeline.detect_with_scene`.
 
-    It only says where to look. Every pose is scored and checked against the new frame.
+    It only says where to look. Every pose is scored and checked against the new frame. `used` says
+    whether the last result came from a short search that went on from the one before.
     """
 
     def __init__(self) -> None:
         self._last: tuple[Scene, Grasps, Proposals | None] | None = None
-        self._frames = 0
+        self._frames, self.used = 0, False
 
     def remember(self, scene: Scene, grasps: Grasps, proposals: Proposals | None) -> None:
         """Keep a frame's result for the next frame."""
@@ -41,6 +42,7 @@ class WarmStart:
 
     def prior(self, scene: Scene) -> Prior | None:
         """Return what the last frame says about a scene with instances, if anything."""
+        self.used = False
         if not (self._last and _continues(scene.frame, self._last[0].frame)):
             return None
         last, grasps, proposals = self._last
@@ -65,6 +67,7 @@ class WarmStart:
         poses = poses.take(~np.isnan(positions[:, 0]))
         if new_fraction > MAX_NEW_FRACTION and not poses.size:
             return None
+        self.used = new_fraction <= MAX_NEW_FRACTION
         return Prior(poses, proposals, new_fraction, self._frames)
 
 
@@ -72,7 +75,8 @@ def _continues(frame: Frame, last: Frame) -> bool:
     """Return whether a frame has the last one's camera, and a mask on much the same place."""
     if frame.camera != last.camera or frame.mask is None or last.mask is None:
         return frame.camera == last.camera and frame.mask is last.mask
-    return 3 * np.count_nonzero(frame.mask & last.mask) > np.count_nonzero(frame.mask | last.mask)
+    both, either = map(np.count_nonzero, (frame.mask & last.mask, frame.mask | last.mask))
+    return bool(3 * both > either)
 
 
 def _object_shifts(before: Instances, now: Instances) -> tuple[Array, float]:

@@ -104,6 +104,13 @@ def test_a_checkpoint_keeps_its_best_epoch(tmp_path):
     np.testing.assert_equal(after, best)
 
 
+def test_a_grid_network_trains_on_with_the_stem_that_it_has(tmp_path):
+    start, output = unpacked("weights/pelu.safetensors", tmp_path), tmp_path / "more.safetensors"
+    recipe = RELEASE / "recipes/pelu.yaml"
+    command_line("train", recipe, "--data", FRAMES, "--init", start, "--output", output)
+    assert load_file(output)["stem.weight"].shape == load_file(start)["stem.weight"].shape
+
+
 def test_a_sparse_recipe_trains(tmp_path):
     tensors, record = train("sparse", tmp_path)
     stored = load_file(unpacked("weights/sparse.safetensors", tmp_path))

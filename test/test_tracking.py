@@ -163,3 +163,22 @@ def test_a_small_move_counts_as_a_change_but_ragged_edges_do_not(pipeline, color
     stills = [snapshot(still) for _ in range(12)]
     assert all(one.is_unchanged_near(grasp, other) for one, other in combinations(stills, 2))
     assert not any(snapshot(moved).is_unchanged_near(grasp, earlier) for earlier in stills[:4])
+
+
+def test_a_whole_frame_is_unchanged_by_noise_and_changed_by_anything_else():
+    random, clean = np.random.default_rng(0), RAYCASTER.frame(*TWO_BOXES)
+
+    def snapshot(frame, blank=np.s_[:0], **changes):
+        depth = gaussian_noise(frame, random)
+        depth[blank] = np.nan
+        return SceneSnapshot(replace(frame, depth=depth, **changes), np.eye(4))
+
+    first, table_colored = snapshot(clean), Box((0.03,) * 3, (0, 0.12), 0, (170, 165, 155))
+    assert snapshot(clean).is_unchanged(first)
+    for other in (
+        snapshot(RAYCASTER.frame(*TWO_BOXES, table_colored)),
+        snapshot(RAYCASTER.frame(TWO_BOXES[0])),
+        snapshot(clean, blank=np.s_[:40, :60]),
+        snapshot(clean, mask=np.ones(clean.depth.shape)),
+    ):
+        assert not other.is_unchanged(first)

@@ -19,6 +19,7 @@ def benchmark(
     scaling: bool = False,
     peer: tuple[tuple[str, int, int, int], ...] = (),
     settings: Settings = Settings(),
+    volume_peer: tuple[tuple[str, int, int], ...] = (),
 ) -> int:
     """Print the time that each stage of detection takes, and the peak memory.
 
@@ -27,9 +28,10 @@ def benchmark(
     Args:
         folder: A frame folder, whose first ten frames are used. By default, the demo's frame.
         repeats: How many detections to time.
-        scaling: Also time one object, a pile of ten, and ten times the pixels. It needs MuJoCo.
-        peer: Another torch network to time, as module:name, then its input's channels, rows and
-            columns. Repeat the flag for more.
+        scaling: Also time from one to sixty objects, and ten times the pixels. It needs MuJoCo.
+        peer: Another torch network to time, eagerly and in ONNX Runtime, as module:name, then its
+            input's channels, rows and columns. Repeat the flag for more.
+        volume_peer: The same for a network that reads a cube of voxels, with its channels and side.
     """
     if repeats < 1:
         raise GraspError(f"--repeats is {repeats}. Give at least 1.")
@@ -43,7 +45,9 @@ def benchmark(
         from ..evaluation.scaling import scaling_workloads
 
         workloads |= scaling_workloads(min(repeats, MAX_FRAMES))
-    timing = timer.time_pipeline(pipeline, workloads, peer, repeats, settings.threads)
+    peers = [timer.NetworkSpec(name, tuple(shape)) for name, *shape in peer]
+    peers += [timer.NetworkSpec(name, (depth, *[side] * 3)) for name, depth, side in volume_peer]
+    timing = timer.time_pipeline(pipeline, workloads, peers, repeats, settings.threads)
 
     def print_row(name: str, seconds: float, remark: str = "") -> None:
         """Print a time in milliseconds, and in passes of the reference network."""
@@ -58,8 +62,11 @@ def benchmark(
             print_row(stage, seconds)
     print()
     frame_seconds = next(iter(timing.workloads.values()))[timer.WHOLE_FRAME]
-    for (name, _, rows, columns), seconds in timing.networks.items():
-        remark = f" at {columns}x{rows}, {seconds / frame_seconds:.1f} times the first whole frame"
+    for (name, shape, runtime), seconds in timing.networks.items():
+        size = "x".join(map(str, shape[:0:-1]))
+        remark = (
+            f" at {size} in {runtime}, {seconds / frame_seconds:.1f} times the first whole frame"
+        )
         print_row(name.split(":")[-1], seconds, remark)
     print(f"{'peak memory':20} {memory / 1e6:7.0f} MB")
     if exhaustive := timer.time_exhaustive_search(settings, frames[0]):

@@ -34,6 +34,7 @@ Suite = Literal[
     "fixtures",
     "views",
     "parts",
+    "efforts",
 ]
 TRIALS = dict.fromkeys(get_args(Suite), 300) | {"bin": 30}
 BINS_PER_PART = 5
@@ -61,13 +62,13 @@ def picks(
         suites: Single objects, piles of five, bins of twenty, empty scenes, each camera setting,
             grasps of lower rank, packed upright objects, shelves, steeply tilted cameras, the
             faults of real sensors, a chosen object, a grasp for each object, arms and fixtures,
-            depth alone and two views, or bins of one of the --meshes each. If none is named,
-            that last one runs with --meshes, and all the others without.
+            depth alone and two views, bins of one of the --meshes each, or five values of --effort.
+            If none is named, `parts` runs with --meshes, and all but the last two without.
         trials: Scenes in each suite; 300 if unset, 30 bins, and 5 bins of each part.
         seed: The seed of the first scene. The others count up from it.
         baseline: Grasp by plane fit and principal axis, in place of a detector.
         json: Print JSON in place of a table.
-        plot: A PNG file for the plot of success against score.
+        plot: A PNG file for the plot of success against score, or against time for `efforts`.
         animation: A GIF file for one pile being cleared. With no suite named, only this is made.
         workers: How many processes; one a core if unset. They detect on the CPU. With --device
             cuda there is only one if unset, since each takes GPU memory.
@@ -86,12 +87,14 @@ def picks(
         suites = suites or ("parts",)
     if "parts" in suites and not meshes:
         raise GraspError("the suite parts needs --meshes. Name a folder of STL, OBJ or PLY files.")
-    chosen = suites or [name for name in TRIALS if name != "parts" and not animation]
+    chosen = suites or ([] if animation else list(TRIALS)[:-2])
     if (meshes or log or conditions != USUAL_CONDITIONS) and not set(chosen) <= set(CELL_SUITES):
         raise GraspError(
             "--meshes, --log and a cell's conditions are only for the suites "
             f"{', '.join(CELL_SUITES)}. Name one of them."
         )
+    if "efforts" in suites and (baseline or len(set(suites)) > 1):
+        raise GraspError("the suite efforts runs alone. Name no other suite, and no --baseline.")
     if baseline:
         _check_baseline(settings)
     if plot and (baseline or set(suites) == {"empty"} or (animation and not suites)):
@@ -153,7 +156,9 @@ def picks(
             print(f"\nCalibration error of {curve['picks']} picks ({kind}): {curve['error']:.3f}")
         if collisions:
             print(f"\n{report.format_collisions(collisions)}")
-    if plot and curves:
+    if plot and rows and "efforts" in suites:
+        plots.plot_efforts(plot, rows)
+    elif plot and curves:
         plots.plot_reliability(plot, curves)
     elif plot:
         logger.warning("%s is not written, since there was no grasp to try", plot)

@@ -6,13 +6,15 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import median
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from tqdm import trange
 
 from ..detectors.loading import load_detector
+from ..detectors.networks.onnx_runner import OnnxRunner
 from ..errors import GraspError
 from ..frame import Frame
 from ..pipeline import GraspPipeline
@@ -23,18 +25,25 @@ from ..utils.threads import limit_threads
 from ..utils.timing import Stopwatch
 
 WARM_UP_RUNS = 3
-WHOLE_FRAME = "whole frame"
+WHOLE_FRAME, SLOW_FRAME = "whole frame", "95th percentile"
 
-# A torch network as module:name, then its input's channels, rows and columns.
-NetworkSpec = tuple[str, int, int, int]
-REFERENCE_NETWORK: NetworkSpec = "torchvision.models:resnet18", 3, 224, 224
+
+class NetworkSpec(NamedTuple):
+    """A torch network that takes no arguments, and how it is run."""
+
+    name: str  # module:name
+    shape: tuple[int, ...]  # of its input: the channels, then the sides
+    runtime: Literal["eager torch", "ONNX Runtime"] = "eager torch"
+
+
+REFERENCE_NETWORK = NetworkSpec("torchvision.models:resnet18", (3, 224, 224))
 
 
 class Timing(NamedTuple):
     """Median times in seconds, and the number of threads that torch used."""
 
-    workloads: dict[str, dict[str, float]]  # by workload, then by stage or WHOLE_FRAME
-    networks: dict[NetworkSpec, float]  # an eager pass on the CPU
+    workloads: dict[str, dict[str, float]]  # by workload, then by stage, WHOLE_FRAME or SLOW_FRAME
+    networks: dict[NetworkSpec, float]  # one pass in float32 on the CPU
     threads: int
 
 
@@ -57,12 +66,14 @@ def time_pipeline(
 ) -> Timing:
     """Return the median times of the pipeline on each workload, and of the networks.
 
-    The networks are REFERENCE_NETWORK and the `peers`. Warm-up runs are not counted.
+    The networks are REFERENCE_NETWORK, and the `peers` in both runtimes. Warm-up runs are not
+    counted.
     """
     import torch
 
     if threads:
         limit_threads(threads)
+    peers = [each for peer in peers for each in (peer, peer._replace(runtime="ONNX Runtime"))]
     passes = {peer: _timed_pass(peer) for peer in (REFERENCE_NETWORK, *peers)}
     runs: dict[str, list[dict[str, float]]] = defaultdict(list)
     times: dict[NetworkSpec, list[float]] = defaultdict(list)
@@ -76,13 +87,16 @@ def time_pipeline(
             pipeline.detect_with_scene(frames[index % len(frames)], stopwatch)
             runs[name].append(stopwatch.seconds | {WHOLE_FRAME: sum(stopwatch.seconds.values())})
     return Timing(
-        {
-            name: {stage: median(run[stage] for run in each[WARM_UP_RUNS:]) for stage in each[0]}
-            for name, each in runs.items()
-        },
+        {name: _summary(each[WARM_UP_RUNS:]) for name, each in runs.items()},
         {peer: median(times[peer][WARM_UP_RUNS:]) for peer in passes},
         torch.get_num_threads(),
     )
+
+
+def _summary(runs: Sequence[dict[str, float]]) -> dict[str, float]:
+    """Return each stage's median time, and the 95th percentile of the whole frame's."""
+    slow = float(np.quantile([run[WHOLE_FRAME] for run in runs], 0.95))
+    return {stage: median(run[stage] for run in runs) for stage in runs[0]} | {SLOW_FRAME: slow}
 
 
 def _timed_pass(peer: NetworkSpec) -> Callable[[], float]:
@@ -90,18 +104,25 @@ def _timed_pass(peer: NetworkSpec) -> Callable[[], float]:
     import torch
 
     try:
-        network, image = pkgutil.resolve_name(peer[0])().eval(), torch.randn(1, *peer[1:])
-        network(image)
+        network, image = pkgutil.resolve_name(peer.name)().eval(), torch.randn(1, *peer.shape)
+        run: Callable[[], object] = partial(network, image)
+        run()
+        if peer.runtime == "ONNX Runtime":
+            from ..training.detector.export import to_onnx
+
+            model = to_onnx(network, image, {}).SerializeToString()
+            run = partial(OnnxRunner(model, torch.get_num_threads()), image.numpy())
     except Exception as error:  # it is anyone's code
         raise GraspError(
-            f"cannot run {peer[0]} on an image of {peer[1:]}: {error}. Give a torch network on "
-            "PYTHONPATH that takes no arguments, as module:name, then channels, rows and columns."
+            f"cannot run {peer.name} in {peer.runtime} on an input of {peer.shape}: {error}. Give "
+            "a torch network on PYTHONPATH that takes no arguments, as module:name, then the "
+            "channels and the sides of its input."
         ) from error
 
     @torch.inference_mode()
     def timed() -> float:
         start = time.perf_counter()
-        network(image)
+        run()
         return time.perf_counter() - start
 
     return timed

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from .poses import NO_POSES, Poses
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object
 from .sampling import sample_poses
-from .search import MAX_NEW_FRACTION, SEEDS, Candidates, Prior, search
+from .search import MAX_NEW_FRACTION, MAX_SLIDE_M, SEEDS, Candidates, Prior, search
 from .selection import find_duplicates, share_out
 
 # Risks of touching something. More than a low one is taken only if nothing is safer.
@@ -32,20 +33,21 @@ MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
 FOLLOW_EFFORT, SEEDING_PERIOD = 0.3, 3  # where a frame goes on with the last frame's search
 FOLLOWED_BONUS, LOW_FOLLOWED_RISK = 0.05, 0.04  # see `_ranked`
-MIN_GRIP = 0.58  # below this and the risk together, a pose is no grasp at all
+MIN_GRIP = 0.6  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
 
 
 class Pass(NamedTuple):
-    """One search of a frame. The next pass goes on from it, unless it found a good enough grasp."""
+    """One search of a frame. The next pass adds to it, unless it found a good enough grasp."""
 
     seed_effort: float  # both efforts are multiples of the user's
     effort: float
-    enough_score: float = 0
+    enough: float = 0  # of the chance that the hand is free and grips, which no calibration changes
+    restart: bool = False  # improving the same poses for too long only finds the model's errors
 
 
-PASSES = Pass(1, 1, MIN_GOOD_SCORE), Pass(1.25, 1.25), Pass(2.5, 2.5)
+PASSES = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ class GraspPlanner:
 
         assert scene.instances
         tried, followed = None, prior.poses if prior else NO_POSES
-        for seed_effort, effort, enough in _passes(prior):
+        for seed_effort, effort, enough, restart in _passes(prior):
             count, rejections = round(seed_effort * self.settings.effort * SEEDS), Rejections()
             seeds, first = NO_POSES, NO_POSES if tried else followed
             if count:
@@ -100,12 +102,12 @@ class GraspPlanner:
                     scene, proposals, self.gripper, constraints, count, random, rejections
                 )
             seeds, effort = Poses.concatenate([first, seeds]), effort * self.settings.effort
-            tried = search(
-                seeds, scorer, self.gripper, constraints, random, effort, tried, first.size
-            )
+            run = partial(search, seeds, scorer, self.gripper, constraints, random, effort)
+            tried = tried.followed_by(run()) if tried and restart else run(first.size, tried)
             found = tried._replace(quality=self._scores(tried, constraints, proposals, calibration))
             found = self._check(_ranked(found, followed.size), constraints, rejections)
-            if (found.quality >= enough).any() or not constraints.reported(scene.instances).any():
+            chances = (1 - found.risk) * found.grip
+            if (chances >= enough).any() or not constraints.reported(scene.instances).any():
                 break
         return self._report(found, constraints, rejections)
 
@@ -152,7 +154,9 @@ class GraspPlanner:
         )
         found, groups = found.take(distinct), groups[distinct]
         enough = max(2 * self.settings.max_grasps, 2 * len(set(groups.tolist())))
-        found = found.take(rejections.record(found.poses, {"surplus": ~share_out(groups, enough)}))
+        far_out = (np.abs(found.corrections[:, 0]) >= MAX_SLIDE_M) & (group_ranks(groups) >= 3)
+        surplus = far_out | ~share_out(groups, enough)  # an object's very end is a last resort
+        found = found.take(rejections.record(found.poses, {"surplus": surplus}))
         hits = hits_points(
             found.poses, found.widths, self.gripper, occupied_points(scene), self.model.backend
         )

@@ -75,10 +75,10 @@ def search(
     constraints: Constraints,
     random: Generator,
     effort: float = 1,
-    earlier: Candidates | None = None,
     followed: int = 0,
+    earlier: Candidates | None = None,
 ) -> Candidates:
-    """Return every pose that was scored, after those of an `earlier` search, which it goes on from.
+    """Return every pose that was scored, after the `earlier` ones, which are improved too.
 
     `effort` scales the rounds. The first `followed` seeds are grasps of the last frame.
     """

@@ -141,7 +141,7 @@ class CameraInputs:
         self._node, self._mask, self._silence_timeout = node, mask, startup.silence_timeout
         self._changed = threading.Condition()
         self._newest: _StampedPair | None = None
-        self._fresh = self._closed = False
+        self._fresh = self._closed = self._late = False
         self._info_per_image = True  # whether this camera sends a CameraInfo with each image
         self._lags: deque[float] = deque(maxlen=30)
         self._frame_period = FramePeriodEstimator()
@@ -182,7 +182,9 @@ class CameraInputs:
         with self._changed:
             self._changed.wait_for(lambda: self._closed or ready())
             stale, wait_s = self._newest, self._frame_period.time_to_wait(time.monotonic())
-            self._changed.wait_for(lambda: self._newest is not stale, wait_s)
+            # After one slow frame the node may catch up, so only a second late start waits.
+            self._changed.wait_for(lambda: self._newest is not stale, wait_s * self._late)
+            self._late = wait_s > 0 and not self._late
             if self._closed:
                 return None
             self._info_per_image = self._changed.wait_for(

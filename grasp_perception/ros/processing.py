@@ -32,7 +32,7 @@ from .views import OtherViews
 from .world import WorldLocator
 
 MAX_FRAME_GAP_S = 0.5  # a frame that comes later than this after the last is detected afresh
-MAX_ANSWER_AGE_S = 2.0  # so that a change which is too small to notice does not stay unseen
+MAX_ANSWER_AGE_S = 1.0  # so that a change which is too small to notice does not stay unseen
 SETTLING_TIME_S = 0.25  # after this time at rest, a whole search replaces a short one
 
 
@@ -126,7 +126,7 @@ class FrameProcessor:
             and snapshot.is_unchanged(last.snapshot)
         )
         if not (last and still and received.arrival < last.expiry):
-            if fresh := still or not warm:
+            if still or not warm:
                 self._warm_starts = WarmStart(), WarmStart()
             detect = partial(self._detect, pipeline, others)
             scene, found = detect(frame, self._warm_starts[0])
@@ -139,7 +139,8 @@ class FrameProcessor:
             tracked = self._grasps.update(
                 seen, result.found or (), settings.max_grasps, hold, self._objects.shifts
             )
-            settled = fresh and (target is None or result.chosen is not None)
+            short = any(each.used for each in self._warm_starts)
+            settled = not short and (target is None or result.chosen is not None)
             expiry = received.arrival + (MAX_ANSWER_AGE_S if settled else SETTLING_TIME_S)
             last = self._answer = _Answer(result, tracked, snapshot, transforms, expiry)
         self._answered_under, self._last_arrival = under, received.arrival

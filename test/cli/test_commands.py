@@ -177,10 +177,11 @@ def test_benchmark_prints_stages_and_memory(run, folder):
 
 
 def test_benchmark_times_peers_and_heavier_frames_in_the_same_run(run, folder):
-    peers = "--peer torch.nn:ReLU 1 30 40 --peer torch.nn:Tanh 2 8 8"
+    peers = "--peer torch.nn:ReLU 1 30 40 --volume-peer torch.nn:Tanh 2 8"
     _, out, _ = run("benchmark", folder, "--repeats", 1, "--scaling", *peers.split())
-    assert re.search(r"a pile of ten, 640x480.*ten times the pixels, 2024x1518", out, re.S)
-    assert re.search(r"ReLU .* passes at 40x30, .*\nTanh .* at 8x8", out)
+    assert re.search(r"a pile of sixty, 640x480.*ten times the pixels, 2024x1518", out, re.S)
+    assert re.search(r"ReLU .* at 40x30 in eager torch.*\nReLU .* in ONNX Runtime", out)
+    assert re.search(r"95th percentile .*Tanh .* at 8x8x8 in ONNX Runtime", out, re.S)
 
 
 def test_benchmark_compares_the_sparse_search_with_the_exhaustive_one(run, folder, quick_sparse):

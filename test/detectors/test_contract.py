@@ -103,8 +103,8 @@ def test_the_shipped_file_has_its_recipe_and_detects_the_same_when_rewritten(
 ):
     weights = read_weights(SHIPPED_WEIGHTS_DIR / f"{detector}.safetensors")
     # The model card gives this one departure: nothing was held out.
-    recipe = read_recipe(detector).model_dump(mode="json", exclude={"validation_share"})
-    assert weights.training["recipe"] == recipe
+    recipe = read_recipe(detector, validation_share=0 if detector == "resnet" else None)
+    assert weights.training["recipe"] == recipe.model_dump(mode="json")
     write_weights(tmp_path / "copy", weights)
     paths = tmp_path / "copy", SHIPPED_WEIGHTS_DIR / f"{detector}.safetensors"
     copy, original = (GraspPipeline(weights=path, device="cpu") for path in paths)

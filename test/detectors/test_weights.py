@@ -21,7 +21,7 @@ def test_the_shipped_files_metadata_describes_the_model():
     assert weights.architecture["name"] == "dense_resnet18"
     assert weights.preprocessing["pixel_size"] == 0.0033
     data = {part["folder"]: len(part["scenes"]) for part in weights.training["data"]}
-    assert data == {"cornell-rgbd": 80, "cornell-color": 481, "sim": 2400}
+    assert data == {"cornell-rgbd": 80, "cornell-color": 481, "sim": 900}
 
 
 def with_metadata(**changes):

@@ -40,4 +40,4 @@ class OnnxRunner:
 
     def __call__(self, images: Array) -> Array:
         """Return the output maps for a float32 batch of images, in the network's own layout."""
-        return self._session.run([ONNX_OUTPUT_NAME], {ONNX_INPUT_NAME: images})[0]
+        return self._session.run(None, {ONNX_INPUT_NAME: images})[0]

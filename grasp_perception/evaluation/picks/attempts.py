@@ -17,6 +17,7 @@ class PickAttempt(NamedTuple):
     row: str  # of the report
     result: str  # the pick's status, or why there was no pick
     score: float | None
+    seconds: float | None = None  # of CPU time for the detection, if that was measured
 
 
 class SceneResult(NamedTuple):

@@ -1,4 +1,4 @@
-"""The benchmark's reliability plot and its animation."""
+"""The benchmark's plots and its animation."""
 
 from io import BytesIO
 from itertools import count
@@ -33,6 +33,27 @@ def plot_reliability(path: Path, curves: dict[str, dict[str, Any]]) -> None:
         label = f"{name}: {curve['picks']} picks, error {curve['error']:.3f}"
         axes.errorbar(score, rate, np.abs([rate - low, high - rate]), fmt="o-", label=label)
     axes.legend(loc="lower right")
+    _write_png(path, figure)
+
+
+def plot_efforts(path: Path, rows: list[dict[str, Any]]) -> None:
+    """Write a PNG of success rate against median time, from the rows of the suite `efforts`."""
+    figure = Figure((5.5, 3.6), layout="constrained")
+    axes = figure.add_subplot(
+        xlabel="Median CPU time of a frame, in ms", ylabel="% lifted, with 95% interval"
+    )
+    times = np.array([1000 * row["seconds"][0] for row in rows])
+    rate, low, high = 100 * np.array([(row["rate"], *row["interval"]) for row in rows]).T
+    axes.errorbar(times, rate, np.abs([rate - low, high - rate]), fmt="o-", elinewidth=0.7)
+    for row, time, top in zip(rows, times, high, strict=True):
+        label = row["name"].split()[-1]
+        axes.annotate(label, (time, top), (0, 3), textcoords="offset points", ha="center")
+    axes.margins(y=0.12)
+    axes.set(xlim=0, title="The setting effort")
+    _write_png(path, figure)
+
+
+def _write_png(path: Path, figure: Figure) -> None:
     figure.savefig(content := BytesIO(), format="png")
     write_atomically(path, content.getvalue())
 

@@ -21,6 +21,8 @@ def summarize_suite(suite: str, outcomes: Sequence[SceneResult]) -> list[dict[st
         results = Counter(attempt.result for attempt in attempts if attempt.row == name)
         total, successes = results.total(), sum(results.pop(each, 0) for each in SUCCESSES)
         rows.append(_rate(name, successes, total) | {"failures": dict(results.most_common())})
+        if times := [each.seconds for each in attempts if each.row == name and each.seconds]:
+            rows[-1]["seconds"] = np.quantile(times, [0.5, 0.95]).tolist()
     if objects := sum(outcome.objects for outcome in outcomes):
         fractions = np.array([_lifted(outcome.attempts) / outcome.objects for outcome in outcomes])
         # The objects of a scene fail together, so whole scenes are resampled.
@@ -78,8 +80,11 @@ def format_pick_table(rows: Sequence[dict[str, Any]]) -> str:
     lines = ["| | Success | 95% interval | Failures |", "| --- | --- | --- | --- |"]
     for row in rows:
         (low, high), causes = row["interval"], row["failures"].items()
+        name = row["name"]
+        if "seconds" in row:
+            name += ", {:.0f} ms, 95% within {:.0f} ms".format(*np.multiply(row["seconds"], 1000))
         lines.append(
-            f"| {row['name']} | {row['rate']:.1%} ({row['count']} of {row['of']}) "
+            f"| {name} | {row['rate']:.1%} ({row['count']} of {row['of']}) "
             f"| {low:.1%} to {high:.1%} | {', '.join(f'{n} {cause}' for cause, n in causes)} |"
         )
     return "\n".join(lines)

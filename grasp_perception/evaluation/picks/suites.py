@@ -1,5 +1,6 @@
 """The suites of the pick benchmark: their scenes and cameras, and the picks made in them."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
@@ -42,6 +43,7 @@ OBJECT_COUNTS: dict[Layout, Sequence[int]] = {
     "packed": [4, 5, 6],
     "shelf": [1, 2, 3, 4],
 }
+EFFORTS = 0.25, 0.5, 1, 2, 4
 MAX_FAILURES_IN_A_ROW = 3  # after which a scene is given up
 MIN_OBJECT_WIDTH_PX, MIN_OBJECT_PIXELS = 8, 150
 DEFAULT_CAMERA_SETUP = CameraSetup(
@@ -140,6 +142,24 @@ class PickBenchmark:
         setup = random_quality_camera_setup(random, world.layout)
         setup = replace(setup, sensor=random_sensor(random), faults=True)
         return self._pick_any_rank("faults", world, setup, random)
+
+    def efforts(self, seed: int) -> SceneResult:
+        """Pick from one frame with each of `EFFORTS`: from any camera, in each layout in turn."""
+        world, random = self._usual_scene(list(OBJECT_COUNTS)[seed % len(OBJECT_COUNTS)], seed)
+        with Renderer(world) as renderer:
+            setup = random_quality_camera_setup(random, world.layout)
+            view = renderer.render(replace(setup, faults=False), random)
+        if _widest_object(view) < MIN_OBJECT_WIDTH_PX:
+            return SceneResult([])
+        attempts = []
+        for effort in EFFORTS:
+            settings = self.settings.model_copy(update={"effort": effort})
+            pipeline, start = _pipeline(self.settings).with_settings(settings), time.process_time()
+            grasps, seconds = pipeline.detect(view.frame), time.process_time() - start
+            with world.restoring_state():
+                attempt = try_best(f"effort {effort:g}", grasps, world, view)
+            attempts.append(attempt._replace(seconds=seconds))
+        return SceneResult(attempts)
 
     def chosen(self, seed: int) -> SceneResult:
         """Ask for one object of a pile or a packed scene, by its true mask and by one pixel.

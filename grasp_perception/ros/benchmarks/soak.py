@@ -20,7 +20,7 @@ from .fake_camera import (
 )
 
 MAX_MEMORY_GROWTH = 0.05  # as a fraction of the memory after warming up
-VIEW_SHIFT_PX = 24  # the view moves, so that grasps are both held and planned anew
+VIEW_SHIFT_PX = 24  # the view moves, so that grasps are held, followed and planned anew
 FAULTS: list[tuple[str, dict[str, object]]] = [
     ("color", {"encoding": "cmyk"}),
     ("depth", {"data": b"cut short"}),
@@ -31,10 +31,10 @@ FAULTS: list[tuple[str, dict[str, object]]] = [
 ]
 
 
-def _shifted_crops(width: int) -> list[Frame]:
-    """Return crops of the rendered scene that are `width` pixels wide, at three offsets.
+def _shifted_views(width: int) -> list[Frame]:
+    """Return views of the rendered scene that are `width` pixels wide, at three offsets.
 
-    The scene is scaled to 320x240, or to 640x480 for wider crops.
+    The scene is scaled to 320x240, or to 640x480 for wider views.
     """
     whole = demo_frame()
     assert whole.depth is not None and whole.camera
@@ -42,13 +42,10 @@ def _shifted_crops(width: int) -> list[Frame]:
     color = cv2.resize(whole.color, size, interpolation=cv2.INTER_AREA)
     small, height = Frame(color, whole.depth, whole.camera), width * 3 // 4
     assert small.depth is not None and small.camera
-    intrinsics, views = small.camera, []
+    lens, left, top = small.camera, (size[0] - width) // 2, (size[1] - height) // 2
+    camera, views = Camera(width, height, lens.fx, lens.fy, lens.cx - left, lens.cy - top), []
     for shift in (0, VIEW_SHIFT_PX // 2, VIEW_SHIFT_PX):
-        left, top = min((size[0] - width) // 2 + shift, size[0] - width), (size[1] - height) // 2
-        window = np.s_[top : top + height, left : left + width]
-        camera = Camera(
-            width, height, intrinsics.fx, intrinsics.fy, intrinsics.cx - left, intrinsics.cy - top
-        )
+        window = np.s_[top : top + height, (np.arange(width) + left + shift).clip(max=size[0] - 1)]
         views += [Frame(color[window], small.depth[window], camera)] * 4
     return views
 
@@ -61,14 +58,14 @@ def _corrupt_messages(frame: Frame, part: str, fields: dict[str, object]) -> Fra
     return messages
 
 
-def main(frames: int = 10_000, width: int = 160) -> int:
+def main(frames: int = 10_000, width: int = 640) -> int:
     """Send frames one at a time, every tenth broken. The status is 1 if the detector fails.
 
     Args:
         frames: How many to send.
-        width: Their width in pixels, from 96 to 640.
+        width: Their width in pixels, from 96 to 640. The default is a whole frame.
     """
-    views, faults = cycle(_shifted_crops(min(max(width, 96), 640))), cycle(FAULTS)
+    views, faults = cycle(_shifted_views(min(max(width, 96), 640))), cycle(FAULTS)
     good = answered = 0
     memory = []
     with detector_process() as detector:

@@ -151,7 +151,7 @@ def make_optimizers(network: nn.Module, recipe: NetworkRecipe) -> list[Optimizer
 
     Kernels and PELU parameters decay, but biases and norms do not.
     """
-    kernels, decaying, others = [], [], []
+    kernels, decaying, others = (list[nn.Parameter]() for _ in range(3))
     for name, parameter in network.named_parameters():
         if recipe.optimizer == "muon" and parameter.ndim > 1 and "head" not in name:
             kernels.append(parameter)

@@ -9,10 +9,16 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.data.dataset import read_dataset
-from grasp_perception.detectors.weights import CHECKPOINT_FORMAT, read_weights, write_weights
+from grasp_perception.detectors.weights import (
+    CHECKPOINT_FORMAT,
+    Weights,
+    read_weights,
+    write_weights,
+)
 from grasp_perception.evaluation.cross_validation import cross_validate
 from grasp_perception.training import run
 from grasp_perception.training.detector import loop
+from grasp_perception.training.detector.checkpoint import migrate_recipe
 from grasp_perception.training.recipe import read_recipe
 
 
@@ -111,6 +117,16 @@ def test_a_checkpoint_with_no_validation_keys_resumes(train, interrupted, tmp_pa
     )
     write_weights(path, saved, CHECKPOINT_FORMAT)
     assert same(train("resumed", validation_share=0.5), train("unbroken", validation_share=0))
+
+
+def test_a_checkpoint_from_before_muon_resumes_with_the_defaults_of_its_time():
+    old = {"epochs": 30, "batch_size": 16, "learning_rate": 0.001, "crop_sizes": [96, 96, 128]}
+    stored = read_recipe("resnet", **old).model_dump(mode="json", exclude={"optimizer"})
+    saved = Weights("resnet", {}, {}, {"recipe": stored}, {})
+    assert migrate_recipe(read_recipe("resnet"), saved) == read_recipe(
+        "resnet", optimizer="adamw", **old
+    )
+    assert migrate_recipe(read_recipe("resnet", epochs=7), saved).epochs == 7  # and is refused
 
 
 def test_the_best_epoch_is_kept_and_logged(train, tmp_path):
