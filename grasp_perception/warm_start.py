@@ -1,5 +1,6 @@
 """What one frame of a stream hands to the next: its support, its grasps and its rectangles."""
 
+import cv2
 import numpy as np
 
 from .frame import Frame
@@ -11,7 +12,7 @@ from .grasping.search import MAX_NEW_FRACTION, Prior
 from .scene.instances import Instances
 from .scene.scene import OrganizedCloud, Scene
 from .scene.transforms import quaternion_to_matrix
-from .utils.arrays import Array
+from .utils.arrays import Array, cross
 
 # Once in so many frames the support is found anew, and in another one the detector runs.
 REFRESH_FRAMES = 30
@@ -58,7 +59,8 @@ class WarmStart:
         positions = np.reshape([grasp.position for grasp, _ in held], (-1, 3))
         positions = positions + shift_at(np.reshape([center for _, center in held], (-1, 3)))
         rotations = [quaternion_to_matrix(g.orientation) for g, _ in held if g.orientation]
-        poses = Poses(positions, np.reshape(rotations, (-1, 3, 3)))
+        tilt = cv2.Rodrigues(cross(last.up, scene.up))[0]  # if the camera has turned
+        poses = Poses(positions, tilt @ np.reshape(rotations, (-1, 3, 3)))
         if new_fraction > MAX_NEW_FRACTION or self._frames % REFRESH_FRAMES == REFRESH_FRAMES // 2:
             proposals = None
         if proposals:
@@ -68,7 +70,8 @@ class WarmStart:
         if new_fraction > MAX_NEW_FRACTION and not poses.size:
             return None
         self.used = new_fraction <= MAX_NEW_FRACTION
-        return Prior(poses, proposals, new_fraction, self._frames)
+        best_score = grasps[0].score if grasps else 0
+        return Prior(poses, proposals, new_fraction, best_score, self._frames)
 
 
 def _continues(frame: Frame, last: Frame) -> bool:

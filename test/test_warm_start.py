@@ -47,6 +47,14 @@ def test_the_last_grasps_give_way_to_a_new_obstacle(after_box):
         assert_clear(RAYCASTER, boxes, grasp)
 
 
+@pytest.mark.parametrize(("tilt", "yaw"), [(25, 0.9), (25, 1.6), (40, 0), (10, 0.2)])
+def test_a_box_or_a_camera_that_turns_at_once_is_grasped_squarely(after_box, tilt, yaw):
+    raycaster, box = replace(RAYCASTER, tilt=tilt), replace(BOX, yaw=yaw)
+    best = after_box(raycaster.frame(box))[2][0]
+    place, closing, approach = raycaster.errors(box, best.position, best.orientation)
+    assert abs(place[1]) < 0.008 and closing < 12 and approach < 5
+
+
 def test_no_grasp_outlives_its_object(after_box):
     assert not after_box(RAYCASTER.frame())[2]
 

@@ -24,7 +24,7 @@ from .poses import NO_POSES, Poses
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object
 from .sampling import sample_poses
-from .search import MAX_NEW_FRACTION, MAX_SLIDE_M, SEEDS, Candidates, Prior, search
+from .search import MAX_NEW_FRACTION, MAX_SLIDE_M, SEEDS, Candidates, Prior, score_poses, search
 from .selection import find_duplicates, share_out
 
 # Risks of touching something. More than a low one is taken only if nothing is safer.
@@ -32,6 +32,7 @@ LOW_RISK, HIGH_RISK, MAX_RISK = 0.025, 0.08, 0.3
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
 FOLLOW_EFFORT, SEEDING_PERIOD = 0.3, 3  # where a frame goes on with the last frame's search
+MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
 FOLLOWED_BONUS, LOW_FOLLOWED_RISK = 0.05, 0.04  # see `_ranked`
 MIN_GRIP = 0.6  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
@@ -47,7 +48,7 @@ class Pass(NamedTuple):
     restart: bool = False  # improving the same poses for too long only finds the model's errors
 
 
-PASSES = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
+PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,19 +94,24 @@ class GraspPlanner:
             )
 
         assert scene.instances
-        tried, followed = None, prior.poses if prior else NO_POSES
-        for seed_effort, effort, enough, restart in _passes(prior):
+
+        def calibrated(found: Candidates) -> Candidates:
+            return found._replace(quality=self._scores(found, constraints, proposals, calibration))
+
+        followed, passes = prior.poses if prior else NO_POSES, PASSES
+        tried = score_poses(followed, scorer, self.gripper, constraints, steady=True)
+        if prior and prior.new_fraction <= MAX_NEW_FRACTION:
+            passes = _stream_passes(prior, calibrated(tried).quality.max(initial=0))
+        for seed_effort, effort, enough, restart in passes:
             count, rejections = round(seed_effort * self.settings.effort * SEEDS), Rejections()
-            seeds, first = NO_POSES, NO_POSES if tried else followed
+            seeds, effort = NO_POSES, effort * self.settings.effort
             if count:
                 seeds = sample_poses(
                     scene, proposals, self.gripper, constraints, count, random, rejections
                 )
-            seeds, effort = Poses.concatenate([first, seeds]), effort * self.settings.effort
             run = partial(search, seeds, scorer, self.gripper, constraints, random, effort)
-            tried = tried.followed_by(run()) if tried and restart else run(first.size, tried)
-            found = tried._replace(quality=self._scores(tried, constraints, proposals, calibration))
-            found = self._check(_ranked(found, followed.size), constraints, rejections)
+            tried = tried.followed_by(run()) if restart else run(tried)
+            found = self._check(_ranked(calibrated(tried), followed.size), constraints, rejections)
             chances = (1 - found.risk) * found.grip
             if (chances >= enough).any() or not constraints.reported(scene.instances).any():
                 break
@@ -210,10 +216,10 @@ class GraspPlanner:
         return Grasps(tuple(compress(grasps, listed)), counts, reason, tuple(objects), rejections)
 
 
-def _passes(prior: Prior | None) -> Sequence[Pass]:
-    """Return a frame's passes. In a stream they are short, since the next frame goes on."""
-    if prior is None or prior.new_fraction > MAX_NEW_FRACTION:
-        return PASSES
+def _stream_passes(prior: Prior, best_score: float) -> Sequence[Pass]:
+    """Return short passes, for a frame in which the last one's grasps now reach `best_score`."""
+    if best_score < MIN_KEPT_SCORE * prior.best_score:  # as when their object has turned
+        return [Pass(1, 1)]
     seed_effort = max(FOLLOW_EFFORT, prior.new_fraction)
     if not prior.poses.size:
         return [Pass(seed_effort, FOLLOW_EFFORT)]

@@ -22,7 +22,7 @@ from .poses import Poses, unit
 from .reasons import Rejections
 
 MAX_PROPOSALS = 48
-DRAWS_PER_POSE = 4  # most surface points are on something too wide, which is cheap to tell
+DRAWS_PER_POSE = 3  # most surface points are on something too wide, which is cheap to tell
 MIN_SLOPE = 0.25  # the sine of a surface's angle from level; a sensor's noise tilts a table less
 HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model knows its doubt
 ASSUMED_THICKNESS_M = 0.04  # of an object behind its visible surface, for centring the hand

@@ -19,7 +19,7 @@ from .sampling import MIN_TIP_HEIGHT_M, above_support, spread_out, support_overl
 
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
-SEEDS = 128
+SEEDS = 144
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2)), 2
 MAX_NEW_FRACTION = 0.5  # of a `Prior`; with more, the frame shows another scene
 MAX_SLIDE_M = 0.03  # in one correction
@@ -36,6 +36,7 @@ class Prior(NamedTuple):
     poses: Poses
     proposals: Proposals | None  # None if the detector should run again
     new_fraction: float  # of the objects' area, which no object of the last frame accounts for
+    best_score: float  # of the last frame
     frame_number: int
 
 
@@ -75,17 +76,16 @@ def search(
     constraints: Constraints,
     random: Generator,
     effort: float = 1,
-    followed: int = 0,
     earlier: Candidates | None = None,
 ) -> Candidates:
     """Return every pose that was scored, after the `earlier` ones, which are improved too.
 
-    `effort` scales the rounds. The first `followed` seeds are grasps of the last frame.
+    `effort` scales the rounds.
     """
     scene = constraints.scene
     assert scene.instances
     straight = scene.shelf_opening[0] if scene.shelf_opening else constraints.axis
-    found = _score(seeds, scorer, gripper, constraints, followed)
+    found = score_poses(seeds, scorer, gripper, constraints)
     found = earlier.followed_by(found) if earlier else found
     priority = found.quality * found.allowed
     for parents, successors in ROUNDS[: math.ceil(effort * ROUNDS_PER_EFFORT)]:
@@ -99,16 +99,16 @@ def search(
         ]
         priority[chosen] *= 0.7  # or the same few would be improved in every round
         poses = _successors(found.take(chosen), successors, straight, random)
-        new = _score(above_support(poses, scene, gripper), scorer, gripper, constraints)
+        new = score_poses(above_support(poses, scene, gripper), scorer, gripper, constraints)
         found = found.followed_by(new)
         priority = np.concatenate([priority, new.quality * new.allowed])
     return found
 
 
-def _score(
-    poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constraints, followed: int = 0
+def score_poses(
+    poses: Poses, scorer: Scorer, gripper: Gripper, constraints: Constraints, steady: bool = False
 ) -> Candidates:
-    """Return each pose as its best variant. The first `followed` move only for a clear gain."""
+    """Return each pose as its best variant. If `steady`, a pose moves only for a clear gain."""
     if not poses.size:
         numbers, flags = np.zeros((5, 0)), np.zeros((2, 0), bool)
         return Candidates._make([*poses, *numbers, *flags, np.zeros(0, int), np.zeros((0, 4))])
@@ -119,8 +119,7 @@ def _score(
     overlaps += np.outer(poses.closing @ -scene.up, VARIANTS[:, 1])
     overlaps += support_overlap(poses, scene, gripper, 0)[:, None]
     quality = prediction.quality * np.where(overlaps < 0, 1, 0.01)
-    best = np.arange(poses.size), quality.argmax(axis=1)
-    best[1][:followed] = (quality[:followed] * STEADINESS).argmax(axis=1)
+    best = np.arange(poses.size), (quality * STEADINESS if steady else quality).argmax(axis=1)
     depth, shift, opening = VARIANTS[best[1]].T
     # The best depth lies between the variants', so it is their mean, weighted toward the best.
     by_depth = quality.reshape(poses.size, len(DEPTHS_M), -1).max(axis=2).astype(float)
