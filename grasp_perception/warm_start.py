@@ -7,8 +7,8 @@ from .frame import Frame
 from .grasp import Grasps
 from .grasping.features import Proposals
 from .grasping.objects import centroid
+from .grasping.passes import MAX_NEW_FRACTION, Prior
 from .grasping.poses import Poses
-from .grasping.search import MAX_NEW_FRACTION, Prior
 from .scene.instances import Instances
 from .scene.scene import OrganizedCloud, Scene
 from .scene.transforms import quaternion_to_matrix

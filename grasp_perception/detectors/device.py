@@ -1,4 +1,4 @@
-"""Chooses the CPU or a GPU for a detector.
+"""Chooses the CPU or a GPU for the detector and the search.
 
 torch is imported only where it is needed, since that takes seconds and the minimal install
 does not have it.

@@ -1,10 +1,8 @@
 """From a scene to a hand's grasps and the objects that they hold: sample, check, score, select."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,35 +18,22 @@ from .collision import hits_points, occupied_points
 from .constraints import Constraints
 from .features import Proposals, detector_scores, grasp_features
 from .objects import SceneObject, crosses_mask
+from .passes import PASSES, Prior
 from .poses import NO_POSES, Poses
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object
 from .sampling import sample_poses
-from .search import MAX_NEW_FRACTION, MAX_SLIDE_M, SEEDS, Candidates, Prior, score_poses, search
+from .search import MAX_SLIDE_M, SEEDS, Candidates, score_poses, search
 from .selection import find_duplicates, share_out
 
 # Risks of touching something. More than a low one is taken only if nothing is safer.
 LOW_RISK, HIGH_RISK, MAX_RISK = 0.025, 0.08, 0.3
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
-FOLLOW_EFFORT, SEEDING_PERIOD = 0.3, 3  # where a frame goes on with the last frame's search
-MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
-FOLLOWED_BONUS, LOW_FOLLOWED_RISK = 0.05, 0.04  # see `_ranked`
+FOLLOWED_BONUS, LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.05, 0.04, 0.1  # see `_ranked`
 MIN_GRIP = 0.6  # below this and the risk together, a pose is no grasp at all
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
-
-
-class Pass(NamedTuple):
-    """One search of a frame. The next pass adds to it, unless it found a good enough grasp."""
-
-    seed_effort: float  # both efforts are multiples of the user's
-    effort: float
-    enough: float = 0  # of the chance that the hand is free and grips, which no calibration changes
-    restart: bool = False  # improving the same poses for too long only finds the model's errors
-
-
-PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +78,13 @@ class GraspPlanner:
                 loose=prediction.loose.clip(MIN_LOOSE_IN_MASK),
             )
 
-        assert scene.instances
-
         def calibrated(found: Candidates) -> Candidates:
             return found._replace(quality=self._scores(found, constraints, proposals, calibration))
 
-        followed, passes = prior.poses if prior else NO_POSES, PASSES
+        assert scene.instances
+        followed = prior.poses if prior else NO_POSES
         tried = score_poses(followed, scorer, self.gripper, constraints, steady=True)
-        if prior and prior.new_fraction <= MAX_NEW_FRACTION:
-            passes = _stream_passes(prior, calibrated(tried).quality.max(initial=0))
+        passes = prior.passes(calibrated(tried).quality.max(initial=0)) if prior else PASSES
         for seed_effort, effort, enough, restart in passes:
             count, rejections = round(seed_effort * self.settings.effort * SEEDS), Rejections()
             seeds, effort = NO_POSES, effort * self.settings.effort
@@ -216,18 +199,6 @@ class GraspPlanner:
         return Grasps(tuple(compress(grasps, listed)), counts, reason, tuple(objects), rejections)
 
 
-def _stream_passes(prior: Prior, best_score: float) -> Sequence[Pass]:
-    """Return short passes, for a frame in which the last one's grasps now reach `best_score`."""
-    if best_score < MIN_KEPT_SCORE * prior.best_score:  # as when their object has turned
-        return [Pass(1, 1)]
-    seed_effort = max(FOLLOW_EFFORT, prior.new_fraction)
-    if not prior.poses.size:
-        return [Pass(seed_effort, FOLLOW_EFFORT)]
-    # First poses are costly, so only some frames try new ones.
-    seed_effort *= prior.frame_number % SEEDING_PERIOD == 0 or seed_effort > FOLLOW_EFFORT
-    return Pass(seed_effort, FOLLOW_EFFORT), Pass(0.5, 0.5)
-
-
 def _ranked(found: Candidates, followed: int) -> Candidates:
     """Return the candidates with the best first, and with hysteresis for the first `followed`.
 
@@ -237,7 +208,9 @@ def _ranked(found: Candidates, followed: int) -> Candidates:
     if followed:
         own = risk[:followed]
         own[(own > LOW_RISK) & (own < LOW_FOLLOWED_RISK)] = LOW_RISK
-        ranks[:followed] += FOLLOWED_BONUS * (own <= max(LOW_RISK, risk[ranks.argmax()]))
+        safe = own <= max(LOW_RISK, risk[ranks.argmax()])
+        square = np.abs(found.corrections[:followed, 3]) < MAX_FOLLOWED_YAW_RAD
+        ranks[:followed] += FOLLOWED_BONUS * (safe & square)
     return found._replace(risk=risk).take(np.argsort(-ranks, kind="stable"))
 
 

@@ -11,7 +11,7 @@ from ..gripper import Gripper
 from ..utils.arrays import Array
 from .collision import hits_boxes, leaves_view_in_shelf
 from .constraints import CONE_RAD, Constraints
-from .features import Proposals, facing_camera
+from .features import facing_camera
 from .objects import held_pixels
 from .poses import DEPTHS_M, VARIANTS, Poses
 from .quality import Prediction
@@ -21,23 +21,12 @@ from .sampling import MIN_TIP_HEIGHT_M, above_support, spread_out, support_overl
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
 SEEDS = 144
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2)), 2
-MAX_NEW_FRACTION = 0.5  # of a `Prior`; with more, the frame shows another scene
 MAX_SLIDE_M = 0.03  # in one correction
 RANDOM_MOVE = 0.015, 0.002, 0.004, 0.25  # deviations: metres along X, Y and Z, radians about Z
 RANDOM_TILT_RAD = 0.22
 STEADINESS = np.exp(-20 * np.abs(VARIANTS[:, :2]).sum(axis=1))  # a move of 5 mm must gain a tenth
 
 Scorer = Callable[[Poses], Prediction]
-
-
-class Prior(NamedTuple):
-    """The last frame's results, each moved as far as its object has moved."""
-
-    poses: Poses
-    proposals: Proposals | None  # None if the detector should run again
-    new_fraction: float  # of the objects' area, which no object of the last frame accounts for
-    best_score: float  # of the last frame
-    frame_number: int
 
 
 class Candidates(NamedTuple):

@@ -29,7 +29,7 @@ from .markers import object_of_hand_at
 from .settings import NodeSettings
 from .tf import TfClient, TransformUnavailableError
 from .views import OtherViews
-from .world import WorldLocator
+from .world import World, WorldLocator
 
 MAX_FRAME_GAP_S = 0.5  # a frame that comes later than this after the last is detected afresh
 MAX_ANSWER_AGE_S = 1.0  # so that a change which is too small to notice does not stay unseen
@@ -56,14 +56,36 @@ class Processed(NamedTuple):
     details: dict[str, str]  # values for /diagnostics
 
 
-class _Answer(NamedTuple):
-    """A frame's tracked result, and all that it depends on besides the configuration."""
+class _Placed(NamedTuple):
+    """A decoded frame with all that TF and the other cameras say about it."""
 
+    frame: Frame
+    header: Header  # of the outputs
+    camera_to: Callable[[str | None], Array]  # the transform to a TF frame, or to the outputs'
+    from_camera: Array  # to the outputs' frame
+    to_workspace: Array | None
+    world: World | None
+    others: list[Frame]
+    snapshot: SceneSnapshot
+    warning: str | None
+
+    def is_unchanged(self, earlier: "_Placed") -> bool:
+        """Return whether detection would see the same as in `earlier`, but for noise."""
+        pairs = (self.to_workspace, earlier.to_workspace), (self.frame.pose, earlier.frame.pose)
+        return (
+            not (self.others or earlier.others)  # which may have seen a change
+            and all(_same_transform(*pair) for pair in pairs)
+            and self.snapshot.is_unchanged(earlier.snapshot)
+        )
+
+
+class _Answer(NamedTuple):
+    """A frame's result, which may be repeated until `expiry` on the monotonic clock."""
+
+    placed: _Placed
     result: FrameResult
     tracked: dict[int, Grasp]  # by id, in the optical frame
-    snapshot: SceneSnapshot
-    transforms: Array  # (2, 4, 4): from the optical frame to the workspace's and to the world
-    expiry: float  # on the monotonic clock
+    expiry: float
 
 
 class FrameProcessor:
@@ -90,7 +112,49 @@ class FrameProcessor:
 
         With `afresh`, as for a service call, no earlier frame shortens the work.
         """
-        settings, pipeline, gripper = configuration
+        settings, target, last = configuration.settings, self._choices.target, self._answer
+        placed = self._place(received, settings)
+        pipeline = configuration.pipeline
+        if placed.to_workspace is not None:
+            pipeline = pipeline.with_workspace_pose(placed.to_workspace)
+        detect = partial(self._detect, pipeline, placed.others)
+
+        same_task = self._answered_under == (configuration, target)
+        recent = received.arrival - self._last_arrival < MAX_FRAME_GAP_S
+        warm = settings.warm_start and same_task and recent and not afresh
+        still = warm and settings.hold_grasps and last and placed.is_unchanged(last.placed)
+        if not (last and still and received.arrival < last.expiry):
+            if still or not warm:
+                self._warm_starts = WarmStart(), WarmStart()
+            result = self._find(placed, detect, target, configuration.gripper)
+            tracked = self._track(placed, result, settings, hold=same_task)
+            unsettled = any(each.used for each in self._warm_starts) or target and not result.chosen
+            lifetime = SETTLING_TIME_S if unsettled else MAX_ANSWER_AGE_S
+            last = self._answer = _Answer(placed, result, tracked, received.arrival + lifetime)
+        self._answered_under, self._last_arrival = (configuration, target), received.arrival
+
+        scene, objects, world = last.result.scene, last.result.objects, placed.world
+        if world:
+            self._views.remember(scene.frame, received.arrival, world, settings.recent_views)
+        assert scene.frame.camera
+        names = self._names.update(self._choices.boxes, objects, scene.frame.camera)
+        now = replace(
+            last.result, header=placed.header, from_camera=placed.from_camera, names=names
+        )
+
+        def detect_on(ids: Sequence[int]) -> FrameResult:
+            found = detect(frame_for_choice(scene, objects, ids))[1]
+            return replace(now, chosen=None).with_grasps(found)
+
+        grasps = [transform_grasp(grasp, placed.from_camera) for grasp in last.tracked.values()]
+        result = replace(now, grasps=grasps, detect_on=detect_on)
+        details = {
+            "gravity": world.name if world else "estimated",
+            "views": str(1 + len(scene.others)),
+        }
+        return Processed(result, list(last.tracked), placed.warning, details)
+
+    def _place(self, received: ReceivedFrame, settings: NodeSettings) -> _Placed:
         frame, warning = received.capture.decode(self._transforms.lookup_fixed)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         header = Header(stamp=received.stamp, frame_id=settings.target_frame or camera.frame_id)
@@ -99,10 +163,8 @@ class FrameProcessor:
             query = name or header.frame_id, camera.frame_id, camera.stamp, settings.tf_timeout
             return self._transforms.lookup(*query)
 
-        from_camera, to_workspace = camera_to(header.frame_id), np.eye(4)
-        if settings.workspace_frame:
-            to_workspace = camera_to(settings.workspace_frame)
-            pipeline = pipeline.with_workspace_pose(to_workspace)
+        from_camera = camera_to(header.frame_id)
+        to_workspace = camera_to(settings.workspace_frame) if settings.workspace_frame else None
         try:
             world = self._locator.locate(frame, camera, settings)
         except TransformUnavailableError as error:
@@ -110,87 +172,44 @@ class FrameProcessor:
         frame = replace(frame, pose=world.pose) if world else frame
         others, view_warning = self._views.collect(frame, world, settings)
         to_rest = world.pose if world and settings.world_frame else from_camera
-        snapshot = SceneSnapshot(frame, to_rest)
-        transforms = np.array([to_workspace, world.pose if world else np.eye(4)])
-
-        target, last = self._choices.target, self._answer
-        under = configuration, target
-        same_task, gap = self._answered_under == under, received.arrival - self._last_arrival
-        warm = settings.warm_start and same_task and gap < MAX_FRAME_GAP_S and not afresh
-        still = bool(
-            warm
-            and last
-            and settings.hold_grasps
-            and not (others or last.result.scene.others)  # which may have seen a change
-            and np.allclose(transforms, last.transforms, 0, MAX_CAMERA_SHIFT)
-            and snapshot.is_unchanged(last.snapshot)
+        snapshot, warning = SceneSnapshot(frame, to_rest), warning or view_warning
+        return _Placed(
+            frame, header, camera_to, from_camera, to_workspace, world, others, snapshot, warning
         )
-        if not (last and still and received.arrival < last.expiry):
-            if still or not warm:
-                self._warm_starts = WarmStart(), WarmStart()
-            detect = partial(self._detect, pipeline, others)
-            scene, found = detect(frame, self._warm_starts[0])
-            found = self._objects.update(found, to_rest)
-            whole = FrameResult(header, [], scene, from_camera, gripper, None, found.objects)
-            result = self._apply_choice(whole.with_grasps(found), target, detect, camera_to)
-            # The robot's own fingers may move without changing a grasp.
-            seen = snapshot if scene.frame is frame else SceneSnapshot(scene.frame, to_rest)
-            hold = settings.hold_grasps and same_task
-            tracked = self._grasps.update(
-                seen, result.found or (), settings.max_grasps, hold, self._objects.shifts
-            )
-            short = any(each.used for each in self._warm_starts)
-            settled = not short and (target is None or result.chosen is not None)
-            expiry = received.arrival + (MAX_ANSWER_AGE_S if settled else SETTLING_TIME_S)
-            last = self._answer = _Answer(result, tracked, snapshot, transforms, expiry)
-        self._answered_under, self._last_arrival = under, received.arrival
 
-        scene = last.result.scene
-        if world:
-            self._views.remember(scene.frame, received.arrival, world, settings.recent_views)
-        assert frame.camera
-        result = replace(
-            last.result,
-            header=header,
-            from_camera=from_camera,
-            grasps=[transform_grasp(grasp, from_camera) for grasp in last.tracked.values()],
-            names=self._names.update(self._choices.boxes, last.result.objects, frame.camera),
-        )
-        details = {
-            "gravity": world.name if world else "estimated",
-            "views": str(1 + len(scene.others)),
-        }
-
-        def detect_on(ids: Sequence[int]) -> FrameResult:
-            chosen = frame_for_choice(scene, result.objects, ids)
-            found = self._detect(pipeline, others, chosen)[1]
-            return replace(result, chosen=None).with_grasps(found)
-
-        final = replace(result, detect_on=detect_on)
-        return Processed(final, list(last.tracked), warning or view_warning, details)
-
-    def _apply_choice(
+    def _find(
         self,
-        whole: FrameResult,
-        target: Target | None,
+        placed: _Placed,
         detect: Callable[[Frame, WarmStart], tuple[Scene, Grasps]],
-        camera_to: Callable[[str], Array],
+        target: Target | None,
+        gripper: Gripper | None,
     ) -> FrameResult:
-        """Return the result with only the grasps on the user's `target`, if there is one."""
-        if target is None:
-            return whole
-        shown, chosen = list(self._answer.tracked.values()) if self._answer else [], None
-        try:
-            chosen = target.follow(
-                whole.objects,
-                lambda name: np.linalg.inv(camera_to(name)),
-                lambda point: object_of_hand_at(point, shown, whole.gripper or PANDA),
-            )
-            frame = frame_for_choice(whole.scene, whole.objects, [chosen])
-            found = detect(frame, self._warm_starts[1])[1]
-        except GraspError as error:
-            found = Grasps((), {}, str(error), tuple(whole.objects))
-        return replace(whole.with_grasps(found), chosen=chosen)
+        """Return a frame's objects with lasting ids, and the grasps on the `target` or on all."""
+        scene, found = detect(placed.frame, self._warm_starts[0])
+        found, chosen = self._objects.update(found, placed.snapshot.from_camera), None
+        objects = found.objects
+        if target:
+            shown = list(self._answer.tracked.values()) if self._answer else []
+            try:
+                chosen = target.follow(
+                    objects,
+                    lambda name: np.linalg.inv(placed.camera_to(name)),
+                    lambda point: object_of_hand_at(point, shown, gripper or PANDA),
+                )
+                found = detect(frame_for_choice(scene, objects, [chosen]), self._warm_starts[1])[1]
+            except GraspError as error:
+                found = Grasps((), {}, str(error), objects)
+        empty = FrameResult(placed.header, [], scene, placed.from_camera, gripper, None, objects)
+        return replace(empty.with_grasps(found), chosen=chosen)
+
+    def _track(
+        self, placed: _Placed, result: FrameResult, settings: NodeSettings, hold: bool
+    ) -> dict[int, Grasp]:
+        snapshot, hold = placed.snapshot, hold and settings.hold_grasps
+        if result.scene.robot_mask is not None:  # the robot may move without changing a grasp
+            snapshot = SceneSnapshot(result.scene.frame, snapshot.from_camera)
+        grasps, shifts = result.found or (), self._objects.shifts
+        return self._grasps.update(snapshot, grasps, settings.max_grasps, hold, shifts)
 
     def _detect(
         self,
@@ -201,3 +220,9 @@ class FrameProcessor:
     ) -> tuple[Scene, Grasps]:
         with self._detecting:
             return pipeline.detect_with_scene(frame, others=others, warm_start=warm_start)
+
+
+def _same_transform(one: Array | None, other: Array | None) -> bool:
+    if one is None or other is None:
+        return one is other
+    return bool(np.abs(one - other).max() <= MAX_CAMERA_SHIFT)
