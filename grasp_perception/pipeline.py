@@ -156,6 +156,22 @@ class GraspPipeline:
         stopwatch.lap("poses and checks")
         return scene, grasps
 
+    @single_threaded()
+    def collides(self, grasps: Sequence[Grasp], scene: Scene, later: Frame | None = None) -> Array:
+        """Return which earlier grasps would touch something in a scene, for callers in the package.
+
+        `later` is a frame that shows the same objects as the scene, and takes its place.
+        """
+        if not (self._planner and grasps and scene.instances):
+            return np.zeros(len(grasps), bool)
+        if later:
+            instances, scene = scene.instances, build_scene(later, self._limits, True, scene.cloud)
+            view = scene.visibility
+            if view is None or view.camera != instances.view.camera:
+                return np.ones(len(grasps), bool)
+            scene = scene.with_instances(replace(instances, view=view))
+        return self._planner.collides(scene, grasps)
+
     def _with_hand(
         self,
         planner: GraspPlanner,

@@ -7,7 +7,7 @@ the scene changes.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, count, cycle
 from typing import NamedTuple
@@ -148,12 +148,14 @@ class GraspTracker:
         max_grasps: int,
         hold: bool = True,
         shifts: Mapping[int, Array] | None = None,
+        collides: Callable[[Sequence[Grasp]], Array] | None = None,
     ) -> dict[int, Grasp]:
         """Return at most `max_grasps` grasps by id, best first, given a new frame and its grasps.
 
         All poses are in the camera's frame. The snapshot's transform lets ids survive the camera's
         motion. Without `hold`, as after a change of settings, ids are kept but poses are not. A
         grasp moves with its object, so the objects' ids and `shifts` come from an `ObjectTracker`.
+        `collides` says which grasps would touch something now. Those are never held.
         """
         if not grasps:
             self._tracks = []
@@ -161,8 +163,12 @@ class GraspTracker:
         unmatched = {grasp: _hand_pose(grasp, now.from_camera) for grasp in grasps}
         held, planned = [], []
         objects = {grasp.object_id for grasp in grasps}
-        for track in (each for each in self._tracks if each.grasp.object_id in objects):
-            still = hold and _is_still_valid(track.grasp, now, track.planned_on)
+        tracks = [each for each in self._tracks if each.grasp.object_id in objects]
+        unchanged = [t for t in tracks if hold and _is_still_valid(t.grasp, now, t.planned_on)]
+        if collides:  # a thin thing may count as noise
+            unchanged = list(compress(unchanged, ~collides([each.grasp for each in unchanged])))
+        for track in tracks:
+            still = track in unchanged
             shift = None if still else (shifts or {}).get(track.grasp.object_id or 0, np.zeros(3))
             match = _pop_match(track, unmatched, shift)
             if still and match:

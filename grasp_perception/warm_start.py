@@ -11,7 +11,6 @@ from .grasping.passes import MAX_NEW_FRACTION, Prior
 from .grasping.poses import Poses
 from .scene.instances import Instances
 from .scene.scene import OrganizedCloud, Scene
-from .scene.transforms import quaternion_to_matrix
 from .utils.arrays import Array, cross
 
 # Once in so many frames the support is found anew, and in another one the detector runs.
@@ -55,12 +54,11 @@ class WarmStart:
             assert last.instances
             return shifts[_distances(points, last.instances.centers[1:]).argmin(axis=1)]
 
-        held = [(grasp, centroid(each)) for each in grasps.objects for grasp in each.grasps]
-        positions = np.reshape([grasp.position for grasp, _ in held], (-1, 3))
-        positions = positions + shift_at(np.reshape([center for _, center in held], (-1, 3)))
-        rotations = [quaternion_to_matrix(g.orientation) for g, _ in held if g.orientation]
+        poses = Poses.of([grasp for each in grasps.objects for grasp in each.grasps])
+        centers = [centroid(each) for each in grasps.objects for _ in each.grasps]
+        positions = poses.positions + shift_at(np.reshape(centers, (-1, 3)))
         tilt = cv2.Rodrigues(cross(last.up, scene.up))[0]  # if the camera has turned
-        poses = Poses(positions, tilt @ np.reshape(rotations, (-1, 3, 3)))
+        poses = Poses(positions, tilt @ poses.rotations)
         if new_fraction > MAX_NEW_FRACTION or self._frames % REFRESH_FRAMES == REFRESH_FRAMES // 2:
             proposals = None
         if proposals:

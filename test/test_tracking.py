@@ -1,11 +1,13 @@
 """Tests of grasp tracking. `pytest -s` prints the figures of the still scenes."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 import pytest
 from driver_messages import apart, pinhole
+from hand_check import assert_clear
 from raycast import Box, Raycaster
 
 from grasp_perception import Frame
@@ -24,9 +26,10 @@ def track(pipeline):
     tracker, objects = GraspTracker(), ObjectTracker()
 
     def update(frame, max_grasps=20, warm_start=None):
-        found = pipeline.detect_with_scene(frame, warm_start=warm_start)[1]
+        scene, found = pipeline.detect_with_scene(frame, warm_start=warm_start)
         found, snapshot = objects.update(found, np.eye(4)), SceneSnapshot(frame, np.eye(4))
-        return tracker.update(snapshot, found, max_grasps, shifts=objects.shifts)
+        collides = partial(pipeline.collides, scene=scene)
+        return tracker.update(snapshot, found, max_grasps, True, objects.shifts, collides)
 
     return update
 
@@ -146,6 +149,27 @@ def test_a_new_obstacle_replaces_the_held_grasps(track, pipeline):
     assert without_object_ids(track(crowded).values()) == without_object_ids(
         pipeline.detect(crowded)
     )
+
+
+@pytest.mark.parametrize(
+    ("size", "noise"),
+    [((0.02, 0.02, 0.04), 0.003), ((0.008, 0.008, 0.06), 0.001), ((0.012, 0.012, 0.04), 0)],
+)
+def test_an_obstacle_that_counts_as_noise_still_ends_a_held_grasp(track, pipeline, size, noise):
+    boxes, random = (
+        [Box(yaw=0), Box(size, (0, 0.036), 0, (170, 165, 155))],
+        np.random.default_rng(0),
+    )
+
+    def noisy(frame):
+        return replace(frame, depth=frame.depth + random.normal(0, noise, frame.depth.shape))
+
+    before, after = noisy(RAYCASTER.frame(boxes[0])), noisy(RAYCASTER.frame(*boxes))
+    scene, grasps = pipeline.detect_with_scene(before)
+    assert not pipeline.collides(grasps, scene, noisy(RAYCASTER.frame(boxes[0]))).any()
+    assert pipeline.collides(grasps, scene, after)[0]
+    track(before)
+    assert_clear(RAYCASTER, boxes, next(iter(track(after).values())))
 
 
 @pytest.mark.parametrize(("color", "step"), [((200, 50, 40), 0.002), ((170, 165, 155), 0.006)])

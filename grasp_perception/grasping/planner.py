@@ -1,5 +1,6 @@
 """From a scene to a hand's grasps and the objects that they hold: sample, check, score, select."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -8,7 +9,7 @@ import numpy as np
 
 from ..detectors.contract import MIN_CANDIDATE_SCORE, ScoredRectangle
 from ..detectors.weights import ScoreCalibration
-from ..grasp import Grasps
+from ..grasp import Grasp, Grasps
 from ..gripper import Gripper
 from ..scene.scene import Scene, WorkspaceLimits
 from ..settings import Settings
@@ -16,10 +17,10 @@ from ..utils.arrays import Array, group_ranks, logit
 from .adaptation import grasp_cues
 from .collision import hits_points, occupied_points
 from .constraints import Constraints
-from .features import Proposals, detector_scores, grasp_features
+from .features import Proposals, detector_scores, facing_camera, grasp_features
 from .objects import SceneObject, crosses_mask
 from .passes import PASSES, Prior
-from .poses import NO_POSES, Poses
+from .poses import NO_POSES, Poses, nearest_variants
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object
 from .sampling import sample_poses
@@ -28,6 +29,7 @@ from .selection import find_duplicates, share_out
 
 # Risks of touching something. More than a low one is taken only if nothing is safer.
 LOW_RISK, HIGH_RISK, MAX_RISK = 0.025, 0.08, 0.3
+MAX_HELD_RISK = 0.4  # of a grasp that has passed in an earlier frame; noise alone stays below it
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
 FOLLOWED_BONUS, LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.05, 0.04, 0.1  # see `_ranked`
@@ -99,6 +101,15 @@ class GraspPlanner:
             if (chances >= enough).any() or not constraints.reported(scene.instances).any():
                 break
         return self._report(found, constraints, rejections)
+
+    def collides(self, scene: Scene, grasps: Sequence[Grasp]) -> Array:
+        """Return which grasps from an earlier frame would now touch something in this scene."""
+        poses, backend = facing_camera(Poses.of(grasps)), self.model.backend
+        widths = np.array([grasp.width for grasp in grasps])
+        free = self.model(grasp_features(scene, poses, self.gripper, None, backend)).free
+        variants = nearest_variants(widths / self.gripper.max_opening)
+        hits = hits_points(poses, widths, self.gripper, occupied_points(scene), backend)
+        return hits | (1 - free[np.arange(poses.size), variants] > MAX_HELD_RISK)
 
     def _scores(
         self,

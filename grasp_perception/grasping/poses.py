@@ -9,7 +9,7 @@ import numpy as np
 from ..camera import Camera
 from ..detectors.contract import ScoredRectangle
 from ..grasp import Grasp, Rectangle
-from ..scene.transforms import matrix_to_quaternion
+from ..scene.transforms import matrix_to_quaternion, quaternion_to_matrix
 from ..utils.arrays import Array, cross
 
 # Each pose stands for several: deeper or shallower, shifted along the closing axis, and opened.
@@ -34,6 +34,13 @@ class Poses(NamedTuple):
         across = unit(cross(closing.T, approach.T).T)
         closing = cross(approach.T, across.T).T
         return cls(positions, np.stack([across, closing, approach], axis=2))
+
+    @classmethod
+    def of(cls, grasps: Sequence[Grasp]) -> "Poses":
+        """Return the poses of grasps, which must all have one."""
+        rotations = [quaternion_to_matrix(each.orientation) for each in grasps if each.orientation]
+        positions = np.array([each.position for each in grasps], float)
+        return cls(positions.reshape(-1, 3), np.reshape(rotations, (-1, 3, 3)))
 
     @classmethod
     def concatenate(cls, batches: Sequence["Poses"]) -> "Poses":
@@ -89,6 +96,11 @@ class Poses(NamedTuple):
 
 
 NO_POSES = Poses(np.zeros((0, 3)), np.zeros((0, 3, 3)))
+
+
+def nearest_variants(openings: Array) -> Array:
+    """Return the index (N,) of the unmoved variant that is nearest to each of `openings` (N,)."""
+    return np.abs(VARIANTS - np.outer(openings, (0, 0, 1))[:, None]).sum(axis=2).argmin(axis=1)
 
 
 def unit(vectors: Array) -> Array:

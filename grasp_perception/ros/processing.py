@@ -87,6 +87,11 @@ class _Answer(NamedTuple):
     tracked: dict[int, Grasp]  # by id, in the optical frame
     expiry: float
 
+    def holds(self, frame: Frame, now: float, pipeline: GraspPipeline) -> bool:
+        """Return whether it may answer a frame that looks the same, but may hide a thin thing."""
+        grasps = list(self.tracked.values())
+        return now < self.expiry and not pipeline.collides(grasps, self.result.scene, frame).any()
+
 
 class FrameProcessor:
     """Turns received frames into results, and holds what lasts from one frame to the next.
@@ -123,11 +128,11 @@ class FrameProcessor:
         recent = received.arrival - self._last_arrival < MAX_FRAME_GAP_S
         warm = settings.warm_start and same_task and recent and not afresh
         still = warm and settings.hold_grasps and last and placed.is_unchanged(last.placed)
-        if not (last and still and received.arrival < last.expiry):
+        if not (last and still and last.holds(placed.frame, received.arrival, pipeline)):
             if still or not warm:
                 self._warm_starts = WarmStart(), WarmStart()
             result = self._find(placed, detect, target, configuration.gripper)
-            tracked = self._track(placed, result, settings, hold=same_task)
+            tracked = self._track(placed, result, configuration, hold=same_task)
             unsettled = any(each.used for each in self._warm_starts) or target and not result.chosen
             lifetime = SETTLING_TIME_S if unsettled else MAX_ANSWER_AGE_S
             last = self._answer = _Answer(placed, result, tracked, received.arrival + lifetime)
@@ -203,13 +208,15 @@ class FrameProcessor:
         return replace(empty.with_grasps(found), chosen=chosen)
 
     def _track(
-        self, placed: _Placed, result: FrameResult, settings: NodeSettings, hold: bool
+        self, placed: _Placed, result: FrameResult, configuration: Configuration, hold: bool
     ) -> dict[int, Grasp]:
+        settings, pipeline, _ = configuration
         snapshot, hold = placed.snapshot, hold and settings.hold_grasps
         if result.scene.robot_mask is not None:  # the robot may move without changing a grasp
             snapshot = SceneSnapshot(result.scene.frame, snapshot.from_camera)
         grasps, shifts = result.found or (), self._objects.shifts
-        return self._grasps.update(snapshot, grasps, settings.max_grasps, hold, shifts)
+        collides = partial(pipeline.collides, scene=result.scene)
+        return self._grasps.update(snapshot, grasps, settings.max_grasps, hold, shifts, collides)
 
     def _detect(
         self,

@@ -38,18 +38,18 @@ def plot_reliability(path: Path, curves: dict[str, dict[str, Any]]) -> None:
 
 def plot_efforts(path: Path, rows: list[dict[str, Any]]) -> None:
     """Write a PNG of success rate against median time, from the rows of the suite `efforts`."""
-    figure = Figure((5.5, 3.6), layout="constrained")
-    axes = figure.add_subplot(
-        xlabel="Median CPU time of a frame, in ms", ylabel="% lifted, with 95% interval"
-    )
-    times = np.array([1000 * row["seconds"][0] for row in rows])
-    rate, low, high = 100 * np.array([(row["rate"], *row["interval"]) for row in rows]).T
-    axes.errorbar(times, rate, np.abs([rate - low, high - rate]), fmt="o-", elinewidth=0.7)
-    for row, time, top in zip(rows, times, high, strict=True):
-        label = row["name"].split()[-1]
-        axes.annotate(label, (time, top), (0, 3), textcoords="offset points", ha="center")
-    axes.margins(y=0.12)
-    axes.set(xlim=0, title="The setting effort")
+    figure = Figure((5.5, 3.8), layout="constrained")
+    axes = figure.add_subplot(xlabel="Median CPU time of a frame, in ms", ylabel="%")
+    by_name, picks = {row["name"]: row for row in rows}, [row for row in rows if "seconds" in row]
+    for label, ending in (("Top grasp lifts", ""), ("Detected objects with a grasp", ", objects")):
+        found = [(pick, by_name.get(pick["name"] + ending)) for pick in picks]
+        table = [(10 * pick["seconds"][0], r["rate"], *r["interval"]) for pick, r in found if r]
+        time, rate, low, high = 100 * np.reshape(table, (-1, 4)).T
+        axes.errorbar(time, rate, np.abs([rate - low, high - rate]), fmt="o-", label=label)
+    top = axes.secondary_xaxis("top", xlabel="effort")
+    times = [1000 * row["seconds"][0] for row in picks]
+    top.set_ticks(times, [row["name"].split()[-1] for row in picks], rotation=90)
+    axes.legend(loc="center right")
     _write_png(path, figure)
 
 

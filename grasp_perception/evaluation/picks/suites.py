@@ -144,14 +144,17 @@ class PickBenchmark:
         return self._pick_any_rank("faults", world, setup, random)
 
     def efforts(self, seed: int) -> SceneResult:
-        """Pick from one frame with each of `EFFORTS`: from any camera, in each layout in turn."""
+        """Pick from one frame with each of `EFFORTS`: from any camera, in each layout in turn.
+
+        Further rows count which of the detected objects have a grasp.
+        """
         world, random = self._usual_scene(list(OBJECT_COUNTS)[seed % len(OBJECT_COUNTS)], seed)
         with Renderer(world) as renderer:
             setup = random_quality_camera_setup(random, world.layout)
             view = renderer.render(replace(setup, faults=False), random)
         if _widest_object(view) < MIN_OBJECT_WIDTH_PX:
             return SceneResult([])
-        attempts = []
+        attempts, _ = [], self.detect(view)  # or the first effort would be timed with cold caches
         for effort in EFFORTS:
             settings = self.settings.model_copy(update={"effort": effort})
             pipeline, start = _pipeline(self.settings).with_settings(settings), time.process_time()
@@ -159,6 +162,8 @@ class PickBenchmark:
             with world.restoring_state():
                 attempt = try_best(f"effort {effort:g}", grasps, world, view)
             attempts.append(attempt._replace(seconds=seconds))
+            results = ("found" if each.grasps else "none" for each in grasps.objects)
+            attempts += [PickAttempt(f"{attempt.row}, objects", each, None) for each in results]
         return SceneResult(attempts)
 
     def chosen(self, seed: int) -> SceneResult:

@@ -42,7 +42,7 @@ def pace(
         rates: The camera's rates, in frames per second.
         seconds: How long to run at each rate.
         parameters: The detector's parameters, as name:=value.
-        motion: How many pixels the picture moves sideways in each frame. 2 is about 10 cm/s.
+        motion: How many pixels the picture moves sideways in each frame. At 30 Hz, 2 is 10 cm/s.
     """
     if not all(0 < each <= 1000 for each in (seconds, *rates)):
         raise GraspError("--rates and --seconds must be above 0, and at most 1000.")

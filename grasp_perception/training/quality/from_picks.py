@@ -19,7 +19,7 @@ from ...detectors.weights import ScoreCalibration, Weights, read_weights
 from ...errors import GraspError, error_context
 from ...grasping.adaptation import Adaptation, Cue, grasp_cues
 from ...grasping.features import facing_camera, grasp_features
-from ...grasping.poses import VARIANTS, Poses
+from ...grasping.poses import Poses, nearest_variants
 from ...grasping.quality import QUALITY_FORMAT, QualityModel, load_quality_model
 from ...grasping.sampling import lift_rectangles
 from ...gripper import Gripper
@@ -147,8 +147,7 @@ def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]
     proposals = lift_rectangles(find_rectangles(detector, scene), scene)
     prediction = model(grasp_features(scene, poses, gripper, proposals))
     cues = grasp_cues(scene, poses, gripper, prediction)
-    executed = np.outer(widths / gripper.max_opening, (0, 0, 1))[:, None]
-    nearest = np.arange(poses.size), np.abs(VARIANTS - executed).sum(axis=2).argmin(axis=1)
+    nearest = np.arange(poses.size), nearest_variants(widths / gripper.max_opening)
     before = prediction.weighted(model.adaptation.factor(cues)) if model.adaptation else prediction
     return Evidence(
         np.column_stack([cues[name][nearest] for name in CUES]),

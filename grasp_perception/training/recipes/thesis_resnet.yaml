@@ -22,4 +22,5 @@ crop_centre: objects
 max_rotation_degrees: 180  # of a crop, either way; the thesis has 15
 
 # With 2, the network works at twice the resolution and has more blocks. It trains a third as fast.
+# alexnet ignores this.
 stem_stride: 4

@@ -37,8 +37,9 @@ def test_the_shipped_detector_lifts_things_and_leaves_empty_scenes_alone(capsys,
 
 def test_each_effort_is_timed_on_the_same_frames(capsys, tmp_path):
     rows = run(capsys, "efforts", "--trials", 2, "--plot", tmp_path / "plot.png")
-    assert list(rows) == [f"effort {each}" for each in (0.25, 0.5, 1, 2, 4)]
-    assert all(row["of"] == 2 and 0 < row["seconds"][0] < 60 for row in rows.values())
+    for name in (f"effort {each}" for each in (0.25, 0.5, 1, 2, 4)):
+        assert rows[name]["of"] == 2 and 0 < rows[name]["seconds"][0] < 60
+        assert rows[f"{name}, objects"]["count"] >= 2
     assert Image.open(tmp_path / "plot.png").format == "PNG"
 
 
