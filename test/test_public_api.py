@@ -52,7 +52,8 @@ def describe_help(module, *arguments):
         runpy.run_module(module, run_name="__main__")
     output.seek(0)
     found = {}
-    for box in output.read().split("╭")[1:]:
+    text = re.sub(r" *│\n│ (?=\[?\.\.\.\]|[\w,]+})", "", output.read())  # long choices wrap
+    for box in text.split("╭")[1:]:
         for number, entry in enumerate(re.split(r"\n│ (?=\S)", box)[1:]):
             head = re.split(r"  | *│", entry)[0]
             words = " ".join(entry.replace("│", " ").split())

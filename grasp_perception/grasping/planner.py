@@ -34,6 +34,8 @@ MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
 FOLLOWED_BONUS, LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.05, 0.04, 0.1  # see `_ranked`
 MIN_GRIP = 0.6  # below this and the risk together, a pose is no grasp at all
+MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
+STRAIGHT_BONUS = 0.003  # of duplicates with nearly one score, the one along the axis stays
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
 
@@ -96,7 +98,8 @@ class GraspPlanner:
                 )
             run = partial(search, seeds, scorer, self.gripper, constraints, random, effort)
             tried = tried.followed_by(run()) if restart else run(tried)
-            found = self._check(_ranked(calibrated(tried), followed.size), constraints, rejections)
+            found = _ranked(calibrated(tried), constraints.axis, followed.size)
+            found = self._check(found, constraints, rejections)
             chances = (1 - found.risk) * found.grip
             if (chances >= enough).any() or not constraints.reported(scene.instances).any():
                 break
@@ -136,8 +139,9 @@ class GraspPlanner:
         """Return those that pass every check, best first. Of duplicates, the earliest stays."""
         scene, min_score = constraints.scene, self.settings.min_score
         assert scene.instances
+        risk = found.risk.clip(max=MAX_RISK)
         failures = {
-            "flat": found.grip < MIN_GRIP + found.risk.clip(max=MAX_RISK),
+            "flat": found.grip < np.maximum(MIN_GRIP + risk, MIN_FAR_GRIP * _is_far_out(found)),
             **constraints.violations(found.poses, found.widths, self.gripper, found.pixels),
             "blocked": found.blocked | (found.risk > MAX_RISK),
         }
@@ -154,8 +158,7 @@ class GraspPlanner:
         )
         found, groups = found.take(distinct), groups[distinct]
         enough = max(2 * self.settings.max_grasps, 2 * len(set(groups.tolist())))
-        far_out = (np.abs(found.corrections[:, 0]) >= MAX_SLIDE_M) & (group_ranks(groups) >= 3)
-        surplus = far_out | ~share_out(groups, enough)  # an object's very end is a last resort
+        surplus = _is_far_out(found) & (group_ranks(groups) >= 3) | ~share_out(groups, enough)
         found = found.take(rejections.record(found.poses, {"surplus": surplus}))
         hits = hits_points(
             found.poses, found.widths, self.gripper, occupied_points(scene), self.model.backend
@@ -210,12 +213,13 @@ class GraspPlanner:
         return Grasps(tuple(compress(grasps, listed)), counts, reason, tuple(objects), rejections)
 
 
-def _ranked(found: Candidates, followed: int) -> Candidates:
+def _ranked(found: Candidates, axis: Array, followed: int) -> Candidates:
     """Return the candidates with the best first, and with hysteresis for the first `followed`.
 
     Otherwise noise would make a followed grasp give way to its neighbor, or cross `LOW_RISK`.
     """
-    ranks, risk = found.quality.copy(), found.risk.copy()
+    straight = found.poses.approach @ axis > 1 - 1e-6
+    ranks, risk = found.quality + STRAIGHT_BONUS * straight, found.risk.copy()
     if followed:
         own = risk[:followed]
         own[(own > LOW_RISK) & (own < LOW_FOLLOWED_RISK)] = LOW_RISK
@@ -223,6 +227,11 @@ def _ranked(found: Candidates, followed: int) -> Candidates:
         square = np.abs(found.corrections[:followed, 3]) < MAX_FOLLOWED_YAW_RAD
         ranks[:followed] += FOLLOWED_BONUS * (safe & square)
     return found._replace(risk=risk).take(np.argsort(-ranks, kind="stable"))
+
+
+def _is_far_out(found: Candidates) -> Array:
+    """Return which candidates hold an object at its end or its corner, which is a last resort."""
+    return np.asarray(np.abs(found.corrections[:, 0]) >= MAX_SLIDE_M)
 
 
 def _safe(found: Candidates) -> Array:

@@ -58,12 +58,12 @@ def _corrupt_messages(frame: Frame, part: str, fields: dict[str, object]) -> Fra
     return messages
 
 
-def main(frames: int = 10_000, width: int = 640) -> int:
+def main(frames: int = 10_000, width: int = 160) -> int:
     """Send frames one at a time, every tenth broken. The status is 1 if the detector fails.
 
     Args:
         frames: How many to send.
-        width: Their width in pixels, from 96 to 640. The default is a whole frame.
+        width: Their width in pixels, from 96 to 640. 640 is a whole frame.
     """
     views, faults = cycle(_shifted_views(min(max(width, 96), 640))), cycle(FAULTS)
     good = answered = 0

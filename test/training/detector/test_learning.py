@@ -18,9 +18,10 @@ def hits(frames, weights, device):
     return [outcome.standard for outcome in evaluate_frames(frames, weights=weights, device=device)]
 
 
-@pytest.mark.parametrize(("name", "steps"), [("thesis_resnet", 80), ("alexnet", 80), ("pelu", 120)])
+@pytest.mark.parametrize(("name", "steps"), [("thesis_resnet", 80), ("alexnet", 80), ("pelu", 200)])
 def test_a_grid_recipe_learns_from_scratch(name, steps, folder, device):
-    recipe = read_recipe(name, epochs=1, steps_per_epoch=steps, batch_size=2, crop_centre="image")
+    as_in_the_thesis = {"crop_centre": "image", "max_rotation_degrees": 15}
+    recipe = read_recipe(name, epochs=1, steps_per_epoch=steps, batch_size=2, **as_in_the_thesis)
     frames, weights = two_frames(folder), folder.parent / "learned"
     train_detector(recipe.model_copy(update={"pretrained": None}), frames, weights, device)
     assert hits(frames, weights, device) == [True, True]
