@@ -35,7 +35,8 @@ MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under
 FOLLOWED_BONUS, LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.05, 0.04, 0.1  # see `_ranked`
 MIN_GRIP = 0.6  # below this and the risk together, a pose is no grasp at all
 MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
-STRAIGHT_BONUS = 0.003  # of duplicates with nearly one score, the one along the axis stays
+# Of duplicates with nearly one score, one that is centered and comes along the axis stays.
+STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
 
@@ -218,7 +219,8 @@ def _ranked(found: Candidates, axis: Array, followed: int) -> Candidates:
 
     Otherwise noise would make a followed grasp give way to its neighbor, or cross `LOW_RISK`.
     """
-    straight = found.poses.approach @ axis > 1 - 1e-6
+    centered = np.abs(found.corrections[:, :2]).max(axis=1) < MAX_STRAIGHT_OFFSET_M
+    straight = centered & (found.poses.approach @ axis > 1 - 1e-6)
     ranks, risk = found.quality + STRAIGHT_BONUS * straight, found.risk.copy()
     if followed:
         own = risk[:followed]
