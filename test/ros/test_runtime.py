@@ -175,8 +175,13 @@ def test_a_malformed_request_is_answered(make_rig, root, program, name):
     client = rig.create_client(SetParameters, f"{name}/set_parameters")
     with running(command) as log:
         rig.until(client.service_is_ready)
-        for _ in range(2):
-            assert not rig.until(client.call_async(NO_SUCH_TYPE).result).results
+        # DDS loses an answer that is sent before the server has discovered the client.
+        calls = []
+        rig.until(
+            lambda: sum(call.done() for call in calls) >= 2,
+            lambda: calls.append(client.call_async(NO_SUCH_TYPE)),
+        )
+        assert not any(call.result().results for call in calls if call.done())
         assert log().count("set_parameters: ValueError") == 1
 
 
