@@ -45,9 +45,10 @@ class PELU(nn.Module):
         self.a, self.b = nn.Parameter(torch.tensor(1.0)), nn.Parameter(torch.tensor(1.0))
 
     def forward(self, x: Tensor) -> Tensor:
-        # On a CPU, torch's own ELU and the gradient of a division are several times slower.
+        # On a CPU, torch's own ELU and the gradients of a division or a clamp are much slower.
         scaled = x * self.b.reciprocal()
-        return self.a * (scaled.relu() + (scaled.clamp(max=0).exp() - 1))
+        positive = scaled.relu()
+        return self.a * (positive + ((scaled - positive).exp() - 1))
 
 
 @torch.no_grad()
