@@ -16,7 +16,7 @@ from .arm import (
     PlanningError,
     StaleDetectionError,
 )
-from .execution import Executor, Stopwatch
+from .execution import Executor, PhaseTimer
 from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing
 from .obstacles import Obstacles
@@ -79,8 +79,8 @@ class PickCycle:
     ) -> None:
         self._on_attempt = on_attempt
         self._arm, self._detect, self._settings, self._clock = arm, detect, settings, clock
-        self._stopwatch, self._obstacles = Stopwatch(clock), Obstacles(arm, settings)
-        self._executor = Executor(arm, settings.min_hold, cancelled, self._stopwatch)
+        self._timer, self._obstacles = PhaseTimer(clock), Obstacles(arm, settings)
+        self._executor = Executor(arm, settings.min_hold, cancelled, self._timer)
         self._planner = PickPlanner(MotionPlanner(arm, settings), hand, settings, self._obstacles)
         self._failures = FailedGrasps(settings.avoid_for, clock)
         self._grip: Grip | None = None  # the last one that the arm set out for
@@ -90,7 +90,7 @@ class PickCycle:
 
         After any error the arm stands still and keeps what it holds.
         """
-        self._stopwatch.restart()
+        self._timer.restart()
         try:
             try:
                 result = self._run(place)
@@ -103,7 +103,7 @@ class PickCycle:
         except BaseException:
             self._arm.stop()
             raise
-        return result._replace(seconds=self._stopwatch.seconds())
+        return result._replace(seconds=self._timer.seconds())
 
     def clear(self, report: Callable[[PickResult], None] = lambda _: None) -> PickResult:
         """Run cycles until nothing is left or something is wrong, and return the last outcome.
@@ -201,7 +201,7 @@ class PickCycle:
     def _observe(self) -> Detection:
         """Return a new detection, and put what it shows in the planning scene."""
         tote = self._obstacles.tote
-        with self._stopwatch.phase("detect"):
+        with self._timer.phase("detect"):
             detection = self._detect(
                 tote.interior(TOTE_INSET_M, MAX_HEAP_HEIGHT_M) if tote else None
             )

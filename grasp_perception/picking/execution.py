@@ -13,7 +13,7 @@ PROGRESS_STEP_RAD = 0.002  # more than the noise of a joint at rest
 PHASES = "detect", "plan", "move", "grip"
 
 
-class Stopwatch:
+class PhaseTimer:
     """The seconds that a cycle spends in each phase. What no other phase claims is planning."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
@@ -65,10 +65,10 @@ class Executor:
     """
 
     def __init__(
-        self, arm: Arm, min_hold: float, cancelled: Callable[[], bool], stopwatch: Stopwatch
+        self, arm: Arm, min_hold: float, cancelled: Callable[[], bool], timer: PhaseTimer
     ) -> None:
         self._arm, self._min_hold, self._cancelled = arm, min_hold, cancelled
-        self._phase = stopwatch.phase
+        self._phase = timer.phase
         self.way_out: list[Array] = []
         self._max_hold_opening: float | None = None  # set while the hand may hold something
 
