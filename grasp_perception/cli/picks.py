@@ -79,10 +79,9 @@ def picks(
     gripper = load_gripper(settings.gripper, settings.max_width)
     if gripper is None:
         raise GraspError("picking needs a hand. Give a --gripper other than none.")
-    if seed < 0 or (trials is not None and trials < 1):
-        raise GraspError(
-            f"--trials is {trials} and --seed {seed}. Give at least 1, and at least 0."
-        )
+    for flag, value, least in (("--trials", trials, 1), ("--seed", seed, 0)):
+        if value is not None and value < least:
+            raise GraspError(f"{flag} is {value}. Give at least {least}.")
     if meshes and not animation:
         suites = suites or ("parts",)
     if "parts" in suites and not meshes:
@@ -93,8 +92,8 @@ def picks(
             "--meshes, --log and a cell's conditions are only for the suites "
             f"{', '.join(CELL_SUITES)}. Name one of them."
         )
-    if "efforts" in suites and (baseline or len(set(suites)) > 1):
-        raise GraspError("the suite efforts runs alone. Name no other suite, and no --baseline.")
+    if "efforts" in suites and (baseline or len(set(suites)) > 1 or settings.effort != 1):
+        raise GraspError("the suite efforts runs alone. Leave out --baseline, --effort and others.")
     if baseline:
         _check_baseline(settings)
     if plot and (baseline or set(suites) == {"empty"} or (animation and not suites)):

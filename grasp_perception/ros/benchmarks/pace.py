@@ -23,6 +23,7 @@ from .fake_camera import (
 )
 
 MAX_FRAMES, LOOP_FRAMES = 10, 12
+MAX_MOTION_PX = 20  # with more, the objects leave the picture within a loop
 DEPTH_NOISE_M = 0.001  # at 1 m; it grows with the depth squared
 IDLE_TIME_S = 1.5  # how long idle CPU use is measured; it ends before the node warns of silence
 
@@ -46,6 +47,8 @@ def pace(
     """
     if not all(0 < each <= 1000 for each in (seconds, *rates)):
         raise GraspError("--rates and --seconds must be above 0, and at most 1000.")
+    if abs(motion) > MAX_MOTION_PX:
+        raise GraspError(f"--motion is {motion}. Give at most {MAX_MOTION_PX} pixels either way.")
     shown = islice(read_frames(frames), MAX_FRAMES) if frames else [demo_frame()]
     messages = [_video(frame, motion) for frame in shown]
     with closing(FakeCamera(viewer=False)) as camera:

@@ -60,6 +60,8 @@ def test_no_answer_is_a_failure_with_its_cause(capsys, tmp_path):
     [
         (["--gripper", "none"], "needs a hand"),
         (["--trials", "0"], "--trials is 0"),
+        (["--seed", "-1"], "--seed is -1"),
+        (["efforts", "--effort", "2"], "runs alone"),
         (["--baseline", "--max-width", "0.1", "--self-mask", "a.png"], "Leave out --self-mask."),
         (["--baseline", "--plot", "a.png"], "needs scored picks"),
         (["empty", "--plot", "a.png"], "needs scored picks"),
