@@ -5,6 +5,7 @@ quality model estimates the risk in what is not, such as holes and hidden space.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -118,6 +119,7 @@ def leaves_view_in_shelf(poses: Poses, gripper: Gripper, scene: Scene) -> Array:
     return np.asarray((hidden & inside).any(axis=0))
 
 
+@lru_cache(maxsize=1)  # each pass of a search asks, and then the tracker
 def occupied_points(scene: Scene) -> Array:
     """Return float32 points (3, P) in the optical frame: measured ones, and walls beyond the view.
 

@@ -32,10 +32,14 @@ REMEDIES = {
 
 
 class Rejections:
-    """The poses that were rejected in one frame, under the keys of `Grasps.rejected`."""
+    """The poses that were rejected in one frame, under the keys of `Grasps.rejected`.
+
+    `cause` is the key that best explains an empty answer.
+    """
 
     def __init__(self) -> None:
         self.batches: list[tuple[str, Poses]] = []
+        self.cause = "flat"
 
     def record(self, poses: Poses, failures: Mapping[str, Array]) -> Array:
         """Record each pose under the first test (N,) that it failed. Return which failed none."""
@@ -72,20 +76,19 @@ def explain_object(scene: Scene, label: int, rejected: Mapping[str, int]) -> str
     assert scene.instances
     if scene.target is not None and not (scene.instances.labels[scene.target] == label).any():
         return "It was not chosen. Choose it by a mask or a pixel, or choose nothing."
-    step = _main_step(rejected) if rejected else "flat"
+    step = main_step(rejected)
     return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {REMEDIES[step]}"
 
 
-def _main_step(rejected: Mapping[str, int]) -> str:
+def main_step(rejected: Mapping[str, int]) -> str:
     """Return the latest step that rejected a good part of the candidates which were on a thing."""
-    counts = {
-        step: rejected.get(step, 0) for step in REMEDIES if step != "flat"
-    }  # any table has it
+    # Any table has flat candidates.
+    counts = {step: rejected.get(step, 0) for step in REMEDIES if step != "flat"}
     return next((step for step, n in counts.items() if n > sum(counts.values()) / 5), "flat")
 
 
-def explain_no_grasps(scene: Scene, rejected: Mapping[str, int]) -> str:
-    """Return the reason for an empty answer, from the scene and the rejected candidates."""
+def explain_no_grasps(scene: Scene, rejected: Mapping[str, int], step: str = "") -> str:
+    """Return the reason for an empty answer, with the remedy for `step`, or else `main_step`."""
     frame, cloud = scene.frame, scene.cloud
     if scene.robot_mask is not None and scene.robot_mask.all():
         return "The self_mask hides the whole image. Make it nonzero only on the robot."
@@ -100,7 +103,8 @@ def explain_no_grasps(scene: Scene, rejected: Mapping[str, int]) -> str:
 
     if rejected:
         counts = ", ".join(f"{n} {step.replace('_', ' ')}" for step, n in rejected.items())
-        cause, remedy = f"every candidate was rejected ({counts})", REMEDIES[_main_step(rejected)]
+        cause = f"every candidate was rejected ({counts})"
+        remedy = REMEDIES[step or main_step(rejected)]
     else:
         cause = "the camera saw nothing to grasp"
         remedy = "Check that the object is in view and shows in depth."

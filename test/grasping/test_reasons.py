@@ -54,6 +54,14 @@ def test_the_remedy_is_for_the_candidate_that_came_nearest(small_frame, rejected
     assert remedy in explain_no_grasps(build_scene(small_frame), rejected)
 
 
+def test_the_remedy_is_for_the_object_and_not_for_the_walls_around_it(pipeline):
+    walls = [Box((0.02, 1.9, 0.08), (x, 0), yaw=0) for x in (-0.2, 0.2)]
+    raycaster = Raycaster(0.7, 20, KINECT.resized(320, 240))
+    grasps = pipeline.detect(raycaster.frame(Box((0.1, 0.1, 0.03)), *walls))
+    assert grasps.rejected["not_loose"] > 100
+    assert "opens wider" in grasps.reason
+
+
 @pytest.mark.parametrize("case", ["basket", "front-view-can"])
 def test_a_hard_frame_has_either_a_grasp_or_a_reason(pipeline, shared, case):
     folder = shared / "cases" / case

@@ -34,12 +34,11 @@ def try_best(
     view: RenderedFrame,
     watch: Callable[[], None] = lambda: None,
 ) -> PickAttempt:
-    """Execute the best of a view's grasps, or say which step rejected the most candidates."""
+    """Execute the best of a view's grasps, or name the step that explains why there is none."""
     if grasps:
         return execute(row, grasps[0], world, view, watch)
-    # Nearly every frame has many candidates on bare surfaces, so that cause is named last.
-    counts = {**grasps.rejected, "flat": 0} if grasps.rejected else {"nothing_seen": 0}
-    return PickAttempt(row, f"no_answer: {max(counts, key=counts.__getitem__)}", None)
+    cause = grasps.rejections.cause if grasps.rejections and grasps.rejected else "nothing_seen"
+    return PickAttempt(row, f"no_answer: {cause}", None)
 
 
 def execute(
