@@ -9,9 +9,9 @@ from ..data.dataset import read_dataset
 from ..data.folder import COLOR_ENDINGS, folder_files
 from ..data.pick_log import PICKS_ENDING, is_pick_log
 from ..detectors.loading import float_weights_path
-from ..detectors.weights import check_not_export, is_export, write_weights
+from ..detectors.weights import QUALITY_FORMAT, check_not_export, is_export, write_weights
 from ..errors import GraspError
-from ..grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL, load_quality_model
+from ..grasping.quality import SHIPPED_QUALITY_MODEL, load_quality_model
 from ..gripper import load_gripper
 from ..simulation.conditions import USUAL_CONDITIONS, Conditions
 from ..training.recipe import read_recipe

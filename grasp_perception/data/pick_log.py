@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter
 
+from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame
 from ..utils.files import check_writable
@@ -55,6 +57,16 @@ class Pick(BaseModel):
     up: Annotated[tuple[float, float, float], AfterValidator(_checked_unit_length)] | None = None
 
 
+def check_in_view(pick: Pick, camera: Camera) -> None:
+    """Raise GraspError if the camera cannot have seen the pick, as when it is in another frame."""
+    position, size = np.array(pick.position), (camera.width, camera.height)
+    if position[2] <= 0 or np.abs(camera.project(position) / size - 0.5).max() > 0.6:
+        raise GraspError(
+            "a pick is out of the camera's view. Give its pose in the optical frame, or on "
+            "~/outcome in the frame of the answer."
+        )
+
+
 def is_pick_log(folder: Path) -> bool:
     """Return whether a folder exists and holds any list of picks."""
     return folder.is_dir() and any(name.endswith(PICKS_ENDING) for name in folder_files(folder))
@@ -86,8 +98,9 @@ class PickLog:
 
     def add(self, frame: Frame, pick: Pick) -> Path:
         """Save a frame with depth and one pick, whole or not at all. Return the pick's file."""
-        if frame.depth is None:
+        if frame.depth is None or frame.camera is None:
             raise GraspError("a pick cannot be logged on a frame with no depth.")
+        check_in_view(pick, frame.camera)
         name, folder = f"pick-{time.time_ns():019}", self._folder
         if frame.up is not None:
             pick = pick.model_copy(update={"up": tuple(frame.up.tolist())})

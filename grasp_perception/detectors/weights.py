@@ -17,13 +17,12 @@ from ..utils.files import write_atomically
 from ..utils.text import parse_json
 
 WEIGHTS_FORMAT, CHECKPOINT_FORMAT = "grasp_perception.weights", "grasp_perception.checkpoint"
-EXPORT_FORMAT = "grasp_perception.export"
+EXPORT_FORMAT, QUALITY_FORMAT = "grasp_perception.export", "grasp_perception.quality"
 FORMAT_VERSION = 1
 TENSOR_MISMATCH_MESSAGE = (
     "the tensors do not fit the architecture in the metadata. Train or copy the file again."
 )
 _SECTIONS = ("architecture", "preprocessing", "training")
-_REMEDY = "Give a file that `grasp_perception train` wrote."
 _EXPORT_MESSAGE = "an export can only be run. Give its .safetensors file, then export again."
 
 
@@ -63,7 +62,7 @@ def read_weights(path: Path, kind: str = WEIGHTS_FORMAT) -> Weights:
     """
     with error_context(path):
         if not path.is_file():
-            raise GraspError(f"there is no such weights file. {_REMEDY}")
+            raise GraspError(f"there is no such weights file. {_remedy(kind)}")
         try:
             with safe_open(path, framework="numpy") as file:
                 described, names = weights_from_metadata(file.metadata() or {}, kind), file.keys()
@@ -71,7 +70,7 @@ def read_weights(path: Path, kind: str = WEIGHTS_FORMAT) -> Weights:
         except (SafetensorError, TypeError) as error:
             if is_export(path):
                 raise GraspError(_EXPORT_MESSAGE) from error
-            raise GraspError(f"not a whole safetensors file ({error}). {_REMEDY}") from error
+            raise GraspError(f"not a whole safetensors file ({error}). {_remedy(kind)}") from error
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
             raise GraspError("it holds NaN or infinity. Train or copy the file again.")
         return replace(described, tensors=tensors)
@@ -81,32 +80,38 @@ def weights_from_metadata(metadata: Mapping[str, str], kind: str) -> Weights:
     """Return `Weights` without tensors, from metadata whose format must be `kind`."""
     try:
         _check_format(metadata, kind)
-        sections = {name: _parse_section(name, metadata[name]) for name in _SECTIONS}
-        sections["calibration"] = _parse_section("calibration", metadata.get("calibration", "{}"))
+        sections = {name: _parse_section(name, metadata[name], kind) for name in _SECTIONS}
+        calibration = metadata.get("calibration", "{}")
+        sections["calibration"] = _parse_section("calibration", calibration, kind)
         return Weights(metadata["detector"], tensors={}, **sections)
     except GraspError:
         raise
     except (KeyError, TypeError, ValueError) as error:
-        raise GraspError(f"its metadata is damaged ({error}). {_REMEDY}") from error
+        raise GraspError(f"its metadata is damaged ({error}). {_remedy(kind)}") from error
 
 
-def _parse_section(name: str, text: str) -> dict[str, Any]:
+def _parse_section(name: str, text: str, kind: str) -> dict[str, Any]:
     try:
         return dict(parse_json(text, f"the metadata's {name}"))
     except GraspError as error:
         cause = str(error).partition(". ")[0]
-        raise GraspError(f"its metadata is damaged ({name}: {cause}). {_REMEDY}") from error
+        raise GraspError(f"its metadata is damaged ({name}: {cause}). {_remedy(kind)}") from error
 
 
 def _check_format(metadata: Mapping[str, str], kind: str) -> None:
     if metadata.get("format") != kind:
         found = metadata.get("format", "not stated")
-        raise GraspError(f"this is not a {kind} file: its format is {found}. {_REMEDY}")
+        raise GraspError(f"this is not a {kind} file: its format is {found}. {_remedy(kind)}")
     if metadata["format_version"] != str(FORMAT_VERSION):
         raise GraspError(
             f"it has format version {metadata['format_version']}, and this release reads "
             f"{FORMAT_VERSION}. Upgrade grasp_perception."
         )
+
+
+def _remedy(kind: str) -> str:
+    command = "train quality" if kind == QUALITY_FORMAT else "train"
+    return f"Give a file that `grasp_perception {command}` wrote."
 
 
 def weights_to_metadata(weights: Weights, kind: str) -> dict[str, str]:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..detectors.weights import ScoreCalibration, Weights, read_weights
+from ..detectors.weights import QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
 from ..errors import GraspError, error_context
 from ..utils.arrays import Array, logit
 from .adaptation import Adaptation
 from .backend import CPU, EXPORT, Backend, DeviceArray
 
-QUALITY_FORMAT = "grasp_perception.quality"
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
 CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # metres along X and Y, and radians about Z

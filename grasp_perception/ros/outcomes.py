@@ -31,6 +31,7 @@ class OutcomeInput:
     def __init__(self, node: Node, log: PickLog) -> None:
         self._log, self._logger = log, node.get_logger()
         self._frames: deque[tuple[float, Frame, Array]] = deque(maxlen=REMEMBERED_FRAMES)
+        self._logged: deque[Outcome] = deque(maxlen=REMEMBERED_FRAMES)
         group = MutuallyExclusiveCallbackGroup()  # a slow disk must not hold up the camera
         node.create_subscription(String, "~/outcome", self._on_outcome, 10, callback_group=group)
 
@@ -46,11 +47,14 @@ class OutcomeInput:
             self._logger.warning(str(error))
 
     def _add(self, outcome: Outcome) -> None:
+        if outcome in self._logged:  # as from `ros2 topic pub` without --once
+            raise GraspError("this outcome is in the log already. Send each outcome once.")
         for stamp, frame, from_camera in self._frames.copy():
             if abs(stamp - outcome.stamp) < 1e-4:
                 pose = np.linalg.inv(from_camera) @ make_pose(outcome.position, outcome.orientation)
                 seen = {"position": pose[:3, 3].tolist(), "orientation": pose_quaternion(pose)}
                 self._log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
+                self._logged.append(outcome)
                 return
         raise GraspError(
             f"none of the last {REMEMBERED_FRAMES} answers has the stamp {outcome.stamp}. "

@@ -9,11 +9,11 @@ from raycast import Box, Raycaster
 from scipy.spatial.transform import Rotation
 
 from grasp_perception import GraspPipeline
-from grasp_perception.detectors.weights import read_weights
+from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights
 from grasp_perception.grasping.collision import hits_points, occupied_points
 from grasp_perception.grasping.features import FEATURES, grasp_features
 from grasp_perception.grasping.poses import Poses
-from grasp_perception.grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL, QualityModel
+from grasp_perception.grasping.quality import SHIPPED_QUALITY_MODEL, QualityModel
 from grasp_perception.grasping.quality_network import RecalibratedNetwork
 from grasp_perception.grasping.torch_backend import TorchBackend
 from grasp_perception.gripper import PANDA

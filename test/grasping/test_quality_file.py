@@ -7,9 +7,14 @@ import pytest
 
 from grasp_perception import GraspError, GraspPipeline
 from grasp_perception.detectors.loading import SHIPPED_WEIGHTS_DIR
-from grasp_perception.detectors.weights import ScoreCalibration, read_weights, write_weights
+from grasp_perception.detectors.weights import (
+    QUALITY_FORMAT,
+    ScoreCalibration,
+    read_weights,
+    write_weights,
+)
 from grasp_perception.grasping.backend import EXPORT
-from grasp_perception.grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL
+from grasp_perception.grasping.quality import SHIPPED_QUALITY_MODEL
 
 SHIPPED = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT)
 

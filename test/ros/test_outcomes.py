@@ -28,11 +28,14 @@ def test_an_outcome_is_logged_with_its_own_frame_in_the_optical_frame(
         "{",
         "[]",
         json.dumps(outcome | {"stamp": 1, "success": True}),
+        json.dumps(outcome | {"position": [0, 0, 2], "success": True}),  # behind the camera
         json.dumps(outcome),
+        json.dumps(outcome),
+        json.dumps(outcome | {"width": 0.011}),
     ):
         outcomes.publish(String(data=text))
-    rig.until(lambda: is_pick_log(tmp_path))
-    ((files, (pick,)),) = read_pick_log(tmp_path)
+    rig.until(lambda: is_pick_log(tmp_path) and read_pick_log(tmp_path)[-1][1][0].width == 0.011)
+    (files, (pick,)), _ = read_pick_log(tmp_path)
     seen = pipeline.detect(files.read())[0]
     assert not pick.success
     assert pick.position == pytest.approx(seen.position, abs=1e-3)

@@ -99,6 +99,7 @@ def to_onnx(
     network: torch.nn.Module, example: torch.Tensor, sizes: dict[int, str]
 ) -> onnx.ModelProto:
     """Return a network as a float ONNX model. `sizes` names the input's axes that may vary."""
+    logging.getLogger("onnxscript").setLevel(logging.ERROR)  # its notes mean nothing to a user
     program = torch.onnx.export(
         network,
         (example,),

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...detectors.weights import Weights, read_weights
+from ...detectors.weights import QUALITY_FORMAT, Weights, read_weights
 from ...grasping.backend import EXPORT
-from ...grasping.quality import QUALITY_FORMAT, QualityModel
+from ...grasping.quality import QualityModel
 from ...grasping.quality_network import RecalibratedNetwork
 from ...gripper import Gripper
 from ...simulation.conditions import Conditions

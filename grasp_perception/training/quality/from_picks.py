@@ -11,16 +11,16 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ...data.folder import FrameFiles
-from ...data.pick_log import PICKS_ENDING, Pick, read_pick_log
+from ...data.pick_log import PICKS_ENDING, Pick, check_in_view, read_pick_log
 from ...detectors.contract import Detector
 from ...detectors.loading import load_detector
 from ...detectors.segmenter import Segmenter
-from ...detectors.weights import ScoreCalibration, Weights, read_weights
+from ...detectors.weights import QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
 from ...errors import GraspError, error_context
 from ...grasping.adaptation import Adaptation, Cue, grasp_cues
 from ...grasping.features import facing_camera, grasp_features
 from ...grasping.poses import Poses, nearest_variants
-from ...grasping.quality import QUALITY_FORMAT, QualityModel, load_quality_model
+from ...grasping.quality import QualityModel, load_quality_model
 from ...grasping.sampling import lift_rectangles
 from ...gripper import Gripper
 from ...pipeline import find_rectangles
@@ -42,7 +42,7 @@ STURDINESS: dict[Cue, int] = {"grip": 1, "preference": 1, "tolerance": 1, "lever
 LASSO = 2.0  # the evidence, in log likelihood, that a cue needs for each unit of weight of its own
 
 
-class Evidence(NamedTuple):
+class LoggedPicks(NamedTuple):
     """N logged picks, as the model sees them."""
 
     cues: Array  # (N, len(CUES))
@@ -50,9 +50,9 @@ class Evidence(NamedTuple):
     score: Array  # the chance by the model that is adapted
     success: Array
 
-    def take(self, indices: Array) -> "Evidence":
+    def take(self, indices: Array) -> "LoggedPicks":
         """Return the picks at these indices, or where this boolean array is true."""
-        return Evidence(*(each[indices] for each in self))
+        return LoggedPicks(*(each[indices] for each in self))
 
     def adapted_quality(self, adaptation: Adaptation) -> Array:
         """Return each pick's quality (N,) under an adaptation."""
@@ -68,7 +68,7 @@ def adapt_to_picks(
         raise GraspError(f"the log holds {count} picks. Log at least {MIN_PICKS}, and better 200.")
     weights = read_weights(start, QUALITY_FORMAT)
     frames = list(parallel_map(partial(_examine, start, gripper), entries, workers, "reading"))
-    picks = Evidence(*map(np.concatenate, zip(*frames, strict=True)))
+    picks = LoggedPicks(*map(np.concatenate, zip(*frames, strict=True)))
     groups = np.repeat(np.arange(len(frames)), [len(frame.success) for frame in frames])
     if len(frames) < FOLDS:
         raise GraspError(f"the picks are on {len(frames)} frames. Log at least {FOLDS} frames.")
@@ -94,7 +94,7 @@ def adapt_to_picks(
     return replace(weights, calibration=record), Comparison(title, measures, groups)
 
 
-def fit_adaptation(picks: Evidence) -> tuple[Adaptation, ScoreCalibration]:
+def fit_adaptation(picks: LoggedPicks) -> tuple[Adaptation, ScoreCalibration]:
     """Return the likeliest adaptation, and the curve from adapted quality to the chance of a pick.
 
     The weights are a multiple of `STURDINESS`, plus a lasso for what is particular to this robot.
@@ -123,7 +123,7 @@ def fit_adaptation(picks: Evidence) -> tuple[Adaptation, ScoreCalibration]:
     return adaptation, fit_score_calibration(picks.adapted_quality(adaptation), targets)
 
 
-def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]) -> Evidence:
+def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]) -> LoggedPicks:
     """Return what the model sees of the picks on one frame."""
     (files, picks), (model, detector, segmenter) = entry, _models(start)
     frame = replace(files.read(), up=picks[0].up)  # type: ignore[arg-type]
@@ -132,11 +132,8 @@ def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]
     widths = np.array([pick.width for pick in picks])
     with error_context(files.image.with_name(f"{files.name}{PICKS_ENDING}")):
         assert frame.camera
-        size = frame.camera.width, frame.camera.height
-        if (positions[:, 2] <= 0).any() or (
-            np.abs(frame.camera.project(positions) / size - 0.5) > 0.6
-        ).any():
-            raise GraspError("a pick is out of view. Give poses in the camera's optical frame.")
+        for pick in picks:
+            check_in_view(pick, frame.camera)
         if widths.max() > 1.05 * gripper.max_opening:
             raise GraspError(f"the hand cannot open {widths.max():.3f} m. Give your --gripper.")
         scene = build_scene(frame)
@@ -149,7 +146,7 @@ def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]
     cues = grasp_cues(scene, poses, gripper, prediction)
     nearest = np.arange(poses.size), nearest_variants(widths / gripper.max_opening)
     before = prediction.weighted(model.adaptation.factor(cues)) if model.adaptation else prediction
-    return Evidence(
+    return LoggedPicks(
         np.column_stack([cues[name][nearest] for name in CUES]),
         prediction.quality[nearest],
         model.probability(before.quality[nearest]),

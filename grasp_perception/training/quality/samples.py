@@ -1,6 +1,6 @@
 """Training samples for the quality model: every pose that a search tries, with its true label."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +29,15 @@ from ...scene.transforms import transform_points
 from ...settings import Settings
 from ...simulation.physics.surfaces import Solids, sample_surface
 from ...utils.arrays import Array
-from ..scenes import ExactView, numbered_file, random_crop, random_frame, read_scene, write_arrays
+from ..scenes import (
+    ExactView,
+    numbered_file,
+    random_crop,
+    random_frame,
+    read_field,
+    read_scene,
+    write_arrays,
+)
 from .labels import label_poses
 
 SEEDS, EFFORT = 160, 1.4  # more successors than in detection, since most first poses teach little
@@ -87,6 +95,11 @@ def write_samples(
             )
     samples = Samples(*map(np.concatenate, zip(*batches, strict=True)))
     write_arrays(numbered_file(folder, seed), samples._asdict())
+
+
+def read_samples(files: Sequence[Path]) -> Samples:
+    """Return all samples of the files that `write_samples` wrote."""
+    return Samples(*(read_field(files, name) for name in Samples._fields))
 
 
 def random_gripper(random: Generator) -> Gripper:

@@ -7,16 +7,16 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ...detectors.weights import Weights, read_weights, write_weights
-from ...grasping.quality import INPUTS, QUALITY_FORMAT
+from ...detectors.weights import QUALITY_FORMAT, Weights, read_weights, write_weights
+from ...grasping.quality import INPUTS
 from ...grasping.quality_network import LAYER_SHAPES
 from ...settings import Settings
 from ...utils.files import check_writable
 from ...utils.processes import parallel_map
-from ..scenes import MIN_SCENES, numbered_file, read_field, simulate_scenes, write_scene
+from ..scenes import MIN_SCENES, numbered_file, simulate_scenes, write_scene
 from .network import fit_network
 from .recalibration import recalibrate
-from .samples import Samples, write_samples
+from .samples import read_samples, write_samples
 from .score_calibration import measure_calibration
 
 # Further scenes for each training scene: labelled ones for the risk, and picked ones for the score.
@@ -75,7 +75,7 @@ def _recalibrated(model: Path, folder: Path, seeds: list[int], workers: int | No
     collect = partial(write_samples, scenes, held_out, len(STAGES), model)
     list(parallel_map(collect, seeds, workers, "labelling"))
     files = [numbered_file(held_out, seed) for seed in seeds]
-    samples = Samples(*(read_field(files, name) for name in Samples._fields))
+    samples = read_samples(files)
     weights = read_weights(model, QUALITY_FORMAT)
     record = {"recalibration": {"scenes": len(seeds), "samples": len(samples.features)}}
     tensors = recalibrate(weights.tensors, samples)
@@ -85,7 +85,7 @@ def _recalibrated(model: Path, folder: Path, seeds: list[int], workers: int | No
 def fit_stage(stage: Stage, files: list[Path], start: Path | None) -> Weights:
     """Return the model that is trained on the files' samples, with the record of its training."""
     earlier = read_weights(start, QUALITY_FORMAT) if start else None
-    samples = Samples(*(read_field(files, name) for name in Samples._fields))
+    samples = read_samples(files)
     initial = earlier.tensors if earlier else None
     tensors = fit_network(samples, stage.epochs, stage.learning_rate, initial)
     record = {

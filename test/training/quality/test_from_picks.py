@@ -1,5 +1,6 @@
 """Adapting the quality model to a log of picks."""
 
+import json
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -10,11 +11,11 @@ from scipy.special import expit
 from grasp_perception import GraspError
 from grasp_perception.cli.main import main
 from grasp_perception.data.pick_log import Pick, PickLog
-from grasp_perception.detectors.weights import read_weights, write_weights
-from grasp_perception.grasping.quality import QUALITY_FORMAT, SHIPPED_QUALITY_MODEL
+from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights, write_weights
+from grasp_perception.grasping.quality import SHIPPED_QUALITY_MODEL
 from grasp_perception.scene.transforms import quaternion_to_matrix
 from grasp_perception.training.quality.comparison import Comparison
-from grasp_perception.training.quality.from_picks import CUES, Evidence, fit_adaptation
+from grasp_perception.training.quality.from_picks import CUES, LoggedPicks, fit_adaptation
 from grasp_perception.utils.arrays import logit
 
 CUBE = 0.04, 0.04, 0.04
@@ -41,7 +42,9 @@ def evidence(count, chance, seed=0):
     random = np.random.default_rng(seed)
     cues = random.normal(size=(count, len(CUES)))
     truth = chance(dict(zip(CUES, cues.T, strict=True)))
-    return Evidence(cues, np.full(count, 0.8), np.full(count, 0.95), random.random(count) < truth)
+    return LoggedPicks(
+        cues, np.full(count, 0.8), np.full(count, 0.95), random.random(count) < truth
+    )
 
 
 def scores(fitted, picks):
@@ -109,13 +112,15 @@ def test_a_few_dozen_picks_with_no_pattern_leave_good_grasps_above_bad_ones(chan
 
 def test_mistakes_are_refused_and_the_log_is_left_alone(tried, folder, tmp_path, capsys):
     log, output = write_log(tmp_path / "log", tried[:2], bool), tmp_path / "mine.safetensors"
-    in_base = [(frame, replace(grasp, position=(0.5, 0, 0.02))) for frame, grasp in tried]
+    in_base = write_log(tmp_path / "base", tried, bool)
+    for path in in_base.glob("*picks.json"):
+        path.write_text(json.dumps(json.loads(path.read_text())[0] | {"position": [0.5, 0, 0.02]}))
     for data, flags, cause in (
         (log, [], "holds 2 picks"),
         (log, ["--scenes=20"], "not simulated"),
         (log, [f"--meshes={tmp_path}"], "holds frames"),
         (folder, [], "holds frames"),
-        (write_log(tmp_path / "base", in_base, bool), [], "optical frame"),
+        (in_base, [], "optical frame"),
     ):
         assert train(data, output, *flags) == 2
         assert cause in capsys.readouterr().err
