@@ -12,8 +12,11 @@ from .objects import held_pixels
 from .poses import Poses
 
 # For each key of `Grasps.rejected`, the steps that come last first: a candidate that failed late
-# was nearest to being a grasp, while most early failures were never on an object.
+# was nearest to being a grasp, while most early failures were never on an object. `unmeasured`
+# stands for any step on an object with almost no depth.
 REMEDIES = {
+    "unmeasured": "The object shows mostly as holes in depth, as black, shiny and clear things do. "
+    "Raise the depth camera's exposure, or view it from another angle.",
     "low_score": "Move the camera closer to the object, or lower min_score to see doubtful grasps.",
     "blocked": "Move the objects apart and away from walls and obstacles, and make sure that "
     "depth shows the room around them.",
@@ -67,7 +70,7 @@ class Rejections:
             pixels = held_pixels(scene, Poses.concatenate([poses for _, poses in batches]), gripper)
             labels = scene.instances.labels.take(pixels).tolist()
             for (label, reason), count in Counter(zip(labels, reasons, strict=True)).items():
-                counts[label][reason] = count
+                counts[label]["unmeasured" if scene.unmeasured[label] else reason] += count
         return counts
 
 

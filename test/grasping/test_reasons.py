@@ -62,6 +62,14 @@ def test_the_remedy_is_for_the_object_and_not_for_the_walls_around_it(pipeline):
     assert "opens wider" in grasps.reason
 
 
+def test_an_object_with_no_depth_is_named_as_the_cause(pipeline, small_raycaster):
+    frame = small_raycaster.frame(Box((0.07, 0.06, 0.06), color=(10, 10, 10)))
+    depth = np.where(frame.color.max(axis=2) < 40, np.nan, frame.depth)
+    grasps = pipeline.detect(Frame(frame.color, depth, frame.camera))
+    assert "holes in depth" in grasps.reason
+    assert "holes in depth" in grasps.objects[0].reason
+
+
 @pytest.mark.parametrize("case", ["basket", "front-view-can"])
 def test_a_hard_frame_has_either_a_grasp_or_a_reason(pipeline, shared, case):
     folder = shared / "cases" / case
