@@ -19,7 +19,7 @@ def test_a_named_object_is_moved_from_the_shelf_to_the_stand(tmp_path):
         pytest.skip("needs MoveIt, its demo Panda, and this package built with colcon and sourced")
     results = tmp_path / "results.jsonl"
     launch = "ros2 launch grasp_perception cell.launch.py rviz:=false real_time:=false"
-    task = "task:=shelf shapes:=training seed:=4 trials:=1"
+    task = "task:=shelf shapes:=training seed:=5 trials:=1"
     command = f"timeout --foreground -s INT 240 {launch} {task}"
     subprocess.run([*command.split(), f"results:={results}"], check=True)
     trial = json.loads(results.read_text())

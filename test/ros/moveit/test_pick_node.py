@@ -356,8 +356,11 @@ def test_camera_pose_is_published_and_hovering_ends_above_the_grasp(cell):
         robot.detector.create_subscription(message, "/tf_static", received.append, LATCHED_QOS)
         assert robot.call().message.startswith("hovering")
         assert robot.moveit.visited == pytest.approx(np.array([(0, 0, 0.2234)]))
-        (placed,) = until(lambda: received)[0].transforms
-    assert (placed.header.frame_id, placed.child_frame_id) == ("panda_hand", "camera_link")
+        # Another test's node may have latched a transform too.
+        (placed,) = until(
+            lambda: [t for m in received for t in m.transforms if t.child_frame_id == "camera_link"]
+        )
+    assert placed.header.frame_id == "panda_hand"
     assert (placed.transform.translation.z, placed.transform.rotation.z) == pytest.approx(
         (0.3, 0.6)
     )
