@@ -116,7 +116,7 @@ def quick_sparse(tmp_path):
     """The path of a recipe that trains a tiny sparse detector."""
     path = tmp_path / "sparse.yaml"
     path.write_text(
-        "model: sparse\natoms: 16\npatches: 1000\npatch_stride: 6\npenalty: 0.5\n"
+        "model: sparse\natoms: 16\npatches: 1000\npatch_stride: 6\nmirror: false\npenalty: 0.5\n"
         "epochs: 0\nrendered_scenes: 0\n"
     )
     return path

@@ -139,9 +139,12 @@ class SparseStudy:
         return {f"{side} by {side} centers": counts}
 
     def _variant(self, patch_stride: int, **changes: object) -> SparseRecipe:
-        """Return the recipe with `changes` and, unless `full`, at least this patch stride."""
-        smaller = {} if self.full else {"patch_stride": max(patch_stride, self.recipe.patch_stride)}
-        return self.recipe.model_copy(update=changes | smaller)
+        """Return the recipe with `changes`, and with no mirror images, as in the thesis.
+
+        It has at least this patch stride, unless `full` asks for every patch.
+        """
+        stride = 1 if self.full else max(patch_stride, self.recipe.patch_stride)
+        return self.recipe.model_copy(update=changes | {"patch_stride": stride, "mirror": False})
 
     def _recognition_table(self, cells: dict[tuple[str, str], SparseRecipe]) -> StudyTable:
         choices = {cell: self._sparsities(recipe) for cell, recipe in cells.items()}

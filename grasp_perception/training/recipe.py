@@ -111,6 +111,7 @@ class SparseRecipe(_Recipe):
     svm_c: float = Field(gt=0)
     context: float = Field(ge=0, lt=1)
     epochs: int = Field(ge=0, le=MAX_COUNT)
+    mirror: bool
     rendered_scenes: int = Field(ge=0, le=MAX_COUNT)
 
 

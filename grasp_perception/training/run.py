@@ -40,5 +40,5 @@ def train_detector(
         raise GraspError("the sparse detector cannot start from other weights. Leave out --init.")
     else:
         description = describe_training(recipe, frames)
-        model = train_sparse(read_samples(frames), recipe, device)
+        model = train_sparse(read_samples(frames, recipe.mirror), recipe, device)
         write_weights(output, model.to_weights(description))

@@ -56,8 +56,8 @@ class Sample:
         return len(self.good) + len(self.bad)
 
 
-def read_samples(frames: Sequence[LabeledFrame]) -> list[Sample]:
-    """Return one sample for each frame.
+def read_samples(frames: Sequence[LabeledFrame], mirror: bool = False) -> list[Sample]:
+    """Return one sample for each frame, and with `mirror` one more for its mirror image.
 
     Raises GraspError if a frame has no depth, or if there is no good or no bad rectangle at all.
     """
@@ -81,7 +81,22 @@ def read_samples(frames: Sequence[LabeledFrame]) -> list[Sample]:
         frame = labeled.files.read()
         with error_context(labeled.files.depth):
             samples.append(make_sample(frame, labeled.rectangles, negatives))
+            if mirror:
+                samples.append(_mirrored_sample(frame, labeled.rectangles, negatives))
     return samples
+
+
+def _mirrored_sample(frame: Frame, *labels: Sequence[Rectangle]) -> Sample:
+    """Return the sample of a frame and its good and bad labels, with left and right exchanged."""
+    assert frame.camera and frame.depth is not None
+    last = frame.camera.width - 1
+    # Of the usual distortion coefficients, only p2 is odd in x.
+    lens = tuple(-each if i == 3 else each for i, each in enumerate(frame.camera.distortion))
+    camera = replace(frame.camera, cx=last - frame.camera.cx, distortion=lens)
+    flip = np.array([[-1.0, 0, last], [0, 1, 0]])
+    good, bad = ([rectangle.transformed(flip) for rectangle in each] for each in labels)
+    images = frame.color[:, ::-1].copy(), frame.depth[:, ::-1].copy()
+    return make_sample(Frame(*images, camera), good, bad)
 
 
 def make_sample(frame: Frame, good: Sequence[Rectangle], bad: Sequence[Rectangle]) -> Sample:

@@ -10,7 +10,7 @@ from grasp_perception.detectors.weights import read_weights
 from grasp_perception.evaluation.metrics import evaluate_frames
 from grasp_perception.training.recipe import read_recipe
 from grasp_perception.training.run import train_detector
-from grasp_perception.training.sparse.samples import is_safe_negative
+from grasp_perception.training.sparse.samples import is_safe_negative, labeled_crops, read_samples
 from grasp_perception.training.sparse.trainer import feature_scaling, fit_svm
 
 
@@ -36,6 +36,13 @@ def test_unsuitable_training_data_is_refused(folder, quick_sparse, missing, mess
         train_detector(
             read_recipe(str(quick_sparse)), read_dataset([folder]), folder / "mine", "cpu"
         )
+
+
+def test_a_mirrored_label_shows_the_mirror_image_of_its_object(folder):
+    samples = read_samples(read_dataset([folder])[:1], mirror=True)
+    plain, mirrored = (labeled_crops([each])[0][0][:, :5] for each in samples)  # color and height
+    assert np.abs(mirrored - plain[..., ::-1]).mean() < 0.1 * plain.std()
+    assert np.sin(samples[0].good[:, 2] + samples[1].good[:, 2]) == pytest.approx(0, abs=1e-3)
 
 
 def test_a_label_slid_along_its_object_is_not_mined_as_bad():
