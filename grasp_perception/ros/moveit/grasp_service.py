@@ -1,6 +1,7 @@
 """The `~/plan_grasps` service, which answers moveit_msgs/GraspPlanning from the next frame."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -12,7 +13,7 @@ from scipy.spatial import ConvexHull
 from shape_msgs.msg import SolidPrimitive
 
 from ...errors import GraspError
-from ...picking.arm import GraspTarget
+from ...grasp import Grasp
 from ...picking.hands import HandSettings, load_hand_kinematics
 from ...picking.targets import object_name, support_box, symmetric_targets
 from ...scene.transforms import transform_points
@@ -85,25 +86,20 @@ class PlanGraspsService:
         if result is None:
             reason = f"no answer in {self._timeout:g} s: {self._source.state()}"
             raise RequestError(MoveItErrorCodes.TIMED_OUT, reason)
-        if request.target.id and not volume:
-            result = _detect_on(request.target.id, result)
         support = support_box(result.scene, result.from_camera)
         surface = encode_boxes("support", [support] if support else [], result.header)
         self._support.publish(surface)
 
+        if volume:
+            to_target = self._transform_to(request.target.header.frame_id.lstrip("/"), result)
+            result = _within(result, lambda p: volume.contains(transform_points(to_target, p)))
+        elif request.target.id:
+            result = _detect_on(request.target.id, result)
         pairs = [
             tuple(symmetric_targets(grasp, support, result.gripper)) for grasp in result.grasps
         ]
-        if volume:
-            to_target = self._transform_to(request.target.header.frame_id.lstrip("/"), result)
-            pairs = [
-                p
-                for p in pairs
-                if volume.contains(transform_points(to_target, _grip_points(p[0], result))).any()
-            ]
         if not pairs:
-            elsewhere = f"no grasp on the target, and {len(result.grasps)} elsewhere"
-            reason = elsewhere if result.grasps else result.reason or "no grasp in view"
+            reason = result.reason or "no grasp in view"
             raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
         touchable = [
             collision_object.id
@@ -144,13 +140,27 @@ def _detect_on(name: str, result: FrameResult) -> FrameResult:
     return result.detect_on(ids)
 
 
-def _grip_points(target: GraspTarget, result: FrameResult) -> Array:
-    """Return (4, 3) points from the TCP to between the fingertips, in the grasps' frame.
+def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameResult:
+    """Return the result with only its grasps on a target. `contains` tests points (..., 3).
 
-    The TCP alone would miss a flat object, which lies down at the fingertips.
+    Better grasps elsewhere may have ended the search, so the target's objects get one of their own.
     """
-    assert result.gripper
-    return transform_points(target.tcp, np.linspace((0, 0, 0), (0, 0, result.gripper.tip_reach), 4))
+
+    def holds(grasp: Grasp) -> bool:
+        # The TCP alone would miss a flat object, which lies down at the fingertips.
+        assert result.gripper
+        tcp = next(symmetric_targets(grasp, None, result.gripper)).tcp
+        to_tips = np.linspace((0, 0, 0), (0, 0, result.gripper.tip_reach), 4)
+        return bool(contains(transform_points(tcp, to_tips)).any())
+
+    if not result.grasps:
+        return result
+    kept = list(filter(holds, result.grasps))
+    if not kept and result.chosen is None and result.detect_on:
+        ids = [each.id for each in result.objects if contains(result.box_of(each).pose[:3, 3])]
+        kept = list(filter(holds, result.detect_on(ids).grasps)) if ids else []
+    reason = f"no grasp on the target, and {len(result.grasps)} elsewhere"
+    return replace(result, grasps=kept, reason=None if kept else reason)
 
 
 class TargetVolume:

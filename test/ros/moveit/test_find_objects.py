@@ -13,8 +13,11 @@ from moveit_msgs.srv import GraspPlanning
 from raycast import Box
 from rclpy.action import ActionClient
 from ros_harness import make_transform, messages, pose_values
+from std_msgs.msg import Header
 
 from grasp_perception.data.messages.clouds import decode_cloud
+from grasp_perception.ros.moveit.conversions import encode_boxes
+from grasp_perception.scene.transforms import OrientedBox, make_pose
 from grasp_perception.targeting import ClassBox
 
 BOXES = [Box((0.08, 0.04, 0.04), (x, 0), 1.5) for x in (-0.11, 0.11)]
@@ -74,6 +77,15 @@ def test_find_objects_aborts_without_a_frame_and_may_be_canceled(rig, start):
     canceled.cancel_goal_async()
     statuses = [rig.until(goal.get_result_async().result).status for goal in (aborted, canceled)]
     assert statuses == [GoalStatus.STATUS_ABORTED, GoalStatus.STATUS_CANCELED]
+
+
+def test_a_better_grasp_elsewhere_does_not_hide_the_one_on_a_targets_shape(rig, start):
+    start("finder", on_demand=True, frame_timeout=60, max_grasps=1)
+    for x in (-0.11, 0.11):
+        target = encode_boxes("", [OrientedBox(make_pose((x, 0, 1)), (0.1, 1, 2))], Header())
+        call = rig.call_async(GraspPlanning, "plan_grasps", GraspPlanning.Request(target=target))
+        grasps = rig.until(call.result, rig.stream).grasps
+        assert [np.sign(each.grasp_pose.pose.position.x) for each in grasps] == [np.sign(x)] * 2
 
 
 def test_plan_grasps_spends_the_search_on_an_id_or_a_class(rig, start, small_raycaster):
