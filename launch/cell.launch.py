@@ -27,7 +27,7 @@ ARGUMENTS = {
     "rate": ("2", "Camera frames per second."),
     "speed": ("0.8", "The fraction of the robot's top speed."),
     "grip_effort": ("50", "The force on each finger pad, in newtons."),
-    "effort": ("2", "Scales the number of poses that the detector tries."),
+    "effort": ("4", "Scales the number of poses that the detector tries."),
     "rviz": ("true", "Whether to open RViz."),
 }
 PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}

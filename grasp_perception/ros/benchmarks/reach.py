@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from rclpy.node import Node
+from tqdm import tqdm
 
 from ...errors import GraspError
 from ...gripper import load_gripper
@@ -43,7 +44,7 @@ def reach() -> None:
         arm, detections = MoveItArm(spinner, hand, robot), list(demo_detections(robot.gripper))
         try:
             arm.prepare(moving=False)
-            results = [_plan(arm, hand, settings, each) for each in detections]
+            results = [_plan(arm, hand, settings, each) for each in tqdm(detections, "planning")]
             arm.set_scene({}, None)
             beyond = [
                 _explain(arm, hand, settings.approach, detection, result)
@@ -95,7 +96,7 @@ def _explain(
         for target in detection.targets
     )
     position = detection.targets[0].tcp[:3, 3].round(3)
-    print(f"at {position}, {'an end of the approach is out of reach' if beyond else result}")
+    print(f"at {position}, {'an end of the approach is out of reach' if beyond else result.detail}")
     return beyond
 
 
