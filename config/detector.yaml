@@ -24,7 +24,7 @@
     device: auto
     # The maximum number of threads in each library's pool. If unset, the libraries choose.
     threads: ""
-    # The sparse detector's search: fast, or exhaustive, which takes an hour a frame.
+    # The sparse detector's search: fast, or exhaustive, which takes many minutes a frame.
     search: fast
 
     # panda, robotiq_2f85, robotiq_2f140, or a YAML file of your hand's dimensions.

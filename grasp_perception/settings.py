@@ -85,7 +85,7 @@ class Settings(BaseSettings):
     )
     search: Literal["fast", "exhaustive"] = Field(
         default="fast",
-        description="The sparse detector's search. exhaustive takes an hour without a small mask.",
+        description="The sparse detector's search. exhaustive takes minutes without a small mask.",
     )
     gripper: Annotated[str, _PATH_AS_TEXT] = Field(
         default="panda",
