@@ -27,8 +27,10 @@ def summarize_suite(suite: str, outcomes: Sequence[SceneResult]) -> list[dict[st
         fractions = np.array([_lifted(outcome.attempts) / outcome.objects for outcome in outcomes])
         # The objects of a scene fail together, so whole scenes are resampled.
         means = np.random.default_rng(0).choice(fractions, (2000, len(fractions))).mean(axis=1)
-        interval = {"interval": np.quantile(means, [0.025, 0.975]).tolist(), "failures": {}}
-        rows.append(_rate(f"{suite}, cleared", _lifted(attempts), objects) | interval)
+        row = _rate(f"{suite}, cleared", _lifted(attempts), objects)
+        # A few scenes may agree by chance, so it is never narrower than for independent objects.
+        bounds = [*np.quantile(means, [0.025, 0.975]).tolist(), *row["interval"]]
+        rows.append(row | {"interval": [min(bounds), max(bounds)], "failures": {}})
     return rows
 
 

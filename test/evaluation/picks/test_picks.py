@@ -138,6 +138,8 @@ def test_rates_and_intervals():
     assert (first["rate"], first["failures"]) == (0.8, {"slipped": 2})
     assert first["interval"] == pytest.approx([0.490, 0.943], abs=1e-3)  # Wilson's
     assert cleared["interval"][0] < cleared["rate"] == 0.4 < cleared["interval"][1]
+    _, alone = summarize_suite("pile", [SceneResult([won] * 8, 8)])
+    assert alone["interval"] == pytest.approx([0.676, 1], abs=1e-3)
 
 
 def test_calibration_error_weighs_each_bin_by_its_picks():
