@@ -175,5 +175,5 @@ class GraspPlanner:
         # Poses off the objects fail in every frame, so they explain nothing.
         on_objects = sum((each for label, each in causes.items() if inside[label]), Counter[str]())
         rejections.cause = main_step(on_objects or counts)
-        reason = None if grasps else explain_no_grasps(scene, counts, rejections.cause)
+        reason = None if grasps else explain_no_grasps(scene, counts, rejections.cause, not objects)
         return Grasps(tuple(compress(grasps, listed)), counts, reason, tuple(objects), rejections)

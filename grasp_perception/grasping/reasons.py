@@ -17,9 +17,10 @@ from .poses import Poses
 REMEDIES = {
     "unmeasured": "The object shows mostly as holes in depth, as black, shiny and clear things do. "
     "Raise the depth camera's exposure, or view it from another angle.",
-    "low_score": "Move the camera closer to the object, or lower min_score to see doubtful grasps.",
+    "low_score": "Move the camera closer to the object, raise effort, or lower min_score to see "
+    "doubtful grasps.",
     "blocked": "Move the objects apart and away from walls and obstacles, and make sure that "
-    "depth shows the room around them.",
+    "depth shows the room around them. A higher effort may find a narrow gap.",
     "wrong_side": "Allow more directions with approach_from or approach_cone.",
     "outside_image": "Aim the camera so that the object and the room around it are in view.",
     "outside_workspace": "Move the object into the workspace, or check the box and its frame.",
@@ -90,7 +91,9 @@ def main_step(rejected: Mapping[str, int]) -> str:
     return next((step for step, n in counts.items() if n > sum(counts.values()) / 5), "flat")
 
 
-def explain_no_grasps(scene: Scene, rejected: Mapping[str, int], step: str = "") -> str:
+def explain_no_grasps(
+    scene: Scene, rejected: Mapping[str, int], step: str = "", no_objects: bool = False
+) -> str:
     """Return the reason for an empty answer, with the remedy for `step`, or else `main_step`."""
     frame, cloud = scene.frame, scene.cloud
     if scene.robot_mask is not None and scene.robot_mask.all():
@@ -120,4 +123,7 @@ def explain_no_grasps(scene: Scene, rejected: Mapping[str, int], step: str = "")
         )
     if cloud is not None and not cloud.support.observed:
         remedy += " No level surface is in view, so check that up or pose points against gravity."
+    if rejected and no_objects:
+        cause = f"no object was found, and {cause}"
+        remedy = f"If there is one, this may help. {remedy}"
     return f"{cause.capitalize()}. {remedy}"

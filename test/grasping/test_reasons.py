@@ -62,6 +62,12 @@ def test_the_remedy_is_for_the_object_and_not_for_the_walls_around_it(pipeline):
     assert "opens wider" in grasps.reason
 
 
+def test_an_empty_bin_is_said_to_hold_no_object(pipeline):
+    walls = [Box((0.02, 1.9, 0.08), (x, 0), yaw=0) for x in (-0.2, 0.2)]
+    grasps = pipeline.detect(Raycaster(0.7, 20, KINECT.resized(320, 240)).frame(*walls))
+    assert grasps.reason.startswith("No object was found")
+
+
 def test_an_object_with_no_depth_is_named_as_the_cause(pipeline, small_raycaster):
     frame = small_raycaster.frame(Box((0.07, 0.06, 0.06), color=(10, 10, 10)))
     depth = np.where(frame.color.max(axis=2) < 40, np.nan, frame.depth)
