@@ -53,8 +53,8 @@ def train(
         coder: How the sparse detector encodes patches: lars, mlars, omp, momp, st or natural.
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
-        scenes: For `quality` and `segmenter`, how many scenes to simulate. The default is 3000,
-            and 600 with --meshes.
+        scenes: For `quality` and `segmenter`, how many scenes to simulate, at least 10. The
+            default is 3000, and 600 with --meshes. Without it, a fifth more show fixtures.
         workers: For the same two, how many processes to use. The default is one for each core.
         meshes: For `quality`, a folder of STL, OBJ or PLY files to adapt the model to.
         gripper: With a log or --meshes, the hand: a preset or a YAML file. The default is panda.
@@ -164,6 +164,11 @@ def _train_in_simulation(
     """Train the quality model or the segmenter. Both need MuJoCo and torch."""
     if model == "quality":
         check_not_export(output)
+        log.warning(
+            "%s is no log of picks, so a new model is trained from scratch on simulated scenes, "
+            "which takes hours. To adapt the shipped model, give --data a log.",
+            folder,
+        )
         from ..training.quality.trainer import train_quality_model
 
         train_quality_model(folder, output, scenes, workers)

@@ -89,6 +89,8 @@ class DetectorNode(LoggingNode):
         self._cleanup.callback(self._inputs.close)  # runs first, and makes the worker return
         weights = settings.weights or f"the shipped {settings.detector or 'resnet'} weights"
         weights = "no detector" if settings.detector == "none" else weights
+        if settings.quality:
+            weights = f"{weights} and the quality model {settings.quality}"
         self.get_logger().info(f"ready: running {weights} on device {pipeline.device}")
 
     def next_detection(self, timeout: float) -> FrameResult | None:

@@ -1,5 +1,6 @@
 """The topic `~/outcome`, on which a robot says how a pick went, for the log of picks."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -17,12 +18,18 @@ from ..utils.text import parse_json
 from .detection import FrameResult
 
 REMEMBERED_FRAMES = 10  # other clients may ask for grasps while the arm picks
+SAME_STAMP_S, SAME_PLACE_M = 1e-4, 0.002  # more than rounding changes
 
 
 class Outcome(Pick):
     """A pick in the frame of the node's poses, with the stamp of the answer that it came from."""
 
     stamp: float
+
+    def repeats(self, other: "Outcome") -> bool:
+        """Return whether both report on the same place in the same answer."""
+        near = math.dist(self.position, other.position) < SAME_PLACE_M
+        return near and abs(self.stamp - other.stamp) < SAME_STAMP_S
 
 
 class OutcomeInput:
@@ -47,14 +54,15 @@ class OutcomeInput:
             self._logger.warning(str(error))
 
     def _add(self, outcome: Outcome) -> None:
-        if outcome in self._logged:  # as from `ros2 topic pub` without --once
-            raise GraspError("this outcome is in the log already. Send each outcome once.")
+        if any(map(outcome.repeats, self._logged)):  # as from `ros2 topic pub` without --once
+            raise GraspError("this grasp has an outcome already. Report each attempt once.")
         for stamp, frame, from_camera in self._frames.copy():
-            if abs(stamp - outcome.stamp) < 1e-4:
+            if abs(stamp - outcome.stamp) < SAME_STAMP_S:
                 pose = np.linalg.inv(from_camera) @ make_pose(outcome.position, outcome.orientation)
                 seen = {"position": pose[:3, 3].tolist(), "orientation": pose_quaternion(pose)}
-                self._log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
+                path = self._log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
                 self._logged.append(outcome)
+                self._logger.info(f"logged a pick as {path}")
                 return
         raise GraspError(
             f"none of the last {REMEMBERED_FRAMES} answers has the stamp {outcome.stamp}. "

@@ -24,6 +24,7 @@ def test_an_outcome_is_logged_with_its_own_frame_in_the_optical_frame(
     outcomes = rig.create_publisher(String, "grasp_detector/outcome", 10)
     rig.until(outcomes.get_subscription_count)
     outcome = reply["grasps"][0] | {"stamp": reply["stamp"], "success": False}
+    x, y, z = outcome["position"]
     for text in (
         "{",
         "[]",
@@ -31,7 +32,8 @@ def test_an_outcome_is_logged_with_its_own_frame_in_the_optical_frame(
         json.dumps(outcome | {"position": [0, 0, 2], "success": True}),  # behind the camera
         json.dumps(outcome),
         json.dumps(outcome),
-        json.dumps(outcome | {"width": 0.011}),
+        json.dumps(outcome | {"position": [round(each, 3) for each in (x, y, z)], "success": True}),
+        json.dumps(outcome | {"position": [x + 0.01, y, z], "width": 0.011}),
     ):
         outcomes.publish(String(data=text))
     rig.until(lambda: is_pick_log(tmp_path) and read_pick_log(tmp_path)[-1][1][0].width == 0.011)

@@ -8,9 +8,8 @@ import pytest
 from grasp_perception import GraspPipeline
 from grasp_perception.cli.main import main
 from grasp_perception.detectors.segmenter import Segmenter
-from grasp_perception.detectors.weights import read_weights
+from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights
 from grasp_perception.grasping.quality import (
-    QUALITY_FORMAT,
     SHIPPED_QUALITY_MODEL,
     QualityModel,
     load_quality_model,
@@ -62,6 +61,12 @@ def test_a_trained_quality_model_has_its_record_and_finds_grasps(work, small_fra
     assert trained.calibration["picks"] >= 20
     grasps = GraspPipeline(quality=work / "quality").detect(small_frame)
     assert grasps[0].position == pytest.approx((0, 0, 0.68), abs=0.03)
+
+
+def test_a_mistyped_log_is_not_silently_taken_for_a_work_folder(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(quality_trainer, "train_quality_model", lambda *_: None)
+    train("quality", tmp_path / "pickz", tmp_path / "mine.safetensors")
+    assert "pickz is no log of picks" in caplog.text
 
 
 def test_the_shipped_model_rates_what_holds_above_what_does_not(work):

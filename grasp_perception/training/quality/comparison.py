@@ -7,6 +7,8 @@ import numpy as np
 
 from ...utils.arrays import Array
 
+MIN_GAIN = 0.01  # of the loss; a model that has hardly changed also has hardly any noise
+
 
 class Comparison(NamedTuple):
     """Measures of N held-out cases. Each is (2, N), before and after. The first is a loss."""
@@ -17,9 +19,10 @@ class Comparison(NamedTuple):
 
     @property
     def better(self) -> bool:
-        """Whether the loss fell by more than one standard error."""
+        """Whether the loss fell by more than one standard error, and by `MIN_GAIN`."""
         before, after = self._resampled(next(iter(self.measures.values())))
-        return bool((before - after).mean() > (before - after).std())
+        gains = before - after
+        return bool(gains.mean() > max(gains.std(), MIN_GAIN * before.mean()))
 
     def __str__(self) -> str:
         lines = [f"| {self.title} | Before | After | Change |", "| --- | --- | --- | --- |"]

@@ -87,9 +87,12 @@ def test_nothing_is_written_if_it_is_no_better(tried, tmp_path, monkeypatch, cap
     assert "no better" in caplog.text
 
 
-@pytest.mark.parametrize(("gain", "better"), [(0.1, True), (0.005, False), (-0.1, False)])
-def test_better_means_a_gain_beyond_the_noise(gain, better):
-    losses = np.array([np.ones(100), 1 - gain + np.tile([-0.2, 0.2], 50)])
+@pytest.mark.parametrize(
+    ("gain", "noise", "better"),
+    [(0.1, 0.2, True), (0.015, 0.2, False), (0.001, 0, False), (-0.1, 0.2, False)],
+)
+def test_better_means_a_useful_gain_beyond_the_noise(gain, noise, better):
+    losses = np.array([np.ones(100), 1 - gain + np.tile([-noise, noise], 50)])
     assert Comparison("", {"loss": losses}, np.arange(100)).better == better
 
 
