@@ -15,6 +15,9 @@ from .scene import OrganizedCloud, Scene
 CORNELL_PIXEL_SIZE_M = 0.00165  # a pixel's size on Cornell's table, assumed where there is no depth
 CORNELL_IMAGE_WIDTH_PX = 640
 MAX_AREA_M2 = 2.64 * 1.98  # to bound time and memory, a larger scene is viewed more coarsely
+# Halfway between two pixels, OpenCV's nearest one depends on its version and on the processor.
+# This shift always takes the left one and the lower one.
+_TIE_BREAK = np.array([[0, 0, -0.002], [0, 0, 0.002]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +99,10 @@ def _geometry_channels(
         )
         for each in (rows, columns)
     )
+    to_window = cloud.to_grid - [[0, 0, across.start], [0, 0, down.start]]
     return cv2.warpAffine(
         cv2.merge([cloud.heights((down, across)), *cloud.normals((down, across))]),
-        compose_affine(cloud.to_grid - [[0, 0, across.start], [0, 0, down.start]], to_frame),
+        compose_affine(to_window, to_frame) + _TIE_BREAK,
         size,
         flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP,  # blending would invent surface at edges
         borderMode=cv2.BORDER_REPLICATE,

@@ -28,6 +28,14 @@ def test_a_box_has_one_size_in_the_view_of_any_camera(distance, camera):
     assert center == pytest.approx((camera.cx, camera.cy), abs=0.004 * camera.fx / distance)
 
 
+def test_a_view_pixel_halfway_between_two_shows_the_left_and_lower_one():
+    raycaster = Raycaster(0.7, 0, KINECT.resized(160, 120))
+    scene = build_scene(raycaster.frame(Box(), noise=0.001))
+    view = make_view(scene, 2 * scene.cloud.support.distance / scene.cloud.camera.fx)
+    heights = scene.cloud.heights((slice(None), slice(None)))
+    np.testing.assert_allclose(view.geometry[..., 0], heights[1::2, ::2], atol=1e-6)
+
+
 def test_color_alone_gives_a_view_with_no_geometry():
     view = make_view(build_scene(Frame(np.zeros((960, 1280, 3), np.uint8))), 0.0033)
     assert view.color.shape == (240, 320, 3)
