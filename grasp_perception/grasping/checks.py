@@ -61,10 +61,12 @@ def check_candidates(
     def without(**failures: Array) -> Candidates:
         return found.take(rejections.record(found.poses, failures))
 
+    # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
+    needed = MIN_GRIP + found.risk.clip(max=MAX_RISK)
     failures = {
-        "flat": found.grip < np.where(_is_far_out(found), MIN_FAR_GRIP, MIN_GRIP),
+        "flat": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
         **constraints.violations(found.poses, found.widths, gripper, found.pixels),
-        "blocked": found.blocked | (found.risk > np.minimum(MAX_RISK, found.grip - MIN_GRIP)),
+        "blocked": found.blocked | (found.risk > MAX_RISK),
         "low_score": found.quality < settings.min_score,
     }
     if scene.frame.mask is None:

@@ -54,6 +54,11 @@ def test_the_remedy_is_for_the_candidate_that_came_nearest(small_frame, rejected
     assert remedy in explain_no_grasps(build_scene(small_frame), rejected)
 
 
+@pytest.mark.parametrize("size", [(0.15, 0.1, 0.04), (0.12, 0.12, 0.04), (0.14, 0.095, 0.05)])
+def test_a_lone_box_that_is_too_wide_is_not_said_to_be_blocked(pipeline, size):
+    assert "opens wider" in pipeline.detect(Raycaster().frame(Box(size, yaw=1))).reason
+
+
 def test_the_remedy_is_for_the_object_and_not_for_the_walls_around_it(pipeline):
     walls = [Box((0.02, 1.9, 0.08), (x, 0), yaw=0) for x in (-0.2, 0.2)]
     raycaster = Raycaster(0.7, 20, KINECT.resized(320, 240))
