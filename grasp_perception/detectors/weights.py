@@ -68,7 +68,7 @@ def read_weights(path: Path, kind: str = WEIGHTS_FORMAT) -> Weights:
                 described, names = weights_from_metadata(file.metadata() or {}, kind), file.keys()
                 tensors = {name: file.get_tensor(name) for name in names}
         except (SafetensorError, TypeError) as error:
-            if is_export(path):
+            if is_export(path) and kind != QUALITY_FORMAT:  # only a detector has an export
                 raise GraspError(_EXPORT_MESSAGE) from error
             raise GraspError(f"not a whole safetensors file ({error}). {_remedy(kind)}") from error
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):

@@ -64,6 +64,7 @@ def test_a_file_that_is_no_quality_model_is_refused(tmp_path):
         (tmp_path, "no such weights file"),
         (tmp_path / "cut", "not a whole safetensors file"),
         (SHIPPED_WEIGHTS_DIR / "resnet.safetensors", "not a grasp_perception.quality file"),
+        (SHIPPED_WEIGHTS_DIR / "resnet.onnx", "a file that `grasp_perception train quality` wrote"),
     ):
         with pytest.raises(GraspError, match=f"{path.name}: .*{message}"):
             GraspPipeline(quality=path)

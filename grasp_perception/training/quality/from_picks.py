@@ -67,6 +67,12 @@ def adapt_to_picks(
     if (count := sum(len(picks) for _, picks in entries)) < MIN_PICKS:
         raise GraspError(f"the log holds {count} picks. Log at least {MIN_PICKS}, and better 200.")
     weights = read_weights(start, QUALITY_FORMAT)
+    if "adaptation" in weights.calibration:
+        log.warning(
+            "%s has learned from a log, which these picks replace. If that log held any of them, "
+            "Before is too good. Start from the model that it was adapted from.",
+            start,
+        )
     frames = list(parallel_map(partial(_examine, start, gripper), entries, workers, "reading"))
     picks = LoggedPicks(*map(np.concatenate, zip(*frames, strict=True)))
     groups = np.repeat(np.arange(len(frames)), [len(frame.success) for frame in frames])

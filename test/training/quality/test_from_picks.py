@@ -79,6 +79,14 @@ def test_the_model_learns_which_grasps_fail_on_this_robot(
     assert all(g.score < grasps[0].score - 0.1 for g in grasps if closes_sideways(g) != sideways)
 
 
+def test_a_start_that_may_know_the_log_gets_a_warning(tried, tmp_path, caplog):
+    log, first = write_log(tmp_path / "log", tried, closes_sideways), tmp_path / "a.safetensors"
+    assert train(log, first) == 0
+    assert "has learned from a log" not in caplog.text
+    train(log, tmp_path / "b.safetensors", f"--init={first}")
+    assert "a.safetensors has learned from a log" in caplog.text
+
+
 def test_nothing_is_written_if_it_is_no_better(tried, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(Comparison, "better", False)
     (output := tmp_path / "mine.safetensors").write_text("an earlier model")
