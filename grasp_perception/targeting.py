@@ -18,6 +18,10 @@ MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still choose
 MIN_BOX_OVERLAP = 0.3  # the intersection over the union, of a class's box and an object's
 
 
+class UnsureChoiceError(GraspError):
+    """What was asked for is in view, but it is not clear which object it is."""
+
+
 class ClassBox(NamedTuple):
     """What an object detector saw: a class, its score, and a box in the color image."""
 
