@@ -4,7 +4,7 @@ import os
 from typing import Annotated, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .errors import GraspError, error_context
 from .utils.arrays import Array
@@ -61,12 +61,19 @@ class Gripper(_Keys):
     palm_distance: Length  # from the TCP back to the palm
     palm_length: Length  # along the closing axis
     palm_width: Length  # across the closing axis
+    min_opening: float = Field(default=0.0, ge=0)  # where the fingers stop: nothing thinner is held
     # A finger's steps: a distance behind its tip, and its width and thickness from there.
     taper: tuple[tuple[Annotated[float, Field(ge=0, le=0.4)], Length, Length], ...] = ()
     pad_advance: float = Field(default=0.0, ge=0, le=0.1)  # forward, from fully open to closed
     wrist_radius: Length = WRIST_RADIUS_M
     wrist_setback: Length = WRIST_SETBACK_M
     boxes: tuple[Box, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_stroke(self) -> "Gripper":
+        if self.min_opening >= self.max_opening:
+            raise ValueError("min_opening must be less than max_opening")
+        return self
 
     @property
     def dimensions(self) -> dict[str, float]:
@@ -219,6 +226,11 @@ def load_gripper(name: str, max_width: float | None = None) -> Gripper | None:
     """
     gripper = GRIPPER_PRESETS[name] if name in GRIPPER_PRESETS else read_gripper_file(name).shape
     if gripper and max_width:
+        if max_width <= gripper.min_opening:
+            raise GraspError(
+                f"max_width is {max_width:g} m, but the fingers of {name} stop "
+                f"{gripper.min_opening:g} m apart. Give a greater max_width."
+            )
         changes = {"max_opening": max_width, "pad_advance": gripper.advance(max_width)}
         return gripper.model_copy(update=changes)
     return gripper
