@@ -49,9 +49,11 @@
     workspace_frame: ""
     # An image that is nonzero where a wrist camera sees its own fingers.
     self_mask: ""
+    # The checks of the input to overrule, such as ["depth_unit"]. A refusal names its check.
+    skip_checks: ""
 
     # The lowest score to publish: the chance, from 0 to 1, that a simulated pick succeeds.
-    min_score: 0.1
+    min_score: 0.5
     # The maximum number of grasps in one answer.
     max_grasps: 20
     # Scales the number of poses that are tried, and their time.

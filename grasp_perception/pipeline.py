@@ -27,7 +27,7 @@ from .grasping.selection import select_rectangles
 from .gripper import load_gripper
 from .scene.choice import with_choice
 from .scene.roi import find_roi
-from .scene.sanity import SanityChecks
+from .scene.sanity import find_fault
 from .scene.scene import Scene, WorkspaceLimits, build_scene
 from .scene.views import make_view
 from .settings import Obstacle, Settings
@@ -66,7 +66,6 @@ class GraspPipeline:
         if chosen.threads:
             limit_threads(chosen.threads)
         self._segmenter = Segmenter(threads=chosen.threads)
-        self._sanity_checks = SanityChecks()
         if self._planner and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
         if self._device != "cpu":
@@ -87,6 +86,9 @@ class GraspPipeline:
         self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
     ) -> Grasps:
         """Return the frame's grasps, best first, with poses in the camera's optical frame.
+
+        A frame that shows that its poses would be wrong is refused: it gets no grasps and no
+        objects, and the only key of `rejected` is the name of the check.
 
         Args:
             frame: the view in which grasps are sought.
@@ -143,8 +145,10 @@ class GraspPipeline:
         earlier = warm_start.cloud(frame) if warm_start else None
         scene = build_scene(frame, self._limits, planner is not None, earlier)
         scene = scene.with_views(list(others or ()))
-        self._sanity_checks(scene)
+        fault = find_fault(scene, self._limits, self._settings.skip_checks or ())
         stopwatch.lap("support")
+        if fault:
+            return scene, Grasps((), {fault.check: 1}, fault.reason)
         if (planner or at is not None) and scene.visibility:
             scene = with_choice(scene.with_instances(self._segmenter(scene)), at)
         stopwatch.lap("objects")

@@ -20,9 +20,19 @@ from .utils.files import expand_home
 from .utils.text import split_obstacles
 
 DetectorName = Literal["resnet", "sparse"]
+CheckName = Literal[
+    "image_size",
+    "depth_unit",
+    "ray_depth",
+    "world_cloud",
+    "registration",
+    "gravity",
+    "far_obstacle",
+]
 UserPath = Annotated[Path, AfterValidator(expand_home)]
 _PATH_AS_TEXT = BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
 MAX_OBSTACLE_SIZE_M = 10.0  # a larger one is probably in millimetres
+MAX_WORKSPACE_SIZE_M = 20.0  # so is a box that is larger on every side
 
 
 class Obstacle(NamedTuple):
@@ -99,7 +109,7 @@ class Settings(BaseSettings):
         description="The hand's widest opening in metres, if it differs from the gripper's.",
     )
     min_score: float = Field(
-        default=0.1, ge=0, le=1, description="The lowest score to keep. Unused with gripper none."
+        default=0.5, ge=0, le=1, description="The lowest score to keep. Unused with gripper none."
     )
     max_grasps: int = Field(
         default=20, ge=1, le=200, description="The maximum number of grasps for a frame."
@@ -141,6 +151,10 @@ class Settings(BaseSettings):
         default=None,
         description="An image that is nonzero where a wrist camera sees its own fingers.",
     )
+    skip_checks: tuple[CheckName, ...] | None = Field(
+        default=None,
+        description="The checks of the input to overrule. A refusal names the check that made it.",
+    )
 
     @field_validator("workspace", mode="before")
     @classmethod
@@ -155,6 +169,27 @@ class Settings(BaseSettings):
         if box and any(low >= high for low, high in zip(box[:3], box[3:], strict=True)):
             raise ValueError(f"{box} is empty. Give the least x, y and z, then the greatest")
         return box
+
+    @field_validator("workspace")
+    @classmethod
+    def _check_metres(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        # A box in metres may be huge too, to limit only one side. That bound is then small.
+        if box and not any(0 < abs(bound) < 1 for bound in box):
+            least = min(high - low for low, high in zip(box[:3], box[3:], strict=True))
+            if least > MAX_WORKSPACE_SIZE_M:
+                raise ValueError(
+                    f"{box} is over {MAX_WORKSPACE_SIZE_M:g} m on every side, as if in "
+                    "millimetres. Give it in metres"
+                )
+        return box
+
+    @field_validator("skip_checks", mode="before")
+    @classmethod
+    def _split_names(cls, names: Any) -> Any:
+        """Accept several names in one text, because a launch argument is text."""
+        if isinstance(names, list | tuple):
+            names = " ".join(map(str, names))
+        return re.findall(r"[^\s,;]+", names) if isinstance(names, str) else names
 
     @field_validator("obstacles", mode="before")
     @classmethod

@@ -5,16 +5,17 @@ Each check returns the likely cause with its remedy, or None. No check changes a
 
 import logging
 import math
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ..settings import CheckName
 from ..utils.arrays import Array, cross
 from .cloud_camera import CLOUD_SOURCE
 from .clouds import pixel_rays, subsample
-from .scene import Scene
+from .scene import NO_LIMITS, Scene, WorkspaceLimits
 
 log = logging.getLogger(__name__)
 
@@ -36,28 +37,23 @@ MIN_MATCH, MIN_MATCH_GAIN = 0.5, 0.25  # fractions of the depth edges that lie o
 REGISTRATION_PERIOD_S = 5.0
 
 
-class SanityChecks:
-    """Runs the checks on scenes, and logs each kind of fault only once.
+class Fault(NamedTuple):
+    """Why a frame is refused: the check's name, and the cause with its remedy."""
 
-    The slow check of registration runs on at most one frame in each `REGISTRATION_PERIOD_S`.
-    """
+    check: CheckName
+    reason: str
 
-    def __init__(self) -> None:
-        self._due: dict[Callable[[Scene], str | None], float] = dict.fromkeys(
-            _CHECK_PERIODS_S, -math.inf
-        )
 
-    def __call__(self, scene: Scene) -> None:
-        """Run the checks that are due on this scene, and log a warning for each new fault."""
-        if scene.cloud is None:
-            return
-        now = time.monotonic()
-        for check, period in _CHECK_PERIODS_S.items():
-            if now >= self._due[check]:
-                fault = check(scene)
-                self._due[check] = math.inf if fault else now + period
-                if fault:
-                    log.warning("%s", f"{scene.frame.name}: {fault}".removeprefix(": "))
+def find_fault(
+    scene: Scene, limits: WorkspaceLimits = NO_LIMITS, skip: Collection[CheckName] = ()
+) -> Fault | None:
+    """Return the first fault that the scene shows, or None. The checks in `skip` do not run."""
+    if scene.cloud is None:
+        return None
+    for name, check in CHECKS.items():
+        if name not in skip and (cause := check(scene)):
+            return Fault(name, f"{cause} If the input is right, add {name} to skip_checks.")
+    return None
 
 
 def calibration_for_another_size(scene: Scene) -> str | None:
@@ -236,11 +232,8 @@ def _best_match_fraction(
     return int(met.sum(axis=0, dtype=np.uint16).max()) / len(met)
 
 
-_CHECK_PERIODS_S: dict[Callable[[Scene], str | None], float] = {
-    calibration_for_another_size: 0,
-    depth_in_another_unit: 0,
-    depth_too_coarse: 0,
-    cloud_in_a_world_frame: 0,
-    depth_along_the_ray: 0,
-    unregistered_depth: REGISTRATION_PERIOD_S,
+CHECKS: dict[CheckName, Callable[[Scene], str | None]] = {
+    "depth_unit": depth_in_another_unit,
+    "world_cloud": cloud_in_a_world_frame,
+    "ray_depth": depth_along_the_ray,
 }
