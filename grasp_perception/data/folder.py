@@ -1,7 +1,8 @@
 """Frame folders: listing, reading and writing the files that make up each frame."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, pairwise
 from os import PathLike
@@ -16,10 +17,11 @@ from ..visualization import draw_frame
 from . import cornell
 from .cloud_files import CloudFile, is_cloud_file
 from .cornell import read_cornell_cloud, read_cornell_range
-from .images import is_16_bit_gray, read_color, read_depth, write_png
+from .images import encode_png, is_16_bit_gray, read_color, read_depth
 from .intrinsics import read_camera, write_camera
 
 COLOR_ENDINGS = ("r.png", "r.jpg", "r.jpeg")
+RECORD_ENDING = "detection.json"
 MIN_DEPTH_UNIT_M, MAX_DEPTH_UNIT_M = 1e-6, 1.0
 
 
@@ -44,6 +46,7 @@ class FrameFiles:
     bad_labels: Path | None = None
     objects: Path | None = None  # a label that marks the objects, never an input to detection
     depth_unit: float | None = None  # metres per unit of a 16-bit depth image, if not 0.001
+    record: Path | None = None  # what else the node used to detect on it
 
     def __post_init__(self) -> None:
         check_depth_unit(self.depth_unit)
@@ -116,16 +119,22 @@ def _group_into_frames(files: dict[str, Path], camera: Path | None = None) -> li
     depths = {file.removesuffix("d.png"): files[file] for file in files if file.endswith("d.png")}
     # A picture such as background.png is no frame, but a broken depth image must be reported.
     alone = [name for name in depths.keys() - colors if is_16_bit_gray(depths[name]) is not False]
+    alone = [name for name in alone if not _awaits_color(depths[name].parent, name)]
+    camera = files.get("camera_info.yaml") or camera
+    calibrations = {name: files.get(f"{name}camera.yaml", camera) for name in [*colors, *alone]}
     return [
         FrameFiles(
             name,
             colors.get(name),
-            depth=depths.get(name) or cornell.find_depth(name, files),
-            camera=files.get(f"{name}camera.yaml") or files.get("camera_info.yaml") or camera,
+            depth=depths.get(name)
+            or cornell.find_depth(name, files)
+            or (files.get(f"{name}d.npy") if calibrations[name] else None),
+            camera=calibrations[name],
             labels=files.get(f"{name}cpos.txt")
             or files.get(f"{name}r.json" if name in colors else f"{name}d.json"),
             bad_labels=files.get(f"{name}cneg.txt"),
             objects=files.get(f"{name}objects.png"),
+            record=files.get(f"{name}{RECORD_ENDING}"),
         )
         for name in sorted([*colors, *alone])
     ]
@@ -164,45 +173,75 @@ def depth_to_millimetres(depth: Array) -> Array:
     return np.where(depth < 65.535, np.rint(depth * 1000), 0).astype(np.uint16)
 
 
-def write_frame(folder: Path, frame: Frame) -> None:
-    """Write a frame's color, and its depth and calibration if it has depth, under its name."""
-    write_png(folder / f"{frame.name}r.png", frame.color)
-    if frame.depth is not None and frame.camera is not None:
-        write_png(folder / f"{frame.name}d.png", depth_to_millimetres(frame.depth))
-        write_camera(folder / f"{frame.name}camera.yaml", frame.camera)
+def write_frame(folder: Path, frame: Frame, extras: Mapping[str, bytes] | None = None) -> None:
+    """Write a frame under its name, so that readers find it whole or not at all.
+
+    That is its color, its depth and calibration if it has depth, and the `extras`, which are the
+    contents of more files by their endings. All get hidden names first. The color image is the
+    last to be renamed, and until then its hidden file tells readers to pass over the frame.
+    """
+    contents = dict(extras or {})
+    has_depth = frame.depth is not None
+    if frame.depth is not None:
+        contents["d.png"] = encode_png(depth_to_millimetres(frame.depth))
+    contents["r.png"] = encode_png(frame.color)
+    endings = ["camera.yaml"] * has_depth + list(contents)
+    paths = {_hidden(folder, frame.name, each): folder / f"{frame.name}{each}" for each in endings}
+    with error_context(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        new = [path for path in paths.values() if not path.exists()]
+        try:
+            if has_depth and frame.camera:
+                write_camera(_hidden(folder, frame.name, "camera.yaml"), frame.camera)
+            for ending, content in contents.items():
+                _hidden(folder, frame.name, ending).write_bytes(content)
+            for path in paths:
+                with path.open("rb") as file:
+                    os.fsync(file.fileno())
+            for path, final in paths.items():
+                path.replace(final)
+        except BaseException:
+            for path in (*reversed(new), *paths):
+                path.unlink(missing_ok=True)
+            raise
 
 
-def add_frame(folder: Path, frame: Frame) -> Path:
-    """Save a frame in a folder without overwriting any file, and return its color image's path.
+def add_frame(folder: Path, frame: Frame, extras: Mapping[str, bytes] | None = None) -> Path:
+    """Write a frame as `write_frame` does, but over no other. Return its color image's path.
 
-    Its name is frame0000, or has the number after the highest one there. Its mask is saved too.
+    Its name is frame0000, or has the number after the highest one there.
     """
     with error_context(folder):
         folder.mkdir(parents=True, exist_ok=True)
         name = _claim_name(folder)
-    try:
-        if frame.mask is not None:
-            write_png(folder / f"{name}mask.png", frame.mask.astype(np.uint8) * 255)
-        write_frame(folder, Frame(frame.color, frame.depth, frame.camera, name=name))
-    except GraspError:  # half a frame would break every later reading of the folder
-        for ending in ("r.png", "d.png", "mask.png", "camera.yaml"):
-            (folder / f"{name}{ending}").unlink(missing_ok=True)
-        raise
+    write_frame(folder, replace(frame, name=name), extras)
     return folder / f"{name}r.png"
+
+
+def _hidden(folder: Path, name: str, ending: str) -> Path:
+    """Return the path of a frame's file while it is being written."""
+    return folder / f".{name.removeprefix('.')}{ending}"
+
+
+def _awaits_color(folder: Path, name: str) -> bool:
+    """Return whether a frame that was listed without color is, or just was, being written."""
+    return _hidden(folder, name, "r.png").exists() or (folder / f"{name}r.png").exists()
 
 
 def _claim_name(folder: Path) -> str:
     """Reserve the next free frame name and return it.
 
-    Creating the calibration file exclusively reserves the name, since another node may save here
-    too.
+    Another node may save here too, so creating the hidden color image exclusively reserves it.
     """
-    taken = (re.match(r"frame(\d+)", path.name, re.IGNORECASE) for path in folder.iterdir())
+    taken = (re.match(r"\.?frame(\d+)", path.name, re.IGNORECASE) for path in folder.iterdir())
     numbers = count(max((int(match[1]) for match in taken if match), default=-1) + 1)
     while True:
         name = f"frame{next(numbers):04}"
+        claim = _hidden(folder, name, "r.png")
         try:
-            (folder / f"{name}camera.yaml").touch(exist_ok=False)
+            claim.touch(exist_ok=False)
         except FileExistsError:
             continue
-        return name
+        if not (folder / f"{name}r.png").exists():
+            return name
+        claim.unlink()  # the other writer has finished since the folder was listed

@@ -2,6 +2,7 @@
 
 from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 from ..errors import GraspError, error_context
 from ..frame import to_color_image
 from ..utils.arrays import Array
+from ..utils.files import write_atomically
 
 MAX_IMAGE_SIDE_PX, MAX_PIXELS = 8192, 36_000_000  # 8K fits
 _OVER_LIMIT_MESSAGE = (
@@ -21,6 +23,9 @@ _FORMATS = "PNG", "JPEG", "TIFF", "BMP", "PPM", "WEBP"
 
 def read_color(path: Path) -> Array:
     """Return an image file as (H, W, 3) uint8 RGB. It may be gray or infrared."""
+    if _is_npy(path):
+        with error_context(path):
+            return to_color_image(_read_npy(path))
     if is_16_bit_gray(path):
         return to_color_image(_read_image(path, cv2.IMREAD_UNCHANGED))
     # Labels and depth refer to the stored pixels, so an EXIF rotation must not move them.
@@ -38,27 +43,38 @@ def is_16_bit_gray(path: Path) -> bool | None:
 
 
 def read_depth(path: Path) -> Array:
-    """Return a 16-bit depth image as (H, W) uint16, in the file's own unit."""
+    """Return a 16-bit depth image, or an NPY file's numbers, as (H, W) in the file's own unit."""
+    if _is_npy(path):
+        with error_context(path):
+            return _read_npy(path)
     depth = _read_image(path, cv2.IMREAD_UNCHANGED)
     if depth.dtype != np.uint16 or depth.ndim != 2:
         raise GraspError(
             f"{path}: depth is {depth.dtype} of shape {depth.shape}. "
-            "Save it as a single-channel 16-bit PNG in millimetres."
+            "Save it as a single-channel 16-bit PNG in millimetres, or as an NPY file."
         )
     return depth
 
 
 def read_mask(path: Path) -> Array:
     """Return an (H, W) boolean mask that is true where any color channel of the file is nonzero."""
+    if _is_npy(path):
+        with error_context(path):
+            return np.asarray(np.nan_to_num(np.atleast_3d(_read_npy(path)))[..., :3].any(axis=2))
     return np.asarray(_read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH).any(axis=2))
 
 
-def write_png(path: Path, image: Array) -> None:
-    """Save an RGB or single-channel image, making its folder if needed."""
+def encode_png(image: Array) -> bytes:
+    """Return the content of a PNG file for an RGB or single-channel image."""
     stored = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(".png", stored)[1].tobytes()
+
+
+def write_png(path: Path, image: Array) -> None:
+    """Save an RGB or single-channel image atomically, making its folder if needed."""
     with error_context(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(cv2.imencode(".png", stored)[1].tobytes())
+    write_atomically(path, encode_png(image))
 
 
 def check_image_size(what: str, width: int, height: int) -> None:
@@ -84,6 +100,24 @@ def decode_image(data: bytes | memoryview, flags: int) -> Array:
     if image is None:
         raise GraspError("the image is broken or not PNG or JPEG. Save or copy it again.")
     return image
+
+
+def _is_npy(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def _read_npy(path: Path) -> Array:
+    """Return the image (H, W) or (H, W, channels) in an NPY file, without axes of length 1."""
+    try:
+        image = np.lib.format.open_memmap(path, "r").squeeze()  # reads only the header
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
+        raise GraspError(
+            "this is not a whole NPY file of plain numbers. Save one array with numpy.save."
+        ) from error
+    if image.dtype.kind not in "buif" or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
+        raise GraspError(f"it holds {image.dtype} of shape {image.shape}. Save one image in it.")
+    check_image_size("the image", image.shape[1], image.shape[0])
+    return np.array(image, image.dtype.newbyteorder("="), order="C")
 
 
 def _read_image(path: Path, flags: int) -> Array:

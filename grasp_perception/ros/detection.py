@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from std_msgs.msg import Header
 
+from ..frame import Frame
 from ..grasp import Grasp, Grasps
 from ..grasping.objects import SceneObject
 from ..gripper import Gripper
@@ -38,11 +39,17 @@ class FrameResult:
     chosen: int | None = None  # the id of the object that `~/target` chose
     # Detects again in this frame, and spends the whole search on the objects with these ids.
     detect_on: Callable[[Sequence[int]], "FrameResult"] | None = None
+    others: Sequence[Frame] = ()  # the further views that the search was given
 
     def with_grasps(self, found: Grasps) -> "FrameResult":
         """Return the result with the grasps of a search in its frame."""
         grasps = [transform_grasp(grasp, self.from_camera) for grasp in found]
         return replace(self, grasps=grasps, reason=found.reason, found=found)
+
+    def refused(self, reason: str) -> "FrameResult":
+        """Return the result with no grasp for this reason, also in any later search."""
+        nothing = Grasps((), {}, reason, tuple(self.objects))
+        return replace(self.with_grasps(nothing), detect_on=lambda _: self.refused(reason))
 
     def box_of(self, scene_object: SceneObject) -> OrientedBox:
         """Return an object's box in the header's frame."""
@@ -64,7 +71,7 @@ class DetectionSource(Protocol):
         """Return the status message that is on /diagnostics."""
 
     def save_frame(self) -> Path:
-        """Save the newest frame, and return the path of its color image."""
+        """Save the newest frame with the choice and the settings, and return its color image."""
 
 
 class Timestamp(NamedTuple):

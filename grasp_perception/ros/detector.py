@@ -2,30 +2,34 @@
 
 import threading
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 
-from ..data.folder import add_frame
 from ..data.messages.presets import CameraSettings, read_preset
 from ..data.pick_log import PickLog
+from ..data.saved_frames import DetectionInputs, save_inputs
 from ..errors import GraspError
 from ..gripper import load_gripper
 from ..pipeline import GraspPipeline
 from ..settings import Settings
+from ..targeting import frame_for_choice
 from ..utils.files import expand_home
 from .choices import ChoiceInputs
 from .detection import FrameResult, PendingRequests, Timestamp
 from .diagnostics import OK, WARN, Diagnostics, DiagnosticState, diagnose_output_qos
-from .inputs import CameraInputs, MaskInput, ReceivedFrame
+from .inputs import CameraInputs, ReceivedFrame
+from .masks import MaskInput
 from .outcomes import OutcomeInput
 from .outputs import GraspPublishers, VisualizationPublishers
 from .parameters import LiveSettings, declare_settings, warn_of_ignored
-from .processing import Configuration, FrameProcessor
+from .processing import Configuration, FrameProcessor, Processed
 from .runtime import LoggingNode
 from .services import (
     create_find_objects_action,
@@ -72,13 +76,14 @@ class DetectorNode(LoggingNode):
         self._outputs = GraspPublishers(self)
         self._visualization = VisualizationPublishers(self, self._diagnostics.record_exception)
         self._cleanup.callback(self._visualization.close)
-        self._masks = MaskInput(self, lambda: self._settings.mask_timeout)
-        self._inputs = CameraInputs(self, camera, startup, self._masks.current)
-        self._processor = FrameProcessor(
-            self.transforms,
-            OtherViews(self, self.transforms, camera, startup),
-            ChoiceInputs(self, self._offer_frame_again),
+        self._inputs = CameraInputs(self, camera, startup)
+        self._masks = MaskInput(
+            self, self._inputs, self.transforms.lookup_fixed, lambda: self._settings.mask_timeout
         )
+        views = OtherViews(self, self.transforms, camera, startup)
+        self._choices = ChoiceInputs(self, self._offer_frame_again)
+        self._processor = FrameProcessor(self.transforms, views, self._choices)
+        self._processing = threading.Lock()  # `save_frame` processes on a thread of its own
         create_trigger_services(self, self, startup.frame_timeout)
         create_plan_grasps_service(self, self)
         create_find_objects_action(self, self)
@@ -111,13 +116,36 @@ class DetectorNode(LoggingNode):
         return self._diagnostics.state()[1]
 
     def save_frame(self) -> Path:
-        """Add the newest frame to `save_folder`, and return the path of its color image."""
+        """Add the newest frame to `save_folder`, with all that decides its grasps.
+
+        It returns the path of the color image.
+        """
         received = self._inputs.newest()
         max_age = max(self._silence_timeout, self._settings.max_frame_age)
         if received is None or time.monotonic() - received.arrival > max_age:
             raise GraspError(f"there is no current frame: {self.state()}")
+        return save_inputs(expand_home(self._settings.save_folder), self._inputs_of(received))
+
+    def _inputs_of(self, received: ReceivedFrame) -> DetectionInputs:
+        """Process a frame without publishing it, and return what the detection was given."""
+        configuration = self._live_settings.current
+        settings, (received, refusal) = configuration.settings, self._masks.apply(received)
         frame, _ = received.capture.decode(self.transforms.lookup_fixed)
-        return add_frame(expand_home(self._settings.save_folder), frame)
+        to_workspace, target = None, self._choices.target
+        try:
+            result = self._process(received, configuration, refusal, afresh=True).result
+            if settings.workspace_frame:
+                frames = settings.workspace_frame, received.capture.frame_id
+                to_workspace = self.transforms.lookup(*frames, received.stamp, settings.tf_timeout)
+        except GraspError as error:  # such a frame is worth saving too
+            return DetectionInputs(frame, settings, refusal=str(error))
+        frame = replace(frame, pose=result.scene.frame.pose)
+        if result.chosen:
+            chosen = frame_for_choice(result.scene, result.objects, [result.chosen])
+            frame = replace(frame, mask=chosen.mask, instances=chosen.instances)
+        elif target:
+            frame, refusal = replace(frame, mask=np.zeros(frame.color.shape[:2])), result.reason
+        return DetectionInputs(frame, settings, to_workspace, result.others, refusal)
 
     @property
     def _settings(self) -> NodeSettings:
@@ -153,7 +181,7 @@ class DetectorNode(LoggingNode):
         settings = self._settings
         if problem := self._inputs.diagnose():
             return WARN, problem
-        if settings.require_mask and not self._masks.current():
+        if settings.require_mask and not self._masks.has_mask():
             return WARN, f"no mask on {self._masks.subscription.topic}, and require_mask is set."
         # In on-demand mode no next frame clears an error, so a change of parameters clears it.
         reconfigured = (
@@ -174,7 +202,7 @@ class DetectorNode(LoggingNode):
     def _wants_frame(self, capture_time: Timestamp) -> bool:
         """Return whether to process a frame, given `require_mask` and `on_demand`."""
         settings = self._settings
-        if settings.require_mask and not self._masks.current():
+        if settings.require_mask and not self._masks.has_mask():
             return False
         return not settings.on_demand or self._requests.needs_frame(capture_time)
 
@@ -192,11 +220,26 @@ class DetectorNode(LoggingNode):
                 self._diagnostics.record_exception()
             self._attempted_configuration = configuration
 
+    def _process(
+        self,
+        received: ReceivedFrame,
+        configuration: Configuration,
+        refusal: str | None,
+        afresh: bool,
+    ) -> Processed:
+        """Return a frame's result. A `refusal` becomes its reason for having no grasp."""
+        with self._processing:
+            processed = self._processor.process(received, configuration, afresh=afresh)
+        if refusal:
+            return processed._replace(result=processed.result.refused(refusal), grasp_ids=[])
+        return processed
+
     def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
         """Process one frame, publish its result, and answer the calls that wait for it."""
         started = time.monotonic()
         requested = self._requests.needs_frame(received.capture_time)
-        processed = self._processor.process(received, configuration, afresh=requested)
+        received, refusal = self._masks.apply(received)
+        processed = self._process(received, configuration, refusal, afresh=requested)
         result, grasp_ids, warning, details = processed
         best = self._outputs.publish(result, grasp_ids)
         latency = time.monotonic() - received.arrival

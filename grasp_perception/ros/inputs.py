@@ -1,4 +1,4 @@
-"""The camera's topics and the mask, reduced to the newest complete frame."""
+"""The camera's topics, reduced to the newest complete frame."""
 
 import math
 import threading
@@ -25,8 +25,6 @@ from .subscription import AdaptiveSubscription
 MAX_FRAME_PERIOD_S = 0.11  # a slower source may send no next frame, so it is not waited for
 STALE_FRACTION = 0.4  # of the frame period; an older frame is worth replacing with the next
 OVERDUE_FRACTION = 1.3  # of the frame period; after this, the next frame is no longer expected
-
-MAX_ORPHANED_MASK_AGE_S = 3.0  # how long a mask outlasts its publisher
 
 PUBLISHER_POLL_PERIOD_S = 0.2
 CAMERA_INFO_WAIT_S = 0.1  # how long a frame waits for its own CameraInfo
@@ -70,45 +68,6 @@ def adapt_regularly(node: Node, subscriptions: Sequence[AdaptiveSubscription]) -
     create_steady_timer(node, PUBLISHER_POLL_PERIOD_S, adapt)
 
 
-class MaskInput:
-    """The subscription to `~/mask`, which keeps the newest mask.
-
-    The node applies that mask to every frame and ignores its stamp, because segmenters lag behind
-    the camera or publish only once. `timeout` returns a mask's lifetime in seconds, or None if it
-    lasts as long as its publisher.
-    """
-
-    def __init__(self, node: Node, timeout: Callable[[], float | None]) -> None:
-        self._timeout = timeout
-        self._newest: Message | None = None
-        self.subscription = AdaptiveSubscription(
-            node,
-            Image,
-            "~/mask",
-            self._on_mask,
-            latched=True,
-            transports=TRANSPORT_SUFFIXES["color"],
-        )
-        adapt_regularly(node, [self.subscription])
-
-    def current(self) -> Message | None:
-        """Return the newest mask message, or None if there is none or it has expired."""
-        last_message_time, now = self.subscription.last_message_time, time.monotonic()
-        if last_message_time is None:
-            return None
-        if timeout := self._timeout():
-            return self._newest if now - last_message_time < timeout else None
-        if (
-            now - max(last_message_time, self.subscription.last_publisher_time)
-            > MAX_ORPHANED_MASK_AGE_S
-        ):
-            self._newest = None
-        return self._newest
-
-    def _on_mask(self, mask: Message) -> None:
-        self._newest = mask if len(mask.data) else None  # an empty message clears the mask
-
-
 class ReceivedFrame(NamedTuple):
     """One frame's messages, not yet decoded, with their times."""
 
@@ -127,18 +86,11 @@ class _StampedPair(NamedTuple):
 class CameraInputs:
     """The camera's subscriptions, which keep only the newest synchronized frame.
 
-    The executor's thread adds messages, and the worker's thread calls `wait_for_frame`. `mask`
-    returns the message of the mask that applies now, if any.
+    The executor's thread adds messages, and the worker's thread calls `wait_for_frame`.
     """
 
-    def __init__(
-        self,
-        node: Node,
-        camera: CameraSettings,
-        startup: StartupSettings,
-        mask: Callable[[], Message | None] = lambda: None,
-    ) -> None:
-        self._node, self._mask, self._silence_timeout = node, mask, startup.silence_timeout
+    def __init__(self, node: Node, camera: CameraSettings, startup: StartupSettings) -> None:
+        self._node, self._silence_timeout = node, startup.silence_timeout
         self._changed = threading.Condition()
         self._newest: _StampedPair | None = None
         self._fresh = self._closed = self._late = False
@@ -199,7 +151,7 @@ class CameraInputs:
             if not (newest := self._complete()):
                 return None
             pair, stamp, capture_time = newest
-            capture = self._synchronizer.capture(pair, self._mask())
+            capture = self._synchronizer.capture(pair)
             return ReceivedFrame(capture, stamp, capture_time, pair.arrival)
 
     def offer_again(self, max_age: float) -> None:

@@ -9,6 +9,7 @@ from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import CompressedImage, Image
 
 from ..data.messages.presets import TRANSPORT_SUFFIXES
@@ -27,8 +28,9 @@ class AdaptiveSubscription:
     nothing from a best-effort camera, and a best-effort one loses a whole image with each lost
     fragment.
 
-    With `latched`, it also receives the last message of transient-local publishers. `transports`
-    are suffixes of the topic's name, which are tried if the topic itself has no publisher.
+    With `latched`, it also receives the last message of each transient-local publisher, but not
+    again later, when it could replace a newer one. `transports` are suffixes of the topic's name,
+    which are tried if the topic itself has no publisher.
     """
 
     def __init__(
@@ -53,6 +55,9 @@ class AdaptiveSubscription:
         self.last_publisher_time = float("-inf")  # when it last had a publisher
         self._node, self._callback = node, callback
         self._latched, self._reliability = latched, reliability
+        # A transient-local subscription hears no volatile publisher, so it is a second one.
+        self._history: Subscription | None = None
+        self._heard: set[bytes] = set()  # the transient-local publishers that it has been open to
         self._names = {self.topic: topic} | {self.topic + e: self.topic + e for e in transports}
         if topic.endswith(tuple(chain(*TRANSPORT_SUFFIXES.values()))):
             message_type = self.types[-1]
@@ -83,25 +88,48 @@ class AdaptiveSubscription:
 
     def adapt(self) -> None:
         """Subscribe again if the publishers' topic, type or QoS has changed."""
-        if not (found := self.find_publishers()):
-            self.publisher_qos = []
-            return
-        (topic, message_type, self.publisher_qos), self.last_publisher_time = (
-            found,
-            time.monotonic(),
-        )
-        if (
-            wanted := (topic, message_type, self._matching_qos(self.publisher_qos))
-        ) != self._chosen:
-            self._node.destroy_subscription(self._subscription)
-            self._subscribe(*wanted)
+        found = self.find_publishers()
+        self.publisher_qos = found[2] if found else []
+        if found:
+            self.last_publisher_time = time.monotonic()
+            if (wanted := (*found[:2], self._matching_qos(self.publisher_qos))) != self._chosen:
+                if wanted[:2] != self._chosen[:2]:
+                    self._close_history()
+                self._node.destroy_subscription(self._subscription)
+                self._subscribe(*wanted)
+        if self._latched:
+            self._adapt_history()
+
+    def _adapt_history(self) -> None:
+        """Keep a transient-local subscription from when such a publisher comes until all go."""
+        topic, message_type, _ = self._chosen
+        latching = {
+            bytes(each.endpoint_gid): each.qos_profile
+            for each in self._node.get_publishers_info_by_topic(topic)
+            if each.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL
+        }
+        if not latching:
+            self._close_history()
+        elif not self._history and latching.keys() - self._heard:
+            qos = self._matching_qos(list(latching.values()))
+            qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
+            self._history = self._create(topic, message_type, qos)
+        self._heard.update(latching)
+
+    def _close_history(self) -> None:
+        if self._history:
+            self._node.destroy_subscription(self._history)
+            self._history = None
 
     def _subscribe(self, topic: str, message_type: type, qos: QoSProfile) -> None:
+        self._chosen = topic, message_type, qos
+        self._subscription = self._create(topic, message_type, qos)
+
+    def _create(self, topic: str, message_type: type, qos: QoSProfile) -> Subscription:
         # A QoS mismatch is corrected or reported elsewhere, so rclpy's warning would mislead.
         events = SubscriptionEventCallbacks(use_default_callbacks=False)
-        self._chosen = topic, message_type, qos
         try:
-            self._subscription = self._node.create_subscription(
+            return self._node.create_subscription(
                 message_type, self._names[topic], self._on_message, qos, event_callbacks=events
             )
         except RuntimeError as error:
@@ -118,13 +146,7 @@ class AdaptiveSubscription:
         reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in publisher_qos)
         if self._reliability != "auto":
             reliable = self._reliability == "reliable"
-        transient_local = {qos.durability for qos in publisher_qos} == {
-            DurabilityPolicy.TRANSIENT_LOCAL
-        }
         return QoSProfile(
             depth=2,
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-            durability=DurabilityPolicy.TRANSIENT_LOCAL
-            if self._latched and transient_local
-            else DurabilityPolicy.VOLATILE,
         )

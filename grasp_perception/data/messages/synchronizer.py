@@ -143,14 +143,14 @@ class CameraSynchronizer:
             or bool(self.camera_infos["depth_info"].with_stamp_of(pair.depth))
         )
 
-    def capture(self, pair: ImagePair, mask: Message | None = None) -> AnyCapture:
-        """Return the pair with its calibrations and an optional mask, ready to decode."""
+    def capture(self, pair: ImagePair) -> AnyCapture:
+        """Return the pair with its calibrations, ready to decode."""
         if self.settings.cloud_topic:
-            return CloudCapture(self.settings, pair.depth, mask)
+            return CloudCapture(self.settings, pair.depth)
         info = self.camera_infos["info"].for_image(pair.color or pair.depth)
         depth_info = self.camera_infos["depth_info"].for_image(pair.depth)
         if pair.color is None:
-            return DepthCapture(self.settings, pair.depth, info, depth_info, mask)
+            return DepthCapture(self.settings, pair.depth, info, depth_info)
         return Capture(
-            self.settings, pair.color, pair.depth, info, depth_info, self.has_depth_info_topic, mask
+            self.settings, pair.color, pair.depth, info, depth_info, self.has_depth_info_topic
         )

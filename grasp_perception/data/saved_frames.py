@@ -1,0 +1,140 @@
+"""Saved frames: a frame in a folder, with all else that is needed to repeat its detection."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from ..camera import Camera
+from ..errors import GraspError, error_context
+from ..frame import Frame, finite_array
+from ..gripper import GRIPPER_PRESETS
+from ..settings import Settings
+from ..utils.arrays import Array
+from ..utils.files import expand_home
+from ..utils.text import read_json
+from .folder import RECORD_ENDING, FrameFiles, add_frame, depth_to_millimetres
+from .images import encode_png, read_mask
+
+MASK_ENDING, ARRAYS_ENDING = "mask.png", "detection.npz"
+# A setting that the user gives also displaces the saved one that would overrule or contradict it.
+_DISPLACED = {
+    "detector": "weights",
+    "weights": "detector",
+    "gripper": "max_width",
+    "approach_from": "approach_direction",
+    "approach_direction": "approach_from",
+}
+Matrix = list[list[float]]
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionInputs:
+    """All that decides the grasps of one frame."""
+
+    frame: Frame  # with its pose, and with the choice as its mask and instances
+    settings: Settings
+    to_workspace: Array | None = None  # (4, 4): from the optical frame to the workspace's
+    others: Sequence[Frame] = ()
+    refusal: str | None = None  # why the choice could not be applied, so that there is no grasp
+
+
+class _View(BaseModel):
+    camera: Camera
+    pose: Matrix
+
+
+class _Record(BaseModel):
+    """The content of <name>detection.json. Its images are in <name>detection.npz."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    settings: dict[str, Any] = {}
+    pose: Matrix | None = None
+    to_workspace: Matrix | None = None
+    mask: bool = False  # whether <name>mask.png applies
+    refusal: str | None = None
+    others: list[_View] = []
+
+
+def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
+    """Add a frame and its record to a folder, as `add_frame` does. Return its color image."""
+    frame = inputs.frame
+    record = _Record(
+        settings=_portable(inputs.settings),
+        pose=_listed(frame.pose),
+        to_workspace=_listed(inputs.to_workspace),
+        mask=frame.mask is not None,
+        refusal=inputs.refusal,
+        others=[{"camera": each.camera, "pose": _listed(each.pose)} for each in inputs.others],  # type: ignore[misc]
+    )
+    arrays: dict[str, Any] = {"instances": frame.instances}
+    if frame.depth is not None:
+        rounded = replace(frame, depth=depth_to_millimetres(frame.depth)).depth
+        if not np.array_equal(frame.depth, rounded, equal_nan=True):  # type: ignore[arg-type]
+            arrays["depth"] = frame.depth
+    for index, view in enumerate(inputs.others):
+        arrays |= {f"color{index}": view.color, f"depth{index}": view.depth}
+    packed = BytesIO()
+    np.savez_compressed(packed, **{key: it for key, it in arrays.items() if it is not None})
+    extras = {
+        RECORD_ENDING: record.model_dump_json(indent=1, exclude_none=True).encode(),
+        ARRAYS_ENDING: packed.getvalue(),
+    }
+    if frame.mask is not None:
+        extras[MASK_ENDING] = encode_png(frame.mask.astype(np.uint8) * 255)
+    return add_frame(folder, frame, extras)
+
+
+def read_inputs(files: FrameFiles, given: Mapping[str, Any]) -> DetectionInputs:
+    """Return the inputs of a frame that has a record. The `given` settings replace saved ones."""
+    assert files.record
+    frame, folder = files.read(), files.record.parent
+    with error_context(files.record):
+        record = _Record.model_validate(read_json(files.record))
+        displaced = {_DISPLACED.get(name) for name in given}
+        saved = {name: value for name, value in record.settings.items() if name not in displaced}
+        with _open_arrays(folder / f"{files.name}{ARRAYS_ENDING}") as arrays:
+            depth = frame.depth if files.depth_unit else arrays.get("depth", frame.depth)
+            instances = arrays.get("instances")
+            others = [
+                Frame(arrays[f"color{i}"], arrays[f"depth{i}"], view.camera, pose=view.pose)
+                for i, view in enumerate(record.others)
+            ]
+        mask = read_mask(folder / f"{files.name}{MASK_ENDING}") if record.mask else None
+        frame = replace(frame, depth=depth, mask=mask, instances=instances, pose=record.pose)  # type: ignore[arg-type]
+        to_workspace = None
+        if record.to_workspace is not None:
+            to_workspace = finite_array("to_workspace", record.to_workspace, (4, 4), "a 4x4 matrix")
+        settings = Settings(**saved | dict(given))
+        return DetectionInputs(frame, settings, to_workspace, others, record.refusal)
+
+
+@contextmanager
+def _open_arrays(path: Path) -> Iterator[Mapping[str, Array]]:
+    with error_context(path.name), path.open("rb") as file:
+        try:
+            yield np.lib.npyio.NpzFile(file)
+        except (BadZipFile, ZlibError, EOFError, KeyError, ValueError) as error:
+            raise GraspError("the file is broken. Copy it again.") from error
+
+
+def _portable(settings: Settings) -> dict[str, Any]:
+    """Return the pipeline's settings with absolute paths, and without this machine's hardware."""
+    values = settings.model_dump(include=Settings.model_fields.keys() - {"threads"})
+    if settings.device != "cpu":
+        del values["device"]
+    if settings.gripper not in GRIPPER_PRESETS:
+        values["gripper"] = expand_home(settings.gripper)
+    return {name: str(it.absolute()) if isinstance(it, Path) else it for name, it in values.items()}
+
+
+def _listed(matrix: Array | None) -> Matrix | None:
+    return None if matrix is None else matrix.tolist()
