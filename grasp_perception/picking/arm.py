@@ -31,7 +31,7 @@ class PickError(Exception):
 
 
 class AbsentObjectError(PickError):
-    """No object in view has the id or the class that was asked for."""
+    """The place was seen, and no object in view has the id or the class that was asked for."""
 
     status = "absent"
 
@@ -74,7 +74,7 @@ class Detection(NamedTuple):
     targets: Sequence[GraspTarget]  # best first
     support: OrientedBox | None  # its top face is the surface
     stamp: float  # when the frame was taken, in seconds
-    reason: str = ""  # why there is no target
+    reason: str = ""  # why there is no target, unless the place was seen to be empty
     objects: Mapping[str, OrientedBox] = {}  # upright boxes, by names that start with "object_"
 
 

@@ -45,6 +45,11 @@ def covers(box: OrientedBox, point: Array) -> bool:
     return bool((np.abs(_local(box, point)) <= np.divide(box.size, 2))[:2].all())
 
 
+def contains(box: OrientedBox, points: Array) -> Array:
+    """Return which points (..., 3) are in a box."""
+    return np.asarray((np.abs(_local(box, points)) <= np.divide(box.size, 2)).all(axis=-1))
+
+
 def with_hole(box: OrientedBox, point: Array, radius: float) -> list[OrientedBox]:
     """Return the parts of a box that remain around a square hole at a point (3,), from above."""
     half, center = np.divide(box.size, 2), _local(box, point)

@@ -1,6 +1,7 @@
 """The pick cycle: detect, plan, open, approach, close, lift, check, and drop or place."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from .arm import (
     PlanningError,
     StaleDetectionError,
 )
+from .emptiness import TOTE_INSET_M
 from .execution import Executor, PhaseTimer
 from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing
@@ -24,10 +26,9 @@ from .planning import Delivery, Grip, PickPlanner, Place
 from .settings import PickSettings
 from .targets import FailedGrasps
 
-TOTE_INSET_M = 0.02  # grasps must be this far inside a tote's walls
-MAX_HEAP_HEIGHT_M = 0.1  # and at most this far above its rim
+MAX_HEAP_HEIGHT_M = 0.1  # grasps must be at most this far above a tote's rim
 MAX_CONSECUTIVE_FAILURES = 3  # cycles in a row without a pick, after which `clear` gives up
-LOOKS = 3  # frames in a row without a grasp, after which `clear` is done; sensor noise hides some
+LOOKS = 3  # frames without a grasp, after which `clear` ends; sensor noise hides some
 THERE_ALREADY_RAD = 0.01  # MoveIt's usual tolerance for the start of a path
 STOP_UNCONFIRMED_MESSAGE = " The robot has not confirmed that it stopped: use the emergency stop."
 
@@ -108,26 +109,28 @@ class PickCycle:
     def clear(self, report: Callable[[PickResult], None] = lambda _: None) -> PickResult:
         """Run cycles until nothing is left or something is wrong, and return the last outcome.
 
-        `report` is called with the outcome of every cycle.
+        It is `empty` only after `LOOKS` frames in a row have shown that. `report` is called with
+        the outcome of every cycle.
         """
         if self._settings.drop_goal is None:
             return PickResult(
                 "failed", "there is nowhere to put things. Set drop_pose or drop_joints."
             )
-        count = failures = looks = 0
+        count, looks, since_pick = 0, 0, Counter[str]()
         while True:
             report(result := self.run())
             status = result.status
-            count += status == "picked"
-            failures = 0 if status == "picked" else failures + (status != "empty")
+            if status == "picked":
+                count, since_pick = count + 1, Counter()
+            elif count and status == AbsentObjectError.status:  # the last one was picked
+                status = "empty"
+            since_pick[status] += 1
             looks = looks + 1 if status == "empty" else 0
             if (
-                status not in ("picked", "missed", "unreachable", "empty")
-                or failures == MAX_CONSECUTIVE_FAILURES
-                or looks == LOOKS
+                status not in ("picked", "missed", "unreachable", "empty", "stuck")
+                or since_pick["missed"] + since_pick["unreachable"] == MAX_CONSECUTIVE_FAILURES
+                or LOOKS in (looks, since_pick["stuck"])
             ):
-                if count and status == AbsentObjectError.status:  # the last one was picked
-                    status = "empty"
                 return PickResult(status, f"after {count} picks, {result.detail}")
 
     def _run(self, place: Place | None) -> PickResult:
@@ -144,9 +147,11 @@ class PickCycle:
                 executor.move(view.travel)
 
         detection, plan = self._detect_and_plan(place)
-        if plan is None:
-            return PickResult("empty", detection.reason or "there is no grasp")
-        return self._carry_out(plan, detection)._replace(swing=plan.swing)
+        if plan:
+            return self._carry_out(plan, detection)._replace(swing=plan.swing)
+        if detection.reason or detection.objects:
+            return PickResult("stuck", detection.reason or "objects remain, and none has a grasp")
+        return PickResult("empty", "there is nothing to pick")
 
     def _carry_out(self, plan: PickPlan, detection: Detection) -> PickResult:
         settings, executor, target = self._settings, self._executor, plan.grip.target
@@ -170,7 +175,7 @@ class PickCycle:
         return PickResult("missed", f"the fingers hold nothing after {grasp}")
 
     def _detect_and_plan(self, place: Place | None) -> tuple[Detection, PickPlan | None]:
-        """Return a detection and the plan for its best reachable target, or None if it is empty.
+        """Return a detection and the plan for its best reachable target, or None with no target.
 
         It plans one target after another, and detects again before the targets become stale.
         """

@@ -72,7 +72,7 @@ class FakeArm:
 
     def __init__(self, *targets):
         self.targets, self.support, self.object_width = list(targets or [grasp()]), TABLE, 0.03
-        self.actions, self.moves, self.scene = [], [], {}
+        self.actions, self.moves, self.scene, self.reason = [], [], {}, ""
         self.objects, self.load, self.at = {}, None, {"x": 0.3, "y": 0.0, "z": 0.6, "wrist": 0.0}
         self.gap, self.now, self.lag = 0.0, 1000.0, 0.0
         self.before, self.alter_plan = lambda call: None, lambda move, path: path
@@ -88,7 +88,7 @@ class FakeArm:
     def detect(self, region):
         self.before("detect")
         self.region = region
-        return Detection(self.targets, self.support, self.now - self.lag, objects=self.objects)
+        return Detection(self.targets, self.support, self.now - self.lag, self.reason, self.objects)
 
     def prepare(self, moving):
         self.before("prepare")

@@ -10,7 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from grasp_perception.gripper import PANDA
 from grasp_perception.picking.arm import Detection, GraspTarget
+from grasp_perception.picking.boxes import moved
 from grasp_perception.picking.cycle import PickCycle
+from grasp_perception.picking.emptiness import EMPTY, what_remains
 from grasp_perception.picking.hands import HAND_PRESETS
 from grasp_perception.picking.settings import PickSettings
 from grasp_perception.picking.targets import support_box, symmetric_targets
@@ -64,7 +66,9 @@ def rendered_detector(scene, renderer, pipeline):
             for each in targets
             if (abs(transform_points(inward, each.tcp[:3, 3])) < half).all()
         ]
-        return Detection(inside, support, time.time())
+        place = moved(np.linalg.inv(camera_pose), region)
+        reason = "" if inside else what_remains(seen, grasps.objects, place, str(grasps.reason))
+        return Detection(inside, support, time.time(), "" if reason.startswith(EMPTY) else reason)
 
     return detect
 
@@ -84,6 +88,15 @@ def test_the_cycle_clears_a_bin(make_world, pipeline):
     assert last.status == "empty", last
     assert in_tote(scene) == 0
     assert 4 <= sum(answer.status == "picked" for answer in answers) <= 6  # two may come at once
+
+
+def test_a_bin_with_an_object_that_is_too_wide_is_stuck(make_world, pipeline):
+    scene = make_world([[box((0.13, 0.12, 0.11))]])
+    with Renderer(scene) as renderer:
+        last = cycle(
+            SimulatedArm(scene, HAND), rendered_detector(scene, renderer, pipeline)
+        ).clear()
+    assert str(last).startswith("stuck: after 0 picks, objects remain")
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from picking.fake_arm import DROP, HAND, TOTE, VIEW, FakeArm, grasp, leaning_grasp
+from picking.fake_arm import DROP, HAND, TOTE, VIEW, FakeArm, box, grasp, leaning_grasp
 
-from grasp_perception.picking.arm import CancelledError, PickError, PlanningError
+from grasp_perception.picking.arm import AbsentObjectError, CancelledError, PickError, PlanningError
 from grasp_perception.picking.cycle import PickCycle
 from grasp_perception.picking.settings import PickSettings
 
@@ -50,10 +50,42 @@ def test_joint_positions_stand_in_for_a_pose():
     assert arm.actions[0] == ("to", ("wrist", 0.5), ("b", -1))
 
 
-def test_no_grasp_gives_the_status_empty():
+def test_no_grasp_is_empty_only_if_nothing_remains():
     arm = FakeArm()
     arm.targets = []
-    assert (arm.cycle().run().status, arm.actions) == ("empty", [])
+    assert arm.cycle().run().status == "empty"
+    arm.objects = {"object_1": box(0.5, 0, 0.04)}
+    assert arm.cycle().run().status == "stuck"
+    arm.objects, arm.reason = {}, "it is too wide"
+    assert str(arm.cycle().run()) == "stuck: it is too wide"
+    assert not arm.actions
+
+
+@pytest.mark.parametrize(
+    ("frames", "ending"),
+    [
+        ("stuck stuck stuck", "stuck: after 0 picks, it is too wide"),
+        ("grasp stuck stuck grasp stuck stuck stuck", "stuck: after 2 picks"),
+        ("stuck empty empty stuck empty empty stuck", "stuck: after 0 picks"),
+        ("stuck empty empty empty", "empty: after 0 picks"),
+        ("absent", "absent: after 0 picks"),
+        ("grasp absent grasp absent absent absent", "empty: after 2 picks"),
+        ("grasp absent stuck stuck stuck", "stuck: after 1 picks"),
+    ],
+)
+def test_clearing_ends_with_what_the_last_frames_show(frames, ending):
+    arm, left = FakeArm(), frames.split()
+
+    def show(call):
+        if call == "detect":
+            if (frame := left.pop(0)) == "absent":
+                raise AbsentObjectError("no object is called so.")
+            arm.targets = [grasp()] * (frame == "grasp")
+            arm.reason = "it is too wide" * (frame == "stuck")
+
+    arm.before = show
+    assert str(arm.cycle(drop_pose=DROP).clear()).startswith(ending)
+    assert not left
 
 
 BAD_PLANS = {
@@ -260,7 +292,7 @@ def test_clearing_ends_when_empty_or_after_three_failures():
 
     arm.object_width = 0.03
     answer = arm.cycle(drop_pose=DROP).clear(lambda _: arm.targets and arm.targets.pop())
-    assert str(answer) == "empty: after 5 picks, there is no grasp"
+    assert str(answer) == "empty: after 5 picks, there is nothing to pick"
 
 
 def test_clearing_looks_again_before_it_calls_the_tote_empty():
@@ -326,7 +358,7 @@ def test_a_stopped_grasp_from_the_side_backs_out_before_anything_else():
 
 
 def test_a_tote_is_left_above_its_rim_and_never_entered_level():
-    assert FakeArm(leaning_grasp(90)).cycle(tote=TOTE).run().status == "empty"
+    assert FakeArm(leaning_grasp(90)).cycle(tote=TOTE).run().status == "stuck"
     arm = FakeArm(leaning_grasp(90), leaning_grasp(55))
     assert arm.cycle(tote=TOTE).run().status == "picked"
     pregrasp, *_, lifted = (deed[1:] for deed in arm.actions if deed[0] == "to")

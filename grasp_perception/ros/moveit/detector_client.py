@@ -13,6 +13,8 @@ from std_msgs.msg import Header, String
 from ...data.messages import stamp_seconds
 from ...gripper import load_gripper
 from ...picking.arm import AbsentObjectError, Detection, GraspTarget, PickError
+from ...picking.boxes import contains
+from ...picking.emptiness import EMPTY
 from ...picking.hands import HandKinematics
 from ...scene.transforms import OrientedBox, pose_quaternion, transform_points
 from .arm import describe_error_code
@@ -53,14 +55,16 @@ class DetectorClient:
     def detect(self, region: OrientedBox | None) -> Detection:
         """Return the grasps, the support and the objects in a new frame, in the base frame.
 
-        With `region`, only grasps inside that box are returned.
+        With `region`, only grasps inside that box are returned. No grasp comes with a reason,
+        unless the detector says that it saw nothing there.
         """
         base = self._settings.base_frame
         request = GraspPlanning.Request(group_name=self._settings.group)
-        if wanted := self._wanted():
-            request.target.id = wanted  # beside a shape, an id would choose nothing
-        elif region:
+        wanted = self._wanted() or ""
+        # A user's own server, which has no world, might take the box and ignore the class.
+        if region and (not wanted or self._world_subscription.get_publisher_count()):
             request.target = encode_boxes("", [region], Header(frame_id=base))
+        request.target.id = request.target.type.key = wanted
         self._worlds.clear()  # a triggered camera's frame may answer several calls
         response = self._plan_grasps.call(request)
         code = response.error_code
@@ -69,7 +73,8 @@ class DetectorClient:
         if code.val not in (MoveItErrorCodes.SUCCESS, MoveItErrorCodes.PLANNING_FAILED):
             raise PickError(f"the detector says {describe_error_code(code)}.")
         if not response.grasps:
-            return Detection([], None, 0.0, code.message)
+            reason = code.message or "the detector gave no grasp, and no reason"
+            return Detection([], None, 0.0, "" if reason.startswith(EMPTY) else reason)
         targets = [decode_grasp(grasp, self._hand, base) for grasp in response.grasps]
         pose = response.grasps[0].grasp_pose
         support, *objects = self._scene_of(pose)
@@ -78,8 +83,10 @@ class DetectorClient:
             target._replace(object_name=owners.get(grasp.id, ""))
             for target, grasp in zip(targets, response.grasps, strict=True)
         ]
-        if wanted and region and not (targets := [t for t in targets if _is_inside(t, region)]):
-            return Detection([], None, 0.0, f"no grasp on {wanted!r} is inside the tote")
+        if wanted and region:
+            targets = [target for target in targets if contains(region, target.tcp[:3, 3])]
+            if not targets:
+                return Detection([], None, 0.0, f"no grasp on {wanted!r} is inside the tote")
         return Detection(
             targets,
             next(iter(decode_boxes(support)), None),
@@ -123,8 +130,3 @@ class DetectorClient:
         """Return the support and then the objects in a grasp's frame, or none if they are late."""
         worlds = (world.collision_objects for world in reversed(self._worlds))
         return next((each for each in worlds if each and each[0].header == pose.header), [])
-
-
-def _is_inside(target: GraspTarget, box: OrientedBox) -> bool:
-    position = transform_points(np.linalg.inv(box.pose), target.tcp[:3, 3])
-    return bool((np.abs(position) <= np.array(box.size) / 2).all())

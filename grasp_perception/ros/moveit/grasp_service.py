@@ -1,6 +1,6 @@
 """The `~/plan_grasps` service, which answers moveit_msgs/GraspPlanning from the next frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,10 +14,12 @@ from shape_msgs.msg import SolidPrimitive
 
 from ...errors import GraspError
 from ...grasp import Grasp
+from ...picking.boxes import moved
+from ...picking.emptiness import objects_in, what_remains, why_unseen
 from ...picking.hands import HandSettings, load_hand_kinematics
 from ...picking.targets import object_name, support_box, symmetric_targets
-from ...scene.transforms import transform_points
-from ...targeting import objects_called
+from ...scene.transforms import OrientedBox, transform_points
+from ...targeting import UnsureChoiceError, objects_called
 from ...utils.arrays import Array
 from ..detection import DetectionSource, FrameResult
 from ..parameters import declare_settings
@@ -34,6 +36,7 @@ from .conversions import (
 )
 
 TF_TIMEOUT_S = 1.0
+NO_GRASP = "no grasp in view"
 
 TARGET_MARGIN_M = 0.01  # a grasp this close to a shape counts as on it
 POINT_TARGET_RADIUS_M = 0.04  # the radius of a target that is only a position
@@ -90,30 +93,53 @@ class PlanGraspsService:
         surface = encode_boxes("support", [support] if support else [], result.header)
         self._support.publish(surface)
 
-        if volume:
-            to_target = self._transform_to(request.target.header.frame_id.lstrip("/"), result)
-            result = _within(result, lambda p: volume.contains(transform_points(to_target, p)))
-        elif request.target.id:
-            result = _detect_on(request.target.id, result)
-        pairs = [
-            tuple(symmetric_targets(grasp, support, result.gripper)) for grasp in result.grasps
-        ]
-        if not pairs:
-            reason = result.reason or "no grasp in view"
-            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
         touchable = [
             collision_object.id
             for collision_object in (request.target, *request.movable_obstacles)
             if collision_object.id
         ]
-        response.grasps = encode_grasp_pairs(
-            pairs, gripper, self._settings, result.header, touchable
-        )
-        response.error_code = self._error_code(MoveItErrorCodes.SUCCESS, "")
-        boxes = {object_name(each.id): result.box_of(each) for each in result.objects}
-        owners = [target.object_name for pair in pairs for target in pair]
-        objects = encode_objects(boxes, zip(owners, response.grasps, strict=True), result.header)
-        self._world.publish(PlanningSceneWorld(collision_objects=[surface, *objects]))
+        owners: list[str] = []
+        try:
+            grasps = self._grasps_on(request.target, volume, result)
+            pairs = [tuple(symmetric_targets(grasp, support, result.gripper)) for grasp in grasps]
+            response.grasps = encode_grasp_pairs(
+                pairs, gripper, self._settings, result.header, touchable
+            )
+            response.error_code = self._error_code(MoveItErrorCodes.SUCCESS, "")
+            owners = [target.object_name for pair in pairs for target in pair]
+        finally:  # the topic is latched, so it must not keep the objects of an earlier frame
+            boxes = {object_name(each.id): result.box_of(each) for each in result.objects}
+            owned = zip(owners, response.grasps, strict=True)
+            objects = encode_objects(boxes, owned, result.header)
+            self._world.publish(PlanningSceneWorld(collision_objects=[surface, *objects]))
+
+    def _grasps_on(
+        self, target: CollisionObject, volume: "TargetVolume", result: FrameResult
+    ) -> Sequence[Grasp]:
+        """Return the grasps on a target, or raise a `RequestError` that says why there is none."""
+        if not result.scene.instances:  # the frame was refused
+            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, result.reason or NO_GRASP)
+        to_target = np.eye(4)
+        if volume:
+            to_target = self._transform_to(target.header.frame_id.lstrip("/"), result)
+        place = volume.box and moved(np.linalg.inv(to_target @ result.from_camera), volume.box)
+
+        def contains(points: Array) -> Array:
+            return volume.contains(transform_points(to_target, points))
+
+        found = result
+        if name := target.type.key if volume else target.id:
+            assert result.detect_on
+            found = result.detect_on(_ids_in(place, name, result))
+            found = replace(found, detect_on=None)  # a further search would be on any class
+        if volume:
+            found = _within(found, contains)
+        if found.grasps:
+            return found.grasps
+        reason = found.reason or NO_GRASP
+        if not name and (place or not volume):
+            reason = what_remains(result.scene, result.objects, place, reason)
+        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
 
     def _transform_to(self, frame: str, result: FrameResult) -> Array:
         """Return the (4, 4) transform from the grasps' frame to `frame`.
@@ -130,14 +156,23 @@ class PlanGraspsService:
         return MoveItErrorCodes(val=value, message=reason, source=self._node.get_name())
 
 
-def _detect_on(name: str, result: FrameResult) -> FrameResult:
-    """Return the result of a new search in the same frame, on the objects with this id or class."""
+def _ids_in(place: OrientedBox | None, name: str, result: FrameResult) -> list[int]:
+    """Return the objects in a place with an id or a class. Raise `RequestError` for none.
+
+    Only a frame that shows the place can tell that there is no such object.
+    """
     try:
         ids = objects_called(name, [each.id for each in result.objects], result.names)
+        if inside := [each for each in objects_in(place, result.objects) if each in ids]:
+            return inside
+        absence = f"{name!r} is in view, but only outside the box that was asked for."
+    except UnsureChoiceError as error:
+        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, str(error)) from error
     except GraspError as error:
-        raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, str(error)) from error
-    assert result.detect_on
-    return result.detect_on(ids)
+        absence = str(error)
+    if unseen := why_unseen(result.scene, place):
+        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, f"{name!r} was not seen, but {unseen}")
+    raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, absence)
 
 
 def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameResult:
@@ -155,16 +190,21 @@ def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameRes
 
     if not result.grasps:
         return result
-    kept = list(filter(holds, result.grasps))
+    kept, reason = list(filter(holds, result.grasps)), None
     if not kept and result.chosen is None and result.detect_on:
         ids = [each.id for each in result.objects if contains(result.box_of(each).pose[:3, 3])]
-        kept = list(filter(holds, result.detect_on(ids).grasps)) if ids else []
-    reason = f"no grasp on the target, and {len(result.grasps)} elsewhere"
+        if ids:
+            again = result.detect_on(ids)
+            kept, reason = list(filter(holds, again.grasps)), again.reason
+    reason = reason or f"no grasp on the target, and {len(result.grasps)} elsewhere"
     return replace(result, grasps=kept, reason=None if kept else reason)
 
 
 class TargetVolume:
-    """The space that a request's target occupies. It is false if the message gives no place."""
+    """The space that a request's target occupies. It is false if the message gives no place.
+
+    `box` is that space in the message's frame if it is a single box, and otherwise None.
+    """
 
     def __init__(self, collision_object: CollisionObject) -> None:
         shapes = [_primitive_distance(shape) for shape in collision_object.primitives]
@@ -191,6 +231,11 @@ class TargetVolume:
                 [np.eye(4)],
             )
         self._parts = list(zip(shapes, (np.linalg.inv(origin @ p) for p in poses), strict=True))
+        self.box: OrientedBox | None = None
+        match collision_object.primitives, collision_object.meshes:
+            case [SolidPrimitive(type=SolidPrimitive.BOX) as shape], []:
+                x, y, z = shape.dimensions[:3]
+                self.box = OrientedBox(origin @ poses[0], (x, y, z))
 
     def __bool__(self) -> bool:
         return bool(self._parts)

@@ -28,7 +28,7 @@ from moveit_msgs.srv import (
     GetPositionIK,
     GetStateValidity,
 )
-from raycast import Box, Raycaster
+from raycast import Raycaster
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import MultiThreadedExecutor
@@ -38,12 +38,11 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from grasp_perception import Camera, Grasp, Rectangle
+from grasp_perception import Camera, Grasp, GraspPipeline, Rectangle
 from grasp_perception.gripper import PANDA
 from grasp_perception.ros.detection import FrameResult
 from grasp_perception.ros.services import create_plan_grasps_service
 from grasp_perception.ros.tf import TfClient
-from grasp_perception.scene.scene import build_scene
 from grasp_perception.scene.transforms import make_pose, pose_quaternion
 
 RAYCASTER = Raycaster(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
@@ -110,9 +109,8 @@ class FakeDetector(Node):
         self.declare_parameter("gripper", gripper)
         self.transforms, camera_pose = TfClient(self), np.eye(4)
         camera_pose[:3, :3], camera_pose[:3, 3] = RAYCASTER.rotation.as_matrix(), RAYCASTER.position
-        self._result = FrameResult(
-            None, [], build_scene(RAYCASTER.frame(Box())), camera_pose, PANDA
-        )
+        scene, _ = GraspPipeline(detector="none").detect_with_scene(RAYCASTER.frame())
+        self._result = FrameResult(None, [], scene, camera_pose, PANDA)
         self._frame = frame
         self.reset()
         create_plan_grasps_service(self, self)
@@ -120,17 +118,26 @@ class FakeDetector(Node):
     def reset(self):
         self.grasps, self.frame = [grasp_at(0.0)], self._frame
         self.objects = {}  # each one's grasps, by its id
+        self.refusal = None  # the reason, if a check refuses the frame
 
     def next_detection(self, timeout):
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frame)
         if self.grasps is None:
             return None
         result = replace(self._result, header=header, grasps=self.grasps)
+        if self.refusal:
+            scene = replace(result.scene, instances=None)
+            return replace(result, grasps=[], scene=scene, reason=self.refusal)
         result = replace(
             result,
             objects=[self._object(*each) for each in self.objects.items()],
         )
-        return replace(result, detect_on=lambda ids: replace(result, grasps=self.objects[ids[0]]))
+
+        def detect_on(ids):
+            grasps = self.objects[ids[0]]
+            return replace(result, grasps=grasps, reason=None if grasps else "it is too wide")
+
+        return replace(result, detect_on=detect_on)
 
     def _object(self, object_id, grasps):
         """Return a cube with 4 cm sides at the first of its grasps, in the optical frame."""

@@ -10,14 +10,17 @@ pytest.importorskip("moveit_msgs")
 pytest.importorskip("control_msgs")
 
 from geometry_msgs.msg import Point, Pose, Quaternion, Transform, TransformStamped, Vector3
-from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
+from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorld
 from moveit_msgs.srv import GraspPlanning
 from raycast import Box, Raycaster
-from ros.moveit.fake_servers import FakeDetector, answer, ask, grasp_at, spinning
+from ros.moveit.fake_servers import FakeDetector, answer, ask, grasp_at, spinning, until
 from ros_harness import messages, node_command, running
 from scipy.spatial.transform import Rotation
 from shape_msgs.msg import Mesh, Plane, SolidPrimitive
 from std_msgs.msg import Header
+
+from grasp_perception.ros.moveit.conversions import LATCHED_QOS
+from grasp_perception.targeting import UnsureChoiceError
 
 
 @pytest.fixture
@@ -119,9 +122,33 @@ def test_each_refusal_has_its_code_and_its_reason(detector):
     assert refusal(**solid(SolidPrimitive.BOX, 0.1))[0] == codes.INVALID_OBJECT_NAME
     assert refusal(id="cup")[0] == codes.INVALID_OBJECT_NAME
     detector.grasps = []
-    assert refusal() == (codes.PLANNING_FAILED, "no grasp in view")
+    assert refusal() == (codes.PLANNING_FAILED, "empty: no object is there")
+    detector.objects = {3: []}
+    assert refusal() == (codes.PLANNING_FAILED, "objects remain (ids 3). no grasp in view")
+    assert refusal(id="3") == (codes.PLANNING_FAILED, "it is too wide")
+    detector.refusal = "the matrix is for another size"
+    assert refusal() == refusal(id="cup") == (codes.PLANNING_FAILED, detector.refusal)
     detector.grasps = None
     assert refusal() == (codes.TIMED_OUT, "no answer in 5 s: the camera is off")
+
+
+def test_an_unsure_choice_is_not_an_absent_object(detector, monkeypatch):
+    def unsure(*_):
+        raise UnsureChoiceError("two objects fit its box")
+
+    monkeypatch.setattr("grasp_perception.ros.moveit.grasp_service.objects_called", unsure)
+    code = detector.plan(target=CollisionObject(id="cup")).error_code
+    assert (code.val, code.message) == (MoveItErrorCodes.PLANNING_FAILED, "two objects fit its box")
+
+
+def test_objects_are_published_also_when_there_is_no_grasp(detector):
+    worlds, detector.grasps, detector.objects = [], [], {3: []}
+    detector.create_subscription(PlanningSceneWorld, "~/world", worlds.append, LATCHED_QOS)
+    assert not detector.plan().grasps
+    assert [each.id for each in until(lambda: worlds)[0].collision_objects] == [
+        "support",
+        "object_3",
+    ]
 
 
 def test_the_detector_answers_from_a_frame_after_the_call(make_rig):

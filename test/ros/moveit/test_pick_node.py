@@ -167,7 +167,7 @@ def test_the_target_parameter_chooses_what_to_pick_within_the_tote(cell):
     with cell(execute=True, drop_pose=DROP, target=7, tote="0 0 0 0.4 0.3 0.1 0") as robot:
         assert robot.call("clear").message.startswith("absent: after 0 picks, no object is called")
         robot.detector.objects = {7: [grasp_at(0.5)], 8: [grasp_at(0.1)]}
-        assert robot.call().message == "empty: no grasp on '7' is inside the tote"
+        assert robot.call().message.startswith("absent: '7' is in view, but only outside")
         assert not robot.moveit.visited
 
         client = robot.detector.create_client(SetParameters, "pick/set_parameters")
@@ -176,6 +176,19 @@ def test_the_target_parameter_chooses_what_to_pick_within_the_tote(cell):
         robot.moveit.on_motion = robot.detector.objects.clear
         assert robot.call("clear").message.startswith("empty: after 1 picks")
         assert robot.moveit.visited[1][0] == pytest.approx(0.1)
+
+
+def test_what_remains_or_was_not_seen_is_stuck_and_no_success(cell):
+    with cell(execute=True, drop_pose=DROP, tote="0 0 0 0.4 0.3 0.1 0") as robot:
+        robot.detector.grasps, robot.detector.objects = [], {3: []}
+        full = robot.call("clear")
+        robot.detector.objects, robot.detector.refusal = {}, "the matrix is for another size"
+        refused = robot.call("clear")
+        robot.detector.refusal = None
+        assert robot.call("clear").success
+    assert not (full.success or refused.success)
+    assert full.message.startswith("stuck: after 0 picks, objects remain (ids 3)")
+    assert refused.message == "stuck: after 0 picks, the matrix is for another size"
 
 
 def test_an_unforeseen_error_fails_one_call_and_not_the_node(cell):
