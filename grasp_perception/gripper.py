@@ -18,6 +18,7 @@ Widths = TypeVar("Widths", float, Array)
 
 WRIST_RADIUS_M = 0.045  # of the arm's last link
 WRIST_SETBACK_M = 0.065  # from the palm back to that link
+MAX_CLOSED_GAP_M = 0.001  # pads that come this near count as touching
 DIMENSIONS = (
     "max_opening",
     "finger_width",
@@ -108,7 +109,9 @@ class Gripper(_Keys):
 
         Pads on cranks follow a circle, for which a parabola stands.
         """
-        return self.pad_advance * (widths / self.max_opening) ** 2
+        closed = (self.min_opening / self.max_opening) ** 2
+        share = ((widths / self.max_opening) ** 2 - closed) / (1 - closed)
+        return self.pad_advance * share * (share > 0)
 
     def body_reach(self, directions: Array) -> Array:
         """Return how far the palm, wrist and boxes reach from the TCP along unit vectors (3, N)."""
@@ -157,7 +160,11 @@ class GripperFile(HandKeys, Gripper):
     @property
     def shape(self) -> Gripper:
         """The gripper without its links and joint."""
-        return Gripper(**{name: getattr(self, name) for name in Gripper.model_fields})
+        keys = {name: getattr(self, name) for name in Gripper.model_fields}
+        least = min(opening for _, opening in self.stroke or [(0, 0.0)])
+        if MAX_CLOSED_GAP_M < least < self.max_opening:  # a stroke that stops short says so too
+            keys["min_opening"] = max(self.min_opening, least)
+        return Gripper(**keys)
 
 
 # These follow the collision geometry in franka_description and robotiq_description.

@@ -30,7 +30,7 @@ def gripper(
         output: The YAML file to write. By default it has the URDF's name, in the current folder.
             The picture is saved beside it, as a PNG.
         link: The link that poses are for, which is fixed to the hand. By default it is the palm.
-        joint: The joint that drives the fingers, if there are several that others mimic.
+        joint: The joint that drives the fingers, if several could.
         packages: A folder that holds the package of a package:// path. It may be repeated.
     """
     path = output or Path(f"{urdf.stem}.yaml")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..errors import GraspError
+from ..errors import GraspError, error_context
 from ..gripper import GRIPPER_PRESETS, GripperFile, HandKeys, read_gripper_file
 from ..scene.transforms import make_pose, pose_from_xyz_rpy, yaw_rotation
 from ..settings import BaseSettings
@@ -27,6 +27,11 @@ class HandKinematics:
     stroke: Array  # (2, N): joint positions, and the openings that they give, in rising order
     tcp_yaw: float = 0.0  # radians about that axis, from +y to the closing axis
     tcp_origin: tuple[float, ...] = (0, 0, 0)  # in the link: x, y, z, and roll, pitch and yaw
+
+    @property
+    def min_opening(self) -> float:
+        """The gap in metres at which the pads stop when nothing is between them."""
+        return max(self.opening(self.joint_closed), 0.0)
 
     def link_pose(self, tcp: Array) -> Array:
         """Return the link's (4, 4) pose for a (4, 4) TCP pose, in the same frame."""
@@ -128,7 +133,8 @@ def load_hand_kinematics(gripper: str, settings: HandSettings) -> HandKinematics
         )
     else:
         file = read_gripper_file(gripper)
-        stroke = _file_stroke(file, given["joint_closed"], given["joint_open"])
+        with error_context(f"gripper {gripper}"):
+            stroke = _file_stroke(file, given["joint_closed"], given["joint_open"])
         hand = HandKinematics(stroke=stroke, **changes)
     if hand.opening(hand.joint_open) <= hand.opening(hand.joint_closed):
         raise GraspError(
@@ -145,5 +151,15 @@ def _file_stroke(file: GripperFile, closed: float, opened: float) -> Array:
     """
     closed = closed if file.joint_closed is None else file.joint_closed
     opened = opened if file.joint_open is None else file.joint_open
-    pairs = np.array(file.stroke or [(closed, 0), (opened, file.max_opening)])
-    return pairs[pairs[:, 1].argsort()].T
+    pairs = np.array(
+        sorted(file.stroke or [(closed, file.min_opening), (opened, file.max_opening)])
+    )
+    # From the wider end, and no farther than the contact: beyond it, fingers pass and part again.
+    pairs = pairs[::-1] if pairs[-1, 1] > pairs[0, 1] else pairs
+    pairs = pairs[: np.append(pairs[:, 1] <= 0, True).argmax() + 1][::-1]
+    if (np.diff(pairs[:, 1]) < 0).any():
+        raise GraspError(
+            "its stroke both widens and narrows as the joint moves one way. Keep only the pairs "
+            "from open to closed, or measure the hand again."
+        )
+    return pairs.T

@@ -1,20 +1,18 @@
 """The keys of a gripper file, measured on cross sections of a hand's collision geometry."""
 
-import math
-from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 from trimesh.transformations import euler_from_matrix
 
-from ..errors import GraspError
-from ..gripper import GripperFile
+from ..gripper import MAX_CLOSED_GAP_M, GripperFile
 from ..scene.transforms import make_pose, transform_points
 from ..utils.arrays import Array
-from .reading import UrdfHand
+from .motion import TOLERANCE_M, Motion, find_motion, foremost_y
+from .reading import UnmeasurableHandError, UrdfHand
 
 SLICE_M = 0.00025  # between cross sections
-TOLERANCE_M = 0.001  # a smaller step or offset is taken for the roughness of a mesh
 STROKE_POSITIONS = 9  # at which the hand is measured, from open to closed
 TAPER_STEPS = 5  # each one adds two boxes to the collision check
 
@@ -26,111 +24,105 @@ class Posture(NamedTuple):
     opening: float
     advance: float  # of the pads, from where they are when fully open
     links: dict[str, Array]  # triangles (N, 3, 3)
+    fingers: Array  # those of all moving links, with one finger mirrored onto the other at +y
 
 
 def measure_hand(hand: UrdfHand) -> tuple[GripperFile, list[Posture]]:
     """Return a hand's gripper file, and the postures that it covers, from open to closed."""
-    tip_link, closing, opened, closed = _find_motion(hand)
-    tcp, pad_length = _find_tcp(hand, closing, opened, closed)
+    motion = find_motion(hand)
+    (tip_link, _), _, opened, closed = motion
+    tcp, sides = _find_middle(hand, motion)
+    tcp, pad_length = _find_pad(hand, motion, tcp, sides)
 
     def posture(position: float) -> Posture:
         moved = hand.poses(position)[tip_link] - hand.poses(opened)[tip_link]
         advance = float(moved[:3, 3] @ tcp[:3, 2])
         links = _in_frame(hand.triangles(position), tcp @ make_pose((0, 0, advance)))
-        opening = 2 * _outline([links[name] for name in hand.moving], np.zeros(1))[2, 0]
-        return Posture(position, opening, advance, links)
+        fingers = _folded(links, sides)
+        return Posture(position, 2 * _outline(fingers, np.zeros(1))[2, 0], advance, links, fingers)
 
+    if posture(closed).opening < 0 < posture(opened).opening:  # a limit is beyond the contact
+        closed = brentq(lambda position: posture(position).opening, opened, closed, xtol=1e-6)
     postures = [posture(each) for each in np.linspace(opened, closed, STROKE_POSITIONS)]
     keys = _measure_shape(hand, postures, pad_length) | _measure_motion(hand, postures, tcp)
     return GripperFile.model_validate(_rounded(keys)), postures
 
 
-def _find_motion(hand: UrdfHand) -> tuple[str, Array, float, float]:
-    """Return a fingertip's link, the closing axis (3,), and the open and closed joint positions.
+def _find_middle(hand: UrdfHand, motion: Motion) -> tuple[Array, dict[str, float]]:
+    """Return the pose (4, 4) midway between the open fingertips, and each moving link's side.
 
-    The fingertips are the two links that move farthest against each other without turning.
+    The fingers may differ, so it lies between their inner faces, as far forward as both reach.
     """
-    low, high = map(hand.poses, hand.limits)
-    travel = {
-        name: high[name][:3, 3] - low[name][:3, 3]
-        for name in hand.moving
-        if np.allclose(low[name][:3, :3], high[name][:3, :3], atol=0.05)
-    }
-    if len(travel) < 2:
-        raise GraspError("the fingertips turn as they close. Give a hand with parallel pads.")
-    one, other = max(combinations(travel, 2), key=lambda p: math.dist(travel[p[0]], travel[p[1]]))
-    closing = travel[one] - travel[other]
-    stroke = np.linalg.norm(closing)
-    if not abs((travel[one] + travel[other]) @ closing) < 0.1 * stroke**2:
-        raise GraspError(
-            f"{one} and {other} do not close toward their middle. "
-            "Check the axes of their joints and the multiplier of <mimic>."
-        )
-    apart = [
-        math.dist(*(links[name].mean(axis=(0, 1)) for name in (one, other)))
-        for links in map(hand.triangles, hand.limits)
+    pose = np.eye(4)
+    pose[:3, :3] = motion.axes
+    links = _in_frame(hand.triangles(motion.opened), pose)
+    between = np.mean([foremost_y(links[name]) for name in motion.tips])
+    sides = {name: np.copysign(1, foremost_y(links[name]) - between) for name in hand.moving}
+    front = min(links[name][..., 2].max() for name in motion.tips)
+    tips = [
+        _section(np.vstack([links[n] for n in sides if sides[n] == side]), front - 2 * TOLERANCE_M)
+        for side in (-1, 1)
     ]
-    closed, opened = hand.limits if apart[0] < apart[1] else hand.limits[::-1]
-    return one, closing / stroke, opened, closed
+    # Along x, these are the ends of what both tips cover. Along y, they are the inner faces.
+    low = np.max([each.min(axis=0, initial=np.inf) for each in tips], axis=0)
+    high = np.min([each.max(axis=0, initial=-np.inf) for each in tips], axis=0)
+    if low[0] >= high[0]:
+        raise UnmeasurableHandError("a hand whose fingertips do not face each other")
+    middle = (low + high) / 2
+    pose[:3, 3] = motion.axes @ (*np.where(np.abs(middle) < TOLERANCE_M, 0, middle), front)
+    return pose, sides
 
 
-def _find_tcp(hand: UrdfHand, closing: Array, opened: float, closed: float) -> tuple[Array, float]:
-    """Return the open hand's TCP (4, 4) in the frame of its link, and the length of a pad."""
-    links = hand.triangles(opened)
-    palm, fingers = (np.vstack([links[name] for name in part]) for part in (hand.palm, hand.moving))
-    # The approach is the axis of the palm along which the fingers stand out most.
-    axes = hand.poses(opened)[hand.palm[0]][:3, :3].T
-    axes = np.vstack([axes, -axes])
-    axes = axes[np.abs(axes @ closing) < 0.1]
-    lengths = (fingers @ axes.T).max(axis=(0, 1)) - (palm @ axes.T).max(axis=(0, 1))
-    if not lengths.max(initial=0) > 4 * TOLERANCE_M:
-        raise GraspError("the fingers do not stand out from the palm. Check their <collision>.")
-    length, approach = lengths.max(), axes[lengths.argmax()]
-    # Of the two directions of the closing axis, take the one nearer the link's +y, or else +x.
-    across = np.cross(closing * np.sign(closing @ (1e-3, 1, 1e-6)), approach)
-    across /= np.linalg.norm(across)
-    tcp = np.eye(4)
-    tcp[:3, :3] = np.column_stack([across, np.cross(approach, across), approach])
-    local = fingers @ tcp[:3, :3]
-    tips = _section(local, local[..., 2].max() - 2 * TOLERANCE_M)
-    middle = (tips.min(axis=0) + tips.max(axis=0)) / 2
-    tcp[:3, 3] = tcp[:3, :3] @ (*np.where(np.abs(middle) < TOLERANCE_M, 0, middle), 0)
+def _find_pad(
+    hand: UrdfHand, motion: Motion, middle: Array, sides: dict[str, float]
+) -> tuple[Array, float]:
+    """Return the open hand's TCP (4, 4) in the frame of its link, and the length of a pad.
 
-    # The pad is the foremost stretch along which the closed fingers are nearest to each other.
-    links = _in_frame(hand.triangles(closed), tcp)
-    shut = [links[name] for name in hand.moving]
-    behind = np.arange(SLICE_M / 2, length, SLICE_M)
-    gaps = _outline(shut, np.vstack(shut)[..., 2].max() - behind)[2]
-    touching = np.append(gaps < gaps[: len(gaps) // 2].min() + TOLERANCE_M / 2, False)
+    The pad is the foremost stretch along which the closed fingers are nearest to each other. It
+    begins in the front half of the gap, which ends where the open hand fills the middle.
+    """
+    opened, closed = (
+        _in_frame(hand.triangles(each), middle) for each in (motion.opened, motion.closed)
+    )
+    behind = np.arange(SLICE_M / 2, -max(opened[name][..., 2].max() for name in hand.palm), SLICE_M)
+    depth = np.append(_outline(_folded(opened, sides), -behind)[2] > 0, False).argmin()
+    front = min(closed[name][..., 2].max() for name in motion.tips)
+    gaps = _outline(_folded(closed, sides), front - behind)[2]
+    touching = np.append(np.abs(gaps - gaps[: depth // 2 + 1].min()) < TOLERANCE_M / 2, False)
     first = touching.argmax()
     pad_length = touching[first:].argmin() * SLICE_M
-    center = local[..., 2].max() - first * SLICE_M - pad_length / 2
-    return tcp @ make_pose((0, 0, center)), float(pad_length)
+    return middle @ make_pose((0, 0, -first * SLICE_M - pad_length / 2)), float(pad_length)
 
 
 def _measure_shape(hand: UrdfHand, postures: list[Posture], pad_length: float) -> dict[str, Any]:
     """Return the keys of a `Gripper` that covers the hand in each posture."""
-    opened = postures[0]
-    tip = max(opened.links[name][..., 2].max() for name in hand.moving)
+    opened, closed = postures[0], postures[-1]
+    tip = opened.fingers[..., 2].max()
     front = max(each.links[name][..., 2].max() for each in postures for name in hand.palm)
     behind = np.arange(SLICE_M / 2, tip - front, SLICE_M)
-    fingers = [[each.links[name] for name in hand.moving] for each in postures]
-    widths, outer, inner = np.stack([_outline(each, tip - behind) for each in fingers], axis=1)
+    # What reaches past the closed pads, as a rack does, is in an object's way like the palm.
+    racks = _outline(closed.fingers, tip - behind)[2] < closed.opening / 2 - TOLERANCE_M
+    if (racks := racks & (tip - behind < -pad_length / 2)).any():
+        behind = behind[: racks.argmax()]
+        front = tip - len(behind) * SLICE_M
+    widths, outer, inner = np.stack([_outline(each.fingers, tip - behind) for each in postures], 1)
     thickness = (outer - [[each.opening / 2] for each in postures]).clip(0)
     on_pad = np.abs(tip - behind) < pad_length / 2
     pad_thickness = thickness[0, on_pad].mean()
 
     # The palm's box spans the open fingers too, since a linkage stays wide as it closes.
-    points = np.vstack([opened.links[name] for name in (*hand.palm, *hand.moving)])
+    body = [*hand.palm, *hand.moving]
+    points = np.vstack([each.links[name] for each in postures for name in body])
     spread = np.abs(points).max(axis=(0, 1))
 
     bounds = [_bounds(opened.links[name].reshape(-1, 3)) for name in hand.attached]
     # A linkage may cross the space between the open pads. Its twin is this box after half a turn.
-    if (between := inner[0] < opened.opening / 2 - TOLERANCE_M)[-1]:
+    if (between := inner[0] < opened.opening / 2 - TOLERANCE_M).any():
         x, y, z = widths[0, between].max() / 2, inner[0].min(), tip - behind[between].min()
         bounds.append(np.array([(-x, y, front), (x, opened.opening / 2, z)]))
     return {
         "max_opening": opened.opening,
+        "min_opening": _least_opening(postures),
         "finger_width": widths[0, on_pad].mean(),
         "finger_thickness": pad_thickness,
         "knuckle_thickness": max(thickness[:, -1].mean(), pad_thickness),
@@ -145,6 +137,11 @@ def _measure_shape(hand: UrdfHand, postures: list[Posture], pad_length: float) -
             for low, high in bounds
         ],
     }
+
+
+def _least_opening(postures: list[Posture]) -> float:
+    """Return the gap between the closed pads, or 0 if they all but touch."""
+    return postures[-1].opening if postures[-1].opening > MAX_CLOSED_GAP_M else 0.0
 
 
 def _steps(behind: Array, widths: Array, thickness: Array) -> list[list[float]]:
@@ -174,25 +171,29 @@ def _measure_motion(hand: UrdfHand, postures: list[Posture], tcp: Array) -> dict
         "hand_joint": hand.joint,
         "touch_links": [*hand.palm, *hand.moving],
         "joint_open": positions[-1],
-        "joint_closed": np.interp(0, openings, positions),  # a limit may be beyond the contact
+        "joint_closed": positions[0],
         "tcp_offset": tcp[2, 3],
         "tcp_yaw": angles[2],
     }
     if not np.allclose([*tcp[:2, 3], *angles[:2]], 0, atol=1e-4) or tcp[2, 3] < 0:
         keys |= {"tcp_origin": [*tcp[:3, 3], *angles], "tcp_offset": 0.0, "tcp_yaw": 0.0}
-    if not np.allclose(openings, np.linspace(0, openings[-1], len(openings)), atol=1e-4):
+    line = np.linspace(_least_opening(postures), openings[-1], len(openings))
+    if not np.allclose(openings, line, atol=1e-4):
         keys["stroke"] = np.column_stack([positions, openings]).tolist()
     return keys
 
 
-def _outline(fingers: list[Array], levels: Array) -> Array:
+def _folded(links: dict[str, Array], sides: dict[str, float]) -> Array:
+    """Return the moving links' triangles (N, 3, 3), with those of the finger at -y mirrored."""
+    return np.vstack([links[name] * (1, side, 1) for name, side in sides.items()])
+
+
+def _outline(fingers: Array, levels: Array) -> Array:
     """Return (3, N) for these heights: the fingers' width, and their outer and inner half span.
 
-    `fingers` holds each link's triangles in the hand's axes. Fingers that overlap have a negative
-    inner span.
+    `fingers` are folded, in the hand's axes. The inner span is negative past the middle.
     """
-    folded = np.vstack([each * (1, np.sign(each[..., 1].mean()), 1) for each in fingers])
-    sections = [_section(folded, level) for level in levels]
+    sections = [_section(fingers, level) for level in levels]
     rows = [
         (2 * np.abs(x).max(initial=0), y.max(initial=0), y.min(initial=1))
         for x, y in map(np.transpose, sections)

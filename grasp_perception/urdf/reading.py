@@ -15,7 +15,20 @@ from ..scene.transforms import transform_points
 from ..utils.arrays import Array
 
 SEARCH_PATHS = "AMENT_PREFIX_PATH", "ROS_PACKAGE_PATH"  # where a sourced workspace lists packages
-MAX_SIZE_M = 2.0
+MAX_SIZE_M, MAX_TURN_RAD = 2.0, 6.3
+MOVING_JOINTS = "prismatic", "revolute", "continuous"
+ONE_JAW = "a hand with one moving jaw"
+
+
+class UnmeasurableHandError(GraspError):
+    """The hand does not have two parallel pads that close toward their middle."""
+
+    def __init__(self, kind: str, doubt: str = "") -> None:
+        super().__init__(
+            f"it is {kind}. Only two parallel pads that close toward their middle can be measured. "
+            "Write its file yourself, for the narrow range from min_opening to max_opening that "
+            f'your parts need: see "Other hands" in docs/grippers.md. {doubt}'.strip()
+        )
 
 
 class UrdfHand:
@@ -65,6 +78,8 @@ class UrdfHand:
             for name in self._below({base, self.link})
             if (collisions := self._urdf.link_map[name].collisions)
         }
+        if not all(np.isfinite(each).all() for each in self._triangles.values()):
+            raise GraspError("a <collision> has a size or an origin that is no number. Correct it.")
         if any(np.ptp(each) > MAX_SIZE_M for each in self._triangles.values()):
             raise GraspError(
                 f"a link is over {MAX_SIZE_M:g} m long. Give lengths in metres, and give a mesh "
@@ -77,7 +92,7 @@ class UrdfHand:
         if len(self.moving) < 2 or not self.palm:
             raise GraspError(
                 f"{self.joint} must move two fingers on a palm, and each needs a <collision> "
-                "element. Add these, and make the second finger's joint <mimic> the first."
+                "element. Add these."
             )
 
     def poses(self, position: float) -> dict[str, Array]:
@@ -91,19 +106,45 @@ class UrdfHand:
         return {name: transform_points(poses[name], own) for name, own in self._triangles.items()}
 
     def _driving_joint(self, name: str | None) -> tuple[str, tuple[float, float]]:
-        """Return the named joint, or else the only one that others mimic, and its limits."""
+        """Return the named joint, or else the only one that can drive a hand, and its limits."""
         leaders = sorted({each.mimic.joint for each in self._urdf.robot.joints if each.mimic})
-        if not leaders:
-            raise GraspError(
-                "no joint mimics another. Make the second finger's joint <mimic> the first."
-            )
-        names = [each for each in leaders if name in (None, each)]
+        groups = self._sibling_joints()
+        slides = {
+            one.name: other
+            for group in groups
+            if [each.type for each in group] == ["prismatic"] * 2
+            for one, other in ([group, group[::-1]] if name else [group])
+            if not one.mimic and not other.mimic
+        }
+        if not leaders and not slides:
+            raise _uncoupled_error(max(map(len, groups), default=0))
+        choices = [*leaders, *slides] if name else leaders or [*slides]
+        names = sorted({each for each in choices if name in (None, each)})
         if len(names) != 1:
-            raise GraspError(f"choose the fingers' joint. Give --joint {' or '.join(leaders)}.")
-        limit = self._urdf.joint_map[names[0]].limit
-        if limit is None or not (limit.lower or 0) < (limit.upper or 0):
-            raise GraspError(f"{names[0]} has no range. Give it a <limit> with lower and upper.")
-        return names[0], (limit.lower or 0.0, limit.upper or 0.0)
+            raise GraspError(f"choose the fingers' joint. Give --joint {' or '.join(choices)}.")
+        joint = self._urdf.joint_map[names[0]]
+        if joint.name not in leaders:
+            self._oppose(slides[joint.name], joint)
+        return joint.name, _limits(joint)
+
+    def _sibling_joints(self) -> list[list[yourdfpy.Joint]]:
+        """Return the moving joints, grouped by the rigid body that carries them."""
+        groups: dict[str, list[yourdfpy.Joint]] = {}
+        for each in self._urdf.robot.joints:
+            if each.type in MOVING_JOINTS:
+                groups.setdefault(self._body(each.parent), []).append(each)
+        return list(groups.values())
+
+    def _oppose(self, follower: yourdfpy.Joint, leader: yourdfpy.Joint) -> None:
+        """Make a sliding joint cross its range as another does, in the opposite direction."""
+        ours, theirs = (
+            self._urdf.get_transform(each.child)[:3, :3] @ each.axis for each in (follower, leader)
+        )
+        (low, high), ends = _limits(leader), _limits(follower)
+        first, last = ends if ours @ theirs < 0 else ends[::-1]
+        multiplier = (last - first) / (high - low)
+        follower.mimic = yourdfpy.Mimic(leader.name, multiplier, first - multiplier * low)
+        self._urdf = yourdfpy.URDF(self._urdf.robot, load_meshes=False)
 
     def _chain(self, link: str) -> Iterator[str]:
         """Yield a link, and then each link above it."""
@@ -121,6 +162,29 @@ class UrdfHand:
         return self._body(joint.parent) if joint and joint.type == "fixed" else link
 
 
+def _limits(joint: yourdfpy.Joint) -> tuple[float, float]:
+    """Return a joint's least and greatest position."""
+    if joint.limit is None or not (joint.limit.lower or 0) < (joint.limit.upper or 0):
+        raise GraspError(f"{joint.name} has no range. Give it a <limit> with lower and upper.")
+    low, high = joint.limit.lower or 0.0, joint.limit.upper or 0.0
+    unit, most = ("metres", MAX_SIZE_M) if joint.type == "prismatic" else ("radians", MAX_TURN_RAD)
+    if max(-low, high) > most:
+        raise GraspError(f"{joint.name} moves from {low:g} to {high:g}. Give its limits in {unit}.")
+    return low, high
+
+
+def _uncoupled_error(jaws: int) -> GraspError:
+    """Return the error for a URDF with so many jaws on one palm, and no joint that drives two."""
+    if jaws == 0:
+        return GraspError("no joint moves. Give a URDF in which the fingers have their joints.")
+    if jaws > 2:
+        return UnmeasurableHandError(f"a hand with {jaws} jaws")
+    doubt = "If one motor moves two fingers, make all their other joints <mimic> the driven one."
+    return UnmeasurableHandError(
+        ONE_JAW if jaws == 1 else "an angular hand, with a joint for each finger", doubt
+    )
+
+
 def parse_urdf(text: bytes, file_name: str) -> yourdfpy.URDF:
     """Return the links and joints. No mesh is loaded, since only the hand's need to exist."""
     try:
@@ -135,12 +199,23 @@ def parse_urdf(text: bytes, file_name: str) -> yourdfpy.URDF:
         urdf = yourdfpy.URDF.load(io.BytesIO(plain), build_scene_graph=False)
         for joint in urdf.robot.joints:
             _follow_the_leader(joint, urdf)
+            _normalize_axis(joint)
         urdf = yourdfpy.URDF(urdf.robot, load_meshes=False)
         for link in urdf.link_map:
             urdf.get_transform(link)
+    except GraspError:
+        raise
     except Exception as error:  # the library raises whatever a missing element leads to
         raise GraspError(f"it is not a valid URDF ({error!r}). Run check_urdf on it.") from error
     return urdf
+
+
+def _normalize_axis(joint: yourdfpy.Joint) -> None:
+    """Give a moving joint's axis the length 1. The library would scale a slide's travel by it."""
+    if joint.type in MOVING_JOINTS:
+        if not 0 < (length := np.linalg.norm(joint.axis)) < np.inf:
+            raise GraspError(f"{joint.name} has no direction. Correct its <axis>.")
+        joint.axis = joint.axis / length
 
 
 def _follow_the_leader(joint: yourdfpy.Joint, urdf: yourdfpy.URDF) -> None:

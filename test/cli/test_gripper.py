@@ -18,6 +18,7 @@ from grasp_perception.urdf.measuring import measure_hand
 from grasp_perception.urdf.reading import UrdfHand
 
 PALM = '<box size="0.05 0.14 0.06"/>'
+SLIDE = '<axis xyz="0 1 0"/><limit lower="0" upper="0.03" effort="1" velocity="1"/>'
 DIMENSIONS = {
     "max_opening": 0.06,
     "finger_width": 0.016,
@@ -52,14 +53,13 @@ def mimic(name, multiplier=1):
     return f'<mimic joint="{name}_joint" multiplier="{multiplier}"/>'
 
 
-def sliding(extra="", palm=PALM):
+def sliding(extra="", palm=PALM, rack=()):
     """A hand whose 2 cm pads are centered 10 cm from the palm's back."""
     text = link("palm", (palm, "0 0 0.03"))
-    slide = '<axis xyz="0 1 0"/><limit lower="0" upper="0.03" effort="1" velocity="1"/>'
     pad, root = (box(".016 .008 .02"), "0 .004 .04"), (box(".02 .017 .03"), "0 .0115 .015")
     for name, yaw, follow in (("left", 0, ""), ("right", math.pi, mimic("left"))):
-        text += link(name, pad, root)
-        text += joint("palm", name, "0 0 0.06", f"0 0 {yaw}", "prismatic", slide + follow)
+        text += link(name, pad, root, *rack)
+        text += joint("palm", name, "0 0 0.06", f"0 0 {yaw}", "prismatic", SLIDE + follow)
     return f'<?xml version="1.0"?>\n<robot name="hand">\n{text}{extra}</robot>\n'
 
 
@@ -76,6 +76,20 @@ def linkage():
         text += joint(
             name, f"{name}_tip", "0 .04 .03", "0 0 0", "revolute", hinge + mimic(name, -1)
         )
+    return f'<robot name="hand">{text}</robot>'
+
+
+def right_finger(text, old, new):
+    """The URDF with only the last `old` replaced."""
+    return new.join(text.rsplit(old, 1))
+
+
+def three_jaws(follow):
+    text = link("palm", (box(".1 .1 .04"), "0 0 .02"))
+    for turn, name in enumerate("abc"):
+        text += link(name, (box(".01 .01 .07"), "0 .008 .075"))
+        inside = SLIDE + (follow if turn else "")
+        text += joint("palm", name, "0 0 0", f"0 0 {turn * 2.0944}", "prismatic", inside)
     return f'<robot name="hand">{text}</robot>'
 
 
@@ -108,6 +122,63 @@ def test_sliding_fingers_are_measured_and_drawn(measure, encoding):
     picture = cv2.imread("hand.png")[:500]
     assert (picture[..., 2] < 100).mean() > 0.1  # the hand, darkened by the model over it
     assert not (picture == HAND_RGB).all(axis=2).any()  # and none of it outside the model
+
+
+SYMMETRIC = sliding().replace('lower="0"', 'lower="-0.03"')
+OPEN_AT_ZERO = sliding().replace(".004 .04", ".034 .04").replace(".0115", ".0415")
+# One hand, written in many ways, with the joint's open and closed positions.
+SAME_HAND = {
+    "a long axis": (sliding().replace('"0 1 0"', '"0 2 0"'), 0.03, 0),
+    "a short axis": (sliding().replace('"0 1 0"', '"0 0.5 0"'), 0.03, 0),
+    "symmetric limits": (SYMMETRIC, 0.03, 0),
+    "symmetric limits, reversed": (SYMMETRIC.replace('"0 1 0"', '"0 -1 0"'), -0.03, 0),
+    "a limit far past the contact": (
+        OPEN_AT_ZERO.replace('"0 1 0"', '"0 -1 0"').replace('upper="0.03"', 'upper="0.07"'),
+        0,
+        0.03,
+    ),
+    "no mimic": (sliding().replace(mimic("left"), ""), 0.03, 0),
+    "no mimic, symmetric limits": (SYMMETRIC.replace(mimic("left"), ""), 0.03, 0),
+}
+
+
+@pytest.mark.parametrize("way", SAME_HAND)
+def test_a_hand_is_the_same_however_its_joints_are_written(measure, way):
+    text, opened, closed = SAME_HAND[way]
+    file = measure(text)
+    assert file.dimensions == pytest.approx(DIMENSIONS, abs=2e-4)
+    assert (file.min_opening, file.tcp_offset) == pytest.approx((0, 0.1), abs=2e-4)
+    hand = load_hand_kinematics("hand.yaml", HandSettings())
+    positions = [hand.joint_position(width) for width in np.linspace(0, 0.06, 7)]
+    assert positions == pytest.approx(np.linspace(closed, opened, 7), abs=2e-4)
+
+
+def test_racks_that_reach_past_the_middle_count_as_the_palm(measure):
+    file = measure(sliding(rack=[(box(".008 .06 .004"), ".005 -.02 .002")]))
+    assert file.dimensions == pytest.approx(DIMENSIONS | {"palm_distance": 0.036}, abs=3e-4)
+    assert (file.tcp_offset, file.min_opening, file.boxes) == (0.1, 0, ())
+
+
+def test_fingers_that_stop_apart_have_a_least_opening(measure):
+    file = measure(sliding().replace('lower="0"', 'lower="0.02"'))
+    assert (file.shape.min_opening, file.max_opening) == (0.04, 0.06)
+    hand = load_hand_kinematics("hand.yaml", HandSettings())
+    assert (hand.min_opening, hand.joint_position(0.05)) == pytest.approx((0.04, 0.025))
+
+
+@pytest.mark.parametrize(
+    ("size", "center", "larger"),
+    [
+        (".016 .016 .02", "0 .008 .04", {"finger_thickness": 0.016}),
+        (".016 .008 .03", "0 .004 .045", {"tip_reach": 0.02}),
+    ],
+)
+def test_the_grasp_is_between_the_pads_of_unlike_fingers(measure, size, center, larger):
+    file = measure(
+        right_finger(right_finger(sliding(), ".016 .008 .02", size), "0 .004 .04", center)
+    )
+    assert file.dimensions == pytest.approx(DIMENSIONS | larger, abs=2e-4)
+    assert (file.tcp_offset, file.tcp_origin, file.joint_closed) == (0.1, None, 0)
 
 
 def test_a_linkage_has_advancing_pads_and_a_curved_stroke(measure):
@@ -171,7 +242,19 @@ BAD_FILES = {
     "mine/a.stl is missing.*--packages": sliding(palm='<mesh filename="package://mine/a.stl"/>'),
     "hand.urdf: it cannot be read as a mesh": sliding(palm='<mesh filename="hand.urdf"/>'),
     "in metres": sliding(palm=box("50 140 60")),
-    "no joint mimics": sliding().replace(mimic("left"), ""),
+    "0 to 30. Give its limits in metres": sliding().replace('upper="0.03"', 'upper="30"'),
+    "0 to 57. Give its limits in radians": linkage().replace('upper="1"', 'upper="57"'),
+    "has no direction": sliding().replace('"0 1 0"', '"0 0 0"'),
+    "is no number": sliding().replace(".016 .008", "nan .008"),
+    "no joint moves": sliding().replace("prismatic", "fixed").replace(mimic("left"), ""),
+    "three or more jaws.*Write its file": three_jaws(mimic("a")),
+    "3 jaws.*Write its file": three_jaws(""),
+    "one moving jaw.*Write its file": right_finger(sliding(), "prismatic", "fixed").replace(
+        mimic("left"), ""
+    ),
+    "move unequally": sliding().replace(mimic("left"), mimic("left", 0.85)),
+    "do not face each other": sliding().replace("0 .004 .04", ".02 .004 .04"),
+    "fingertips turn.*Write its file": linkage().replace('multiplier="-1"', 'multiplier="-0.7"'),
     "has no range": sliding().replace('upper="0.03"', ""),
     "needs a <collision>": sliding().replace("collision", "visual"),
     "do not close toward their middle": sliding().replace(mimic("left"), mimic("left", -1)),

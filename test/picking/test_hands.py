@@ -8,7 +8,7 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from grasp_perception import Grasp, GraspError, Rectangle
-from grasp_perception.gripper import GRIPPER_PRESETS, PANDA
+from grasp_perception.gripper import GRIPPER_PRESETS, PANDA, load_gripper
 from grasp_perception.picking.hands import (
     HAND_PRESETS,
     HandSettings,
@@ -158,6 +158,33 @@ def test_a_file_replaces_defaults_and_parameters_replace_the_file(file):
     assert with_gripper_file(file, RobotSettings(grip_effort=9)).grip_effort == 9
     hand = load_hand_kinematics(file, HandSettings(joint_open=0.03))
     assert (hand.joint_position(0.04), hand.joint_position(0.08)) == (0.02, 0.03)
+
+
+def with_stroke(file, stroke):
+    with open(file, "a") as text:
+        text.write(f"stroke: {stroke}")
+    return file
+
+
+def test_a_stroke_that_stops_short_is_a_least_opening(file):
+    with_stroke(file, [[0, 0.04], [0.04, 0.08]])
+    assert load_gripper(file).min_opening == 0.04
+    assert load_hand_kinematics(file, HandSettings()).min_opening == 0.04
+    with pytest.raises(GraspError, match="stop 0.04 m apart"):
+        load_gripper(file, max_width=0.03)
+
+
+def test_a_stroke_ends_where_the_fingers_meet(file):
+    with_stroke(file, [[-0.04, 0.06], [-0.02, 0.02], [0, 0], [0.04, 0.08]])
+    hand = load_hand_kinematics(file, HandSettings())
+    assert list(map(hand.joint_position, (0.02, 0.06))) == pytest.approx([0.01, 0.03])
+
+
+def test_a_stroke_that_turns_back_is_refused(file):
+    with pytest.raises(GraspError, match="mine.yaml: its stroke both widens and narrows"):
+        load_hand_kinematics(
+            with_stroke(file, [[0, 0], [0.02, 0.08], [0.04, 0.06]]), HandSettings()
+        )
 
 
 def test_a_files_offset_is_not_applied_to_another_link(file):
