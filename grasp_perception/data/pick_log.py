@@ -56,6 +56,12 @@ class Pick(BaseModel):
     success: bool
     up: Annotated[tuple[float, float, float], AfterValidator(_checked_unit_length)] | None = None
 
+    def is_copy_of(self, other: "Pick") -> bool:
+        """Return whether two picks on one frame have one pose and outcome, but for rounding."""
+        turn = min(math.dist(self.orientation, np.multiply(other.orientation, s)) for s in (1, -1))
+        near = math.dist(self.position, other.position) < 0.001 and turn < 0.01
+        return near and self.success == other.success
+
 
 def check_in_view(pick: Pick, camera: Camera) -> None:
     """Raise GraspError if the camera cannot have seen the pick, as when it is in another frame."""

@@ -1,5 +1,6 @@
 """Adapts the quality model to the outcomes of a robot's own picks."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,11 +35,15 @@ from .curve import MIN_PICKS, fit_score_calibration
 
 log = logging.getLogger(__name__)
 
+Entry = tuple[FrameFiles, list[Pick]]
+
 CUES: tuple[Cue, ...] = get_args(Cue)
 FOLDS = 5
 PRIOR_PICKS = 10  # what the model believed before counts as so many picks
 # What helps on every robot, and in which direction. The log needs to show only how much it does.
 STURDINESS: dict[Cue, int] = {"grip": 1, "preference": 1, "tolerance": 1, "lever": -1, "twist": -1}
+MIN_QUALITY = 0.02  # of a pose that can hold anything, even if it is off by some millimetres
+MIN_SUCCESSES = 5  # fewer say nothing about a log's poses
 LASSO = 2.0  # the evidence, in log likelihood, that a cue needs for each unit of weight of its own
 
 
@@ -63,9 +68,11 @@ def adapt_to_picks(
     folders: Sequence[Path], start: Path, gripper: Gripper, workers: int | None
 ) -> tuple[Weights, Comparison]:
     """Return the model `start` adapted to all picks of the logs, and its cross-validation."""
-    entries = [entry for folder in folders for entry in read_pick_log(folder)]
+    entries, numbers = _read_distinct(folders)
     if (count := sum(len(picks) for _, picks in entries)) < MIN_PICKS:
         raise GraspError(f"the log holds {count} picks. Log at least {MIN_PICKS}, and better 200.")
+    if (distinct := len(set(numbers))) < FOLDS:
+        raise GraspError(f"the picks are on {distinct} frames. Log at least {FOLDS} frames.")
     weights = read_weights(start, QUALITY_FORMAT)
     if "adaptation" in weights.calibration:
         log.warning(
@@ -75,12 +82,15 @@ def adapt_to_picks(
         )
     frames = list(parallel_map(partial(_examine, start, gripper), entries, workers, "reading"))
     picks = LoggedPicks(*map(np.concatenate, zip(*frames, strict=True)))
-    groups = np.repeat(np.arange(len(frames)), [len(frame.success) for frame in frames])
-    if len(frames) < FOLDS:
-        raise GraspError(f"the picks are on {len(frames)} frames. Log at least {FOLDS} frames.")
+    sizes = [len(frame.success) for frame in frames]
+    groups = np.repeat(numbers, sizes)
+    sources = np.repeat([str(files.image.parent) for files, _ in entries], sizes)
+    for source in np.unique(sources):
+        with error_context(source):
+            _check_poses(picks.quality[picks.success & (sources == source)])
 
     # Successive frames show much the same scene, so each fold is a run of them.
-    folds, held_out = groups * FOLDS // len(frames), np.zeros(count)
+    folds, held_out = groups * FOLDS // distinct, np.zeros(count)
     for fold in range(FOLDS):
         adaptation, curve = fit_adaptation(picks.take(folds != fold))
         quality = picks.take(folds == fold).adapted_quality(adaptation)
@@ -129,7 +139,41 @@ def fit_adaptation(picks: LoggedPicks) -> tuple[Adaptation, ScoreCalibration]:
     return adaptation, fit_score_calibration(picks.adapted_quality(adaptation), targets)
 
 
-def _examine(start: Path, gripper: Gripper, entry: tuple[FrameFiles, list[Pick]]) -> LoggedPicks:
+def _read_distinct(folders: Sequence[Path]) -> tuple[list[Entry], list[int]]:
+    """Return the logs' frames with each pick once, and a number for each frame that rises in time.
+
+    Frames with the same depth have the same number, whatever their names and folders are.
+    """
+    logged = [entry for folder in folders for entry in read_pick_log(folder)]
+    seen: dict[bytes, tuple[int, list[Pick]]] = {}
+    entries, numbers, repeated = [], [], 0
+    for files, picks in sorted(logged, key=lambda entry: entry[0].name):
+        digest = hashlib.sha256(np.asarray(files.read().depth).tobytes()).digest()
+        number, known = seen.setdefault(digest, (len(seen), []))
+        before = len(known)
+        for pick in picks:
+            if not any(map(pick.is_copy_of, known)):
+                known.append(pick)
+        if new := known[before:]:
+            entries.append((files, new))
+            numbers.append(number)
+        repeated += len(picks) - len(new)
+    if repeated:
+        log.info("%d picks are copies of others, and are left out", repeated)
+    return entries, numbers
+
+
+def _check_poses(quality: Array) -> None:
+    """Raise GraspError if most picks that succeeded, of this quality (N,), could not have."""
+    if len(quality) >= MIN_SUCCESSES and np.median(quality) < MIN_QUALITY:
+        raise GraspError(
+            f"{(quality < MIN_QUALITY).sum()} of its {len(quality)} successful picks would hold "
+            "nothing at their logged poses. Write each quaternion as x, y, z, w, and not with w "
+            "first. Give the tool center point's pose and not the flange's, and your --gripper."
+        )
+
+
+def _examine(start: Path, gripper: Gripper, entry: Entry) -> LoggedPicks:
     """Return what the model sees of the picks on one frame."""
     (files, picks), (model, detector, segmenter) = entry, _models(start)
     frame = replace(files.read(), up=picks[0].up)  # type: ignore[arg-type]

@@ -1,6 +1,7 @@
 """Adapting the quality model to a log of picks."""
 
 import json
+import shutil
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -37,6 +38,12 @@ def write_log(folder, tried, succeeds):
     return folder
 
 
+def edit_picks(log, change):
+    for path in log.glob("*picks.json"):
+        path.write_text(json.dumps([each | change(each) for each in json.loads(path.read_text())]))
+    return log
+
+
 def evidence(count, chance, seed=0):
     """Return picks with random cues, which the model scores 0.95. `chance` gives the truth."""
     random = np.random.default_rng(seed)
@@ -55,13 +62,12 @@ def scores(fitted, picks):
 @pytest.fixture(scope="module")
 def tried(pipeline, small_raycaster):
     """Frames of a cube, each with its best grasp across either pair of faces."""
-    frames = [small_raycaster.frame(Box(size=CUBE, yaw=yaw)) for yaw in np.linspace(-0.3, 0.3, 6)]
-    pairs = [
+    frames = [small_raycaster.frame(Box(size=CUBE, yaw=yaw)) for yaw in np.linspace(-0.3, 0.3, 12)]
+    return [
         (frame, next(grasp for grasp in grasps if closes_sideways(grasp) == sideways))
         for frame, grasps in zip(frames, map(pipeline.detect, frames), strict=True)
         for sideways in (False, True)
     ]
-    return 2 * pairs
 
 
 @pytest.mark.parametrize("sideways", [False, True])
@@ -77,6 +83,45 @@ def test_the_model_learns_which_grasps_fail_on_this_robot(
     grasps = adapted.detect(small_raycaster.frame(Box(size=CUBE, yaw=0.1)))
     assert closes_sideways(grasps[0]) == sideways
     assert all(g.score < grasps[0].score - 0.1 for g in grasps if closes_sideways(g) != sideways)
+
+
+def test_a_pick_counts_once_in_repeated_copied_and_overlapping_logs(tried, tmp_path, capsys):
+    log, output = write_log(tmp_path / "log", tried, closes_sideways), tmp_path / "mine.safetensors"
+    assert train(log, output) == 0
+    alone, model = capsys.readouterr().out, read_weights(output, QUALITY_FORMAT).calibration
+    copy = shutil.copytree(log, tmp_path / "copy")
+    renamed = write_log(tmp_path / "renamed", tried[5:15], closes_sideways)
+    edit_picks(renamed, lambda pick: {"orientation": (-np.round(pick["orientation"], 3)).tolist()})
+    assert train(renamed, output, *(f"--data={each}" for each in (log, log, copy))) == 0
+    assert capsys.readouterr().out == alone
+    assert read_weights(output, QUALITY_FORMAT).calibration == model
+
+
+def test_copies_of_a_frame_are_one_frame(tried, tmp_path, capsys):
+    frame, grasp = tried[0]
+    moved = [replace(grasp, position=(0.002 * step, 0, grasp.position[2])) for step in range(20)]
+    log = write_log(tmp_path / "log", [(frame, each) for each in moved], bool)
+    assert train(log, tmp_path / "mine.safetensors") == 2
+    assert "on 1 frames" in capsys.readouterr().err
+
+
+def w_first(pick):
+    return {"orientation": np.roll(pick["orientation"], 1).tolist()}
+
+
+def of_the_flange(pick):
+    approach = quaternion_to_matrix(pick["orientation"])[:, 2]
+    return {"position": (pick["position"] - 0.1034 * approach).tolist()}
+
+
+@pytest.mark.parametrize("mistake", [w_first, of_the_flange])
+def test_a_log_with_wrong_poses_is_refused_also_beside_a_good_one(tried, tmp_path, capsys, mistake):
+    good = write_log(tmp_path / "good", tried[:16], bool)
+    bad = edit_picks(write_log(tmp_path / "bad", tried[16:], bool), mistake)
+    assert train(good, tmp_path / "mine.safetensors", f"--data={bad}") == 2
+    errors = capsys.readouterr().err
+    assert f"{bad}: " in errors and "w first" in errors and "flange" in errors
+    assert not (tmp_path / "mine.safetensors").exists()
 
 
 def test_a_start_that_may_know_the_log_gets_a_warning(tried, tmp_path, caplog):
@@ -118,16 +163,16 @@ def test_a_few_dozen_picks_with_no_pattern_leave_good_grasps_above_bad_ones(chan
     fitted, good = fit_adaptation(evidence(36, lambda _: chance)), evidence(200, lambda _: 1, 1)
     bad = good._replace(quality=good.quality / 8)
     assert scores(fitted, good).min() > scores(fitted, bad).max()
-    assert np.median(scores(fitted, good)) > 0.1  # the default min_score
+    assert np.median(scores(fitted, good)) > 0.1  # the earlier belief still counts
 
 
 def test_mistakes_are_refused_and_the_log_is_left_alone(tried, folder, tmp_path, capsys):
     log, output = write_log(tmp_path / "log", tried[:2], bool), tmp_path / "mine.safetensors"
     in_base = write_log(tmp_path / "base", tried, bool)
-    for path in in_base.glob("*picks.json"):
-        path.write_text(json.dumps(json.loads(path.read_text())[0] | {"position": [0.5, 0, 0.02]}))
+    edit_picks(in_base, lambda _: {"position": [0.5, 0, 0.02]})
     for data, flags, cause in (
         (log, [], "holds 2 picks"),
+        (log, 10 * [f"--data={log}"], "holds 2 picks"),
         (log, ["--scenes=20"], "not simulated"),
         (log, [f"--meshes={tmp_path}"], "holds frames"),
         (folder, [], "holds frames"),
