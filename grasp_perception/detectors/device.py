@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+GPU_REMEDY = "For the GPU, install a build of torch that fits it and its driver, or a newer driver."
+
 
 def resolves_to_cpu(name: str) -> bool:
     """Return whether the device `name` means the CPU here. Without a GPU, torch is not imported."""
@@ -55,8 +57,11 @@ def choose_device(name: str, gpu: int | None = None) -> "torch.device":
         raise GraspError(f"unknown device {name!r}. Choose auto, cpu, cuda or cuda:N.")
     import torch
 
-    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+    if name == "cpu":
         return torch.device("cpu")
+    if name == "auto" and not torch.cuda.is_available():
+        # If there is a GPU all the same, the trial says why torch cannot use it.
+        return _gpu_or_cpu(torch.device("cuda")) if _has_nvidia_gpu() else torch.device("cpu")
     device = torch.device("cuda" if name == "auto" else name)
     if gpu is not None:
         device = torch.device("cuda", gpu)
@@ -65,7 +70,7 @@ def choose_device(name: str, gpu: int | None = None) -> "torch.device":
     if name == "auto":
         return _gpu_or_cpu(device)
     if error := _compute_error(device):
-        raise GraspError(f"{error} Use auto or cpu, or install a build of torch for this GPU.")
+        raise GraspError(f"{error} Use auto or cpu. {GPU_REMEDY}")
     return device
 
 
@@ -86,7 +91,7 @@ def _gpu_or_cpu(device: "torch.device") -> "torch.device":
     import torch
 
     if error := _compute_error(device):
-        log.warning("%s The CPU is used. For the GPU, install a build of torch for it.", error)
+        log.warning("%s The CPU is used. %s", error, GPU_REMEDY)
         return torch.device("cpu")
     return device
 

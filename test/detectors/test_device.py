@@ -46,6 +46,25 @@ def test_a_gpu_without_kernels_is_skipped_by_auto_and_refused_by_cuda(gpus, monk
         device.choose_device("cuda")
 
 
+def test_a_driver_too_old_for_torch_is_named_once(gpus, monkeypatch, caplog):
+    def too_old(*_):
+        raise RuntimeError("The NVIDIA driver on your system is too old (found version 12020).")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch, "conv2d", too_old)
+    assert GraspPipeline().device == str(device.choose_device("auto", gpu=1)) == "cpu"
+    (warning,) = [each.message for each in caplog.records if "CPU is used" in each.message]
+    assert "too old" in warning and "a newer driver" in warning
+    with pytest.raises(GraspError, match="too old.*a newer driver"):
+        device.choose_device("cuda")
+
+
+def test_a_machine_with_no_gpu_gets_no_warning(gpus, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(device, "_has_nvidia_gpu", lambda: False)
+    assert (str(device.choose_device("auto")), gpus, caplog.text) == ("cpu", [], "")
+
+
 def test_a_distributed_process_uses_only_its_own_gpu(gpus, monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     monkeypatch.setenv("LOCAL_RANK", "1")
