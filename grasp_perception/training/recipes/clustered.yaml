@@ -1,4 +1,4 @@
-# The default network, trained with the clustering regularizer.
+# The default network, trained with the clustering regularizer of Liao et al. (2016).
 # It also takes every key of resnet.yaml, with the same defaults.
 
 model: clustered
