@@ -112,6 +112,9 @@ class Arm(Protocol):
     def contacts(self) -> list[tuple[str, str]]:
         """Return the pairs of links and obstacles that collide where the arm is now."""
 
+    def is_occupied(self, box: OrientedBox, situation: Situation) -> bool:
+        """Return whether a box overlaps an obstacle, also one that others gave the planner."""
+
     def joints(self) -> Joints:
         """Return the positions of the arm's joints, in order from the base."""
 

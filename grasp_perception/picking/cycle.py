@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..scene.transforms import OrientedBox
 from .arm import (
+    UP,
     AbsentObjectError,
     Arm,
     CancelledError,
@@ -66,6 +67,7 @@ class PickCycle:
     `detect` returns the grasps in a new frame, within a box if it is given one. `clock` returns
     seconds on the clock of the frames' stamps. `cancelled` tells whether the user asked to stop.
     `on_attempt` gets each executed target, its frame's stamp, and whether it picked something.
+    `wanted` returns the id or the class that `detect` looks for, or None for any object.
     """
 
     def __init__(
@@ -77,14 +79,16 @@ class PickCycle:
         clock: Callable[[], float] = time.time,
         cancelled: Callable[[], bool] = lambda: False,
         on_attempt: Callable[[GraspTarget, float, bool], None] = lambda *_: None,
+        wanted: Callable[[], str | None] = lambda: None,
     ) -> None:
-        self._on_attempt = on_attempt
+        self._on_attempt, self._wanted = on_attempt, wanted
         self._arm, self._detect, self._settings, self._clock = arm, detect, settings, clock
         self._timer, self._obstacles = PhaseTimer(clock), Obstacles(arm, settings)
         self._executor = Executor(arm, settings.min_hold, cancelled, self._timer)
         self._planner = PickPlanner(MotionPlanner(arm, settings), hand, settings, self._obstacles)
         self._failures = FailedGrasps(settings.avoid_for, clock)
-        self._grip: Grip | None = None  # the last one that the arm set out for
+        self._grip: Grip | None = None  # the last one that the arm set out for, while it may hold
+        self._sought: str | None = None  # what was wanted then
 
     def run(self, place: Place | None = None) -> PickResult:
         """Run one cycle, and return its outcome. With `place`, the object is set down there.
@@ -136,6 +140,8 @@ class PickCycle:
     def _run(self, place: Place | None) -> PickResult:
         settings, arm, executor = self._settings, self._arm, self._executor
         arm.prepare(settings.execute)
+        if settings.execute:
+            self._feel()
         self._retreat()
         if self._update_load():
             return self._deliver_held(place)
@@ -205,7 +211,7 @@ class PickCycle:
 
     def _observe(self) -> Detection:
         """Return a new detection, and put what it shows in the planning scene."""
-        tote = self._obstacles.tote
+        tote, self._sought = self._obstacles.tote, self._wanted()
         with self._timer.phase("detect"):
             detection = self._detect(
                 tote.interior(TOTE_INSET_M, MAX_HEAP_HEIGHT_M) if tote else None
@@ -250,10 +256,20 @@ class PickCycle:
             return True
         return swing(self._arm.joints(), visit.inward[-1].path.end) <= THERE_ALREADY_RAD
 
+    def _feel(self) -> None:
+        """Find out what the hand holds, and take over an object that an earlier run left in it."""
+        arm, executor, hand = self._arm, self._executor, self._planner.hand
+        executor.feel(hand.opening(hand.joint_open))
+        if not self._grip and executor.is_holding():
+            tcp = hand.tcp_pose(arm.pose(arm.joints()))
+            self._grip = Grip(GraspTarget(tcp, arm.opening(), 0.0, UP), None)
+            executor.way_out = self._planner.way_out(self._grip)
+
     def _update_load(self) -> bool:
         """Return whether the hand holds an object, and if so move its box onto the hand."""
         self._obstacles.load = None
         if not (self._grip and self._executor.is_holding()):
+            self._grip = None
             return False
         self._obstacles.objects.pop(self._grip.target.object_name, None)
         self._obstacles.load = self._planner.load(self._grip)
@@ -263,9 +279,15 @@ class PickCycle:
     def _deliver_held(self, place: Place | None) -> PickResult:
         """Deliver the object that an earlier cycle left in the hand."""
         assert self._grip
-        if not place and self._settings.drop_goal is None:
+        if self._wanted() not in (None, "", self._sought):
             raise PickError(
-                "the hand still holds something. Open the gripper, or set place_at or a drop pose."
+                "the hand still holds something that was not picked for this target. "
+                "Open the gripper, or unset target to have it put away."
+            )
+        if self._settings.hover_only or not (place or self._settings.drop_goal is not None):
+            raise PickError(
+                "the hand still holds something. Open the gripper, or set place_at or a drop pose "
+                "and no hover_only."
             )
         self._obstacles.check_start()
         try:

@@ -71,6 +71,7 @@ class Executor:
         self._phase = timer.phase
         self.way_out: list[Array] = []
         self._max_hold_opening: float | None = None  # set while the hand may hold something
+        self._grip_known = False  # not in a new run, nor after the fingers were interrupted
 
     def move(self, path: Trajectory) -> None:
         """Follow a path."""
@@ -93,21 +94,27 @@ class Executor:
 
     def open(self, width: float) -> None:
         """Open the fingers to `width` metres."""
-        self.raise_if_cancelled()
-        with self._phase("grip"):
+        with self._moving_fingers():
             self._arm.open(width)
-        self._max_hold_opening = None
+            self._max_hold_opening = None
 
     def close(self, departure: Sequence[Line]) -> None:
         """Close the fingers. From then on, the way out is `departure`."""
-        self.raise_if_cancelled()
-        with self._phase("grip"):
-            self._max_hold_opening = self._arm.opening() - MIN_CLOSING_M
+        with self._moving_fingers():
+            before = self._arm.opening()
             self.way_out = [line.goal for line in departure]
-            self._arm.close()
-            self._max_hold_opening = min(
-                self._max_hold_opening, self._arm.opening() + MAX_HOLD_OPENING_CHANGE_M
-            )
+            self._squeeze(before)
+
+    def feel(self, widest: float) -> None:
+        """Close the fingers if their grip is not known. They open to `widest` metres at most.
+
+        Fingers that stand half open look the same with and without an object between them.
+        """
+        if not self._grip_known:
+            with self._moving_fingers():
+                self._max_hold_opening = None
+                if self._min_hold <= self._arm.opening() < widest - MIN_CLOSING_M:
+                    self._squeeze(widest)
 
     def is_holding(self) -> bool:
         """Return whether the fingers' opening shows an object between them."""
@@ -120,3 +127,19 @@ class Executor:
         """Raise `CancelledError` if the user asked to stop."""
         if self._cancelled():
             raise CancelledError("it was told to stop.")
+
+    def _squeeze(self, unmoved: float) -> None:
+        """Close the fingers. If they end `unmoved` metres apart, they hold nothing."""
+        self._arm.close()
+        self._max_hold_opening = min(
+            unmoved - MIN_CLOSING_M, self._arm.opening() + MAX_HOLD_OPENING_CHANGE_M
+        )
+
+    @contextmanager
+    def _moving_fingers(self) -> Iterator[None]:
+        """Time a motion of the fingers. If it ends in an error, their grip is left unknown."""
+        self.raise_if_cancelled()
+        self._grip_known = False
+        with self._phase("grip"):
+            yield
+        self._grip_known = True

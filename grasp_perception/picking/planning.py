@@ -3,18 +3,28 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..scene.transforms import OrientedBox, make_pose, yaw_rotation
 from ..utils.arrays import Array
-from .arm import UP, Boxes, Detection, GraspTarget, Joints, MotionGoal, PlanningError, Situation
+from .arm import (
+    UP,
+    Boxes,
+    Detection,
+    GraspTarget,
+    Joints,
+    MotionGoal,
+    PickError,
+    PlanningError,
+    Situation,
+)
 from .boxes import clear_distance, covers, grown, moved
 from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing
-from .obstacles import Obstacles
+from .obstacles import SAME_LEVEL_M, Obstacles
 from .settings import PickSettings
 
 # Room for any usual hand, around its TCP. A free path starts and ends where this box is clear.
@@ -25,6 +35,7 @@ MIN_STEEP_SINE = 0.5  # of the shallowest line that counts as rising, and may en
 RANKED_TOGETHER = 6  # targets whose postures are compared
 SWING_COST = 0.02  # in score, for each radian
 RELEASE_GAP_M = 0.002  # under an object when the fingers open
+SPOT_SIZE_M = 0.01  # the side of the square at `place_at` that must have a surface
 FREE_TURNS_DEG = 0, 30, -30, 60, -60, 90, -90, 180  # tried where `place_at` has no yaw
 
 Place = Sequence[float]  # x, y and z of the middle of an object's foot, and optionally its yaw
@@ -134,6 +145,12 @@ class PickPlanner:
         """Return a free path for an empty hand. `name` names the goal in errors."""
         return self.motions.go_to(name, start, goal, self._free())
 
+    def way_out(self, grip: Grip) -> list[Array]:
+        """Return the link's poses that take a load just into the clear, or none if it is there."""
+        poses = self._departure(grip, grip.target.tcp, UP, shortest=True)
+        steps = pairwise([self.hand.link_pose(grip.target.tcp), *poses])
+        return [pose for last, pose in steps if not np.allclose(last, pose, atol=0.001)]
+
     def among_objects(self, tcp: Array) -> Situation:
         """Return the situation on a straight line to or from a TCP pose among the objects."""
         surfaces = self.obstacles.surfaces_below(tcp[:3, 3])
@@ -142,7 +159,17 @@ class PickPlanner:
     def _plan_place(self, start: Joints, grip: Grip, place: Place, carrying: Situation) -> Delivery:
         """Return a departure in reverse, which sets the object down as it stood, and a way out."""
         if grip.box is None:
-            raise PlanningError("the object's size is not known, so it cannot be set down")
+            raise PlanningError(
+                "the object's size is not known, so it cannot be set down. Use a drop pose"
+            )
+        x, y, z = place[:3]
+        height = 2 * (SAME_LEVEL_M + self.settings.support_margin)
+        spot = OrientedBox(make_pose((x, y, z)), (SPOT_SIZE_M, SPOT_SIZE_M, height))
+        if not self.motions.arm.is_occupied(spot, Situation(gone=grip.target.object_name)):
+            raise PickError(
+                f"no surface is known at place_at {x:g} {y:g} {z:g}, so the object would fall. "
+                "Give the surface's height as z, or add the surface to fixtures."
+            )
         problems = []
         for shift in _placements(grip.box, place):
             tcp, placed = shift @ grip.target.tcp, moved(shift, grip.box)
@@ -163,19 +190,21 @@ class PickPlanner:
                 problems.append(error)
         raise problems[0]
 
-    def _departure(self, grip: Grip, tcp: Array, up: Array) -> list[Array]:
+    def _departure(self, grip: Grip, tcp: Array, up: Array, shortest: bool = False) -> list[Array]:
         """Return the link's pose after each straight move that takes a load away from `tcp`.
 
         A hand from the side may have a board overhead, so it rises a little and leaves as it came.
+        With `shortest`, the moves have no minimum length.
         """
         settings, link, gone = self.settings, self.hand.link_pose(tcp), grip.target.object_name
         moving = [moved(tcp, HAND_ROOM)]
         if load := self.load(grip):
             moving.append(grown(moved(link, load), LOAD_MARGIN_M))
+        lift, approach = (0.0, 0.0) if shortest else (settings.lift, settings.approach)
         from_side = grip.target.is_from_side(UP) and not self._is_in_tote(tcp)
         if not (from_side or self.obstacles.covered_space(tcp[:3, 3])):
-            return [self._clear_move(tcp, moving, up, settings.lift, gone) @ link]
-        rise, length = make_pose(UP * settings.side_lift), max(settings.lift, settings.approach)
+            return [self._clear_move(tcp, moving, up, lift, gone) @ link]
+        rise, length = make_pose(UP * settings.side_lift), max(lift, approach)
         moving = [moved(rise, box) for box in moving]
         return [rise @ link, self._clear_move(tcp, moving, -tcp[:3, 2], length, gone) @ rise @ link]
 

@@ -14,6 +14,8 @@ from ..settings import BaseSettings, Obstacle, Settings
 from ..utils.text import split_obstacles
 from .arm import DEFAULT_APPROACH_M, DEFAULT_LIFT_M, DEFAULT_SIDE_LIFT_M, MotionGoal
 
+MAX_DISTANCE_M = 10.0  # from the robot's base
+
 # If one of these were misspelled and ignored, the arm would move, but not as the user meant.
 SAFETY_PARAMETERS = (
     *("hover_only", "speed", "tote", "fixtures"),
@@ -26,18 +28,27 @@ def _split_list(value: Any) -> Any:
     return re.findall(r"[^\s,\[\]]+", value) if isinstance(value, str) else value
 
 
+def checked_position(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    """Return numbers that start with x y z. Raise `ValueError` if those are not in metres."""
+    if math.hypot(*numbers[:3]) > MAX_DISTANCE_M:
+        x, y, z = numbers[:3]
+        raise ValueError(
+            f"{x:g} {y:g} {z:g} is over {MAX_DISTANCE_M:g} m from the robot, as if in millimetres. "
+            "Give the position in metres"
+        )
+    return numbers
+
+
 def _checked_pose(pose: tuple[float, ...]) -> tuple[float, ...]:
     if len(pose) != 7 or abs(math.hypot(*pose[3:]) - 1) > 0.01:
         raise ValueError("give x y z qx qy qz qw, with a quaternion of length 1")
-    if math.hypot(*pose[:3]) > 10:
-        raise ValueError("give the position in metres")
-    return pose
+    return checked_position(pose)
 
 
 def _checked_tote(tote: tuple[float, ...]) -> tuple[float, ...]:
     if len(tote) != 7 or not all(0 < size <= 2 for size in tote[3:6]) or abs(tote[6]) > 6.3:
         raise ValueError("give x y z length width height yaw, in metres and radians")
-    return tote
+    return checked_position(tote)
 
 
 def _checked_place(place: tuple[float, ...]) -> tuple[float, ...]:
@@ -48,7 +59,7 @@ def _checked_place(place: tuple[float, ...]) -> tuple[float, ...]:
 
 def _checked_fixtures(fixtures: tuple[str, ...]) -> tuple[str, ...]:
     for text in fixtures:
-        Obstacle.parse(text)
+        checked_position(Obstacle.parse(text).position)
     return fixtures
 
 

@@ -1,11 +1,14 @@
 """A fake arm and detector, which behave as a test tells them to."""
 
 import math
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from grasp_perception.picking.arm import Detection, GraspTarget, Situation, Trajectory
+from grasp_perception.picking.boxes import clear_distance
 from grasp_perception.picking.cycle import PickCycle
 from grasp_perception.picking.hands import HAND_PRESETS
 from grasp_perception.picking.motions import swing
@@ -74,6 +77,7 @@ class FakeArm:
         self.targets, self.support, self.object_width = list(targets or [grasp()]), TABLE, 0.03
         self.actions, self.moves, self.scene, self.reason = [], [], {}, ""
         self.objects, self.load, self.at = {}, None, {"x": 0.3, "y": 0.0, "z": 0.6, "wrist": 0.0}
+        self.others, self.wanted = [], None  # the user's own obstacles, and the target
         self.gap, self.now, self.lag = 0.0, 1000.0, 0.0
         self.before, self.alter_plan = lambda call: None, lambda move, path: path
         self.confirms_stop, self.stopped, self.cancelled = True, False, False
@@ -81,9 +85,8 @@ class FakeArm:
     def cycle(self, **settings):
         """Return a pick cycle on this arm, which executes unless the settings say otherwise."""
         validated = PickSettings(**{"execute": True} | settings)
-        return PickCycle(
-            self, HAND, self.detect, validated, lambda: self.now, lambda: self.cancelled
-        )
+        hooks = {name: partial(getattr, self, name) for name in ("cancelled", "wanted")}
+        return PickCycle(self, HAND, self.detect, validated, lambda: self.now, **hooks)
 
     def detect(self, region):
         self.before("detect")
@@ -100,6 +103,10 @@ class FakeArm:
     def contacts(self):
         self.before("contacts")
         return []
+
+    def is_occupied(self, probe, situation):
+        solids = self.scene | {"others": self.others, situation.gone: []}
+        return clear_distance([probe], UP, list(chain(*solids.values())), 0) > 0
 
     def joints(self):
         self.before("joints")

@@ -190,9 +190,75 @@ def test_a_fault_in_any_call_halts_the_arm_and_the_next_cycle_recovers(fault):
         arm.before = lambda _: None
         assert cycle.run().status == "picked"
         if done in (4, 5):  # among the objects, from where it goes straight up
-            assert arm.actions[done] in (GRASP_ACTIONS[1], LIFTED)
+            first_move = next(deed for deed in arm.actions[done:] if deed != ("close",))
+            assert first_move in (GRASP_ACTIONS[1], LIFTED)
         if done in (5, 6, 7):  # with one in the hand
             assert [deed for deed in arm.actions[done:] if deed[0] == "open"] == DROPPED[1:]
+
+
+def stop_fingers(arm, call, gap, after=0):
+    """Stop the first `call` that follows `after` actions, with the fingers `gap` metres apart."""
+
+    def stop(name):
+        if name == call and len(arm.actions) >= after:
+            arm.gap, arm.before = gap, lambda _: None
+            raise CancelledError("it was told to stop.")
+
+    arm.before = stop
+
+
+@pytest.mark.parametrize(("width", "status"), [(0.0, "missed"), (0.03, "picked")])
+@pytest.mark.parametrize("fingers", [("close", 0.045), ("open", 0.033, 1)], ids=["close", "open"])
+def test_fingers_that_were_stopped_halfway_are_closed_to_feel_for_an_object(fingers, width, status):
+    arm = FakeArm()
+    cycle = arm.cycle(drop_pose=DROP)
+    stop_fingers(arm, *fingers)
+    assert cycle.run().status == "cancelled"
+    arm.object_width, done = width, len(arm.actions)
+    assert cycle.run().status == status
+    assert arm.actions[done] == ("close",)
+
+
+def test_a_new_run_carries_what_the_hand_holds_to_the_drop_pose_and_nowhere_else():
+    arm = FakeArm()
+    arm.gap = 0.03
+    assert arm.cycle(execute=False).run().status == "planned"
+    assert not arm.actions
+    assert "still holds" in arm.cycle().run().detail
+    assert "still holds" in arm.cycle(drop_pose=DROP, hover_only=True).run().detail
+    assert "size is not known" in arm.cycle().run((0.4, -0.3, 0)).detail
+    assert arm.actions == [("close",)] * 3
+    assert arm.cycle(drop_pose=DROP).run().status == "picked"
+    assert arm.actions[4:] == DROPPED
+    assert arm.moves[-1].situation.load
+
+
+def test_a_new_run_lifts_what_the_hand_holds_straight_out_of_a_tote():
+    arm = FakeArm()
+    arm.gap, arm.at = 0.03, arm.at | {"x": 0.5, "z": 0.02}
+    assert arm.cycle(tote=TOTE, drop_pose=DROP).run().status == "picked"
+    assert arm.actions == [("close",), ("to", 0.5, 0, 0.29), *DROPPED]
+
+
+@pytest.mark.parametrize(("gap", "felt"), [(0.0, []), (0.05, [("close",)]), (0.08, [])])
+def test_a_new_run_with_an_empty_hand_picks_as_usual(gap, felt):
+    arm = FakeArm()
+    arm.gap = gap
+    arm.before = lambda _: setattr(arm, "object_width", 0.03 * (arm.at["z"] < 0.1))
+    assert arm.cycle().run().status == "picked"
+    assert arm.actions == [*felt, *GRASP_ACTIONS, LIFTED]
+
+
+def test_a_held_object_is_not_delivered_for_another_target():
+    arm = FakeArm()
+    arm.wanted, cycle = "mug", arm.cycle(drop_pose=DROP)
+    stop_fingers(arm, "close", 0.045)
+    assert cycle.run().status == "cancelled"
+    assert "not picked for this target" in arm.cycle(drop_pose=DROP).run().detail  # a new run
+    arm.wanted = "prism"
+    assert "not picked for this target" in cycle.run().detail
+    arm.wanted = "mug"
+    assert cycle.run().status == "picked"
 
 
 def test_a_hand_with_no_way_back_up_is_left_to_the_user():

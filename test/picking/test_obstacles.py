@@ -50,6 +50,7 @@ def test_a_table_that_is_not_level_is_taken_for_a_bad_calibration(degrees, word)
     else:
         assert floor_height(arm) < -0.5 * np.sin(2 * half)  # under the table's low edge
 
+    arm.gap = 0.08  # the user has taken the object out
     assert arm.cycle(add_support=False).run().status == "picked"
     assert not arm.scene
 
@@ -146,7 +147,7 @@ def test_a_relaunch_replaces_all_that_the_last_run_left_and_nothing_else():
     assert all(is_own(f"pick_{name}") for name in (*arm.scene, "tote_contents", "load", "target"))
     assert not any(map(is_own, ("tote", "pick_station", "pick_floor_lamp")))
 
-    first = []
+    first, arm.gap = [], 0.08  # the user has taken the object out
     arm.before = lambda call: call == "contacts" and first.append((set(arm.scene), arm.load))
     arm.cycle().run()
     assert first[0] == ({"floor"}, None)

@@ -19,6 +19,7 @@ class CarryingArm(FakeArm):
     def __init__(self, target, solid):
         super().__init__(target._replace(object_name="object_1"))
         self.objects, self.let_go, self._hand = {"object_1": solid}, None, None
+        self.others = [box(*PLACE, length=0.2, width=0.2)]  # a stand
         self.at["wrist"] = posture(HAND.link_pose(target.tcp), self.at)["wrist"]
 
     def _frame(self):
@@ -75,10 +76,29 @@ def test_another_yaw_is_tried_and_nothing_is_picked_that_cannot_be_placed():
     assert "size is not known" in FakeArm().cycle().run(PLACE).detail
 
 
+@pytest.mark.parametrize(
+    ("where", "settings", "status"),
+    [
+        ((0.4, -0.3, 0), {}, "placed"),
+        ((0.4, -0.3, 0.4), {}, "failed"),
+        ((0.4, -0.3, 0.03), {}, "failed"),
+        ((0.4, -0.3, 0.4), {"fixtures": "box 0.4 -0.3 0.2 0.2 0.2 0.4"}, "placed"),
+        ((0.4, 0.3, 0.4), {"fixtures": "box 0.4 -0.3 0.2 0.2 0.2 0.4"}, "failed"),
+        ((0.5, 0, 0.04), {}, "failed"),  # on top of itself
+    ],
+)
+def test_an_object_is_let_go_only_on_a_known_surface(where, settings, status):
+    arm = CarryingArm(grasp(), box(0.5, 0, 0.04))
+    result = arm.cycle(**settings).run(where)
+    assert result.status == status
+    assert status == "placed" or ("would fall" in result.detail and not arm.actions)
+
+
 def test_what_the_hand_has_kept_is_placed_by_the_next_call():
     arm = CarryingArm(grasp(), box(0.5, 0, 0.04))
     cycle = arm.cycle()
-    assert [cycle.run().status, cycle.run(PLACE).status] == ["picked", "placed"]
+    results = cycle.run(), cycle.run((0.4, -0.3, 0.4)), cycle.run(PLACE)
+    assert [result.status for result in results] == ["picked", "failed", "placed"]
     assert arm.let_go[:3, 3] == pytest.approx((0, 0.5, 0.222))
 
 

@@ -14,6 +14,7 @@ from grasp_perception.picking.settings import (
 )
 from grasp_perception.ros.moveit.settings import RobotSettings
 from grasp_perception.settings import Obstacle, Settings
+from grasp_perception.simulation.physics.cell.settings import CellSettings
 
 CALIBRATION = """\
 parameters:
@@ -63,6 +64,9 @@ def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
         ({"view_pose": "nan 0 0.3 1 0 0 0"}, "finite"),
         ({"tote": "0.5 0 0 400 300 200 0"}, "metres and radians"),
         ({"tote": "0.5 0 0 0.4 0.3 0.2 90"}, "metres and radians"),
+        ({"tote": "500 0 0 0.4 0.3 0.2 0"}, "tote.*500 0 0 .*millimetres"),
+        ({"fixtures": "box 750 0 290 0.3 0.8 0.02"}, "fixtures.*in metres"),
+        ({"fixtures": "box 0.75 0 0.29 300 800 20"}, "fixtures.*in metres"),
         ({"fixtures": "box 0 0 0 1 1 1; shelf 0 0"}, "fixtures.*'shelf 0 0' is not"),
         ({"max_swing": 200}, "max_swing"),
         ({"view_joints": "0 1", "arm_joints": "a b c"}, "one position for each"),
@@ -73,6 +77,32 @@ def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
 def test_a_bad_setting_is_named(given, words):
     with pytest.raises(GraspError, match=words):
         PickSettings(**given)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"tote": "500 0 20 0.4 0.3 0.1 0"},
+        {"tote": "0.5 0 0 400 300 100 0"},
+        {"row": "700 250 300 0"},
+        {"row": "0.7 0.25 0.3 0", "fixtures": "box 750 250 290 0.3 0.76 0.02"},
+    ],
+)
+def test_a_cell_in_millimetres_is_refused(given):
+    with pytest.raises(GraspError, match="in metres"):
+        CellSettings(**given)
+
+
+def test_the_robotiqs_controller_gives_the_effort_to_the_drivers_own_interface(root):
+    robot, controllers = (
+        yaml.safe_load((root / f"config/{name}.yaml").read_text())
+        for name in ("robots/ur5e_robotiq_2f85", "robotiq_controllers")
+    )
+    robot = robot["/**"]["ros__parameters"]
+    controller = controllers[robot["gripper_action"].split("/")[0]]["ros__parameters"]
+    assert robot["gripper_action_type"] == "ParallelGripperCommand"
+    assert controller["max_effort_interface"] == f"{robot['hand_joint']}/set_gripper_max_effort"
+    assert controller["max_effort"] == robot["grip_effort"]
 
 
 @pytest.mark.parametrize("place", ["0.4 0.2", "400 200 0", "0.4 0.2 0 90", "0.4 0.2 0 0 0 0 1"])

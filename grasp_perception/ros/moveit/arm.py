@@ -12,6 +12,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
 from ...picking.arm import Boxes, Joints, PickError, PlanningError, Situation, Trajectory
+from ...picking.boxes import moved
 from ...picking.execution import MotionProgress
 from ...picking.hands import HandKinematics
 from ...scene.transforms import OrientedBox
@@ -79,6 +80,11 @@ class MoveItArm:
     def contacts(self) -> list[tuple[str, str]]:
         """Return the pairs of bodies that collide where the arm is now."""
         return self._scene.contacts()
+
+    def is_occupied(self, box: OrientedBox, situation: Situation) -> bool:
+        """Return whether a box in the base frame overlaps anything in the planning scene."""
+        on_link = moved(np.linalg.inv(self.pose(self.joints())), box)
+        return self._scene.load_collides(situation._replace(load=on_link))
 
     def joints(self) -> Joints:
         """Return the positions of the group's joints, as MoveIt has them."""

@@ -33,7 +33,7 @@ class GripperClient:
         self.action = TimedActionClient(spinner, self._type, settings.gripper_action)
         self._has_joint_states = False  # whether /joint_states has ever held the joint
         self._position: float | None = None
-        self._command = hand.joint_open
+        self._command = hand.joint_closed  # a reading repeats it, and must not drop an object
 
     def open(self, width: float) -> None:
         """Move the fingers to `width` metres apart, and wait until they are there."""

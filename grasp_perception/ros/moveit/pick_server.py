@@ -55,9 +55,20 @@ class PickServer(LoggingNode):
             self, self._executor, self._cancelled, robot.timeout
         )
         arm = MoveItArm(spinner, hand, robot)
-        detector = DetectorClient(spinner, hand, robot, lambda: chosen.current.target)
+
+        def wanted() -> str | None:
+            return chosen.current.target
+
+        detector = DetectorClient(spinner, hand, robot, wanted)
         cycle = PickCycle(
-            arm, hand, detector.detect, settings, self._now, self._cancelled, detector.report
+            arm,
+            hand,
+            detector.detect,
+            settings,
+            self._now,
+            self._cancelled,
+            detector.report,
+            wanted,
         )
 
         def pick() -> PickResult:

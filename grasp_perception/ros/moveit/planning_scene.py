@@ -6,6 +6,7 @@ from moveit_msgs.msg import (
     AllowedCollisionEntry,
     AllowedCollisionMatrix,
     AttachedCollisionObject,
+    ContactInformation,
     PlanningScene,
     PlanningSceneComponents,
     RobotState,
@@ -95,15 +96,24 @@ class PlanningSceneClient:
 
     def contacts(self) -> list[tuple[str, str]]:
         """Return the pairs of bodies that collide now, with the node's obstacles by their names."""
-        self.assume(Situation())
-        request = GetStateValidity.Request(
-            robot_state=RobotState(is_diff=True), group_name=self._settings.group
-        )
         names = {PREFIX + name: name for name in self._names}
-        bodies = (
-            (c.contact_body_1, c.contact_body_2) for c in self._validity.call(request).contacts
-        )
+        bodies = ((c.contact_body_1, c.contact_body_2) for c in self._contacts(Situation()))
         return sorted({(names.get(one, one), names.get(other, other)) for one, other in bodies})
+
+    def load_collides(self, situation: Situation) -> bool:
+        """Return whether a situation's load, on the arm as it is now, overlaps an obstacle."""
+        return any(
+            LOAD_ID in (c.contact_body_1, c.contact_body_2)
+            and ContactInformation.WORLD_OBJECT in (c.body_type_1, c.body_type_2)
+            for c in self._contacts(situation)
+        )
+
+    def _contacts(self, situation: Situation) -> list[ContactInformation]:
+        self.assume(situation)
+        loads = [encode_load(situation.load, self._link, self._settings)] if situation.load else []
+        state = RobotState(is_diff=True, attached_collision_objects=loads)
+        request = GetStateValidity.Request(robot_state=state, group_name=self._settings.group)
+        return list(self._validity.call(request).contacts)
 
     def _components(self, wanted: int) -> PlanningScene:
         """Return the parts of the scene in `wanted`, a bit mask of PlanningSceneComponents."""

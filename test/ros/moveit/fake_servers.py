@@ -166,7 +166,7 @@ class FakeMoveGroup(Node):
         self.reaches, self.fraction = lambda goal: True, 1.0
         self.line_code, self.on_motion = MoveItErrorCodes.SUCCESS, lambda: None
         self.objects, self.attached, self.unknown, self.touching = {}, {}, set(), set()
-        self.has_solver, self.planning, self.crashed = True, False, False
+        self.has_solver, self.has_stand, self.planning, self.crashed = True, False, False, False
         self.matrix = AllowedCollisionMatrix(
             entry_names=["link7", "panda_hand"],
             entry_values=[AllowedCollisionEntry(enabled=[bool(i), not i]) for i in range(2)],
@@ -307,11 +307,16 @@ class FakeMoveGroup(Node):
             response.solution.joint_state = JointState(name=AXES, position=[goal.x, goal.y, goal.z])
         return response
 
-    def _validity(self, _, response):
+    def _validity(self, request, response):
+        """Answer with the pairs in `touching`. A load in the request touches while `has_stand`."""
         response.contacts = [
             ContactInformation(contact_body_1=one, contact_body_2=other)
             for one, other in self._contacts()
         ]
+        if request.robot_state.attached_collision_objects and self.has_stand:
+            load = {"contact_body_1": "pick_load", "body_type_1": ContactInformation.ROBOT_ATTACHED}
+            stand = {"contact_body_2": "stand", "body_type_2": ContactInformation.WORLD_OBJECT}
+            response.contacts.append(ContactInformation(**load, **stand))
         response.valid = not response.contacts
         return response
 

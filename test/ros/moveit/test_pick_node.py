@@ -163,6 +163,14 @@ def test_each_robot_picks_and_detects_a_miss(cell, name, reach, opened):
         assert (response.success, response.message[:7]) == (False, "missed:")
 
 
+@pytest.mark.parametrize("name", ROBOTS)
+def test_an_object_from_before_a_relaunch_is_carried_to_the_drop_pose(cell, name):
+    with cell(name, execute=True, drop_pose=DROP) as robot:
+        robot.hand.position = robot.hand.contact_position
+        assert robot.call().message == "picked: it was let go at the drop pose"
+        assert robot.moveit.visited == [[0, 0.5, 0.4]]
+
+
 def test_the_target_parameter_chooses_what_to_pick_within_the_tote(cell):
     with cell(execute=True, drop_pose=DROP, target=7, tote="0 0 0 0.4 0.3 0.1 0") as robot:
         assert robot.call("clear").message.startswith("absent: after 0 picks, no object is called")
@@ -351,6 +359,8 @@ def test_objects_are_obstacles_and_one_is_attached_and_then_set_down(cell):
         client = detector.create_client(SetParameters, "pick/set_parameters")
         change = [Parameter("place_at", value="0.2 0.4 0.1").to_parameter_msg()]
         assert answer(ask(client, SetParameters.Request(parameters=change))).results[0].successful
+        assert robot.call().message.startswith("failed: no surface is known at place_at")
+        moveit.has_stand = True
         response = robot.call()
         assert (response.success, response.message[:7]) == (True, "placed:")
         assert moveit.visited[-2] == pytest.approx((0.2, 0.4, 0.122 + 0.1034), abs=0.002)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from ....picking.settings import NumberList
+from ....picking.settings import NumberList, checked_position
 from ....settings import BaseSettings, Obstacle
 from ...sensor import SensorType
 
@@ -43,7 +43,9 @@ class CellSettings(BaseSettings):
     def _check_place(self) -> Self:
         if bool(self.tote) == bool(self.row):
             raise ValueError("give either tote or row, as the place of the objects")
-        _ = self.source  # raises for a bad tote
+        boxes = (self.source, *(self.fixtures or ()))  # `source` raises for a bad tote
+        for position in (self.row or (), *(box.position for box in boxes if box)):
+            checked_position(position)
         return self
 
     @property
