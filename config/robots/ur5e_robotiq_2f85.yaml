@@ -18,13 +18,14 @@
       - robotiq_85_left_finger_tip_link
       - robotiq_85_right_finger_tip_link
     gripper_action: robotiq_gripper_controller/gripper_cmd
-    # Use GripperCommand if your controller is position_controllers/GripperActionController.
+    # The controller must have the settings of config/robotiq_controllers.yaml.
     gripper_action_type: ParallelGripperCommand
     arm_joints: [shoulder_pan_joint, shoulder_lift_joint, elbow_joint, wrist_1_joint,
                  wrist_2_joint, wrist_3_joint]
     ik_seed: [0.0, -1.57, 1.57, -1.57, -1.57, 0.0]
     base_links: [base_link_inertia, shoulder_link]
 
+    # The gripping force, in newtons.
     grip_effort: 40.0
     # Its URDF leaves 1 mm between closed pads, and the driver reads the gap in steps of 0.4 mm.
     min_hold: 0.005
