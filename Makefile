@@ -9,13 +9,15 @@ endif
 
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(or $(ROS_DISTRO),wheels)
+# Fast DDS 3, from Kilted on, has another name in its variables.
+FAST_DDS := $(if $(filter-out jazzy,$(ROS_DISTRO)),FASTDDS,FASTRTPS)
 
 .PHONY: demo test setup osmesa
 
 # Loopback and a domain of its own keep the demo away from real robots.
 demo: $(INSTALLED)-minimal
 	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= ROS_DOMAIN_ID=77 \
-	FASTRTPS_DEFAULT_PROFILES_FILE=config/fastdds_large_images.xml \
+	$(FAST_DDS)_DEFAULT_PROFILES_FILE=config/fastdds_large_images.xml \
 	$(BIN)/python -m grasp_perception.ros.demo $(if $(FRAMES),--frames "$(FRAMES:~/%=$(HOME)/%)")
 
 # ROS's own pytest plugins do not load under a current pytest, so only xdist is loaded.
