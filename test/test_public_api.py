@@ -1,7 +1,8 @@
 """What programs written for release 0.1 rely on. Additions pass; removals and changes fail.
 
 fixtures/release_0_1/public_api.json is what the `describe_*` functions gave on that release.
-Never regenerate it. These tests use only public names, so that internal code is free to move.
+Never regenerate it. A deliberate change is listed below, and has its upgrade step in CHANGELOG.md.
+These tests use only public names, so that internal code is free to move.
 """
 
 import dataclasses
@@ -28,6 +29,8 @@ from grasp_perception import Frame, GraspError, GraspPipeline, read_frames
 
 ROOT = Path(__file__).parents[1]
 PINNED = json.loads((RELEASE / "public_api.json").read_text())
+CHANGED_DEFAULTS = {"min_score": (0.1, 0.5)}  # on that release, and now
+REMOVED_PROGRAMS = ["grasp_perception.training.judge"]
 GRASP_KEYS = {"score", "rectangle", "position", "orientation", "width"}
 RECTANGLE_KEYS = {"x", "y", "angle", "opening", "jaw"}
 
@@ -89,6 +92,11 @@ def describe_launch_file(name):
 
 def assert_kept(pinned, now):
     assert {key: now.get(key, "<missing>") for key in pinned} == pinned
+
+
+@pytest.mark.parametrize("name", [*CHANGED_DEFAULTS, *REMOVED_PROGRAMS])
+def test_a_deliberate_change_is_in_the_changelog(name):
+    assert name in (ROOT / "CHANGELOG.md").read_text()
 
 
 def test_every_name_is_exported():
@@ -174,12 +182,13 @@ def test_picks_keeps_its_json():
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
-@pytest.mark.parametrize("program", PINNED["programs"])
+@pytest.mark.parametrize("program", sorted(PINNED["programs"].keys() - REMOVED_PROGRAMS))
 def test_a_program_keeps_its_flags(program):
-    if program.endswith("judge") and not find_spec("mujoco"):
-        pytest.skip("needs MuJoCo")
     now = describe_help(*program.split())
     for flag, (form, *default) in PINNED["programs"][program].items():
+        if change := CHANGED_DEFAULTS.get(flag.removeprefix("--").replace("-", "_")):
+            assert default == [f"default: {change[0]}"], flag
+            default = [f"default: {change[1]}"]
         form_now, *default_now = now[flag]
         assert set(re.findall(r"\w+", form)) <= set(re.findall(r"\w+", form_now)), flag
         assert bool(form) == bool(form_now), flag
@@ -215,6 +224,10 @@ def test_a_node_keeps_its_parameters_topics_and_services(module):
         part: {name: value for name, value in pinned[part].items() if name not in optional}
         for part in ("parameters", "changeable", "publishers", "subscriptions", "services")
     }
+    for name, (before, after) in CHANGED_DEFAULTS.items():
+        if name in wanted["parameters"]:
+            assert wanted["parameters"][name] == before
+            wanted["parameters"][name] = after
     with running_node(module, pinned["name"]) as client:
         client.wait(
             lambda: all(wanted[p].keys() <= now.keys() for p, now in client.endpoints().items())
