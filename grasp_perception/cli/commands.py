@@ -12,6 +12,7 @@ from .calibrate import calibrate
 from .detect import detect
 from .evaluate import evaluate
 from .export import export
+from .flags import call_with_flags
 from .gripper import gripper
 from .labels import labels
 from .parts import parts
@@ -39,9 +40,7 @@ def run(arguments: Sequence[str]) -> int:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("grasp_perception").setLevel(logging.INFO)
     if arguments and (name := arguments[0]) in COMMANDS:  # so that errors point to its own help
-        return tyro.cli(
-            COMMANDS[name], prog=f"{PROGRAM} {name}", args=arguments[1:], config=TYRO_CONFIG
-        )
+        return call_with_flags(COMMANDS[name], arguments[1:], f"{PROGRAM} {name}", TYRO_CONFIG)
     description = "Ranked two-finger grasps from a depth camera."
     status: int = tyro.extras.subcommand_cli_from_dict(
         COMMANDS, prog=PROGRAM, description=description, args=arguments, config=TYRO_CONFIG
