@@ -3,6 +3,7 @@
 import codecs
 import math
 import os
+import re
 import struct
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ from .clouds import PACKED_COLOR_FIELDS, Cloud
 MAX_HEADER_BYTES = 2**16
 MAX_DATA_BYTES, MAX_VALUES_PER_POINT = 2**31, 10_000
 _REMEDY = "Save or copy it again."
+# Microsoft's C library prints NaN and infinity as -nan(ind), 1.#QNAN or 1.#INF.
+_WINDOWS_NAN = re.compile(rb"nan\(\w*\)|1\.#\w+(?:[+-]\d+)?", re.IGNORECASE)
 _PLY_BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {
     "ascii": "=",
     "binary_little_endian": "<",
@@ -172,9 +175,10 @@ def _read_binary_records(file: BufferedReader, dtype: np.dtype, count: int) -> A
 def _read_text_records(file: BufferedReader, dtype: np.dtype, count: int) -> Array:
     """Return `count` records, one from each line that is not blank."""
     names = dtype.names or ()
+    lines = (_WINDOWS_NAN.sub(b"nan", it) if b"(" in it or b"#" in it else it for it in file)
     try:
         with warnings.catch_warnings(action="ignore"):  # about blank lines
-            table = np.loadtxt(file, max_rows=count, ndmin=2, encoding="latin-1")
+            table = np.loadtxt(lines, max_rows=count, ndmin=2, encoding="latin-1")
         if len(table) and table.shape[1] != len(names):
             raise ValueError(f"a row has {table.shape[1]} values")
     except ValueError as error:
@@ -186,11 +190,17 @@ def _read_text_records(file: BufferedReader, dtype: np.dtype, count: int) -> Arr
     records = np.empty(len(_check_complete(table, count)), dtype)
     with np.errstate(all="ignore"):
         for name, column in zip(names, table.T, strict=True):
-            # Programs print a packed color as a tiny float, or as the integer with its bits.
-            packed = name in PACKED_COLOR_FIELDS and dtype[name] == np.float32
-            as_integers = packed and np.abs(column).max() < 2**32 and not (column % 1).any()
-            records[name] = column.astype(int).astype("u4").view("f4") if as_integers else column
+            packed = name.lower() in PACKED_COLOR_FIELDS and dtype[name] == np.float32
+            records[name] = _packed_colors(column) if packed else column
     return records
+
+
+def _packed_colors(column: Array) -> Array:
+    """Return float32 colors (N,) that were printed as floats, or as integers with their bits."""
+    numbers = np.where(np.isfinite(column), column, 0)
+    if np.abs(numbers).max() < 2**32 and not (numbers % 1).any():
+        return numbers.astype(int).astype("u4").view("f4")
+    return column
 
 
 def _check_complete(records: Array, count: int) -> Array:

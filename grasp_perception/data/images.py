@@ -11,7 +11,6 @@ from PIL import Image
 from ..errors import GraspError, error_context
 from ..frame import to_color_image
 from ..utils.arrays import Array
-from ..utils.files import write_atomically
 
 MAX_IMAGE_SIDE_PX, MAX_PIXELS = 8192, 36_000_000  # 8K fits
 _OVER_LIMIT_MESSAGE = (
@@ -71,10 +70,10 @@ def encode_png(image: Array) -> bytes:
 
 
 def write_png(path: Path, image: Array) -> None:
-    """Save an RGB or single-channel image atomically, making its folder if needed."""
+    """Save an RGB or single-channel image, making its folder if needed."""
     with error_context(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, encode_png(image))
+        path.write_bytes(encode_png(image))
 
 
 def check_image_size(what: str, width: int, height: int) -> None:

@@ -42,7 +42,7 @@ def add_objects(path: Path, objects: Mapping[str, str]) -> None:
     with error_context(path):
         text = read_text(path) if path.exists() else ""
         stored, table = path.read_bytes() if text else b"", _parse_table(text)
-        new = [(scene, item) for scene, item in objects.items() if scene not in table.objects]
+        new = [row for row in objects.items() if _plain(row[0]) not in table.objects]
         if not new:
             return
         ending = "\r\n" if b"\r\n" in stored else "\n"
@@ -79,12 +79,17 @@ def _parse_table(text: str) -> _Table:
 
 
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    """Return each row as the number of its last line and its stripped cells."""
+    """Return each row as the number of its last line and its plain cells."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+        return [(reader.line_num, list(map(_plain, row))) for row in reader]
     except csv.Error as error:
         raise GraspError(f"line {reader.line_num}: {error}. Check the quotes up to it.") from error
+
+
+def _plain(text: str) -> str:
+    """Return the words with one space between them, in place of tabs or no-break spaces."""
+    return " ".join(text.split())
 
 
 def _header_line(lines: list[str], separator: str) -> int:
@@ -117,9 +122,9 @@ def object_ids_of(frames: Sequence[LabeledFrame]) -> list[str]:
     objects = []
     for files in (frame.files for frame in frames):
         path, listed = lists[files.image.parent]
-        if files.name not in listed:
+        if _plain(files.name) not in listed:
             raise GraspError(f"{path}: no line for the scene {files.name}. Give every frame one.")
-        objects.append(listed[files.name])
+        objects.append(listed[_plain(files.name)])
     return objects
 
 

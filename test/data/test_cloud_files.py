@@ -180,3 +180,32 @@ def assert_sound(grasp):
     assert grasp.width / 2 - abs(across) > 0.02
     assert closing < 15
     assert approach < 31
+
+
+@pytest.mark.parametrize("nan", [b"nan", b"-nan(ind)", b"1.#QNAN0", b"-1.#IND00e+000", b"inf"])
+@pytest.mark.parametrize(
+    "name", ["text.pcd", "color_as_a_tiny_float.pcd", "color_as_an_integer_of_type_f.pcd"]
+)
+def test_a_hole_whose_color_is_nan_leaves_the_other_colors(read, name, nan):
+    lines = GOOD_FILES[name].splitlines()
+    holes = [b" ".join([nan] * 4) if line.startswith(b"nan") else line for line in lines]
+    assert holes != lines
+    assert_same_frame(read(name, b"\n".join(holes)))
+
+
+@pytest.mark.parametrize("scale", [1, 255])
+@pytest.mark.parametrize("fields", ["r g b", "intensity"])
+def test_one_nan_in_a_color_channel_leaves_the_other_colors(read, fields, scale):
+    names = ["x", "y", "z", *fields.split()]
+    header = f"ply\nformat ascii 1.0\nelement vertex {64 * 48}\n"
+    header += "".join(f"property float {name}\n" for name in names) + "end_header\n"
+    table = np.dstack([POINTS, COLOR / scale]).reshape(-1, 6)[:, : len(names)]
+
+    def color():
+        rows = "\n".join(" ".join(map(str, row)) for row in table)
+        return read("channels.ply", (header + rows).encode()).color
+
+    clean = color()
+    table[0, 3:] = np.nan
+    assert np.ptp(clean) > 20
+    assert np.abs(color().astype(int) - clean)[1:].max() <= 1

@@ -3,7 +3,8 @@
 import pytest
 
 from grasp_perception import GraspError
-from grasp_perception.data.object_ids import add_objects, read_object_ids
+from grasp_perception.data.dataset import read_dataset
+from grasp_perception.data.object_ids import add_objects, object_ids_of, read_object_ids
 
 
 @pytest.mark.parametrize(
@@ -57,3 +58,11 @@ def test_added_scenes_follow_the_files_layout_and_change_nothing_in_it(tmp_path,
         assert path.read_bytes() == (before + added).encode()
     assert read_object_ids(path).keys() == {"a", "b"}
     assert path.stat().st_mode & 0o777 == 0o660
+
+
+def test_a_no_break_space_reads_as_a_space(folder):
+    for path in folder.glob("a*"):
+        path.rename(folder / f"a\u202fnew{path.name[1:]}")
+    rows = "a new,red cup\nb\u00a0,red\u00a0cup\nc,red  cup\nd,1\ne,2\nf,3\n"
+    (folder / "objects.csv").write_text(rows, encoding="utf-8")
+    assert object_ids_of(read_dataset([folder])) == ["red cup"] * 3 + ["1", "2", "3"]
