@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -16,9 +17,11 @@ from ..data.cloud_files import CloudFile, is_cloud_file, viewpoint_pose
 from ..data.folder import FrameFiles, check_depth_unit, list_frames
 from ..data.images import read_mask, write_png
 from ..data.messages.presets import CameraSettings
-from ..errors import GraspError
+from ..data.saved_frames import DetectionInputs, read_inputs
+from ..errors import GraspError, error_context
 from ..explanation import draw_explanation
 from ..frame import validate_up
+from ..grasp import Grasps
 from ..pipeline import GraspPipeline
 from ..settings import Settings
 from ..visualization import draw_frame, draw_objects, draw_overlay, format_json, format_table
@@ -56,6 +59,7 @@ def detect(
     viewpoint: tuple[float, float, float, float, float, float, float] | None = None,
     at: tuple[float, float] | None = None,
     explain: bool = False,
+    ignore_saved: bool = False,
     settings: Settings = Settings(),
     bag: BagFlags = _NO_FLAGS,
 ) -> int:
@@ -64,7 +68,8 @@ def detect(
     Args:
         folder: A frame folder, a .pcd or .ply file, or a bag: its folder, or an .mcap or .db3 file.
         color: One color, gray or infrared image, in place of a folder.
-        depth: Depth, registered or alone: a 16-bit PNG in millimetres, or in --depth-unit.
+        depth: Depth, registered or alone: a 16-bit PNG in millimetres, or an NPY file of float
+            metres or integer millimetres. For another unit, give --depth-unit.
         camera: Its calibration, as ROS's camera_calibration writes it. For a bag, a camera's
             name, such as kinect_v1.
         json: Print one line of JSON for each frame, in place of tables.
@@ -75,6 +80,8 @@ def detect(
         at: A pixel's column and row. Only the object there gets grasps.
         explain: Draw the support, the objects, unseen space and the rejected candidates, as
             <name>explanation.png in the --overlay folder, or else in the working directory.
+        ignore_saved: Leave out the choice, the settings and the pose that the node saved with a
+            frame.
         bag: How to read a bag's topics, where that differs from its camera's parameters.
             --depth-unit is also for folders and single files.
     """
@@ -95,13 +102,27 @@ def detect(
         frames = _frame_files(folder, color, depth, camera, overrides.get("depth_unit"))
     mask_image = read_mask(mask) if mask else None
     unit_up = validate_up(up) if up else None
-    pipeline = GraspPipeline(**settings.model_dump())
+    pipeline_for = lru_cache(maxsize=2)(lambda chosen: GraspPipeline(**chosen.model_dump()))
+    pipeline_for(settings)  # a bad flag is reported once, and not for each frame
     status = 0
     for files in frames:
         try:
-            frame = files.read(mask_image)
-            frame = replace(frame, up=unit_up) if up else frame
-            scene, grasps = pipeline.detect_with_scene(frame, at=at)
+            if isinstance(files, FrameFiles) and files.record and not ignore_saved:
+                inputs = read_inputs(files, settings.model_dump(exclude_unset=True))
+                with error_context(files.record):
+                    inputs = inputs.with_mask(mask_image) if mask or at else inputs
+                    pipeline = pipeline_for(inputs.settings)
+            else:
+                inputs = DetectionInputs(files.read(mask_image), settings)
+                pipeline = pipeline_for(settings)
+            frame, others = inputs.frame, inputs.others
+            if up:  # a pose would overrule it, and other views need a pose
+                frame, others = replace(frame, up=unit_up, pose=None), ()
+            if inputs.to_workspace is not None:
+                pipeline = pipeline.with_workspace_pose(inputs.to_workspace)
+            scene, grasps = pipeline.detect_with_scene(frame, at=at, others=others)
+            if inputs.refusal:
+                grasps = Grasps((), {}, f"When it was saved: {inputs.refusal}", grasps.objects)
             table = format_table(grasps) if grasps else f"no grasp: {grasps.reason}"
             print(
                 format_json(frame.name, grasps) if json else f"{frame.name}\n{table}\n", flush=True

@@ -16,6 +16,7 @@ from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame, finite_array
 from ..gripper import GRIPPER_PRESETS
+from ..scene.cloud_camera import CLOUD_SOURCE
 from ..settings import Settings
 from ..utils.arrays import Array
 from ..utils.files import expand_home
@@ -43,7 +44,13 @@ class DetectionInputs:
     settings: Settings
     to_workspace: Array | None = None  # (4, 4): from the optical frame to the workspace's
     others: Sequence[Frame] = ()
-    refusal: str | None = None  # why the choice could not be applied, so that there is no grasp
+    refusal: str | None = None  # why the node gave no grasp, if the frame does not show that
+
+    def with_mask(self, mask: Array | None) -> "DetectionInputs":
+        """Return the inputs with this mask, or with none, in place of the choice."""
+        chose_nothing = self.frame.mask is not None and not self.frame.mask.any()
+        frame = replace(self.frame, mask=mask, instances=None)
+        return replace(self, frame=frame, refusal=None if chose_nothing else self.refusal)
 
 
 class _View(BaseModel):
@@ -59,6 +66,7 @@ class _Record(BaseModel):
     settings: dict[str, Any] = {}
     pose: Matrix | None = None
     to_workspace: Matrix | None = None
+    cloud: bool = False  # whether the frame was made from a point cloud, which has other checks
     mask: bool = False  # whether <name>mask.png applies
     refusal: str | None = None
     others: list[_View] = []
@@ -71,6 +79,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
         settings=_portable(inputs.settings),
         pose=_listed(frame.pose),
         to_workspace=_listed(inputs.to_workspace),
+        cloud=bool(frame.camera and frame.camera.source == CLOUD_SOURCE),
         mask=frame.mask is not None,
         refusal=inputs.refusal,
         others=[{"camera": each.camera, "pose": _listed(each.pose)} for each in inputs.others],  # type: ignore[misc]
@@ -110,6 +119,8 @@ def read_inputs(files: FrameFiles, given: Mapping[str, Any]) -> DetectionInputs:
             ]
         mask = read_mask(folder / f"{files.name}{MASK_ENDING}") if record.mask else None
         frame = replace(frame, depth=depth, mask=mask, instances=instances, pose=record.pose)  # type: ignore[arg-type]
+        if record.cloud and frame.camera:
+            frame = replace(frame, camera=replace(frame.camera, source=CLOUD_SOURCE))
         to_workspace = None
         if record.to_workspace is not None:
             to_workspace = finite_array("to_workspace", record.to_workspace, (4, 4), "a 4x4 matrix")

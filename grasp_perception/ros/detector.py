@@ -77,9 +77,7 @@ class DetectorNode(LoggingNode):
         self._visualization = VisualizationPublishers(self, self._diagnostics.record_exception)
         self._cleanup.callback(self._visualization.close)
         self._inputs = CameraInputs(self, camera, startup)
-        self._masks = MaskInput(
-            self, self._inputs, self.transforms.lookup_fixed, lambda: self._settings.mask_timeout
-        )
+        self._masks = MaskInput(self, self._inputs, self.transforms.lookup_fixed)
         views = OtherViews(self, self.transforms, camera, startup)
         self._choices = ChoiceInputs(self, self._offer_frame_again)
         self._processor = FrameProcessor(self.transforms, views, self._choices)
@@ -129,7 +127,8 @@ class DetectorNode(LoggingNode):
     def _inputs_of(self, received: ReceivedFrame) -> DetectionInputs:
         """Process a frame without publishing it, and return what the detection was given."""
         configuration = self._live_settings.current
-        settings, (received, refusal) = configuration.settings, self._masks.apply(received)
+        settings, pipeline = configuration.settings, configuration.pipeline
+        received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
         frame, _ = received.capture.decode(self.transforms.lookup_fixed)
         to_workspace, target = None, self._choices.target
         try:
@@ -181,7 +180,7 @@ class DetectorNode(LoggingNode):
         settings = self._settings
         if problem := self._inputs.diagnose():
             return WARN, problem
-        if settings.require_mask and not self._masks.has_mask():
+        if settings.require_mask and not self._masks.has_mask(settings.mask_timeout):
             return WARN, f"no mask on {self._masks.subscription.topic}, and require_mask is set."
         # In on-demand mode no next frame clears an error, so a change of parameters clears it.
         reconfigured = (
@@ -202,7 +201,7 @@ class DetectorNode(LoggingNode):
     def _wants_frame(self, capture_time: Timestamp) -> bool:
         """Return whether to process a frame, given `require_mask` and `on_demand`."""
         settings = self._settings
-        if settings.require_mask and not self._masks.has_mask():
+        if settings.require_mask and not self._masks.has_mask(settings.mask_timeout):
             return False
         return not settings.on_demand or self._requests.needs_frame(capture_time)
 
@@ -238,13 +237,14 @@ class DetectorNode(LoggingNode):
         """Process one frame, publish its result, and answer the calls that wait for it."""
         started = time.monotonic()
         requested = self._requests.needs_frame(received.capture_time)
-        received, refusal = self._masks.apply(received)
+        settings, pipeline = configuration.settings, configuration.pipeline
+        received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
         processed = self._process(received, configuration, refusal, afresh=requested)
         result, grasp_ids, warning, details = processed
         best = self._outputs.publish(result, grasp_ids)
         latency = time.monotonic() - received.arrival
         self._requests.deliver(received.capture_time, started, result)
-        if best and configuration.settings.publish_tf:
+        if best and settings.publish_tf:
             self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         self._visualization.show(result, camera)

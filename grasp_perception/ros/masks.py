@@ -1,7 +1,6 @@
 """The topic `~/mask`, whose newest message chooses where grasps are wanted."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import cv2
@@ -16,37 +15,36 @@ from ..data.messages.presets import TRANSPORT_SUFFIXES
 from ..data.messages.synchronizer import AnyCapture
 from ..errors import GraspError
 from ..frame import Frame
+from ..pipeline import GraspPipeline
 from ..snapshot import SceneSnapshot
 from .conversions import encode_image
 from .inputs import CameraInputs, ReceivedFrame, adapt_regularly
 from .subscription import AdaptiveSubscription
 
 REMEDY = "Publish a new mask, or an empty message on the detector's ~/mask to choose nothing."
+MAX_STREAM_GAP_S = 1.0  # masks that come this often follow their object as it moves
 MARGIN = 0.02  # of the image's width: around a mask, since a small one only points at an object
+MIN_FILLED, MIN_OWNED = 0.2, 0.8  # one object's share of a mask, and of the objects in that mask
 
 
 @dataclass(eq=False)
 class _Mask:
     message: Message
     arrival: float  # seconds on the monotonic clock
-    seen: AnyCapture | None  # the camera's newest frame at that time, or else its first
+    streamed: bool  # whether it came soon after another
+    seen: AnyCapture | None  # the frame that it was drawn on, as far as that is known
+    is_region: bool | None = None  # whether it is on more or less than one object, once asked
 
 
 class MaskInput:
-    """The subscription to `~/mask`. Only an empty message ends the choice that a mask makes.
+    """The subscription to `~/mask`. Only a message with no data ends the choice of a mask.
 
     A mask applies whatever its stamp, because segmenters lag behind the camera or publish only
-    once. `timeout` returns the seconds after which it is too old to give grasps, or None.
+    once. It gives no grasp while it may be on another object than it was drawn on.
     """
 
-    def __init__(
-        self,
-        node: Node,
-        camera: CameraInputs,
-        lookup: TransformLookup,
-        timeout: Callable[[], float | None],
-    ) -> None:
-        self._camera, self._lookup, self._timeout = camera, lookup, timeout
+    def __init__(self, node: Node, camera: CameraInputs, lookup: TransformLookup) -> None:
+        self._camera, self._lookup = camera, lookup
         self._newest: _Mask | None = None
         self.subscription = AdaptiveSubscription(
             node,
@@ -58,63 +56,77 @@ class MaskInput:
         )
         adapt_regularly(node, [self.subscription])
 
-    def has_mask(self) -> bool:
-        """Return whether there is a mask that has not timed out."""
-        return (mask := self._newest) is not None and not self._is_late(mask)
+    def has_mask(self, timeout: float | None) -> bool:
+        """Return whether there is a mask that is at most `timeout` seconds old."""
+        mask = self._newest
+        return mask is not None and time.monotonic() - mask.arrival <= (timeout or np.inf)
 
-    def apply(self, received: ReceivedFrame) -> tuple[ReceivedFrame, str | None]:
+    def apply(
+        self, received: ReceivedFrame, pipeline: GraspPipeline, timeout: float | None
+    ) -> tuple[ReceivedFrame, str | None]:
         """Return the frame with the newest mask, and why that cannot be trusted, if it cannot.
 
         In that case the frame's mask is all zeros, so that no object gets a grasp.
         """
         if (mask := self._newest) is None:
             return received, None
-        message, capture = mask.message, replace(received.capture, mask=mask.message)
-        mask.seen = mask.seen or received.capture
-        refusal = None
-        if self._is_late(mask):
+        message, age = mask.message, time.monotonic() - mask.arrival
+        capture, refusal = replace(received.capture, mask=message), None
+        if mask.seen is None or (age < MAX_STREAM_GAP_S and message.header.stamp == received.stamp):
+            mask.seen = capture
+        if timeout and age > timeout:
             refusal = f"The last mask is older than mask_timeout. {REMEDY}"
-        # While its publisher is there, a mask may stand for a region in which objects come and go.
-        elif not self.subscription.publisher_qos and not self._shows_same(capture, mask.seen):
-            refusal = (
-                f"The mask's publisher is gone, and what the mask covers has changed. {REMEDY}"
-            )
+        elif not (
+            (mask.streamed and age < MAX_STREAM_GAP_S) or self._holds(mask, capture, pipeline)
+        ):
+            refusal = f"What the mask covers has changed since the mask came. {REMEDY}"
         if refusal:
             nothing = np.zeros_like(decode_mask(message), np.uint8)
             capture = replace(capture, mask=encode_image(nothing, "mono8", message.header))
         return received._replace(capture=capture), refusal
 
-    def _is_late(self, mask: _Mask) -> bool:
-        timeout = self._timeout()
-        return timeout is not None and time.monotonic() - mask.arrival > timeout
+    def _holds(self, mask: _Mask, capture: AnyCapture, pipeline: GraspPipeline) -> bool:
+        """Return whether the mask covers what it did, or is a region that a publisher keeps up.
 
-    def _shows_same(self, capture: AnyCapture, earlier: AnyCapture) -> bool:
+        Objects may come and go in such a region.
+        """
+        published = bool(self.subscription.publisher_qos)
+        if mask.seen is capture or (published and mask.is_region):
+            return True
+        assert mask.seen
         now = capture.decode(self._lookup)[0]
         try:
-            before = earlier.decode(self._lookup)[0]
+            before = replace(mask.seen, mask=mask.message).decode(self._lookup)[0]
+            if capture.frame_id == mask.seen.frame_id and _is_unchanged_in_mask(now, before):
+                return True
+            if published and mask.is_region is None:
+                mask.is_region = not _is_on_one_object(before, pipeline)
         except GraspError:  # then nothing says what the mask was drawn on
             return False
-        return capture.frame_id == earlier.frame_id and _is_unchanged_in_mask(now, before)
+        return published and bool(mask.is_region)
 
     def _on_mask(self, message: Message) -> None:
-        newest = self._camera.newest()
-        mask = _Mask(message, time.monotonic(), newest.capture if newest else None)
-        self._newest = None if _is_empty(message) else mask
-
-
-def _is_empty(message: Message) -> bool:
-    """Return whether no field of an image is filled in. One that only lacks its data is broken."""
-    described = (getattr(message, name, None) for name in ("height", "width", "encoding", "format"))
-    return not (len(message.data) or any(described))
+        now, last, frame = time.monotonic(), self._newest, self._camera.newest()
+        streamed = last is not None and now - last.arrival < MAX_STREAM_GAP_S
+        mask = _Mask(message, now, streamed, frame.capture if frame else None)
+        self._newest = mask if len(message.data) else None
 
 
 def _is_unchanged_in_mask(now: Frame, before: Frame) -> bool:
-    """Return whether the camera, and the scene in and around the mask of `now`, are as before."""
+    """Return whether the camera, and the scene in and around the frames' mask, are as before."""
     if now.camera != before.camera:
         return False
     assert now.mask is not None and now.depth is not None and before.depth is not None
     side = 2 * round(MARGIN * now.mask.shape[1]) + 1
     inside = cv2.dilate(now.mask.view(np.uint8), np.ones((side, side), np.uint8)) > 0
     color = np.where(inside[..., None], now.color, before.color)
-    patched = Frame(color, np.where(inside, now.depth, before.depth), now.camera)
+    patched = Frame(color, np.where(inside, now.depth, before.depth), now.camera, before.mask)
     return SceneSnapshot(patched, np.eye(4)).is_unchanged(SceneSnapshot(before, np.eye(4)))
+
+
+def _is_on_one_object(frame: Frame, pipeline: GraspPipeline) -> bool:
+    """Return whether the frame's mask is an outline of one object, a box around it, or a click."""
+    assert frame.mask is not None
+    areas = [np.count_nonzero(each.mask & frame.mask) for each in pipeline.detect(frame).objects]
+    least = max(MIN_FILLED * np.count_nonzero(frame.mask), MIN_OWNED * sum(areas))
+    return bool(max(areas, default=0) > least)

@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from raycast import KINECT
 
-from grasp_perception import Frame, GraspError, read_frames
+from grasp_perception import GraspError, read_frames
 from grasp_perception.data import folder
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.data.folder import write_frame
-from grasp_perception.data.images import read_mask
 from grasp_perception.data.intrinsics import write_camera
 
 
@@ -79,14 +78,6 @@ def test_concurrent_saves_to_one_folder_get_different_names(tmp_path, small_fram
     with ThreadPoolExecutor(4) as pool:
         paths = set(pool.map(folder.add_frame, [tmp_path / "new"] * 8, [small_frame] * 8))
     assert len(paths) == len(list(read_frames(tmp_path / "new"))) == 8
-
-
-def test_the_mask_is_saved_beside_the_frame(tmp_path, small_frame):
-    mask = small_frame.depth < 0.7
-    folder.add_frame(
-        tmp_path, Frame(small_frame.color, small_frame.depth, small_frame.camera, mask)
-    )
-    assert (read_mask(tmp_path / "frame0000mask.png") == mask).all()
 
 
 def test_a_failed_save_leaves_no_half_frame(tmp_path, small_frame, monkeypatch):

@@ -13,7 +13,7 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from grasp_perception import GraspPipeline, read_frames
-from grasp_perception.ros import detector, inputs
+from grasp_perception.ros import detector
 from grasp_perception.ros.detection import Timestamp
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
@@ -36,9 +36,7 @@ def sides(rig, frame):
     return {np.sign(pose.position.x) for pose in rig.ask(messages(frame)).poses}
 
 
-def test_a_mask_applies_until_it_is_replaced_or_cleared_or_its_publisher_ends(
-    rig, start, small_raycaster, two_boxes, monkeypatch
-):
+def test_a_mask_applies_until_it_is_replaced_or_cleared(rig, start, small_raycaster, two_boxes):
     start("arm")
     rig.connect_camera(topics={"mask": (Image, "grasp_detector/mask")})
     owner = small_raycaster.trace(BOXES)[3]
@@ -51,9 +49,7 @@ def test_a_mask_applies_until_it_is_replaced_or_cleared_or_its_publisher_ends(
     comes_to(set(), raw(np.zeros((60, 80), np.uint8), "mono8"))
     comes_to({1}, raw((owner == 1).astype(np.float32) * 0.8 + 0.1, "32FC1"))
     assert sides(rig, two_boxes) == {1}
-    monkeypatch.setattr(inputs, "MAX_ORPHANED_MASK_AGE_S", 0.2)
-    rig.disconnect_camera("mask")
-    rig.until(lambda: sides(rig, two_boxes) == {-1, 1})
+    comes_to({-1, 1}, Image(encoding="mono8"))
 
 
 def test_a_required_mask_is_waited_for_and_expires(rig, start, two_boxes):
