@@ -161,18 +161,18 @@ def _ids_in(place: OrientedBox | None, name: str, result: FrameResult) -> list[i
 
     Only a frame that shows the place can tell that there is no such object.
     """
+    ids = objects_in(place, result.objects)
+    names = {each: box for each, box in result.names.items() if each in ids}
     try:
-        ids = objects_called(name, [each.id for each in result.objects], result.names)
-        if inside := [each for each in objects_in(place, result.objects) if each in ids]:
-            return inside
-        absence = f"{name!r} is in view, but only outside the box that was asked for."
+        return objects_called(name, ids, names, result.unplaced)
     except UnsureChoiceError as error:
         raise RequestError(MoveItErrorCodes.PLANNING_FAILED, str(error)) from error
     except GraspError as error:
-        absence = str(error)
-    if unseen := why_unseen(result.scene, place):
-        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, f"{name!r} was not seen, but {unseen}")
-    raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, absence)
+        if unseen := why_unseen(result.scene, place):
+            reason = f"{name!r} was not seen, but {unseen}"
+            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason) from error
+        where = "in the box that was searched, " if place else ""
+        raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, f"{where}{error}") from error
 
 
 def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameResult:

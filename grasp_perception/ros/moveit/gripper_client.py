@@ -63,7 +63,7 @@ class GripperClient:
 
     def opening(self) -> float:
         """Return the gap between the pads in metres, from a new reading."""
-        if self._has_joint_states:
+        if self._spinner.spin_until(lambda: self._has_joint_states, JOINT_STATE_DELAY_S):
             self._position = None
         else:
             self._send(self._command)

@@ -294,6 +294,7 @@ class FakeMoveGroup(Node):
 
     def _forward_kinematics(self, request, response):
         here = Pose(position=Point(**dict(zip(AXES, self.place, strict=True))))
+        here.orientation.x, here.orientation.w = 1.0, 0.0  # the hand points down
         response.fk_link_names = [n for n in request.fk_link_names if n not in self.unknown]
         response.pose_stamped = [PoseStamped(pose=here) for _ in response.fk_link_names]
         return response

@@ -1,6 +1,7 @@
 """`~/plan_grasps`, over DDS with the real types."""
 
 import math
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -20,7 +21,7 @@ from shape_msgs.msg import Mesh, Plane, SolidPrimitive
 from std_msgs.msg import Header
 
 from grasp_perception.ros.moveit.conversions import LATCHED_QOS
-from grasp_perception.targeting import UnsureChoiceError
+from grasp_perception.targeting import ClassBox
 
 
 @pytest.fixture
@@ -132,13 +133,16 @@ def test_each_refusal_has_its_code_and_its_reason(detector):
     assert refusal() == (codes.TIMED_OUT, "no answer in 5 s: the camera is off")
 
 
-def test_an_unsure_choice_is_not_an_absent_object(detector, monkeypatch):
-    def unsure(*_):
-        raise UnsureChoiceError("two objects fit its box")
-
-    monkeypatch.setattr("grasp_perception.ros.moveit.grasp_service.objects_called", unsure)
-    code = detector.plan(target=CollisionObject(id="cup")).error_code
-    assert (code.val, code.message) == (MoveItErrorCodes.PLANNING_FAILED, "two objects fit its box")
+def test_an_unsure_choice_is_not_absent_even_if_another_of_its_class_is_outside_the_box(detector):
+    cup, detector.objects = ClassBox("cup", 0.9, (0, 0, 9, 9)), {3: [grasp_at(-0.2)]}
+    target = CollisionObject(**solid(SolidPrimitive.BOX, 0.1, 0.1, 0.04))
+    target.type.key = "cup"
+    detector._result = replace(detector._result, names={3: cup})
+    assert detector.plan(target=target).error_code.val == MoveItErrorCodes.INVALID_OBJECT_NAME
+    detector._result = replace(detector._result, unplaced=[cup])
+    code = detector.plan(target=target).error_code
+    assert code.val == MoveItErrorCodes.PLANNING_FAILED
+    assert code.message.startswith("'cup' is in view")
 
 
 def test_objects_are_published_also_when_there_is_no_grasp(detector):

@@ -173,9 +173,9 @@ def test_an_object_from_before_a_relaunch_is_carried_to_the_drop_pose(cell, name
 
 def test_the_target_parameter_chooses_what_to_pick_within_the_tote(cell):
     with cell(execute=True, drop_pose=DROP, target=7, tote="0 0 0 0.4 0.3 0.1 0") as robot:
-        assert robot.call("clear").message.startswith("absent: after 0 picks, no object is called")
+        assert robot.call("clear").message.startswith("absent: after 0 picks, in the box")
         robot.detector.objects = {7: [grasp_at(0.5)], 8: [grasp_at(0.1)]}
-        assert robot.call().message.startswith("absent: '7' is in view, but only outside")
+        assert robot.call().message.startswith("absent: in the box that was searched, no object")
         assert not robot.moveit.visited
 
         client = robot.detector.create_client(SetParameters, "pick/set_parameters")
@@ -247,11 +247,12 @@ def test_an_impossible_pick_moves_nothing(cell):
 
 def test_an_aborted_motion_fails_and_a_gripper_needs_no_joint_states(cell):
     with cell(execute=True, silent=True) as robot:
+        robot.hand.contact_position = None  # the hand starts empty
         robot.moveit.on_motion = lambda: setattr(robot.moveit, "place", [0.9, 0.9, 0.9])
         assert robot.call().message.startswith("failed: the motion ended with CONTROL_FAILED")
         assert len(robot.moveit.received["execute"]) == 1
 
-        robot.moveit.on_motion = lambda: None
+        robot.moveit.on_motion, robot.hand.contact_position = lambda: None, 0.015
         assert robot.call().message.startswith("picked")
 
 
