@@ -10,13 +10,12 @@ from zipfile import BadZipFile
 from zlib import error as ZlibError
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame, finite_array
 from ..gripper import GRIPPER_PRESETS
-from ..scene.cloud_camera import CLOUD_SOURCE
 from ..settings import Settings
 from ..utils.arrays import Array
 from ..utils.files import expand_home
@@ -61,12 +60,10 @@ class _View(BaseModel):
 class _Record(BaseModel):
     """The content of <name>detection.json. Its images are in <name>detection.npz."""
 
-    model_config = ConfigDict(extra="forbid")
-
     settings: dict[str, Any] = {}
     pose: Matrix | None = None
     to_workspace: Matrix | None = None
-    cloud: bool = False  # whether the frame was made from a point cloud, which has other checks
+    camera_source: str = ""  # a cloud or a crop gets other checks
     mask: bool = False  # whether <name>mask.png applies
     refusal: str | None = None
     others: list[_View] = []
@@ -79,7 +76,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
         settings=_portable(inputs.settings),
         pose=_listed(frame.pose),
         to_workspace=_listed(inputs.to_workspace),
-        cloud=bool(frame.camera and frame.camera.source == CLOUD_SOURCE),
+        camera_source=frame.camera.source if frame.camera else "",
         mask=frame.mask is not None,
         refusal=inputs.refusal,
         others=[{"camera": each.camera, "pose": _listed(each.pose)} for each in inputs.others],  # type: ignore[misc]
@@ -119,8 +116,8 @@ def read_inputs(files: FrameFiles, given: Mapping[str, Any]) -> DetectionInputs:
             ]
         mask = read_mask(folder / f"{files.name}{MASK_ENDING}") if record.mask else None
         frame = replace(frame, depth=depth, mask=mask, instances=instances, pose=record.pose)  # type: ignore[arg-type]
-        if record.cloud and frame.camera:
-            frame = replace(frame, camera=replace(frame.camera, source=CLOUD_SOURCE))
+        if frame.camera:
+            frame = replace(frame, camera=replace(frame.camera, source=record.camera_source))
         to_workspace = None
         if record.to_workspace is not None:
             to_workspace = finite_array("to_workspace", record.to_workspace, (4, 4), "a 4x4 matrix")

@@ -24,7 +24,7 @@ from .subscription import AdaptiveSubscription
 REMEDY = "Publish a new mask, or an empty message on the detector's ~/mask to choose nothing."
 MAX_STREAM_GAP_S = 1.0  # masks that come this often follow their object as it moves
 MARGIN = 0.02  # of the image's width: around a mask, since a small one only points at an object
-MIN_FILLED, MIN_OWNED = 0.2, 0.8  # one object's share of a mask, and of the objects in that mask
+MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
 
 
 @dataclass(eq=False)
@@ -33,7 +33,7 @@ class _Mask:
     arrival: float  # seconds on the monotonic clock
     streamed: bool  # whether it came soon after another
     seen: AnyCapture | None  # the frame that it was drawn on, as far as that is known
-    is_region: bool | None = None  # whether it is on more or less than one object, once asked
+    is_region: bool | None = None  # whether no object fills it, once that has been asked
 
 
 class MaskInput:
@@ -100,7 +100,7 @@ class MaskInput:
             if capture.frame_id == mask.seen.frame_id and _is_unchanged_in_mask(now, before):
                 return True
             if published and mask.is_region is None:
-                mask.is_region = not _is_on_one_object(before, pipeline)
+                mask.is_region = not _is_on_an_object(before, pipeline)
         except GraspError:  # then nothing says what the mask was drawn on
             return False
         return published and bool(mask.is_region)
@@ -124,9 +124,13 @@ def _is_unchanged_in_mask(now: Frame, before: Frame) -> bool:
     return SceneSnapshot(patched, np.eye(4)).is_unchanged(SceneSnapshot(before, np.eye(4)))
 
 
-def _is_on_one_object(frame: Frame, pipeline: GraspPipeline) -> bool:
-    """Return whether the frame's mask is an outline of one object, a box around it, or a click."""
-    assert frame.mask is not None
-    areas = [np.count_nonzero(each.mask & frame.mask) for each in pipeline.detect(frame).objects]
-    least = max(MIN_FILLED * np.count_nonzero(frame.mask), MIN_OWNED * sum(areas))
-    return bool(max(areas, default=0) > least)
+def _is_on_an_object(frame: Frame, pipeline: GraspPipeline) -> bool:
+    """Return whether the frame's mask is an outline of an object, a box around it, or a click."""
+    if frame.mask is None or not frame.mask.any():
+        return False
+    # With the mask, what is no loose object counts too: a basket, but also a region's walls.
+    for view in (replace(frame, mask=None), frame):
+        shares = [each.mask[frame.mask].mean() for each in pipeline.detect(view).objects]
+        if any(shares):
+            return bool(max(shares) > MIN_FILLED)
+    return False

@@ -59,14 +59,17 @@ def test_a_transposed_matrix_is_refused(detect, folder):
     assert "transposed" in errors
 
 
-def test_a_matrix_for_another_size_is_used_with_one_warning(detect, folder, caplog):
+def test_a_matrix_for_another_size_gives_no_grasp_unless_the_check_is_skipped(detect, folder):
     for path in folder.glob("*camera.yaml"):
         path.unlink()
     write_matrix(folder / "camera_info.yaml", [130, 0, 39.5, 0, 130, 29.5, 0, 0, 1])
     status, answers, _ = detect(folder)
     assert (status, len(answers)) == (0, 6)
-    (message,) = caplog.messages
-    assert str(folder / "camera_info.yaml") in message
+    for answer in answers:
+        assert answer["grasps"] == []
+        assert f"{folder / 'camera_info.yaml'} is for another image size" in answer["reason"]
+    _, answers, _ = detect(folder, "--skip-checks", "image_size")
+    assert all(answer["objects"] for answer in answers)
 
 
 def test_depth_alone_gives_grasps_and_an_overlay_that_shows_the_shape(detect, folder, tmp_path):
