@@ -13,6 +13,9 @@ from .errors import GraspError
 from .utils.arrays import Array
 
 DISTORTION_MODELS = "", "plumb_bob", "rational_polynomial", "equidistant"
+CROP_SOURCE = "of a region of interest"  # the `source` of a camera that is known to be a crop
+# The pose of the optical frame in the camera's body frame, whose x is forward and z is up.
+OPTICAL_IN_BODY = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]], float)
 _REMEDY = "Calibrate the camera, for example with ROS's camera_calibration."
 _UNDISTORT_CRITERIA = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.001  # iterations, px
 
@@ -28,7 +31,7 @@ class Camera:
 
     The image size, the focal lengths and the principal point are in pixels. Points are in the
     optical frame: x to the right, y down and z forward. `source` says where the calibration came
-    from, such as a file's name, and appears in warnings.
+    from, such as a file's name, and appears in messages.
     """
 
     width: int

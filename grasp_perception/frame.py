@@ -38,7 +38,8 @@ class Frame:
         instances: (H, W) integers from a segmenter: one value for each object, and 0 for the
             background. It is kept as int32.
 
-    Depth, mask, instances and calibration of another resolution are scaled to the color image.
+    An image may be (H, W, 1) in place of (H, W). Depth, mask, instances and calibration of another
+    resolution are scaled to the color image.
     """
 
     color: Array
@@ -62,7 +63,8 @@ class Frame:
         pose: ArrayLike | None = None,
         instances: Array | None = None,
     ) -> None:
-        color = _uniform_gray(depth) if color is None else to_color_image(np.asarray(color))
+        color, depth, mask, instances = map(_without_channel_axis, (color, depth, mask, instances))
+        color = _uniform_gray(depth) if color is None else to_color_image(color)
         _check_size("color", color)
         size = color.shape[1], color.shape[0]
         if isinstance(camera, Camera):
@@ -72,9 +74,9 @@ class Frame:
         if depth is not None:
             if camera is None:
                 raise GraspError("depth came with no calibration. Give the color camera's.")
-            depth = resize_to_color("depth", depth_to_metres(np.asarray(depth)), size)
+            depth = resize_to_color("depth", depth_to_metres(depth), size)
         if mask is not None:
-            nonzero = (np.asarray(mask) != 0).view(np.uint8)
+            nonzero = np.asarray(mask != 0).view(np.uint8)
             mask = resize_to_color("mask", nonzero, size).astype(bool)
         if instances is not None:
             instances = resize_to_color("instances", _validate_instances(instances), size)
@@ -111,6 +113,14 @@ class Frame:
         from .scene.projection import project_cloud  # which imports this module
 
         return cls(*project_cloud(points, colors, camera), name=name, up=up, pose=pose)
+
+
+def _without_channel_axis(image: ArrayLike | None) -> Array | None:
+    """Return an image as an array, which is (H, W) if it came as (H, W, 1)."""
+    if image is None:
+        return None
+    array = np.asarray(image)
+    return array[..., 0] if array.shape[2:] == (1,) else array
 
 
 def validate_up(up: ArrayLike) -> Array:
@@ -222,7 +232,7 @@ def _check_units(depth: Array) -> None:
             f"depth puts the scene {median:.3g} m away, "
             f"outside {MIN_SCENE_DEPTH_M:g} to {MAX_SCENE_DEPTH_M:g} m. "
             "Check its units: 16-bit depth must be millimetres, and float depth metres. "
-            "For another unit, set depth_unit (--depth-unit)."
+            "Set depth_unit (--depth-unit) only if yours has another unit."
         )
 
 

@@ -21,18 +21,16 @@ from .utils.text import split_obstacles
 
 DetectorName = Literal["resnet", "sparse"]
 CheckName = Literal[
-    "image_size",
-    "depth_unit",
-    "ray_depth",
-    "world_cloud",
-    "registration",
-    "gravity",
-    "far_obstacle",
+    "image_size", "depth_unit", "world_cloud", "ray_depth", "registration", "gravity"
 ]
 UserPath = Annotated[Path, AfterValidator(expand_home)]
 _PATH_AS_TEXT = BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
 MAX_OBSTACLE_SIZE_M = 10.0  # a larger one is probably in millimetres
-MAX_WORKSPACE_SIZE_M = 20.0  # so is a box that is larger on every side
+MAX_DISTANCE_M = 20.0  # so is anything that lies farther from its frame's origin
+_TOO_FAR = (
+    f"lies over {MAX_DISTANCE_M:g} m from its frame's origin, as if in millimetres. "
+    "Give it in metres, in a frame near the robot"
+)
 
 
 class Obstacle(NamedTuple):
@@ -54,7 +52,9 @@ class Obstacle(NamedTuple):
         if not all(map(math.isfinite, numbers)):
             raise ValueError(f"{text!r} holds a number that is not finite")
         if not all(0 < side <= MAX_OBSTACLE_SIZE_M for side in (length, width, height)):
-            raise ValueError(f"give the size of {text!r} in metres, above zero")
+            raise ValueError(f"give the size of {text!r} in metres, not millimetres, above zero")
+        if max(map(abs, (x, y, z))) > MAX_DISTANCE_M:
+            raise ValueError(f"{text!r} {_TOO_FAR}")
         if yaw and abs(yaw[0]) > 6.3:
             raise ValueError(f"give the yaw of {text!r} in radians")
         return cls(kind, (x, y, z), (length, width, height), *yaw)
@@ -173,14 +173,18 @@ class Settings(BaseSettings):
     @field_validator("workspace")
     @classmethod
     def _check_metres(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if not box:
+            return box
+        sides = list(zip(box[:3], box[3:], strict=True))
+        if any(max(low, -high) > MAX_DISTANCE_M for low, high in sides):
+            raise ValueError(f"{box} {_TOO_FAR}")
         # A box in metres may be huge too, to limit only one side. That bound is then small.
-        if box and not any(0 < abs(bound) < 1 for bound in box):
-            least = min(high - low for low, high in zip(box[:3], box[3:], strict=True))
-            if least > MAX_WORKSPACE_SIZE_M:
-                raise ValueError(
-                    f"{box} is over {MAX_WORKSPACE_SIZE_M:g} m on every side, as if in "
-                    "millimetres. Give it in metres"
-                )
+        huge = all(high - low > MAX_OBSTACLE_SIZE_M for low, high in sides)
+        if huge and not any(0 < abs(bound) < 3 for bound in box):
+            raise ValueError(
+                f"{box} is over {MAX_OBSTACLE_SIZE_M:g} m on every side, as if in millimetres. "
+                "Give it in metres"
+            )
         return box
 
     @field_validator("skip_checks", mode="before")

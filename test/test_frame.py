@@ -146,3 +146,11 @@ def test_replace_keeps_every_other_field():
     assert (other.name, other.camera) == ("b", KINECT)
     for field in ("color", "depth", "mask", "up", "pose", "instances"):
         assert np.array_equal(getattr(other, field), getattr(frame, field))
+
+
+@pytest.mark.parametrize("has_color", [True, False])
+def test_an_image_may_have_a_channel_axis(has_color):
+    ramp = np.tile(np.arange(640, dtype=np.uint16), (480, 1))[..., None]
+    frame = Frame(ramp if has_color else None, ramp + 500, KINECT, ramp, instances=ramp)
+    assert frame.depth == pytest.approx((ramp[..., 0] + 500) / 1000)
+    assert (frame.instances == ramp[..., 0]).all() and (frame.mask == (ramp[..., 0] > 0)).all()

@@ -42,3 +42,26 @@ def test_one_obstacle_needs_no_list_and_survives_a_dump():
 def test_a_bad_setting_is_refused_with_its_cause(values, message):
     with pytest.raises(GraspError, match=message):
         Settings(**values)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"obstacles": ["box 300 0 700 0.05 0.05 0.2"]},
+        {"obstacles": ["box 0.3 -45 0.7 0.05 0.05 0.2"]},
+        {"obstacles": ["tote 500 0 0 0.4 0.3 0.15"]},
+        {"obstacles": ["tote 0.5 0 0 400 300 150"]},
+        {"workspace": [-300, -200, 400, 300, 200, 1000]},
+        {"workspace": [-300, -200, 0, 300, 200, 15]},
+        {"workspace": [-0.3, -0.2, 400, 0.3, 0.2, 1000]},
+    ],
+    ids=str,
+)
+def test_millimetres_are_an_error(settings):
+    with pytest.raises(GraspError, match="millimetres"):
+        Settings(**settings)
+
+
+@pytest.mark.parametrize("box", [(-99, -99, 0, 99, 99, 1), (-99, -99, 0.02, 99, 99, 99)])
+def test_a_workspace_may_limit_only_one_side(box):
+    assert Settings(workspace=box).workspace == box

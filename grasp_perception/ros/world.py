@@ -1,6 +1,7 @@
 """A camera's pose in a world whose +z is up, from TF. It gives gravity, and joins several views."""
 
 import time
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ from std_msgs.msg import Header
 
 from ..frame import Frame
 from ..scene.levels import find_support
+from ..scene.sanity import MAX_WALL_COSINE, wrong_gravity
 from ..utils.arrays import Array
 from .settings import NodeSettings
 from .tf import TfClient
 
 USUAL_WORLD_FRAMES = "world", "odom", "map", "base_link"
 MIN_WORLD_DISTANCE_M = 0.25  # a nearer frame may be part of the camera or of its wrist
-MAX_WALL_COSINE = 0.25  # between up and the normal of a plane that may be a wall
 CHECK_PERIOD_S = 1.0  # how long a comparison of TF with the depth holds
 
 
@@ -36,13 +37,16 @@ class WorldLocator:
     def locate(self, frame: Frame, camera: Header, settings: NodeSettings) -> World | None:
         """Return the world at the stamp of `camera`, or None if TF has no likely one.
 
-        It raises `TransformUnavailableError` only if `world_frame` is set.
+        If depth contradicts a usual world, TF is wrong. That world is returned if the poses depend
+        on TF, so that the pipeline refuses the frame. It raises `TransformUnavailableError` only if
+        `world_frame` is set.
         """
         if settings.world_frame == "none":
             return None
         if name := settings.world_frame:
             query = name, camera.frame_id, camera.stamp, settings.tf_timeout
             return World(name, self._transforms.lookup(*query))
+        contradicted = None
         for name in (*USUAL_WORLD_FRAMES, settings.target_frame, settings.workspace_frame):
             if not name:
                 continue
@@ -51,7 +55,13 @@ class WorldLocator:
                 continue
             if self._agrees(frame, pose[2, :3]):
                 return World(name, pose)
-        return None
+            if name in USUAL_WORLD_FRAMES:
+                contradicted = contradicted or World(name, pose)
+        uses_tf = settings.target_frame or settings.workspace_frame
+        if not (contradicted and uses_tf) or "gravity" in (settings.skip_checks or ()):
+            return None
+        fault = wrong_gravity(replace(frame, pose=contradicted.pose), sees_level=False)
+        return contradicted if fault else None
 
     def _agrees(self, frame: Frame, up: Array) -> bool:
         if (now := time.monotonic()) > self._verdicts_expire:

@@ -16,7 +16,9 @@ from ..errors import GraspError
 from ..frame import MIN_IMAGE_SIDE_PX
 from ..utils.arrays import Array
 
-CLOUD_SOURCE = "of the cloud"  # the `source` of a camera that was recovered from points
+CLOUD_SOURCE = "of the cloud"  # the `source` of the camera of a frame that was made from points
+# And that of one whose points do not lie on the pixels of any camera at the origin.
+IRREGULAR_SOURCE = "of the irregular cloud"
 GRID_SAMPLE_SIDE, MIN_GRID_POINTS = 100, 50
 MAX_GRID_ERROR_PX, MAX_GRID_ERROR_M = 0.5, 0.001  # files round their points, at worst to 1 mm
 MAX_SAMPLE_POINTS, POINTS_PER_CELL = 50_000, 50

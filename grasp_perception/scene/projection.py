@@ -1,6 +1,7 @@
 """From a point cloud to the images and the camera of a frame."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,7 +11,7 @@ from ..camera import Camera
 from ..errors import GraspError
 from ..frame import MAX_DEPTH_M, MAX_SCENE_DEPTH_M, MIN_SCENE_DEPTH_M, to_8_bits
 from ..utils.arrays import Array
-from .cloud_camera import fit_grid, fit_pinhole, sample_indices
+from .cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE, fit_grid, fit_pinhole, sample_indices
 from .clouds import pixel_rays
 from .zbuffer import draw_points, fill_colors
 
@@ -36,6 +37,7 @@ def project_cloud(
     if problem := why_not_optical(cloud):
         raise GraspError(problem)
     known = _validate_camera(camera, cloud.shape[:-1])
+    known = known and replace(known, source=CLOUD_SOURCE)
 
     if grid := fit_grid(cloud, known):
         depth = grid.to_image(np.where(is_measured(cloud), cloud[..., 2], 0))
@@ -54,7 +56,10 @@ def project_cloud(
     rgb = None if rgb is None else rgb.reshape(-1, 3).compress(seen, axis=0)
     pinhole, exact = fit_pinhole(rays)
     color, depth = draw_points(rays, depths, rgb, pinhole, irregular=not exact)
-    return _resample(color, depth, pinhole, known) if known else (color, depth, pinhole)
+    if known:
+        color, depth = _resample(color, depth, pinhole, known)
+    source = CLOUD_SOURCE if exact else IRREGULAR_SOURCE
+    return color, depth, replace(known or pinhole, source=source)
 
 
 def check_point_count(count: int) -> None:
@@ -109,7 +114,7 @@ def _describe_other_frame(direction: Array) -> str:
     return (
         f"the cloud is not in a camera's optical frame, where the scene lies along +z. It lies "
         f"{where}. Transform it, or say where the camera was: for a file with --viewpoint "
-        f"{viewpoint}, and for a topic with optical_frame and TF."
+        f"{viewpoint}, and for a topic with optical_frame, the name of the camera's optical frame."
     )
 
 
@@ -163,10 +168,10 @@ def _is_uniform(colors: Array) -> bool:
 
 def _resample(
     color: Array | None, depth: Array, pinhole: Camera, camera: Camera
-) -> tuple[Array | None, Array, Camera]:
-    """Return the images of `pinhole` as `camera` sees them from the same place, and that camera."""
+) -> tuple[Array | None, Array]:
+    """Return the images of `pinhole` as `camera` sees them from the same place."""
     x, y, _ = pixel_rays(camera, 1)
     pixels = x * pinhole.fx + pinhole.cx, y * pinhole.fy + pinhole.cy
     if color is not None:
         color = cv2.remap(color, *pixels, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-    return color, cv2.remap(depth, *pixels, cv2.INTER_NEAREST), camera
+    return color, cv2.remap(depth, *pixels, cv2.INTER_NEAREST)

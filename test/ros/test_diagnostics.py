@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rclpy
 from driver_messages import color_message, header
-from geometry_msgs.msg import PoseArray
+from geometry_msgs.msg import Point, PointStamped, PoseArray
 from raycast import Raycaster
 from rcl_interfaces.msg import Log
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -14,8 +14,7 @@ from rclpy.signals import SignalHandlerOptions
 from ros_harness import INPUTS, messages
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2
 
-from grasp_perception import Frame, GraspPipeline
-from grasp_perception.ros import detector
+from grasp_perception import Frame
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -131,12 +130,15 @@ def test_a_bad_frame_clears_the_values_of_the_frame_before(make_rig, start, smal
     assert values("skipped a frame") == ["", "", ""]
 
 
-def test_a_warning_about_depth_reaches_rosout(make_rig, start, monkeypatch):
-    monkeypatch.setattr(detector, "GraspPipeline", GraspPipeline)  # each warns only once
+@pytest.mark.parametrize("clicked", [False, True])
+def test_a_refusal_is_a_warning_on_diagnostics_and_rosout(make_rig, start, clicked):
     rig, frame = make_rig("rays"), Raycaster().frame()
     rig.create_subscription(Log, "/rosout", rig.received["log"].append, 50)
     start("rays", device="cpu")
-    rig.connect_camera()
+    rig.connect_camera(topics=INPUTS | {"target": (PointStamped, "grasp_detector/target")})
+    if clicked:
+        rig.send({"target": PointStamped(point=Point(z=0.8))})
+        rig.until(lambda: rig.status("target"), lambda: rig.send(messages(frame)))
     rows, columns = np.indices(frame.depth.shape)
     camera = frame.camera
     slant = np.hypot((columns - camera.cx) / camera.fx, (rows - camera.cy) / camera.fy)
@@ -146,6 +148,7 @@ def test_a_warning_about_depth_reaches_rosout(make_rig, start, monkeypatch):
         lambda: rig.send(parts),
     )
     assert (warning.name, warning.level) == ("rays.grasp_detector", 30)
+    assert rig.until(lambda: rig.status("each pixel's ray")).level == b"\x01"
 
 
 def test_incompatible_qos_is_named_in_both_directions(make_rig, start, small_frame):

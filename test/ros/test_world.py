@@ -79,6 +79,22 @@ def test_a_frame_that_is_no_world_does_not_give_gravity(
     assert detected[-1].frame.up is None
 
 
+@pytest.mark.parametrize("parameter", ["target_frame", "world_frame"])
+def test_an_inverted_camera_pose_is_refused_until_it_is_skipped(
+    rig, start, small_raycaster, small_frame, parameter
+):
+    node = start("world", **{parameter: "base_link"})
+    rotation = small_raycaster.rotation.inv()
+    position = -rotation.apply(small_raycaster.position)
+    mount(rig, node, make_transform("base_link", "eye", position, rotation))
+    assert not rig.ask(messages(small_frame)).poses
+    assert rig.until(lambda: rig.status("pose is inverted"))
+    assert rig.set(skip_checks="gravity").successful
+    rig.until(
+        lambda: "inverted" not in rig.status("").message, lambda: rig.ask(messages(small_frame))
+    )
+
+
 def test_a_missing_world_frame_is_a_warning(rig, start, small_frame):
     start("world", world_frame="nowhere", tf_timeout=0)
     assert rig.ask(messages(small_frame)).poses

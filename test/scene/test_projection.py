@@ -10,7 +10,7 @@ from cloud_samples import cloud_of, shuffled
 from raycast import Box, Raycaster
 
 from grasp_perception import Camera, Frame, GraspError
-from grasp_perception.scene.sanity import SanityChecks
+from grasp_perception.scene.sanity import find_fault
 from grasp_perception.scene.scene import build_scene
 
 CAMERA = Camera(200, 150, 260.0, 262.5, 97.25, 77.0)
@@ -185,12 +185,14 @@ def test_a_bad_cloud_is_refused_with_its_cause(arguments, message):
         Frame.from_cloud(*arguments)
 
 
-def test_a_table_above_the_origin_gets_a_warning_and_a_cropped_cloud_none(caplog):
-    SanityChecks()(build_scene(Frame.from_cloud(POINTS[40:, 70:].reshape(-1, 3))))
-    SanityChecks()(build_scene(Frame.from_cloud(cloud_of(Raycaster(0.7, 0, CAMERA).frame(BOX)))))
-    assert not caplog.messages
-    SanityChecks()(build_scene(Frame.from_cloud(WORLD + (0.3, 0, 0.75))))
-    assert "world frame" in caplog.text
+def test_a_table_above_the_origin_is_refused_and_a_cropped_cloud_is_not():
+    def fault(*arguments):
+        return find_fault(build_scene(Frame.from_cloud(*arguments)))
+
+    assert not fault(POINTS[40:, 70:].reshape(-1, 3))
+    assert not fault(cloud_of(Raycaster(0.7, 0, CAMERA).frame(BOX)))
+    assert fault(WORLD + (0.3, 0, 0.75)).check == "world_cloud"
+    assert fault(WORLD + (0, 0, 0.75), None, CAMERA).check == "world_cloud"
 
 
 def test_memory_grows_by_less_than_150_bytes_a_point():

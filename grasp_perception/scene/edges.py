@@ -1,0 +1,84 @@
+"""Comparing the edges of depth with those of color, to tell whether depth is registered."""
+
+import cv2
+import numpy as np
+
+from ..utils.arrays import Array
+from .clouds import subsample
+
+EDGE_COLUMNS = 213  # edges are compared on a grid about this wide
+MIN_WIDTH_FOCALS = 1.2  # a narrower image is taken for a crop, and keeps the whole image's grid
+MIN_DEPTH_STEP = 0.015  # as a fraction of depth
+MIN_COLOR_GRADIENT = 40  # of a 3x3 Sobel filter, which gives four times a step's height
+MIN_EDGE_POINTS, MAX_EDGE_POINTS = 30, 200
+MAX_PARALLEL = 0.65  # of the depth edges; parallel ones meet any line in color by chance
+MAX_SHIFT = 16, 8  # cells across and down
+ZOOMS = 1.04 ** np.arange(-4, 15)  # from a Kinect's narrow depth lens to a RealSense's wide one
+MIN_MATCH, MIN_MATCH_GAIN = 0.5, 0.25  # fractions of the depth edges that lie on color edges
+
+
+def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
+    """Return whether depth edges miss color edges, but meet them when shifted and zoomed.
+
+    `color` is (H, W, 3) uint8, `depth` is (H, W) in metres, and `focal` is in pixels.
+    """
+    stride = max(1, round(max(depth.shape[1], MIN_WIDTH_FOCALS * focal) / EDGE_COLUMNS))
+    depth = subsample(depth, stride)
+    cells, directions = _depth_edges(depth)
+    if len(cells) < MIN_EDGE_POINTS or np.bincount(directions).max() > MAX_PARALLEL * len(cells):
+        return False
+    edges = _color_edges(subsample(color, stride))
+    in_place = _best_match_fraction(edges, cells, directions, (1, 1))
+    if in_place >= MIN_MATCH:
+        return False
+    center = np.array(depth.shape) / 2
+    zoomed = np.rint(center + np.multiply.outer(ZOOMS, cells - center)).astype(int)
+    moved = max(_best_match_fraction(edges, each, directions, MAX_SHIFT) for each in zoomed)
+    return moved >= max(MIN_MATCH, in_place + MIN_MATCH_GAIN)
+
+
+def _depth_edges(depth: Array) -> tuple[Array, Array]:
+    """Return the rows and columns (N, 2) of depth steps, and their directions (N,) from 0 to 3."""
+    # A sensor's shadow is a hole on the far side of a step, so holes take their farthest neighbor.
+    known = np.nan_to_num(depth)
+    filled = np.where(known > 0, known, cv2.dilate(known, np.ones((5, 5), np.uint8)))
+    logs = np.log(np.where(filled > 0, filled, np.nan))
+    smooth = cv2.medianBlur(np.nan_to_num(logs), 3)
+    steps = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    slope = cv2.morphologyEx(steps, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    across, down = (cv2.Sobel(logs, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+    # A steep surface changes as much everywhere, while a step is narrow and stands out from it.
+    cells = np.argwhere((steps - slope > MIN_DEPTH_STEP) & np.isfinite(across + down))
+    cells = cells[:: 1 + len(cells) // MAX_EDGE_POINTS]
+    angles = np.arctan2(down[*cells.T], across[*cells.T])
+    return cells, np.rint(angles / (np.pi / 4)).astype(int) % 4
+
+
+def _color_edges(color: Array) -> Array:
+    """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart."""
+    color = np.ascontiguousarray(color)
+    across, down = (cv2.Sobel(color, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+    products = across**2, down**2, across * down
+    xx, yy, xy = (cv2.transform(product, np.ones((1, 3)) / 3) for product in products)
+    total = xx + yy
+    along = np.array([xx, total / 2 + xy, yy, total / 2 - xy])
+    return np.asarray((along > MIN_COLOR_GRADIENT**2) & (along > 0.6 * total))
+
+
+def _best_match_fraction(
+    edges: Array, cells: Array, directions: Array, max_shift: tuple[int, int]
+) -> float:
+    """Return the greatest fraction of `cells` that lie on a color edge of their own direction.
+
+    It tries every shift up to `max_shift`, which is in cells across and down.
+    """
+    across, down = max_shift
+    inside = ((cells >= 0) & (cells < edges.shape[1:])).all(axis=1)
+    if np.count_nonzero(inside) < max(MIN_EDGE_POINTS, 0.3 * len(cells)):
+        return 0.0
+    padded = np.pad(edges, ((0, 0), (down, down), (across, across)))
+    windows = np.lib.stride_tricks.sliding_window_view(
+        padded, (2 * down + 1, 2 * across + 1), axis=(1, 2)
+    )
+    met = windows[directions[inside], *cells[inside].T]
+    return int(met.sum(axis=0, dtype=np.uint16).max()) / len(met)
