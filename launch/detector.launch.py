@@ -14,7 +14,10 @@ from grasp_perception.utils.text import read_yaml
 
 CONFIG = Path(get_package_share_directory("grasp_perception")) / "config"
 CAMERAS = {path.stem: path for path in (CONFIG / "cameras").glob("*.yaml")}
-DDS_PROFILE_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+# Kilted renamed this variable. The distribution's own name for it comes first.
+DDS_PROFILE_VARIABLES = ["FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"]
+if os.environ.get("ROS_DISTRO", "") >= "kilted":
+    DDS_PROFILE_VARIABLES.reverse()
 
 # Left empty, these keep the value in the parameter file, or else the camera's.
 SETTINGS = {
@@ -24,6 +27,8 @@ SETTINGS = {
     "camera_info_topic": "The color camera's calibration.",
     "depth_info_topic": "The depth camera's calibration, for depth that is not registered.",
     "cloud_topic": "Point clouds, in place of the images and their calibration.",
+    "optical_frame": "The camera's optical frame, if its messages name another frame.",
+    "skip_checks": "The checks of the input to overrule, as a refusal names them.",
     "other_cameras": "The namespace of a second camera, and optionally a space and its name.",
     "recent_views": "How many earlier views of a wrist camera to use.",
     "max_frame_age": "For a triggered camera: how many seconds before a call its frame may be.",
@@ -84,7 +89,10 @@ def make_nodes(context):
         return [detector]
     values = read_parameters(params_file) | overrides
     camera = values.get("camera", "")
-    return [detector, *make_rviz(given, read_parameters(CAMERAS.get(camera, camera)) | values)]
+    preset = read_parameters(CAMERAS.get(camera, camera))
+    if preset.get("optical_frame") == preset.get("frame_id"):  # so that image_frame replaces both
+        preset.pop("optical_frame", None)
+    return [detector, *make_rviz(given, preset | values)]
 
 
 def make_rviz(given, parameters):
@@ -107,14 +115,15 @@ def make_rviz(given, parameters):
 def generate_launch_description():
     """Return the launch arguments, the Fast DDS profile for large images, and the nodes."""
     arguments = {name: ("", text) for name, text in SETTINGS.items()} | OTHER_ARGUMENTS
-    profile = os.environ.get(DDS_PROFILE_VARIABLE, str(CONFIG / "fastdds_large_images.xml"))
+    users = filter(None, map(os.environ.get, DDS_PROFILE_VARIABLES))
+    profile = next(users, str(CONFIG / "fastdds_large_images.xml"))
     return LaunchDescription(
         [
             *(
                 DeclareLaunchArgument(name, default_value=default, description=text)
                 for name, (default, text) in arguments.items()
             ),
-            SetEnvironmentVariable(DDS_PROFILE_VARIABLE, profile),
+            SetEnvironmentVariable(DDS_PROFILE_VARIABLES[0], profile),
             OpaqueFunction(function=make_nodes),
         ]
     )

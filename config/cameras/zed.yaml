@@ -6,6 +6,8 @@
     camera_info_topic: zed/zed_node/rgb/color/rect/camera_info
     depth_info_topic: zed/zed_node/depth/camera_info
     frame_id: zed_left_camera_frame_optical
+    # Its clouds are in zed_left_camera_frame, whose x points forward.
+    optical_frame: zed_left_camera_frame_optical
     # Both images are the left camera's, rectified.
     registered: true
     rectified: true

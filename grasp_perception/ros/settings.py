@@ -21,7 +21,7 @@ class StartupSettings(BaseSettings):
     camera: str | None = Field(
         default=None,
         description="kinect_v1, kinect_v2, azure_kinect, xtion, realsense, orbbec, zed, oak, "
-        "zivid, gazebo, isaac_sim, or a parameter file like theirs.",
+        "oak_v3, zivid, gazebo, isaac_sim, or a parameter file like theirs.",
     )
     other_cameras: TextList | None = Field(
         default=None,

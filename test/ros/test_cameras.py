@@ -158,6 +158,11 @@ DRIVERS = {
         qos=10,
     ),
 }
+DRIVERS["oak_v3"] = replace(
+    DRIVERS["oak"],
+    topics=DRIVERS["oak"].topics.replace("image_rect", "image_raw"),
+    camera=pinhole(640, 400, 515),
+)
 
 
 def connect(rig, parts, topics, qos=10):
@@ -187,6 +192,27 @@ def test_a_preset_gives_the_grasp_from_its_driver(make_rig, start, name):
     assert_grasps_box(Raycaster(), BOX, answer.poses[0])
     assert rig.until(lambda: rig.status("grasps: ")).level == b"\x00"
     assert node.get_parameter("use_sim_time").value == (name in ("gazebo", "isaac_sim"))
+
+
+def test_a_renamed_zed_keeps_its_own_frame(make_rig, start):
+    rig = make_rig("renamed")
+    driver = replace(DRIVERS["zed"], frames=("top_left_camera_optical_frame",) * 3)
+    start("renamed", camera="zed")
+    answer = rig.ask(connect(rig, driver.parts(50.5), driver.topics.split()))
+    assert answer.header.frame_id == driver.frames[0]
+
+
+def test_a_wrong_matrix_is_refused_on_diagnostics_until_it_is_skipped(make_rig, start, small_frame):
+    rig, lens = make_rig("refused"), replace(small_frame.camera, cx=159.5, cy=119.5)
+    start("refused")
+    rig.connect_camera()
+    assert rig.ask(messages(small_frame)).poses
+    wrong = replace(small_frame, camera=lens)
+    assert not rig.ask(messages(wrong)).poses
+    status = rig.until(lambda: rig.status("another image size"))
+    assert "image_size" in {each.key: each.value for each in status.values}["reason"]
+    assert rig.set(skip_checks=["image_size"]).successful
+    assert rig.ask(messages(wrong)).poses
 
 
 def test_a_parameter_overrides_the_preset(start):

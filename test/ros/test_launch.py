@@ -1,5 +1,7 @@
 """The installed launch files, under `ros2 launch`."""
 
+import os
+import runpy
 import shutil
 import subprocess
 
@@ -74,7 +76,8 @@ def test_rviz_opens_in_the_frame_of_the_poses(launch, arguments, view, anchored)
     """The prefix prints each command, with its DDS profile, in place of running it."""
     if subprocess.run(["ros2", "pkg", "prefix", "rviz2"], capture_output=True).returncode:
         pytest.skip("needs rviz2")
-    prefix = "sh -c 'echo $FASTRTPS_DEFAULT_PROFILES_FILE $@; sleep 1' -"
+    prefix = "sh -c 'echo $FASTRTPS_DEFAULT_PROFILES_FILE $FASTDDS_DEFAULT_PROFILES_FILE $@"
+    prefix += "; sleep 1' -"
     command = ["ros2", "launch", "--launch-prefix", prefix, "-a", "grasp_perception"]
     lines = subprocess.check_output(command + arguments.split(), text=True, timeout=TIMEOUT_S)
     commands = [
@@ -83,3 +86,51 @@ def test_rviz_opens_in_the_frame_of_the_poses(launch, arguments, view, anchored)
     assert any(view in line for line in commands)
     assert any("static_transform_publisher" in line for line in commands) == anchored
     assert all("fastdds_large_images.xml" in line for line in commands)
+
+
+@pytest.mark.parametrize(("distro", "name"), [("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")])
+@pytest.mark.parametrize("users", [None, "FASTRTPS", "FASTDDS"])
+def test_the_dds_profile_has_the_distributions_name(launch, root, monkeypatch, distro, name, users):
+    from launch import LaunchContext
+    from launch.actions import SetEnvironmentVariable
+
+    monkeypatch.setattr(os, "environ", {k: v for k, v in os.environ.items() if "FAST" not in k})
+    os.environ["ROS_DISTRO"] = distro
+    if users:
+        os.environ[f"{users}_DEFAULT_PROFILES_FILE"] = "mine.xml"
+    file = runpy.run_path(root / "launch/detector.launch.py")
+    actions, context = file["generate_launch_description"]().entities, LaunchContext()
+    next(each for each in actions if isinstance(each, SetEnvironmentVariable)).execute(context)
+    profile = context.environment[f"{name}_DEFAULT_PROFILES_FILE"]
+    assert profile.endswith("mine.xml" if users else "fastdds_large_images.xml")
+
+
+FAKE_OAK_DRIVER = """
+from launch import LaunchDescription
+from launch.actions import OpaqueFunction
+from launch_ros.actions import Node
+from launch_ros.actions.load_composable_nodes import get_composable_node_load_request
+from launch_ros.descriptions import ComposableNode
+
+def load(context):
+    node = ComposableNode(package="robot_state_publisher", plugin="RobotStatePublisher")
+    print("component", *get_composable_node_load_request(node, context).remap_rules)
+
+def generate_launch_description():
+    process = Node(executable="echo", output="screen")
+    return LaunchDescription([OpaqueFunction(function=load), process])
+"""
+
+
+def test_the_oak_driver_leaves_the_robots_description_alone(launch, root, tmp_path, monkeypatch):
+    index, share = "ament_index/resource_index/packages", tmp_path / "share"
+    files = {f"{index}/depthai_ros_driver": ""}
+    files["depthai_ros_driver/launch/camera.launch.py"] = FAKE_OAK_DRIVER
+    for name, text in files.items():
+        (share / name).parent.mkdir(parents=True)
+        (share / name).write_text(text)
+    monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path), prepend=os.pathsep)
+    command = ["ros2", "launch", root / "launch/oak.launch.py"]
+    printed = subprocess.check_output(command, text=True, timeout=TIMEOUT_S)
+    assert "component robot_description:=oak_description" in printed
+    assert "-r robot_description:=oak_description" in printed

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...camera import Camera, same_aspect_ratio
+from ...camera import CROP_SOURCE, Camera, same_aspect_ratio
 from ...errors import GraspError, error_context
 from ...frame import Frame, depth_to_metres
 from ...scene.registration import register_depth
@@ -42,6 +42,8 @@ def decode_camera_info(info: Message, rectified: bool = False) -> Camera:
             )
         cx, cy = camera.cx - roi.x_offset, camera.cy - roi.y_offset
         camera = replace(camera, width=roi.width, height=roi.height, cx=cx, cy=cy)
+        if (roi.width, roi.height) != (info.width, info.height):
+            camera = replace(camera, source=CROP_SOURCE)
     return camera.scaled(1 / (info.binning_x or 1), 1 / (info.binning_y or 1))
 
 
@@ -93,8 +95,7 @@ class Capture:
         """The name of the color camera's optical frame."""
         settings = self.settings
         shared = "" if settings.registered is False else self.depth.header.frame_id
-        name = settings.optical_frame or self._color_frame or shared or settings.frame_id
-        return name.lstrip("/")
+        return _optical_frame(settings, self._color_frame or shared)
 
     def decode(self, lookup: TransformLookup, name: str = "") -> tuple[Frame, str | None]:
         """Return the frame with depth registered to color, and any warning about registration.
@@ -191,7 +192,7 @@ class DepthCapture:
     def frame_id(self) -> str:
         """The name of the depth image's optical frame."""
         own = self.depth.header.frame_id or self._calibration().header.frame_id
-        return str(self.settings.optical_frame or own or self.settings.frame_id).lstrip("/")
+        return _optical_frame(self.settings, own)
 
     def decode(self, lookup: TransformLookup, name: str = "") -> tuple[Frame, str | None]:
         """Return the frame, and no warning. It needs no `lookup`."""
@@ -216,6 +217,17 @@ class DepthCapture:
             f"camera's, in place of {self.settings.depth_info_topic}. If the depth is registered "
             "to the camera of camera_info_topic, set registered to true."
         )
+
+
+def _optical_frame(settings: CameraSettings, named: str) -> str:
+    """Return the optical frame of an image whose messages name the frame `named`, or none.
+
+    A preset's `optical_frame` is only the camera's usual name, like its `frame_id`. So it does not
+    replace the optical frame of a camera that has been given another name.
+    """
+    if "optical" in named and settings.optical_frame == settings.frame_id:
+        return named.lstrip("/")
+    return (settings.optical_frame or named or settings.frame_id).lstrip("/")
 
 
 def _decode_in_unit(message: Message, unit: float | None) -> Array:

@@ -1,12 +1,15 @@
 """Decoding a sensor_msgs/PointCloud2 into a frame."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...camera import OPTICAL_IN_BODY
 from ...errors import GraspError
 from ...frame import Frame
 from ...scene.projection import check_point_count
+from ...utils.arrays import Array
 from ..clouds import Cloud
 from . import Message
 from .capture import TransformLookup
@@ -73,5 +76,23 @@ class CloudCapture:
                     f"optical_frame {self.frame_id!r}. Publish the transform, or unset "
                     "optical_frame if the points are in the optical frame already."
                 )
-        frame = cloud.to_frame(name, self.settings.depth_unit, camera_pose)
+        said_optical = "optical" in own_frame or self.settings.optical_frame == own_frame
+        frame = self._to_frame(cloud, name, camera_pose, said_optical)
         return frame if self.mask is None else replace(frame, mask=decode_mask(self.mask)), None
+
+    def _to_frame(
+        self, cloud: Cloud, name: str, camera_pose: Array | None, said_optical: bool
+    ) -> Frame:
+        """Return the cloud as a frame, also if it lies along the x axis of an optical frame.
+
+        No camera sees that, but Gazebo gives points in its sensor's axes under that frame's name.
+        """
+        unit = self.settings.depth_unit
+        try:
+            return cloud.to_frame(name, unit, camera_pose)
+        except GraspError:
+            if said_optical:
+                pose = OPTICAL_IN_BODY if camera_pose is None else OPTICAL_IN_BODY @ camera_pose
+                with suppress(GraspError):
+                    return cloud.to_frame(name, unit, pose)
+            raise

@@ -5,11 +5,12 @@ import pytest
 from bags import camera_topics, record, transform
 from cloud_samples import cloud_of, shuffled
 from driver_messages import cloud_message, header, raw
+from scipy.spatial.transform import Rotation
 
 from grasp_perception import GraspError
 from grasp_perception.data.bags import BagFrames
 from grasp_perception.data.messages.clouds import CloudCapture
-from grasp_perception.data.messages.presets import CameraSettings
+from grasp_perception.data.messages.presets import CameraSettings, read_preset
 
 
 def decode(message, mask=None, **settings):
@@ -81,3 +82,26 @@ def test_tf_takes_a_cloud_to_the_optical_frame(tmp_path, small_frame):
     assert_same_frame(stored.read(), small_frame)
     with pytest.raises(GraspError, match="'base', and TF does not connect.*'eye'"):
         decode(message, optical_frame="eye")
+
+
+def x_forward(frame, frame_id):
+    """Return the frame's cloud in the axes of the camera's body, under this frame's name."""
+    message = cloud_message(cloud_of(frame)[..., [2, 0, 1]] * (1, -1, -1), frame.color)
+    message.header = header(1, frame_id)
+    return message
+
+
+def test_the_zed_preset_reads_its_drivers_cloud(small_frame):
+    pose = np.eye(4)
+    pose[:3, :3] = Rotation.from_euler("xyz", (-np.pi / 2, 0, -np.pi / 2)).as_matrix()
+    frames = "zed_left_camera_frame", "zed_left_camera_frame_optical"
+    capture = CloudCapture(CameraSettings(**read_preset("zed")), x_forward(small_frame, frames[0]))
+    assert capture.frame_id == frames[1]
+    assert_same_frame(capture.decode(lambda *asked: {frames: pose}[asked])[0], small_frame)
+
+
+def test_gazebos_cloud_is_turned_only_if_it_names_the_optical_frame(small_frame):
+    assert_same_frame(decode(x_forward(small_frame, "camera_optical_frame")), small_frame)
+    assert_same_frame(decode(x_forward(small_frame, "eye"), optical_frame="eye"), small_frame)
+    with pytest.raises(GraspError, match=r"along \+x.*optical_frame"):
+        decode(x_forward(small_frame, "camera_link"))
