@@ -161,8 +161,8 @@ class GraspPipeline:
         return scene, grasps
 
     @single_threaded()
-    def collides(self, grasps: Sequence[Grasp], scene: Scene, later: Frame | None = None) -> Array:
-        """Return which earlier grasps would touch something in a scene, for callers in the package.
+    def invalid(self, grasps: Sequence[Grasp], scene: Scene, later: Frame | None = None) -> Array:
+        """Return which earlier grasps fail the checks in a scene, for callers in the package.
 
         `later` is a frame that shows the same objects as the scene, and takes its place.
         """
@@ -174,7 +174,7 @@ class GraspPipeline:
             if view is None or view.camera != instances.view.camera:
                 return np.ones(len(grasps), bool)
             scene = scene.with_instances(replace(instances, view=view))
-        return self._planner.collides(scene, grasps)
+        return self._planner.invalid(scene, self._limits, grasps)
 
     def _with_hand(
         self,

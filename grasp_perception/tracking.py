@@ -1,4 +1,4 @@
-"""Tracking, so that objects keep their ids, and grasps their ids and poses, from frame to frame.
+"""Tracking, so that grasps keep their ids and poses from frame to frame.
 
 Noise makes the planner choose among nearly equal poses that lie centimetres apart, and the mean of
 two such poses may not fit the object. So nothing is averaged. A grasp is held exactly as it was
@@ -9,15 +9,14 @@ the scene changes.
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, count, cycle
+from itertools import compress, count
 from typing import NamedTuple
 
 import numpy as np
 
-from .grasp import Grasp, Grasps, is_duplicate
-from .grasping.objects import SceneObject, centroid, visible_surfaces
+from .grasp import Grasp, is_duplicate
 from .grasping.selection import share_out
-from .scene.transforms import quaternion_to_matrix, transform_points
+from .scene.transforms import quaternion_to_matrix
 from .snapshot import SceneSnapshot
 from .utils.arrays import Array
 
@@ -26,93 +25,6 @@ MAX_FOLLOWED_DISTANCE_M = 0.015  # the planner adjusts a followed grasp by less 
 ROTATION_COST_M_PER_RAD = 0.025  # a rotation counts as this much distance
 MAX_MISSES = 3  # frames in a row in which the detector may overlook a held grasp
 SCORE_HYSTERESIS = 0.05  # a grasp needs this much more score to displace the best grasp
-
-MAX_OBJECT_ID = 2**16 - 1  # ids fit a 16-bit image, and then start again at 1
-MAX_OBJECT_MISSES = 300  # frames for which a hidden object's id is kept
-# Two objects look alike if the logarithms of these differ by less: the three color channels against
-# their mean, that mean, and the size. Brightness changes with the exposure and the side in view.
-LOOK_TOLERANCES = np.array([0.12, 0.12, 0.12, 0.5, 0.25])
-MAX_LOOK_CHANGE_IN_PLACE = 3  # tolerances; an object that stays may become partly hidden
-LOOK_COST_M = 0.02  # one tolerance, or having been out of view, counts as this much distance
-
-
-class _Sighting(NamedTuple):
-    """Where an object was last seen, in the frame where the scene rests, and how it looked."""
-
-    center: Array
-    radius: float
-    look: Array  # in units of `LOOK_TOLERANCES`
-    misses: int = 0
-
-
-def _sightings(objects: Sequence[SceneObject], from_camera: Array) -> dict[int, _Sighting]:
-    """Return the sighting of each of a frame's objects, by its id."""
-    if not objects:
-        return {}
-    owners, points, colors = visible_surfaces(objects)
-    counts = np.bincount(owners, minlength=len(objects)).clip(1)
-    centers = np.array([centroid(each) for each in objects])
-    distances = np.sqrt(np.square(points - centers.T.astype("f4").take(owners, axis=1)).sum(axis=0))
-    radii, *color = (np.bincount(owners, v, len(objects)) / counts for v in (distances, *colors.T))
-    radii, logs = radii + 0.002, np.log(np.add(color, 16))
-    looks = np.column_stack([*logs - logs.mean(axis=0), logs.mean(axis=0), np.log(radii)])
-    seen = map(_Sighting, transform_points(from_camera, centers), radii, looks / LOOK_TOLERANCES)
-    return dict(zip((each.id for each in objects), seen, strict=True))
-
-
-class ObjectTracker:
-    """Gives objects ids that last from frame to frame.
-
-    An object keeps its id if it stays in its place. One that appears takes the id of the nearest
-    missing object that looked like it, so that an id survives a move of any length. `shifts`
-    says by id how far each object has moved (3,) since the frame before.
-    """
-
-    def __init__(self) -> None:
-        self._known: dict[int, _Sighting] = {}
-        self._ids = cycle(range(1, MAX_OBJECT_ID + 1))
-        self.shifts: dict[int, Array] = {}
-
-    def update(self, found: Grasps, from_camera: Array) -> Grasps:
-        """Return a frame's grasps and objects with lasting ids.
-
-        `from_camera` is the 4x4 transform to a frame in which the scene is at rest.
-        """
-        seen = _sightings(found.objects, from_camera)
-        ids = self._match(seen)
-        self.shifts = {ids[new]: seen[new].center - self._known[ids[new]].center for new in ids}
-        for new in sorted(seen.keys() - ids.keys()):
-            ids[new] = next(each for each in self._ids if each not in self._known)
-        self._known = {
-            known: last._replace(misses=last.misses + 1)
-            for known, last in self._known.items()
-            if last.misses < MAX_OBJECT_MISSES
-        } | {ids[new]: sighting for new, sighting in seen.items()}
-
-        def renumbered(grasps: Sequence[Grasp]) -> tuple[Grasp, ...]:
-            return tuple(replace(each, object_id=ids.get(each.object_id or 0)) for each in grasps)
-
-        objects = [replace(o, id=ids[o.id], grasps=renumbered(o.grasps)) for o in found.objects]
-        objects.sort(key=lambda each: each.id)
-        return replace(found, _grasps=renumbered(found), objects=tuple(objects))
-
-    def _match(self, seen: dict[int, _Sighting]) -> dict[int, int]:
-        """Return the lasting id for each of a frame's ids that belongs to a known object."""
-        if not (seen and self._known):
-            return {}
-        centers, _, looks, _ = map(np.array, zip(*seen.values(), strict=True))
-        places, radii, old_looks, misses = map(np.array, zip(*self._known.values(), strict=True))
-        distances = np.linalg.norm(centers[:, None] - places, axis=2)
-        changes = np.abs(looks[:, None] - old_looks).max(axis=2)
-        in_place = distances < radii + LOOK_COST_M
-        possible = changes < np.where(in_place, MAX_LOOK_CHANGE_IN_PLACE, 1)
-        costs = distances + LOOK_COST_M * (changes + (misses > 0))
-        new_ids, known_ids = list(seen), list(self._known)
-        ids: dict[int, int] = {}
-        for row, column in np.argwhere(possible)[np.argsort(costs[possible], kind="stable")]:
-            if new_ids[row] not in ids and known_ids[column] not in ids.values():
-                ids[new_ids[row]] = known_ids[column]
-        return ids
 
 
 class _HandPose(NamedTuple):
@@ -148,14 +60,14 @@ class GraspTracker:
         max_grasps: int,
         hold: bool = True,
         shifts: Mapping[int, Array] | None = None,
-        collides: Callable[[Sequence[Grasp]], Array] | None = None,
+        invalid: Callable[[Sequence[Grasp]], Array] | None = None,
     ) -> dict[int, Grasp]:
         """Return at most `max_grasps` grasps by id, best first, given a new frame and its grasps.
 
         All poses are in the camera's frame. The snapshot's transform lets ids survive the camera's
         motion. Without `hold`, as after a change of settings, ids are kept but poses are not. A
         grasp moves with its object, so the objects' ids and `shifts` come from an `ObjectTracker`.
-        `collides` says which grasps would touch something now. Those are never held.
+        `invalid` says which grasps no longer pass the checks. Those are never held.
         """
         if not grasps:
             self._tracks = []
@@ -165,8 +77,8 @@ class GraspTracker:
         objects = {grasp.object_id for grasp in grasps}
         tracks = [each for each in self._tracks if each.grasp.object_id in objects]
         unchanged = [t for t in tracks if hold and _is_still_valid(t.grasp, now, t.planned_on)]
-        if collides:  # a thin thing may count as noise
-            unchanged = list(compress(unchanged, ~collides([each.grasp for each in unchanged])))
+        if invalid:  # a thin thing may count as noise
+            unchanged = list(compress(unchanged, ~invalid([each.grasp for each in unchanged])))
         for track in tracks:
             still = track in unchanged
             shift = None if still else (shifts or {}).get(track.grasp.object_id or 0, np.zeros(3))

@@ -11,9 +11,10 @@ from hand_check import assert_clear
 from raycast import Box, Raycaster
 
 from grasp_perception import Frame
+from grasp_perception.object_tracking import ObjectTracker
 from grasp_perception.simulation.sensor import noisy_depth
 from grasp_perception.snapshot import SceneSnapshot
-from grasp_perception.tracking import GraspTracker, ObjectTracker
+from grasp_perception.tracking import GraspTracker
 from grasp_perception.warm_start import WarmStart
 
 RAYCASTER = Raycaster(0.8, 25, pinhole(320, 240, 525))
@@ -27,9 +28,9 @@ def track(pipeline):
 
     def update(frame, max_grasps=20, warm_start=None):
         scene, found = pipeline.detect_with_scene(frame, warm_start=warm_start)
-        found, snapshot = objects.update(found, np.eye(4)), SceneSnapshot(frame, np.eye(4))
-        collides = partial(pipeline.collides, scene=scene)
-        return tracker.update(snapshot, found, max_grasps, True, objects.shifts, collides)
+        found = objects.update(found, scene.visibility, np.eye(4))
+        snapshot, invalid = SceneSnapshot(frame, np.eye(4)), partial(pipeline.invalid, scene=scene)
+        return tracker.update(snapshot, found, max_grasps, True, objects.shifts, invalid)
 
     return update
 
@@ -119,30 +120,6 @@ def test_held_grasps_leave_room_for_each_object(track):
     assert [grasp.object_id == first for grasp in grasps] == [False, True]
 
 
-def test_objects_keep_their_ids_when_they_move_swap_or_hide(pipeline):
-    tracker, (red, twin) = ObjectTracker(), TWO_BOXES
-    blue = Box((0.06, 0.04, 0.04), (0, 0.05), 0.3, (40, 60, 200))
-
-    def ids(*boxes, aside=0.0):
-        """Return the id of each box, as seen by a camera that has moved `aside` along x."""
-        to_table = np.eye(4)
-        to_table[:3, :3], to_table[:3, 3] = (
-            RAYCASTER.rotation.as_matrix(),
-            RAYCASTER.position + (aside, 0, 0),
-        )
-        seen = [replace(box, xy=(box.xy[0] - aside, box.xy[1])) for box in boxes]
-        found = tracker.update(pipeline.detect(RAYCASTER.frame(*seen)), to_table)
-        assert all(grasp.object_id == each.id for each in found.objects for grasp in each.grasps)
-        centers = {each.id: to_table[:3] @ (*each.center, 1) for each in found.objects}
-        return [min(centers, key=lambda n: np.linalg.norm(centers[n] - b.center)) for b in boxes]
-
-    one, two, three = ids(red, twin, blue)
-    assert ids(twin, blue, aside=0.14) == [two, three]
-    swapped = replace(red, xy=blue.xy, yaw=1.5), twin, replace(blue, xy=red.xy)
-    assert ids(*swapped) == [one, two, three]
-    assert ids(twin, replace(blue, xy=red.xy, color=(40, 180, 60)))[1] > max(one, two, three)
-
-
 def test_a_new_obstacle_replaces_the_held_grasps(track, pipeline):
     track(RAYCASTER.frame(Box(yaw=0)))
     crowded = RAYCASTER.frame(Box(yaw=0), Box((0.03, 0.02, 0.09), (0, 0.036), 0, (170, 165, 155)))
@@ -166,8 +143,8 @@ def test_an_obstacle_that_counts_as_noise_still_ends_a_held_grasp(track, pipelin
 
     before, after = noisy(RAYCASTER.frame(boxes[0])), noisy(RAYCASTER.frame(*boxes))
     scene, grasps = pipeline.detect_with_scene(before)
-    assert not pipeline.collides(grasps, scene, noisy(RAYCASTER.frame(boxes[0]))).any()
-    assert pipeline.collides(grasps, scene, after)[0]
+    assert not pipeline.invalid(grasps, scene, noisy(RAYCASTER.frame(boxes[0]))).any()
+    assert pipeline.invalid(grasps, scene, after)[0]
     track(before)
     assert_clear(RAYCASTER, boxes, next(iter(track(after).values())))
 
@@ -206,3 +183,28 @@ def test_a_whole_frame_is_unchanged_by_noise_and_changed_by_anything_else():
         snapshot(clean, mask=np.ones(clean.depth.shape)),
     ):
         assert not other.is_unchanged(first)
+
+
+@pytest.mark.parametrize("noise", [0, 0.001, 0.003])
+def test_a_removed_small_cube_loses_its_grasp_at_once(pipeline, noise):
+    cube = Box((0.02, 0.02, 0.02), color=(170, 165, 155))
+    scene, grasps = pipeline.detect_with_scene(RAYCASTER.frame(cube, noise=noise))
+    assert grasps
+    assert not pipeline.invalid(grasps, scene, RAYCASTER.frame(cube, noise=noise)).any()
+    assert pipeline.invalid(grasps, scene, RAYCASTER.frame(noise=noise)).all()
+
+
+@pytest.mark.parametrize(
+    ("limit", "aside"),
+    [
+        ({"obstacles": ["box 0.3 0 0.1 0.2 0.2 0.2"]}, 0.3),
+        ({"workspace": [-0.1, -0.1, 0, 0.1, 0.1, 0.3]}, 0.2),
+    ],
+)
+def test_a_held_grasp_ends_when_the_limits_move_over_it(pipeline_with, limit, aside):
+    frame, moved = RAYCASTER.frame(Box()), RAYCASTER.pose
+    moved[0, 3] += aside
+    before = pipeline_with(**limit).with_workspace_pose(RAYCASTER.pose)
+    scene, grasps = before.detect_with_scene(frame)
+    assert grasps and not before.invalid(grasps, scene, frame).any()
+    assert before.with_workspace_pose(moved).invalid(grasps, scene, frame).all()

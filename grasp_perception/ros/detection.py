@@ -39,6 +39,7 @@ class FrameResult:
     chosen: int | None = None  # the id of the object that `~/target` chose
     # Detects again in this frame, and spends the whole search on the objects with these ids.
     detect_on: Callable[[Sequence[int]], "FrameResult"] | None = None
+    unplaced: Sequence[ClassBox] = ()  # the boxes that name no object
     others: Sequence[Frame] = ()  # the further views that the search was given
 
     def with_grasps(self, found: Grasps) -> "FrameResult":

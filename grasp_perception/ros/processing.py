@@ -14,12 +14,14 @@ from ..errors import GraspError
 from ..frame import Frame
 from ..grasp import Grasp, Grasps
 from ..gripper import PANDA, Gripper
+from ..object_tracking import ObjectTracker
 from ..pipeline import GraspPipeline
+from ..scene.sanity import refusal
 from ..scene.scene import Scene
 from ..scene.transforms import transform_grasp
 from ..snapshot import MAX_CAMERA_SHIFT, SceneSnapshot
 from ..targeting import ObjectNames, frame_for_choice
-from ..tracking import GraspTracker, ObjectTracker
+from ..tracking import GraspTracker
 from ..utils.arrays import Array
 from ..warm_start import WarmStart
 from .choices import ChoiceInputs, Target
@@ -67,6 +69,7 @@ class _Placed(NamedTuple):
     world: World | None
     others: list[Frame]
     snapshot: SceneSnapshot
+    at_rest_in: str  # the TF frame that the snapshot's transform leads to
     warning: str | None
 
     def is_unchanged(self, earlier: "_Placed") -> bool:
@@ -88,9 +91,9 @@ class _Answer(NamedTuple):
     expiry: float
 
     def holds(self, frame: Frame, now: float, pipeline: GraspPipeline) -> bool:
-        """Return whether it may answer a frame that looks the same, but may hide a thin thing."""
+        """Return whether it may answer a frame that looks the same, but may differ in a small thing."""
         grasps = list(self.tracked.values())
-        return now < self.expiry and not pipeline.collides(grasps, self.result.scene, frame).any()
+        return now < self.expiry and not pipeline.invalid(grasps, self.result.scene, frame).any()
 
 
 class FrameProcessor:
@@ -132,7 +135,7 @@ class FrameProcessor:
             if still or not warm:
                 self._warm_starts = WarmStart(), WarmStart()
             result = self._find(placed, detect, target, configuration.gripper)
-            tracked = self._track(placed, result, configuration, hold=same_task)
+            tracked = self._track(placed, result, pipeline, settings, hold=same_task)
             unsettled = any(each.used for each in self._warm_starts) or target and not result.chosen
             lifetime = SETTLING_TIME_S if unsettled else MAX_ANSWER_AGE_S
             last = self._answer = _Answer(placed, result, tracked, received.arrival + lifetime)
@@ -144,7 +147,12 @@ class FrameProcessor:
         assert scene.frame.camera
         names = self._names.update(self._choices.boxes, objects, scene.frame.camera)
         now = replace(
-            last.result, header=placed.header, from_camera=placed.from_camera, names=names
+            last.result,
+            header=placed.header,
+            from_camera=placed.from_camera,
+            names=names,
+            unplaced=self._names.unplaced,
+            others=placed.others,
         )
 
         def detect_on(ids: Sequence[int]) -> FrameResult:
@@ -157,7 +165,8 @@ class FrameProcessor:
             "gravity": world.name if world else "estimated",
             "views": str(1 + len(scene.others)),
         }
-        return Processed(result, list(last.tracked), placed.warning, details)
+        warning = refusal(result.found) or placed.warning
+        return Processed(result, list(last.tracked), warning, details)
 
     def _place(self, received: ReceivedFrame, settings: NodeSettings) -> _Placed:
         frame, warning = received.capture.decode(self._transforms.lookup_fixed)
@@ -176,10 +185,19 @@ class FrameProcessor:
             world, warning = None, f"gravity is estimated, because there is {error}"
         frame = replace(frame, pose=world.pose) if world else frame
         others, view_warning = self._views.collect(frame, world, settings)
-        to_rest = world.pose if world and settings.world_frame else from_camera
+        rest, to_rest = world if world and settings.world_frame else (header.frame_id, from_camera)
         snapshot, warning = SceneSnapshot(frame, to_rest), warning or view_warning
         return _Placed(
-            frame, header, camera_to, from_camera, to_workspace, world, others, snapshot, warning
+            frame,
+            header,
+            camera_to,
+            from_camera,
+            to_workspace,
+            world,
+            others,
+            snapshot,
+            rest,
+            warning,
         )
 
     def _find(
@@ -191,9 +209,10 @@ class FrameProcessor:
     ) -> FrameResult:
         """Return a frame's objects with lasting ids, and the grasps on the `target` or on all."""
         scene, found = detect(placed.frame, self._warm_starts[0])
-        found, chosen = self._objects.update(found, placed.snapshot.from_camera), None
+        pose, chosen = placed.snapshot.from_camera, None
+        found = self._objects.update(found, scene.visibility, pose, placed.at_rest_in)
         objects = found.objects
-        if target:
+        if target and not refusal(found):
             shown = list(self._answer.tracked.values()) if self._answer else []
             try:
                 chosen = target.follow(
@@ -208,15 +227,19 @@ class FrameProcessor:
         return replace(empty.with_grasps(found), chosen=chosen)
 
     def _track(
-        self, placed: _Placed, result: FrameResult, configuration: Configuration, hold: bool
+        self,
+        placed: _Placed,
+        result: FrameResult,
+        pipeline: GraspPipeline,
+        settings: NodeSettings,
+        hold: bool,
     ) -> dict[int, Grasp]:
-        settings, pipeline, _ = configuration
         snapshot, hold = placed.snapshot, hold and settings.hold_grasps
         if result.scene.robot_mask is not None:  # the robot may move without changing a grasp
             snapshot = SceneSnapshot(result.scene.frame, snapshot.from_camera)
         grasps, shifts = result.found or (), self._objects.shifts
-        collides = partial(pipeline.collides, scene=result.scene)
-        return self._grasps.update(snapshot, grasps, settings.max_grasps, hold, shifts, collides)
+        invalid = partial(pipeline.invalid, scene=result.scene)
+        return self._grasps.update(snapshot, grasps, settings.max_grasps, hold, shifts, invalid)
 
     def _detect(
         self,
