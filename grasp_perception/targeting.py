@@ -15,7 +15,8 @@ from .scene.transforms import quaternion_to_matrix
 from .utils.arrays import Array
 
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
-MIN_BOX_OVERLAP = 0.3  # the intersection over the union, of a class's box and an object's
+MIN_BOX_OVERLAP = 0.4  # the intersection over the union, of a class's box and an object's
+MAX_RIVAL_SHARE = 0.7  # of that overlap; if another class's box has more, neither is sure
 
 
 class UnsureChoiceError(GraspError):
@@ -31,11 +32,16 @@ class ClassBox(NamedTuple):
 
 
 class ObjectNames:
-    """Gives each box's class to one object, which then keeps it wherever it moves."""
+    """Gives each box's class to the object that clearly fits it, which keeps it as it moves."""
 
     def __init__(self) -> None:
         self._boxes: Sequence[ClassBox] = ()
         self._named: dict[int, int] = {}  # a box's index, by the id of its object
+
+    @property
+    def unplaced(self) -> list[ClassBox]:
+        """The boxes that have named no object."""
+        return [box for index, box in enumerate(self._boxes) if index not in self._named.values()]
 
     def update(
         self, boxes: Sequence[ClassBox], objects: Sequence[SceneObject], camera: Camera
@@ -46,16 +52,23 @@ class ObjectNames:
         named = self._named
         if unused := set(range(len(boxes))) - set(named.values()):
             outlines = {each.id: _bounds(each, camera) for each in objects if each.id not in named}
-            pairs = [
-                (overlap, object_id, index)
+            overlaps = {
+                (object_id, index): _overlap(outline, boxes[index].bounds)
                 for object_id, outline in outlines.items()
                 for index in unused
-                if (overlap := _overlap(outline, boxes[index].bounds)) >= MIN_BOX_OVERLAP
-            ]
-            for _, object_id, index in sorted(pairs, reverse=True):
-                if object_id not in named and index not in named.values():
+            }
+            for (object_id, index), overlap in sorted(overlaps.items(), key=lambda pair: -pair[1]):
+                rivals = (i for i in unused if overlaps[object_id, i] > MAX_RIVAL_SHARE * overlap)
+                free = object_id not in named and index not in named.values()
+                doubted = any(_competes(boxes[each], boxes[index]) for each in rivals)
+                if free and overlap >= MIN_BOX_OVERLAP and not doubted:
                     named[object_id] = index
         return {each.id: boxes[named[each.id]] for each in objects if each.id in named}
+
+
+def _competes(other: ClassBox, box: ClassBox) -> bool:
+    """Return whether another box on the same object casts doubt on this one's class."""
+    return other.name != box.name and 2 * other.score >= box.score
 
 
 def _bounds(scene_object: SceneObject, camera: Camera) -> list[float]:
@@ -86,22 +99,33 @@ def object_at(point: Array, objects: Sequence[SceneObject]) -> int | None:
     return min(distances, key=distances.__getitem__, default=None)
 
 
-def objects_called(text: str, ids: Collection[int], names: Mapping[int, ClassBox]) -> list[int]:
+def objects_called(
+    text: str,
+    ids: Collection[int],
+    names: Mapping[int, ClassBox],
+    unplaced: Sequence[ClassBox] = (),
+) -> list[int]:
     """Return the object with this id, or all those of this class. Raise `GraspError` for none.
 
-    Some detectors number their classes, so the text may start with `id:` or `class:`.
+    Some detectors number their classes, so the text may start with `id:` or `class:`. The error is
+    an `UnsureChoiceError` if the class is that of an `unplaced` box.
     """
     wanted = text.strip().casefold()
+
+    def fits(box: ClassBox) -> bool:
+        return wanted in (box.name.casefold(), f"class:{box.name.casefold()}")
+
     by_id = [each for each in ids if wanted in (str(each), f"id:{each}")]
-    by_class = [
-        each
-        for each, box in names.items()
-        if wanted in (box.name.casefold(), f"class:{box.name.casefold()}")
-    ]
+    by_class = [each for each, box in names.items() if fits(box)]
     if by_id and by_class and by_id != by_class:
         raise GraspError(f"{text!r} is an id and a class. Write id:{wanted} or class:{wanted}.")
     if by_id or by_class:
         return by_id or by_class
+    if any(map(fits, unplaced)):
+        raise UnsureChoiceError(
+            f"{text!r} is in view, but no single object clearly fits its box. Other things may "
+            "hide or touch it. Take those away first, or choose it by a mask."
+        )
     seen = ", ".join(f"{each} ({names[each].name})" if each in names else str(each) for each in ids)
     remedy = "Give an id or a class" if names else "Give an id, or publish classes on ~/detections"
     raise GraspError(f"no object is called {text!r}. The objects are: {seen or 'none'}. {remedy}.")

@@ -6,8 +6,10 @@ from ..gripper import Gripper
 from ..settings import Settings
 from ..utils.arrays import Array, group_ranks
 from .backend import Backend
+from .closing_region import carries_other, closes_on_other, too_thin
 from .collision import hits_points, occupied_points
 from .constraints import Constraints
+from .poses import OPENINGS
 from .reasons import Rejections
 from .search import MAX_SLIDE_M, Candidates
 from .selection import find_duplicates, share_out
@@ -67,12 +69,20 @@ def check_candidates(
         "flat": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
         **constraints.violations(found.poses, found.widths, gripper, found.pixels),
         "blocked": found.blocked | (found.risk > MAX_RISK),
-        "low_score": found.quality < settings.min_score,
     }
     if scene.frame.mask is None:
         loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
         failures["not_loose"] |= loose < MIN_LOOSE
     found = without(**failures)
+    openings = np.abs(found.widths[:, None] / gripper.max_opening - OPENINGS).argmin(axis=1)
+    other = closes_on_other(scene, found.poses, gripper, np.outer(OPENINGS, (0, 0, 1)))
+    if scene.target is not None:
+        other |= carries_other(scene, labels.take(found.pixels))[:, None]
+    found = without(
+        other_object=other[np.arange(len(other)), openings],
+        too_thin=too_thin(scene, found.poses, found.widths, gripper),
+        low_score=found.quality < settings.min_score,
+    )
     found = without(duplicate=find_duplicates(found.poses, _groups(found, constraints)))
 
     groups = _groups(found, constraints)

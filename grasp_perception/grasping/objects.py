@@ -1,6 +1,5 @@
 """Objects: which one a hand holds, and what is reported of each."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import product
@@ -13,7 +12,7 @@ from ..scene.instances import Instances
 from ..scene.scene import Scene
 from ..scene.transforms import OrientedBox, matrix_to_quaternion
 from ..utils.arrays import Array
-from .poses import VARIANTS, Poses
+from .poses import Poses
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,17 +72,6 @@ def visible_surface(scene_object: SceneObject) -> tuple[Array, Array]:
     return view.surface(pixels).T, view.color.reshape(-1, 3).take(pixels, axis=0)
 
 
-def visible_surfaces(objects: Sequence[SceneObject]) -> tuple[Array, Array, Array]:
-    """Return the pixels of one scene's objects as indices (N,), points (3, N), colors (N, 3)."""
-    instances = objects[0]._instances
-    indices = np.full(instances.count + 1, -1)
-    indices[[each._label for each in objects]] = np.arange(len(objects))
-    pixels = np.flatnonzero(instances.labels > 0)
-    owners = indices.take(instances.labels.take(pixels))
-    pixels, owners, view = pixels[owners >= 0], owners[owners >= 0], instances.view
-    return owners, view.surface(pixels), view.color.reshape(-1, 3).take(pixels, axis=0)
-
-
 def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
     """Return the flat index (N,) of the pixel of `visibility` that shows what each hand holds.
 
@@ -103,25 +91,3 @@ def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
 def _between_fingers(gripper: Gripper) -> Array:
     depths = gripper.tip_reach - gripper.finger_length * np.array([0, 0.15, 0.4])
     return np.array(list(product([0], np.linspace(-0.012, 0.012, 7), depths)))
-
-
-def crosses_mask(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
-    """Return which variants (N, V) have a finger's width of an unmasked thing between the pads.
-
-    That is as likely a second object as a mask that covers only a part of one.
-    """
-    assert scene.visibility and scene.instances and scene.target is not None
-    columns = np.arange(-gripper.max_opening / 2, gripper.max_opening / 2 + 0.001, 0.004)
-    depths = gripper.tip_reach - gripper.finger_length * np.array([0, 0.3, 0.6])
-    across = np.array([-0.42, 0, 0.42]) * gripper.finger_width
-    grid = np.array([(x, y, z) for y in columns for x in across for z in depths])
-    seen = scene.visibility.project(poses.rotations, poses.positions, grid)
-    pixels = scene.visibility.nearest_pixels(seen)
-    behind = seen[2] - scene.visibility.filled.take(pixels)
-    foreign = (behind > 0) & (behind < 0.02) & ~scene.target.take(pixels)
-    foreign &= scene.instances.labels.take(pixels) > 0
-    found = foreign.reshape(len(columns), -1, poses.size).any(axis=1).T.astype("f4")
-    inside = np.abs(columns[:, None] - VARIANTS[:, 1]) < VARIANTS[:, 2] * gripper.max_opening / 2
-    return np.asarray(
-        np.max([found @ (inside & (side * columns > 0)[:, None]) for side in (-1, 1)], axis=0) >= 3
-    )

@@ -16,13 +16,14 @@ from ..scene.scene import Scene, WorkspaceLimits
 from ..settings import Settings
 from ..utils.arrays import Array, logit
 from .adaptation import grasp_cues
-from .checks import check_candidates, is_safe, rank_candidates
-from .collision import hits_points, occupied_points
+from .checks import MIN_GRIP, check_candidates, is_safe, rank_candidates
+from .closing_region import closes_on_other
+from .collision import hits_boxes, hits_points, occupied_points
 from .constraints import Constraints
 from .features import Proposals, detector_scores, facing_camera, grasp_features
-from .objects import SceneObject, crosses_mask
+from .objects import SceneObject, held_pixels
 from .passes import PASSES, Prior
-from .poses import NO_POSES, Poses, nearest_variants
+from .poses import NO_POSES, VARIANTS, Poses, nearest_variants
 from .quality import Prediction, QualityModel
 from .reasons import Rejections, explain_no_grasps, explain_object, main_step
 from .sampling import sample_poses
@@ -30,9 +31,11 @@ from .search import SEEDS, Candidates, score_poses, search
 from .selection import share_out
 
 HIGH_RISK = 0.08  # of touching something
-MAX_HELD_RISK = 0.4  # of a grasp that has passed in an earlier frame; noise alone stays below it
+# Of a grasp that has passed in an earlier frame. Noise alone stays within these.
+MAX_HELD_RISK, MIN_HELD_GRIP = 0.4, 0.4
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
+SHARED_GRIP_WEIGHT = 0.1  # of a pose that closes on another object, whose neighbors may not
 MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
 
 
@@ -90,14 +93,22 @@ class GraspPlanner:
                 break
         return self._report(found, constraints, rejections)
 
-    def collides(self, scene: Scene, grasps: Sequence[Grasp]) -> Array:
-        """Return which grasps from an earlier frame would now touch something in this scene."""
-        poses, backend = facing_camera(Poses.of(grasps)), self.model.backend
+    def invalid(self, scene: Scene, limits: WorkspaceLimits, grasps: Sequence[Grasp]) -> Array:
+        """Return which earlier grasps would now touch something, hold nothing or break a limit."""
+        poses, gripper, backend = facing_camera(Poses.of(grasps)), self.gripper, self.model.backend
         widths = np.array([grasp.width for grasp in grasps])
-        free = self.model(grasp_features(scene, poses, self.gripper, None, backend)).free
-        variants = nearest_variants(widths / self.gripper.max_opening)
-        hits = hits_points(poses, widths, self.gripper, occupied_points(scene), backend)
-        return hits | (1 - free[np.arange(poses.size), variants] > MAX_HELD_RISK)
+        prediction = self.model(grasp_features(scene, poses, gripper, None, backend))
+        variants = np.arange(poses.size), nearest_variants(widths / gripper.max_opening)
+        constraints = Constraints.from_settings(scene, limits, self.settings)
+        held = held_pixels(scene, poses, gripper)
+        failures = (
+            1 - prediction.free[variants] > MAX_HELD_RISK,
+            prediction.grip[variants] < MIN_HELD_GRIP,
+            hits_points(poses, widths, gripper, occupied_points(scene), backend),
+            hits_boxes(poses, widths, gripper, scene.obstacles),
+            *constraints.violations(poses, widths, gripper, held).values(),
+        )
+        return np.asarray(np.any(failures, axis=0))
 
     def _predict(self, scene: Scene, proposals: Proposals | None, poses: Poses) -> Prediction:
         """Return the quality model's answer, with its adaptation and the rules for a mask."""
@@ -108,11 +119,11 @@ class GraspPlanner:
             prediction = prediction.weighted(adaptation.factor(cues))
         if scene.frame.mask is None:
             return prediction
-        both = crosses_mask(scene, poses, self.gripper)
-        return prediction._replace(
-            grip=prediction.grip * np.where(both, 0.5, 1),
-            loose=prediction.loose.clip(MIN_LOOSE_IN_MASK),
-        )
+        # Every answer is checked for this, but only a search for one object can afford to steer.
+        hopeful, other = prediction.grip.max(axis=1) > MIN_GRIP, np.zeros_like(prediction.grip)
+        other[hopeful] = closes_on_other(scene, poses.take(hopeful), self.gripper, VARIANTS)
+        prediction = prediction.weighted(np.where(other, SHARED_GRIP_WEIGHT, 1))
+        return prediction._replace(loose=prediction.loose.clip(MIN_LOOSE_IN_MASK))
 
     def _scores(
         self,

@@ -9,8 +9,12 @@ from ..frame import finite_array
 from ..utils.arrays import Array
 from .instances import MIN_RAISED_M
 from .scene import Scene
+from .visibility import Visibility
 
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
+MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
+MIN_PART_PIXELS = 12  # of an object, on one side of that outline
+MIN_STEP_M = 0.015  # between neighboring pixels
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
 
 
@@ -31,18 +35,33 @@ def with_choice(scene: Scene, at: ArrayLike | None) -> Scene:
     if len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2:
         middle = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
         scene = scene.with_mask(mask | _object_at(scene, middle))
-    assert scene.target is not None
-    raised = _raised(scene, scene.target)
-    if np.count_nonzero(instances.labels[raised]) < np.count_nonzero(raised) / 2:
+    return _fit_objects(scene)
+
+
+def _fit_objects(scene: Scene) -> Scene:
+    """Return the scene in which each object is chosen by the mask, or lies outside it."""
+    instances, target, mask = scene.instances, scene.target, scene.frame.mask
+    assert instances and target is not None and mask is not None
+    labels, size, raised = instances.labels, len(instances.loose), _raised(scene, target)
+
+    def counts(region: Array) -> Array:
+        return np.bincount(labels[region], minlength=size)
+
+    side = 2 * max(1, round(MASK_SLACK_M / instances.view.pixel_size)) + 1
+    square, image = np.ones((side, side), np.uint8), target.view(np.uint8)
+    inside, beyond = counts(target), counts(cv2.dilate(image, square) == 0)
+    chosen = counts(cv2.erode(image, square) > 0) >= MIN_PART_PIXELS
+    chosen |= (inside > beyond) | (4 * inside > inside[1:].sum())
+    if (grazed := np.flatnonzero(~chosen[1:] & (inside[1:] > 0)) + 1).size:
+        rims = np.isin(labels, grazed).view(np.uint8)
+        scene = scene.with_mask(mask & (instances.view.to_frame(rims) == 0))
+    if 2 * counts(raised)[0] > np.count_nonzero(raised):
         # A mask may ask for what is no loose object, such as a basket.
-        instances = instances.with_object(raised & (instances.labels == 0), 0)
-    elif instances.given is None:
+        instances = instances.with_object(raised & (labels == 0), 0)
+    if instances.given is None:
         # It may also part two objects that the segmenter took for one.
-        sizes = np.bincount(instances.labels.ravel(), minlength=len(instances.loose))
-        inside = np.bincount(instances.labels[scene.target], minlength=len(sizes))
-        for label in np.flatnonzero(np.minimum(inside, sizes - inside)[1:] > sizes[1:] / 4) + 1:
-            part = scene.target & (instances.labels == label)
-            instances = instances.with_object(part, instances.loose[label])
+        for label in np.flatnonzero((chosen & (beyond >= MIN_PART_PIXELS))[1:]) + 1:
+            instances = instances.with_object(target & (labels == label), instances.loose[label])
     return scene.with_instances(instances)
 
 
@@ -53,16 +72,36 @@ def _object_at(scene: Scene, pixel: Array) -> Array:
     """
     assert scene.instances
     instances, view = scene.instances, scene.instances.view
-    if label := instances.label_near(pixel):
-        return instances.mask(label)
     seen = view.camera.matrix @ view.source.rays(pixel)
     row, column = divmod(
         view.nearest_pixels(seen.astype("f4")[:, None, None]).item(), view.camera.width
     )
+    if label := instances.label_near(pixel):
+        if instances.given is not None:
+            return instances.mask(label)
+        return view.to_frame(_side_of_step(view, instances.labels == label, row, column)) > 0
     offsets = view.points - view.points[:, row, column, None, None]
     near = ((offsets**2).sum(axis=0) < MAX_UNSEGMENTED_RADIUS_M**2) & (instances.labels == 0)
     _, parts = cv2.connectedComponents(_raised(scene, near).view(np.uint8))
     return view.to_frame(((parts == parts[row, column]) & (parts > 0)).view(np.uint8)) > 0
+
+
+def _side_of_step(view: Visibility, region: Array, row: int, column: int) -> Array:
+    """Return the part (h, w) of a region, as uint8, that no step in depth cuts off from a pixel.
+
+    The segmenter may take two objects for one where one hides the other.
+    """
+    steps = cv2.dilate(view.filled, np.ones((3, 3), np.uint8)) - view.filled
+    smooth = region & (steps < MIN_STEP_M)
+    parts = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)[1].astype(np.intp)
+    smooth &= np.bincount(parts.ravel())[parts] >= MIN_PART_PIXELS
+    if smooth.any():  # each other pixel joins the nearest part
+        _, nearest = cv2.distanceTransformWithLabels(
+            (~smooth).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        parts = parts[smooth].take(np.asarray(nearest, int) - 1)
+        region = region & (parts == parts[row, column])
+    return region.view(np.uint8)
 
 
 def _raised(scene: Scene, region: Array) -> Array:

@@ -14,6 +14,8 @@ from .visibility import Visibility
 MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
 MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has no usable depth
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still chooses it
+MIN_INNER_PIXELS = 8  # an object with fewer is all outline
+MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
 
@@ -66,6 +68,31 @@ class Instances:
             return 0
         return int(self.labels[rows, columns][metres.argmin()])
 
+    @cached_property
+    def surface(self) -> tuple[Array, Array]:
+        """Points (P, 3) of all objects, as float32 in the optical frame, and their labels (P,)."""
+        # A pixel of an outline may show what is behind the object.
+        cross, labels = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), self.labels.astype("f4")
+        inner = np.equal(cv2.erode(labels, cross), cv2.dilate(labels, cross))
+        pixels = np.flatnonzero(self.labels > 0)
+        owners, inner = self.labels.take(pixels), inner.take(pixels)
+        thin = np.bincount(owners[inner], minlength=len(self.loose)) < MIN_INNER_PIXELS
+        pixels = pixels[inner | thin[owners]][::2]
+        return self.view.surface(pixels).T.astype("f4", order="C"), self.labels.take(pixels)
+
+    def nearest_labels(self, points: Array) -> Array:
+        """Return the label (N,) of the surface nearest to each point (N, 3), or 0 if it is far."""
+        labels = self.surface[1]
+        if not (len(labels) and len(points)):
+            return np.zeros(len(points), np.int32)
+        nearest, squares = self._tree.knnSearch(points.astype("f4"), 1, params={"checks": -1})
+        return np.asarray(labels.take(np.asarray(nearest, int)) * (squares < MAX_THICKNESS_M**2))[:, 0]
+
+    @cached_property
+    def _tree(self) -> cv2.flann.Index:
+        """An exact k-d tree of `surface`."""
+        return cv2.flann.Index(self.surface[0], {"algorithm": 4, "leaf_max_size": 10})
+
     def with_object(self, region: Array, loose: float) -> "Instances":
         """Return the instances with a region (h, w) as one more object."""
         labels = np.where(region, np.int32(self.count + 1), self.labels)
@@ -102,7 +129,7 @@ class Instances:
         inner = cv2.erode(own, square) > np.isnan(self.view.measured)
         points, around = (
             axes @ self.view.surface(np.flatnonzero(each))
-            for each in (inner if inner.sum() > 8 else own, ring)
+            for each in (inner if inner.sum() > MIN_INNER_PIXELS else own, ring)
         )
         low, high = np.quantile(points, [OUTLIER_FRACTION, 1 - OUTLIER_FRACTION], axis=1)
         slack = 0.1 * (high - low) + 0.002

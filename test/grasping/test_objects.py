@@ -83,7 +83,7 @@ def test_every_list_is_sorted_and_each_listed_grasp_is_one_of_its_objects(grasps
     for ranked in (grasps, *own.values()):
         scores = [grasp.score for grasp in ranked]
         assert scores == sorted(scores, reverse=True)
-        assert all(0.1 <= score <= 1 for score in scores)
+        assert all(0.5 <= score <= 1 for score in scores)
     assert all(grasp in own[grasp.object_id] for grasp in grasps)
 
 
