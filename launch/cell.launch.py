@@ -20,6 +20,7 @@ TASKS = {path.stem: path for path in (CONFIG / "cells").glob("*.yaml")}
 ARGUMENTS = {
     "task": ("tote", "tote to empty totes, or shelf to move named objects to a stand."),
     "trials": ("20", "How many scenes to run. With 0, the cell waits for your own calls."),
+    "requests": ("0", "If not 0, ask for so many objects of each tote by their class."),
     "seed": ("0", "The first scene's seed."),
     "shapes": ("held_out", "held_out or training."),
     "results": ("", "A file that gets a line for each trial. A second run goes on from there."),
@@ -34,7 +35,7 @@ PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}
 # Nothing moves while the nodes compute, so a slow computer may take its time.
 PATIENCE = {"max_age": "60", "timeout": "40", "frame_timeout": "30"}
 CELL_PARAMETERS = "tote row fixtures objects shapes seed sensor rate real_time start_joints"
-TRIALS_PARAMETERS = "trials seed results place_at"
+TRIALS_PARAMETERS = "trials seed results requests place_at"
 
 
 def make_actions(context):

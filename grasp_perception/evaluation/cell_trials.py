@@ -30,6 +30,24 @@ def judge_clearing(objects: Sequence[Record]) -> dict[str, Any]:
     return {"done": len(objects) - len(left), "of": len(objects), "left": left}
 
 
+def newly_delivered(before: Sequence[Record], after: Sequence[Record]) -> list[str]:
+    """Return the names of the objects that were delivered between two reports."""
+    pairs = zip(before, after, strict=True)
+    return [now["name"] for then, now in pairs if now["delivered"] and not then["delivered"]]
+
+
+def judge_requests(requests: Sequence[Record]) -> dict[str, Any]:
+    """Return how many requests for a `name` had one such object `delivered`, and no other."""
+    left = [each for each in requests if each["delivered"] != [each["name"]]]
+    return {
+        "done": len(requests) - len(left),
+        "of": len(requests),
+        "left": [each["name"] for each in left],
+        "wrong": sum(bool(each["delivered"]) for each in left),
+        "requests": requests,
+    }
+
+
 def judge_placing(objects: Sequence[Record], name: str, spot: Sequence[float]) -> dict[str, Any]:
     """Return whether the object `name` stands free at `spot` (x, y, z), and which others fell."""
     target = next(each for each in objects if each["name"] == name)
@@ -68,6 +86,8 @@ def summarize_trials(trials: Sequence[Record]) -> str:
     lines = [f"{done} of {total} objects in {len(trials)} trials ({done / max(total, 1):.1%})"]
     lines.append(f"Cycles: {_listed(_added(trial['cycles'] for trial in trials))}")
     lines.append(f"Left: {_listed(Counter(name for trial in trials for name in trial['left']))}")
+    if wrong := [trial["wrong"] for trial in trials if "wrong" in trial]:
+        lines.append(f"Requests that delivered another object: {sum(wrong)}")
     touches = [touch for trial in trials for touch in trial["touches"]]
     lines.append(f"Trials that touched furniture: {sum(bool(t['touches']) for t in trials)}")
     if touches:

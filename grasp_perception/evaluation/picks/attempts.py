@@ -33,10 +33,11 @@ def try_best(
     world: World,
     view: RenderedFrame,
     watch: Callable[[], None] = lambda: None,
+    target: int | None = None,
 ) -> PickAttempt:
     """Execute the best of a view's grasps, or name the step that explains why there is none."""
     if grasps:
-        return execute(row, grasps[0], world, view, watch)
+        return execute(row, grasps[0], world, view, watch, target)
     cause = grasps.rejections.cause if grasps.rejections and grasps.rejected else "nothing_seen"
     return PickAttempt(row, f"no_answer: {cause}", None)
 

@@ -169,7 +169,7 @@ class PickBenchmark:
     def chosen(self, seed: int) -> SceneResult:
         """Ask for one object of a pile or a packed scene, by its true mask and by one pixel.
 
-        A frame in which the object gets no grasp is counted in a row of its own.
+        An object that gets no grasp is a failure.
         """
         world, random = self._usual_scene("pile" if seed % 2 else "packed", seed)
         with Renderer(world) as renderer:
@@ -184,9 +184,8 @@ class PickBenchmark:
             "chosen by pixel": pipeline.detect(view.frame, at=cv2.minMaxLoc(inside)[3]),
         }
         for row, grasps in answers.items():
-            attempts.append(PickAttempt(f"{row}, answered", "found" if grasps else "none", None))
             with world.restoring_state():
-                attempts += [execute(row, top, world, view, target=body) for top in grasps[:1]]
+                attempts.append(try_best(row, grasps, world, view, target=body))
         return SceneResult(attempts)
 
     def objects(self, seed: int) -> SceneResult:

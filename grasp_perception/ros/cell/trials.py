@@ -37,6 +37,9 @@ class TrialSettings(BaseSettings):
     results: UserPath | None = Field(
         default=None, description="A file that gets a line for each trial. Its seeds are skipped."
     )
+    requests: int = Field(
+        default=0, ge=0, description="If not 0, a trial asks for so many objects by their class."
+    )
     place_at: NumberList | None = Field(
         default=None,
         min_length=3,
@@ -65,7 +68,8 @@ class TrialsNode(LoggingNode):
         settings, path = self._settings, self._settings.results
         seeds = range(settings.seed, settings.seed + settings.trials)
         trials = cell_trials.read_trials(path) if path else []
-        if any(("target" in trial) != bool(settings.place_at) for trial in trials):
+        task = bool(settings.place_at), bool(settings.requests)
+        if any(("target" in trial, "requests" in trial) != task for trial in trials):
             raise GraspError(f"{path} holds trials of another task. Give another results file.")
         for seed in sorted(set(seeds) - {trial["seed"] for trial in trials}):
             trials.append(trial := self._run_trial(seed))
@@ -79,22 +83,13 @@ class TrialsNode(LoggingNode):
     def _run_trial(self, seed: int) -> dict[str, Any]:
         """Return the record of one trial."""
         self._set("cell", "seed", seed)
-        spot, name, before = self._settings.place_at, "", self._report()
-        if spot:
-            name = cell_trials.choose_target(before["objects"], seed)
-            self._set("pick", "target", name)
+        before = self._report()
         self._call("grasp_detector/detect")  # so that its start-up is not timed
         self._cycles.clear()
         cpu, start = _cpu_seconds(), time.monotonic()
-        answer = self._call("pick/pick" if spot else "pick/clear").message
+        verdict = self._do_task(before["objects"], seed)
         elapsed, cpu = time.monotonic() - start, _cpu_seconds() - cpu
         report = self._report()
-        objects = report["objects"]
-        verdict = (
-            cell_trials.judge_placing(objects, name, spot)
-            if spot
-            else cell_trials.judge_clearing(objects)
-        )
         # A motion counts with its simulated duration, and not with the time that simulating took.
         seconds = {
             part: sum(cycle["seconds"].get(part, 0) for cycle in self._cycles)
@@ -105,12 +100,34 @@ class TrialsNode(LoggingNode):
         return {
             "seed": seed,
             **verdict,
-            "answer": answer,
             "cycles": Counter(cycle["status"] for cycle in self._cycles),
             "touches": report["touches"],
             "seconds": {part: round(s, 2) for part, s in (report["seconds"] | seconds).items()},
             "cpu": {program: round(s, 2) for program, s in cpu.items()},
         }
+
+    def _do_task(self, objects: list[cell_trials.Record], seed: int) -> dict[str, Any]:
+        """Call the pick node, and return the verdict with its last answer."""
+        if spot := self._settings.place_at:
+            name = cell_trials.choose_target(objects, seed)
+            answer = self._pick(name)
+            verdict = cell_trials.judge_placing(self._report()["objects"], name, spot)
+        elif self._settings.requests:
+            requests = []
+            for name in [each["name"] for each in objects][: self._settings.requests]:
+                answer, before, objects = self._pick(name), objects, self._report()["objects"]
+                delivered = cell_trials.newly_delivered(before, objects)
+                requests.append({"name": name, "delivered": delivered, "answer": answer})
+            verdict = cell_trials.judge_requests(requests)
+        else:
+            answer = self._call("pick/clear").message
+            verdict = cell_trials.judge_clearing(self._report()["objects"])
+        return verdict | {"answer": answer}
+
+    def _pick(self, name: str) -> str:
+        """Ask for one object of a class, and return the pick node's answer."""
+        self._set("pick", "target", name)
+        return str(self._call("pick/pick").message)
 
     def _call(self, service: str, request: Any = None) -> Any:
         """Return a service's response. Without a request, the service is a Trigger."""
