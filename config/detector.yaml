@@ -79,7 +79,7 @@
     warm_start: true
     # Skip frames while there is no mask on ~/mask.
     require_mask: false
-    # Seconds until a mask expires. If unset, it lasts as long as its publisher.
+    # Seconds after which a mask gives no grasp, until the next one comes.
     mask_timeout: ""
 
     # Detect only when a service asks.

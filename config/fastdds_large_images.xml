@@ -4,6 +4,8 @@
   It is the publisher that needs this. In the camera driver's shell:
 
     export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds_large_images.xml
+
+  From Kilted on, the name is FASTDDS_DEFAULT_PROFILES_FILE.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

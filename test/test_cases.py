@@ -20,7 +20,7 @@ from hand_check import (
 )
 from scipy.spatial.transform import Rotation
 
-from grasp_perception import GraspPipeline, read_frames
+from grasp_perception import read_frames
 from grasp_perception.data.images import read_mask
 from grasp_perception.gripper import PANDA
 
@@ -143,12 +143,10 @@ def test_plate(pipeline, read):
     assert [g for g in pipeline.detect(frame) if degrees_between(approach(g), down) <= 30] == []
 
 
-def test_ray_length_depth(read, caplog):
-    grasps = GraspPipeline(device="cpu").detect(read("ray-length-depth"))  # it warns only once
-    places = (0, 0, 0.68), (0.25, -0.15, 0.68), (-0.25, 0.12, 0.665)
-    found = [any(dist(grasp.position, place) <= 0.02 for grasp in grasps) for place in places]
-    above_table = all(grasp.position[2] <= 0.691 for grasp in grasps)
-    assert "curved" in caplog.text or (all(found) and above_table)
+def test_ray_length_depth(detect):
+    grasps = detect("ray-length-depth")
+    assert not grasps
+    assert "curved" in grasps.reason
 
 
 def test_shelf(detect):
@@ -190,11 +188,11 @@ def test_standing_book(detect):
     assert best.width == pytest.approx(0.045, abs=ABOUT_M)
 
 
-def test_tenth_millimeter_depth(read, caplog):
-    pipeline = GraspPipeline(device="cpu")
+def test_tenth_millimeter_depth(pipeline, read):
     untold = pipeline.detect(read("tenth-millimetre-depth"))
     told = pipeline.detect(read("tenth-millimetre-depth", depth_unit=0.0001))
-    assert "unit" in caplog.text or all(grasp.position[2] < 2 for grasp in untold)
+    assert not untold
+    assert "depth_unit" in untold.reason
     assert any(dist(grasp.position, (0, -0.002, 0.29)) <= 0.01 for grasp in told)
     assert all(grasp.position[2] < 2 for grasp in told)
 
@@ -210,3 +208,12 @@ def test_touching_blocks(detect):
     assert distance_from_axis(best.position, (-0.013, -0.005, 0.581), (0, 0.26, 0.97)) <= 0.005
     assert closing_error(best, (0, -0.97, 0.26)) <= 15
     assert best.width > 0.06
+
+
+def test_the_masked_top_of_the_tower_is_taken_alone(pipeline, read):
+    frame = read("tower")
+    red = frame.color[..., 0] > 2.0 * frame.color[..., 1]
+    grasps = pipeline.detect(replace(frame, mask=red))
+    assert dist(grasps[0].position, (0.002, -0.04, 0.714)) < ABOUT_M
+    for grasp in grasps:
+        assert (hand_points(grasp) @ (0, -0.74, -0.67) + 0.505).min() > 0.041, grasp

@@ -5,7 +5,13 @@ import pytest
 from raycast import Box
 
 from grasp_perception import GraspError
-from grasp_perception.targeting import ClassBox, ObjectNames, object_at, objects_called
+from grasp_perception.targeting import (
+    ClassBox,
+    ObjectNames,
+    UnsureChoiceError,
+    object_at,
+    objects_called,
+)
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
 
@@ -40,6 +46,20 @@ def test_an_object_takes_the_class_whose_box_fits_it_best(objects, small_raycast
     assert names.update(boxes, objects[:1], small_raycaster.camera) == {}
     assert names.update(boxes, objects, small_raycaster.camera) == {objects[1].id: boxes[2]}
     assert names.update([], objects, small_raycaster.camera) == {}
+
+
+@pytest.mark.parametrize("case", ["a rival class", "a box far larger than what is seen"])
+def test_a_class_that_fits_no_object_clearly_is_refused(objects, small_raycaster, case):
+    rows, columns = np.nonzero(small_raycaster.trace(BOXES)[3] == 1)
+    bounds = np.array([columns.min(), rows.min(), columns.max(), rows.max()])
+    boxes = [ClassBox("prism", 0.9, tuple(bounds)), ClassBox("mug", 0.8, tuple(bounds + 1))]
+    if case != "a rival class":
+        boxes = [ClassBox("prism", 0.9, tuple(bounds + (-12, -12, 12, 12)))]
+    names = ObjectNames()
+    named = names.update(boxes, objects, small_raycaster.camera)
+    assert named == {}
+    with pytest.raises(UnsureChoiceError, match="'prism' is in view, but no single object"):
+        objects_called("prism", [each.id for each in objects], named, names.unplaced)
 
 
 def test_a_name_is_an_id_or_a_class():

@@ -96,7 +96,7 @@ class NodeSettings(Settings):
     mask_timeout: float | None = Field(
         default=None,
         gt=0,
-        description="Seconds until a mask expires. If unset, it lasts as long as its publisher.",
+        description="Seconds after which a mask gives no grasp, until the next one comes.",
     )
     save_folder: UserPath = Field(
         default=Path("~/grasp_frames"), description="The frame folder that save_frame adds to."

@@ -86,7 +86,9 @@ class Instances:
         if not (len(labels) and len(points)):
             return np.zeros(len(points), np.int32)
         nearest, squares = self._tree.knnSearch(points.astype("f4"), 1, params={"checks": -1})
-        return np.asarray(labels.take(np.asarray(nearest, int)) * (squares < MAX_THICKNESS_M**2))[:, 0]
+        return np.asarray(labels.take(np.asarray(nearest, int)) * (squares < MAX_THICKNESS_M**2))[
+            :, 0
+        ]
 
     @cached_property
     def _tree(self) -> cv2.flann.Index:

@@ -9,6 +9,8 @@ from grasp_perception.evaluation.cell_trials import (
     append_trial,
     choose_target,
     judge_placing,
+    judge_requests,
+    newly_delivered,
     read_trials,
     summarize_trials,
 )
@@ -65,3 +67,13 @@ def test_a_fallen_or_lost_object_is_neither_asked_for_nor_placed():
     verdicts = [judge_placing(objects, name, (0, 0, 0)) for name in "bcd"]
     assert [each["done"] for each in verdicts] == [0, 1, 0]
     assert verdicts[1]["toppled"] == ["b", "d"]
+
+
+def test_a_request_is_done_only_if_that_object_alone_was_delivered():
+    before = [{"name": name, "delivered": name == "ring"} for name in ("ring", "mug", "prism")]
+    after = [each | {"delivered": each["name"] != "prism"} for each in before]
+    assert newly_delivered(before, after) == ["mug"]
+    delivered = ["prism"], [], ["mug"], ["mug", "prism"], ["prism", "prism"]
+    verdict = judge_requests([{"name": "prism", "delivered": each} for each in delivered])
+    assert (verdict["done"], verdict["of"], verdict["wrong"]) == (1, 5, 3)
+    assert "Requests that delivered another object: 3" in summarize_trials([TRIAL | verdict])

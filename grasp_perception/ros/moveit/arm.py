@@ -27,6 +27,7 @@ from .timeouts import QueuingActionClient, TimedActionClient, TimedServiceClient
 
 EXECUTION_TIMEOUT_FACTOR = 2  # a motion is overdue after this many times its planned duration
 MAX_GOAL_ERROR_RAD = 0.01
+MAX_LAG_RAD = 0.05  # of MoveIt's joint positions, behind those on joint_states
 WRONG_NAME_CODES = (
     MoveItErrorCodes.INVALID_GROUP_NAME,
     MoveItErrorCodes.INVALID_LINK_NAME,
@@ -60,6 +61,7 @@ class MoveItArm:
             "execute_trajectory",
             on_cancel=lambda: events.publish(String(data="stop")),
         )
+        self._spinner = spinner
         self._measured: dict[str, float] = {}
         spinner.node.create_subscription(
             JointState, "joint_states", self._on_joint_states, qos_profile_sensor_data
@@ -69,6 +71,9 @@ class MoveItArm:
         """Wait for the servers that a cycle needs, and check the robot's model."""
         self._planner.wait_until_idle(self._planning_time)  # else the grasps would age meanwhile
         self._joint_names = self._model.check(self._scene.joints())
+        # A move_group that has only just started takes all joints to be at zero.
+        problem = "MoveIt's joint positions are not those on joint_states. Read move_group's log."
+        self._spinner.wait_or_raise(self._is_up_to_date, problem)
         if moving:
             self._execution.wait_for_server()
             self._gripper.action.wait_for_server()
@@ -154,6 +159,10 @@ class MoveItArm:
         """Cancel every motion, and return whether the arm and the gripper confirmed the stop."""
         stopped = self._execution.stop(), self._gripper.action.stop()
         return all(stopped)
+
+    def _is_up_to_date(self) -> bool:
+        lags = (at - self._measured.get(name, at) for name, at in self.joints().items())
+        return all(abs(math.remainder(lag, math.tau)) < MAX_LAG_RAD for lag in lags)
 
     def _on_joint_states(self, joints: JointState) -> None:
         positions = dict(zip(joints.name, joints.position, strict=False))

@@ -25,6 +25,7 @@ from ...utils.processes import parallel_map
 from .curve import MIN_PICKS, fit_score_calibration
 
 VIEWS, RANKS = 2, 4  # of each scene; and in each view, the best grasp and random others
+MIN_SCORE = 0.1  # the curve needs doubtful grasps too
 
 
 def calibrate_scores(weights: Path, output: Path, scenes: int, workers: int | None) -> None:
@@ -81,4 +82,4 @@ def try_grasps(settings: Settings, seed: int) -> list[tuple[float, bool]]:
 
 @cache
 def _pipeline(settings: Settings) -> GraspPipeline:
-    return GraspPipeline(**settings.model_dump())
+    return GraspPipeline(**settings.model_dump() | {"min_score": MIN_SCORE})

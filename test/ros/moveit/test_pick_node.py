@@ -17,6 +17,7 @@ from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from ros.moveit.fake_servers import (
+    AXES,
     FINGER,
     KNUCKLE,
     FakeDetector,
@@ -29,6 +30,7 @@ from ros.moveit.fake_servers import (
     until,
 )
 from ros_harness import node_command, running
+from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
@@ -90,6 +92,20 @@ def test_a_grasp_server_that_publishes_only_its_support_is_enough(cell):
     assert response.message.startswith("planned")
     (table,) = decode_boxes(robot.moveit.objects["pick_support"])
     assert table.pose[2, 2] == pytest.approx(1, abs=0.001)
+
+
+def test_a_cycle_waits_until_moveit_knows_where_the_arm_is(cell):
+    with cell() as robot:
+        truth = JointState(name=AXES, position=list(robot.moveit.place))
+        states = robot.detector.create_publisher(JointState, "joint_states", 10)
+        robot.detector.create_timer(0.02, lambda: states.publish(truth))
+        assert robot.call().success
+        robot.moveit.place = [0.0, 0.0, 0.0]
+        call = robot.call_async()
+        time.sleep(1)
+        assert not call.done()
+        robot.moveit.place = list(truth.position)
+        assert answer(call).success
 
 
 def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
