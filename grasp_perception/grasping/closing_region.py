@@ -82,7 +82,7 @@ def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Arr
 def _closing_regions(
     gripper: Gripper, variants: tuple[tuple[float, ...], ...]
 ) -> tuple[Array, Array]:
-    """Return points (M, 3) in the hand's frame, and which are between each variant's pads (M, V)."""
+    """Return points (M, 3) in the hand's frame, and which each variant closes on (M, V)."""
     depths, shifts, openings = np.transpose(variants)
     widths = openings * gripper.max_opening
     tips = gripper.tip_reach + depths + gripper.advance(widths)

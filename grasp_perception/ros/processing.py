@@ -91,7 +91,7 @@ class _Answer(NamedTuple):
     expiry: float
 
     def holds(self, frame: Frame, now: float, pipeline: GraspPipeline) -> bool:
-        """Return whether it may answer a frame that looks the same, but may differ in a small thing."""
+        """Return whether it may answer a frame that looks the same but for a small thing."""
         grasps = list(self.tracked.values())
         return now < self.expiry and not pipeline.invalid(grasps, self.result.scene, frame).any()
 
