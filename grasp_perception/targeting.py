@@ -9,14 +9,21 @@ import numpy as np
 from .camera import Camera
 from .errors import GraspError
 from .frame import Frame
-from .grasping.objects import SceneObject, object_pixels, visible_surface
+from .grasping.objects import SceneObject, object_pixels, visible_area, visible_surface
 from .scene.scene import Scene
 from .scene.transforms import quaternion_to_matrix
 from .utils.arrays import Array
 
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
 MIN_BOX_OVERLAP = 0.4  # the intersection over the union, of a class's box and an object's
-MAX_RIVAL_SHARE = 0.7  # of that overlap; if another class's box has more, neither is sure
+MIN_CLEAR_OVERLAP = 0.8  # an object that fits so well may lie in another, as an apple in a bowl
+FURNITURE_SIDE_M = 0.3  # a larger box is that of a table or a tote
+MIN_SURE_AREA_M2 = 0.0005  # a finger pad's, with some room
+BOX_SLACK_PX = 2
+UNSURE = (
+    "{!r} is in view, but no single object clearly fits its box. Other things may hide or touch "
+    "it. Take those away first, or choose it by a mask."
+)
 
 
 class UnsureChoiceError(GraspError):
@@ -51,24 +58,45 @@ class ObjectNames:
             self._boxes, self._named = boxes, {}
         named = self._named
         if unused := set(range(len(boxes))) - set(named.values()):
-            outlines = {each.id: _bounds(each, camera) for each in objects if each.id not in named}
-            overlaps = {
-                (object_id, index): _overlap(outline, boxes[index].bounds)
-                for object_id, outline in outlines.items()
-                for index in unused
-            }
-            for (object_id, index), overlap in sorted(overlaps.items(), key=lambda pair: -pair[1]):
-                rivals = (i for i in unused if overlaps[object_id, i] > MAX_RIVAL_SHARE * overlap)
-                free = object_id not in named and index not in named.values()
-                doubted = any(_competes(boxes[each], boxes[index]) for each in rivals)
-                if free and overlap >= MIN_BOX_OVERLAP and not doubted:
-                    named[object_id] = index
+            unnamed = [each for each in objects if each.id not in named]
+            outlines = {each: _bounds(each, camera) for each in unnamed}
+            pairs = [
+                (_overlap(outlines[o], boxes[i].bounds), o, i) for o in unnamed for i in unused
+            ]
+            for overlap, each, index in sorted(pairs, key=lambda pair: -pair[0]):
+                free = each.id not in named and index not in named.values()
+                if not free or overlap < MIN_BOX_OVERLAP:
+                    continue
+                if overlap > MIN_CLEAR_OVERLAP or _sure(each, boxes[index], boxes, camera).any():
+                    named[each.id] = index
         return {each.id: boxes[named[each.id]] for each in objects if each.id in named}
 
 
-def _competes(other: ClassBox, box: ClassBox) -> bool:
-    """Return whether another box on the same object casts doubt on this one's class."""
-    return other.name != box.name and 2 * other.score >= box.score
+def _sure(thing: SceneObject, box: ClassBox, boxes: Sequence[ClassBox], camera: Camera) -> Array:
+    """Return which of an object's pixels (N,) are in its box, and in none of another class.
+
+    The others may show a neighbor that the segmenter has joined to it, or that lies on top of it.
+    """
+    points, fit = visible_surface(thing)[0], _overlap(_bounds(thing, camera), box.bounds)
+    if fit < MIN_BOX_OVERLAP:  # it has moved since, so the boxes say nothing more
+        return np.ones(len(points), bool)
+    seen, meters = camera.project(points), float(points[:, 2].mean()) / camera.fx
+
+    def inside(low: Array, high: Array) -> Array:
+        return np.asarray(((seen > low - BOX_SLACK_PX) & (seen < high + BOX_SLACK_PX)).all(axis=1))
+
+    sure = inside(*np.reshape(box.bounds, (2, 2)))
+    for other in boxes:
+        low, high = np.reshape(other.bounds, (2, 2))
+        sides, covered = (high - low) * meters, inside(low, high)
+        if other.name == box.name or 2 * other.score < box.score or sides.min() > FURNITURE_SIDE_M:
+            continue
+        if covered.mean() * visible_area(thing) > sides.prod() > MIN_SURE_AREA_M2:  # it holds that
+            return np.zeros(len(points), bool)
+        lies_in_it = covered.all() and _overlap(other.bounds, box.bounds) < 0.5
+        if not (lies_in_it and fit > MIN_CLEAR_OVERLAP):
+            sure &= ~covered
+    return sure & (sure.mean() > min(0.5, MIN_SURE_AREA_M2 / visible_area(thing)))
 
 
 def _bounds(scene_object: SceneObject, camera: Camera) -> list[float]:
@@ -122,10 +150,7 @@ def objects_called(
     if by_id or by_class:
         return by_id or by_class
     if any(map(fits, unplaced)):
-        raise UnsureChoiceError(
-            f"{text!r} is in view, but no single object clearly fits its box. Other things may "
-            "hide or touch it. Take those away first, or choose it by a mask."
-        )
+        raise UnsureChoiceError(UNSURE.format(text))
     seen = ", ".join(f"{each} ({names[each].name})" if each in names else str(each) for each in ids)
     remedy = "Give an id or a class" if names else "Give an id, or publish classes on ~/detections"
     raise GraspError(f"no object is called {text!r}. The objects are: {seen or 'none'}. {remedy}.")
@@ -141,13 +166,30 @@ def instance_image(scene: Scene, objects: Sequence[SceneObject]) -> Array:
     return scene.visibility.to_frame(ids)
 
 
-def frame_for_choice(scene: Scene, objects: Sequence[SceneObject], ids: Sequence[int]) -> Frame:
+def frame_for_choice(
+    scene: Scene,
+    objects: Sequence[SceneObject],
+    ids: Sequence[int],
+    names: Mapping[int, ClassBox] | None = None,
+    unplaced: Sequence[ClassBox] = (),
+) -> Frame:
     """Return the scene's frame with a mask on the objects with these ids.
 
-    It carries the objects as its instances, so that detecting again keeps their ids.
+    It carries the objects as its instances, so that detecting again keeps their ids. For a choice
+    by class, give all `names` and `unplaced` boxes. The mask then covers what surely has the class.
     """
     frame, instances = scene.frame, instance_image(scene, objects)
     mask = np.isin(instances, ids)
+    if names and scene.visibility and frame.camera:
+        sure, boxes = (
+            np.zeros(scene.visibility.filled.shape, np.uint8),
+            [*names.values(), *unplaced],
+        )
+        for each in (each for each in objects if each.id in ids):
+            sure.put(object_pixels(each)[_sure(each, names[each.id], boxes, frame.camera)], 1)
+        if not sure.any():
+            raise UnsureChoiceError(UNSURE.format(names[ids[0]].name))
+        mask &= scene.visibility.to_frame(sure) > 0
     return replace(
         frame, mask=mask if frame.mask is None else mask & frame.mask, instances=instances
     )

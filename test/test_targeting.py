@@ -1,5 +1,7 @@
 """Choosing objects by a point, an id or a class."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from raycast import Box
@@ -9,6 +11,7 @@ from grasp_perception.targeting import (
     ClassBox,
     ObjectNames,
     UnsureChoiceError,
+    frame_for_choice,
     object_at,
     objects_called,
 )
@@ -48,18 +51,58 @@ def test_an_object_takes_the_class_whose_box_fits_it_best(objects, small_raycast
     assert names.update([], objects, small_raycaster.camera) == {}
 
 
-@pytest.mark.parametrize("case", ["a rival class", "a box far larger than what is seen"])
-def test_a_class_that_fits_no_object_clearly_is_refused(objects, small_raycaster, case):
-    rows, columns = np.nonzero(small_raycaster.trace(BOXES)[3] == 1)
-    bounds = np.array([columns.min(), rows.min(), columns.max(), rows.max()])
-    boxes = [ClassBox("prism", 0.9, tuple(bounds)), ClassBox("mug", 0.8, tuple(bounds + 1))]
-    if case != "a rival class":
-        boxes = [ClassBox("prism", 0.9, tuple(bounds + (-12, -12, 12, 12)))]
-    names = ObjectNames()
-    named = names.update(boxes, objects, small_raycaster.camera)
-    assert named == {}
-    with pytest.raises(UnsureChoiceError, match="'prism' is in view, but no single object"):
-        objects_called("prism", [each.id for each in objects], named, names.unplaced)
+@pytest.fixture
+def ask(pipeline, small_raycaster):
+    """A function that returns the mask for the class `wanted`, and each box's true mask."""
+
+    def ask(solids, classes, instances):
+        """`classes` gives each name the indices of its solids, and a margin in pixels."""
+        owners = small_raycaster.trace(solids)[3]
+        frame = replace(small_raycaster.frame(*solids), instances=np.r_[instances, 0][owners])
+        boxes = []
+        for name, (indices, margin) in classes.items():
+            v, u = np.isin(owners, indices).nonzero()
+            bounds = u.min() - margin, v.min() - margin, u.max() + margin, v.max() + margin
+            boxes.append(ClassBox(name, 0.9, bounds))
+        scene, grasps = pipeline.detect_with_scene(frame)
+        names, objects = ObjectNames(), grasps.objects
+        named = names.update(boxes, objects, frame.camera)
+        ids = objects_called("wanted", [each.id for each in objects], named, names.unplaced)
+        return frame_for_choice(scene, objects, ids, named, names.unplaced).mask, owners
+
+    return ask
+
+
+TRAY, IN_TRAY = Box((0.16, 0.14, 0.01), yaw=0), Box((0.06, 0.05, 0.04), yaw=0, base=0.01)
+
+
+@pytest.mark.parametrize(
+    ("solids", "classes", "instances"),
+    [
+        (BOXES, {"wanted": ([1], 0), "rival": ([1], 1)}, [1, 2]),
+        (BOXES, {"wanted": ([1], 12)}, [1, 2]),
+        ((TRAY, IN_TRAY), {"wanted": ([0], 0), "block": ([1], 0)}, [1, 1]),
+        # What is hidden under the lid has a box that fits a piece of the lid.
+        (BOXES, {"wanted": ([1], 4), "lid": ([0, 1], 0)}, [1, 2]),
+    ],
+    ids=["a rival class", "a box that is too large", "it holds another", "a piece of another"],
+)
+def test_a_class_that_fits_no_object_clearly_is_refused(ask, solids, classes, instances):
+    with pytest.raises(UnsureChoiceError, match="'wanted' is in view, but no single object"):
+        ask(solids, classes, instances)
+
+
+def test_a_class_leaves_out_a_neighbor_that_was_joined_to_its_object(ask):
+    solids = Box((0.12, 0.04, 0.04), (-0.02, 0), 0), Box((0.04, 0.04, 0.04), (0.06, 0), 0)
+    mask, owners = ask(solids, {"wanted": ([0], 0), "cube": ([1], 0)}, [1, 1])
+    assert mask[owners == 0].mean() > 0.8
+    assert not mask[owners == 1].any()
+
+
+@pytest.mark.parametrize("around", [([0], 0), ([0], 60)], ids=["tray", "table"])
+def test_a_class_is_found_in_a_tray_and_on_a_table(ask, around):
+    mask, owners = ask((TRAY, IN_TRAY), {"wanted": ([1], 0), "around": around}, [1, 2])
+    assert np.array_equal(mask, owners == 1)
 
 
 def test_a_name_is_an_id_or_a_class():

@@ -61,6 +61,11 @@ def centroid(scene_object: SceneObject) -> Array:
     return scene_object._instances.centers[scene_object._label]
 
 
+def visible_area(scene_object: SceneObject) -> float:
+    """Return the square metres that an object covers, across the line of sight."""
+    return float(scene_object._instances.areas[scene_object._label])
+
+
 def object_pixels(scene_object: SceneObject) -> Array:
     """Return an object's flat pixel indices (N,) in the images of its scene's `visibility`."""
     return np.flatnonzero(scene_object._instances.labels == scene_object._label)

@@ -37,8 +37,9 @@ class FrameResult:
     names: Mapping[int, ClassBox] = field(default_factory=dict)  # by object id
     found: Grasps | None = None  # the search that gave `grasps`, in the optical frame
     chosen: int | None = None  # the id of the object that `~/target` chose
-    # Detects again in this frame, and spends the whole search on the objects with these ids.
-    detect_on: Callable[[Sequence[int]], "FrameResult"] | None = None
+    # Detects again in this frame, and spends the whole search on the objects with these ids. The
+    # flag says whether they were asked for by their class.
+    detect_on: Callable[[Sequence[int], bool], "FrameResult"] | None = None
     unplaced: Sequence[ClassBox] = ()  # the boxes that name no object
     others: Sequence[Frame] = ()  # the further views that the search was given
 
@@ -50,7 +51,7 @@ class FrameResult:
     def refused(self, reason: str) -> "FrameResult":
         """Return the result with no grasp for this reason, also in any later search."""
         nothing = Grasps((), {}, reason, tuple(self.objects))
-        return replace(self.with_grasps(nothing), detect_on=lambda _: self.refused(reason))
+        return replace(self.with_grasps(nothing), detect_on=lambda *_: self.refused(reason))
 
     def box_of(self, scene_object: SceneObject) -> OrientedBox:
         """Return an object's box in the header's frame."""

@@ -155,8 +155,9 @@ class FrameProcessor:
             others=placed.others,
         )
 
-        def detect_on(ids: Sequence[int]) -> FrameResult:
-            found = detect(frame_for_choice(scene, objects, ids))[1]
+        def detect_on(ids: Sequence[int], by_class: bool) -> FrameResult:
+            classes = names if by_class else None
+            found = detect(frame_for_choice(scene, objects, ids, classes, now.unplaced))[1]
             return replace(now, chosen=None).with_grasps(found)
 
         grasps = [transform_grasp(grasp, placed.from_camera) for grasp in last.tracked.values()]

@@ -69,6 +69,8 @@ class PlanGraspsService:
             return response
         except RequestError as rejection:
             code, reason = rejection.args
+        except UnsureChoiceError as error:
+            code, reason = MoveItErrorCodes.PLANNING_FAILED, str(error)
         except Exception as error:  # the response has an error code to report it with
             code, reason = MoveItErrorCodes.FAILURE, describe_exception(error)
         self._node.get_logger().warning(f"plan_grasps: {reason}")
@@ -130,7 +132,9 @@ class PlanGraspsService:
         found = result
         if name := target.type.key if volume else target.id:
             assert result.detect_on
-            found = result.detect_on(_ids_in(place, name, result))
+            ids = _ids_in(place, name, result)
+            by_id = name.strip().casefold().removeprefix("id:") == str(ids[0])
+            found = result.detect_on(ids, not by_id)
             found = replace(found, detect_on=None)  # a further search would be on any class
         if volume:
             found = _within(found, contains)
@@ -165,8 +169,8 @@ def _ids_in(place: OrientedBox | None, name: str, result: FrameResult) -> list[i
     names = {each: box for each, box in result.names.items() if each in ids}
     try:
         return objects_called(name, ids, names, result.unplaced)
-    except UnsureChoiceError as error:
-        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, str(error)) from error
+    except UnsureChoiceError:
+        raise
     except GraspError as error:
         if unseen := why_unseen(result.scene, place):
             reason = f"{name!r} was not seen, but {unseen}"
@@ -194,7 +198,7 @@ def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameRes
     if not kept and result.chosen is None and result.detect_on:
         ids = [each.id for each in result.objects if contains(result.box_of(each).pose[:3, 3])]
         if ids:
-            again = result.detect_on(ids)
+            again = result.detect_on(ids, False)
             kept, reason = list(filter(holds, again.grasps)), again.reason
     reason = reason or f"no grasp on the target, and {len(result.grasps)} elsewhere"
     return replace(result, grasps=kept, reason=None if kept else reason)

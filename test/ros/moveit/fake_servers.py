@@ -133,7 +133,7 @@ class FakeDetector(Node):
             objects=[self._object(*each) for each in self.objects.items()],
         )
 
-        def detect_on(ids):
+        def detect_on(ids, by_class):
             grasps = self.objects[ids[0]]
             return replace(result, grasps=grasps, reason=None if grasps else "it is too wide")
 
