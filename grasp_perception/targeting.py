@@ -91,7 +91,10 @@ def _sure(thing: SceneObject, box: ClassBox, boxes: Sequence[ClassBox], camera: 
         sides, covered = (high - low) * meters, inside(low, high)
         if other.name == box.name or 2 * other.score < box.score or sides.min() > FURNITURE_SIDE_M:
             continue
-        if covered.mean() * visible_area(thing) > sides.prod() > MIN_SURE_AREA_M2:  # it holds that
+        # The other may then lie in it, or on a part that the segmenter has cut off.
+        filled = covered.mean() * visible_area(thing) > sides.prod()
+        mostly_inside = 2 * _shared_area(other.bounds, box.bounds) > (high - low).prod()
+        if mostly_inside and (filled or fit < MIN_CLEAR_OVERLAP):
             return np.zeros(len(points), bool)
         lies_in_it = covered.all() and _overlap(other.bounds, box.bounds) < 0.5
         if not (lies_in_it and fit > MIN_CLEAR_OVERLAP):
@@ -107,11 +110,13 @@ def _bounds(scene_object: SceneObject, camera: Camera) -> list[float]:
 
 def _overlap(one: Sequence[float], other: Sequence[float]) -> float:
     """Return the intersection over the union of two boxes: left, top, right and bottom."""
+    shared = _shared_area(one, other)
+    return shared and shared / (_shared_area(one, one) + _shared_area(other, other) - shared)
+
+
+def _shared_area(one: Sequence[float], other: Sequence[float]) -> float:
     width, height = (min(one[i + 2], other[i + 2]) - max(one[i], other[i]) for i in (0, 1))
-    if not (width > 0 and height > 0):
-        return 0.0
-    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
-    return width * height / (areas - width * height)
+    return width * height if width > 0 and height > 0 else 0.0
 
 
 def object_at(point: Array, objects: Sequence[SceneObject]) -> int | None:

@@ -74,6 +74,11 @@ def ask(pipeline, small_raycaster):
 
 
 TRAY, IN_TRAY = Box((0.16, 0.14, 0.01), yaw=0), Box((0.06, 0.05, 0.04), yaw=0, base=0.01)
+HOOKED = (
+    Box((0.12, 0.05, 0.04), (-0.04, 0), 0),
+    Box((0.08, 0.05, 0.02), (0.06, 0), 0),
+    Box((0.03, 0.05, 0.02), (0.07, 0), 0, base=0.02),
+)
 
 
 @pytest.mark.parametrize(
@@ -84,8 +89,9 @@ TRAY, IN_TRAY = Box((0.16, 0.14, 0.01), yaw=0), Box((0.06, 0.05, 0.04), yaw=0, b
         ((TRAY, IN_TRAY), {"wanted": ([0], 0), "block": ([1], 0)}, [1, 1]),
         # What is hidden under the lid has a box that fits a piece of the lid.
         (BOXES, {"wanted": ([1], 4), "lid": ([0, 1], 0)}, [1, 2]),
+        (HOOKED, {"wanted": ([0, 1], 0), "ring": ([2], 0)}, [1, 2, 3]),
     ],
-    ids=["a rival class", "a box that is too large", "it holds another", "a piece of another"],
+    ids=["a rival", "a wide box", "it holds another", "a piece of another", "another lies on it"],
 )
 def test_a_class_that_fits_no_object_clearly_is_refused(ask, solids, classes, instances):
     with pytest.raises(UnsureChoiceError, match="'wanted' is in view, but no single object"):
