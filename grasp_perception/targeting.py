@@ -17,6 +17,7 @@ from .utils.arrays import Array
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
 MIN_BOX_OVERLAP = 0.4  # the intersection over the union, of a class's box and an object's
 MIN_CLEAR_OVERLAP = 0.8  # an object that fits so well may lie in another, as an apple in a bowl
+MAX_SHARED_PER_OVERLAP = 0.6  # the worse an object fits its box, the less that box may meet another
 FURNITURE_SIDE_M = 0.3  # a larger box is that of a table or a tote
 MIN_SURE_AREA_M2 = 0.0005  # a finger pad's, with some room
 BOX_SLACK_PX = 2
@@ -93,8 +94,9 @@ def _sure(thing: SceneObject, box: ClassBox, boxes: Sequence[ClassBox], camera: 
             continue
         # The other may then lie in it, or on a part that the segmenter has cut off.
         filled = covered.mean() * visible_area(thing) > sides.prod()
-        mostly_inside = 2 * _shared_area(other.bounds, box.bounds) > (high - low).prod()
-        if mostly_inside and (filled or fit < MIN_CLEAR_OVERLAP):
+        smaller = min(_shared_area(each, each) for each in (other.bounds, box.bounds))
+        tangled = _shared_area(other.bounds, box.bounds) > MAX_SHARED_PER_OVERLAP * fit * smaller
+        if tangled and (filled or fit < MIN_CLEAR_OVERLAP):
             return np.zeros(len(points), bool)
         lies_in_it = covered.all() and _overlap(other.bounds, box.bounds) < 0.5
         if not (lies_in_it and fit > MIN_CLEAR_OVERLAP):
