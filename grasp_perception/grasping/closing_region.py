@@ -17,11 +17,13 @@ from ..scene.visibility import look_up
 from ..utils.arrays import Array
 from .constraints import MIN_OBJECT_AREA_M2
 from .objects import held_pixels
-from .poses import Poses
+from .poses import Poses, unit
 
 SPACING_M = 0.005  # of the points that fill the closing region
 MIN_FOREIGN_POINTS = 2  # fewer are noise at an outline
 MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
+
+_ASKEW = unit(np.array([*product(np.linspace(-0.7, 0.7, 9), [1], np.linspace(-0.4, 0.4, 5))])).T
 
 
 def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Array) -> Array:
@@ -37,7 +39,7 @@ def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Arra
     rows, hands = np.nonzero(look_up(scene.visibility.filled, seen) < seen[2] + SPACING_M / 2)
     points = (poses.rotations @ grid.T)[hands, :, rows] + poses.positions[hands]
     owners = np.zeros((poses.size, len(grid)), np.int32)
-    owners[hands, rows] = scene.instances.nearest_labels(points)
+    owners[hands, rows] = scene.instances.nearest_labels(points, scene.up)
     own = owners == scene.instances.labels.take(held_pixels(scene, poses, gripper))[:, None]
     foreign = ((owners > 0) & ~own) @ inside
     return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own @ inside))
@@ -70,12 +72,16 @@ def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Arr
     if not gripper.min_opening:
         return np.zeros(poses.size, bool)
     points = scene.instances.surface[0]
-    x, y, z = ((points - poses.positions[:, None]) @ poses.rotations).transpose(2, 0, 1)
+    local = (points - poses.positions[:, None]) @ poses.rotations
+    x, y, z = local.transpose(2, 0, 1)
     between = (np.abs(x) < gripper.finger_width / 2) & (np.abs(y) < widths[:, None] / 2)
     between &= (-gripper.palm_distance < z) & (z < gripper.tip_reach + gripper.pad_advance)
-    low, high = (sign * np.max(sign * y, 1, initial=-1, where=between) for sign in (-1, 1))
-    # The points lack the outline, which is about a pixel on each side.
-    return np.asarray(high - low + 2 * scene.instances.view.pixel_size < gripper.min_opening)
+    # Pads turn a thing that lies askew, until its narrowest width is between them.
+    spans = [
+        np.ptp(a[b] @ _ASKEW, axis=0).min() if b.any() else 0
+        for a, b in zip(local, between, strict=True)
+    ]
+    return np.array(spans) + scene.instances.view.pixel_size < gripper.min_opening  # no outline
 
 
 @lru_cache(maxsize=8)

@@ -59,7 +59,10 @@ def _fit_objects(scene: Scene) -> Scene:
         # A mask may ask for what is no loose object, such as a basket.
         instances = instances.with_object(raised & (labels == 0), 0)
     if instances.given is None:
-        # It may also part two objects that the segmenter took for one.
+        # It may also part two objects that the segmenter took for one, unless it marks only a spot.
+        chosen &= (inside * instances.view.pixel_size**2 > 2 * MAX_CLICK_AREA_M2) | (
+            3 * inside > beyond
+        )
         for label in np.flatnonzero((chosen & (beyond >= MIN_PART_PIXELS))[1:]) + 1:
             instances = instances.with_object(target & (labels == label), instances.loose[label])
     return scene.with_instances(instances)

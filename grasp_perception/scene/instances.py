@@ -16,6 +16,7 @@ MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has n
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still chooses it
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
+MAX_RISE_M = 0.006  # of hidden space above the nearest surface, whose points lie some way apart
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
 
@@ -80,15 +81,18 @@ class Instances:
         pixels = pixels[inner | thin[owners]][::2]
         return self.view.surface(pixels).T.astype("f4", order="C"), self.labels.take(pixels)
 
-    def nearest_labels(self, points: Array) -> Array:
-        """Return the label (N,) of the surface nearest to each point (N, 3), or 0 if it is far."""
-        labels = self.surface[1]
+    def nearest_labels(self, points: Array, up: Array) -> Array:
+        """Return the label (N,) of the surface nearest to each point (N, 3).
+
+        It is 0 if that surface is far or lower, as a thing ends at the top that is seen.
+        """
+        surface, labels = self.surface
         if not (len(labels) and len(points)):
             return np.zeros(len(points), np.int32)
-        nearest, squares = self._tree.knnSearch(points.astype("f4"), 1, params={"checks": -1})
-        return np.asarray(labels.take(np.asarray(nearest, int)) * (squares < MAX_THICKNESS_M**2))[
-            :, 0
-        ]
+        found, squares = self._tree.knnSearch(points.astype("f4"), 1, params={"checks": -1})
+        nearest = np.asarray(found, int)[:, 0]
+        under = (points - surface[nearest]) @ up < MAX_RISE_M
+        return np.asarray(labels.take(nearest) * (under & (squares[:, 0] < MAX_THICKNESS_M**2)))
 
     @cached_property
     def _tree(self) -> cv2.flann.Index:

@@ -62,7 +62,7 @@ def test_a_transposed_matrix_is_refused(detect, folder):
 def test_a_matrix_for_another_size_gives_no_grasp_unless_the_check_is_skipped(detect, folder):
     for path in folder.glob("*camera.yaml"):
         path.unlink()
-    write_matrix(folder / "camera_info.yaml", [130, 0, 39.5, 0, 130, 29.5, 0, 0, 1])
+    write_matrix(folder / "camera_info.yaml", [520, 0, 159.5, 0, 520, 119.5, 0, 0, 1])
     status, answers, _ = detect(folder)
     assert (status, len(answers)) == (0, 6)
     for answer in answers:

@@ -1,5 +1,6 @@
 """A grasp closes on its own object and on no other, judged by the scene's true boxes."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -80,10 +81,13 @@ def test_a_click_stays_on_its_side_of_a_step(pipeline):
         assert all(between_the_pads(raycaster, grasp, boxes) == {index} for grasp in grasps)
 
 
-def test_a_hand_that_cannot_close_fully_takes_nothing_thinner(pipeline_with):
+def test_a_hand_that_cannot_close_fully_takes_nothing_thinner(pipeline_with, tmp_path):
     raycaster = Raycaster(0.6, 20, QVGA)
-    pipeline = pipeline_with(gripper=PANDA.model_copy(update={"min_opening": 0.03}))
-    thick, thin = Box((0.12, 0.045, 0.04)), Box((0.12, 0.018, 0.04))
+    (path := tmp_path / "hand.yaml").write_text(
+        json.dumps(PANDA.dimensions | {"min_opening": 0.03})
+    )
+    pipeline = pipeline_with(gripper=path)
+    thick, thin = Box((0.12, 0.045, 0.04)), Box((0.12, 0.024, 0.04))
     assert_sound(raycaster, [thick], pipeline.detect(raycaster.frame(thick, noise=0.001))[0])
     grasps = pipeline.detect(raycaster.frame(thin, noise=0.001))
     assert not grasps

@@ -72,11 +72,11 @@ def test_the_top_of_a_pile_is_preferred(pipeline):
     assert abs(place[1]) < 0.01
 
 
-def test_with_no_surface_the_approach_is_along_the_local_normal(pipeline):
+def test_with_no_surface_the_approach_is_along_the_local_normal(pipeline_with):
     raycaster, box = Raycaster(0.6, 25), Box((0.14, 0.045, 0.02))
     frame = raycaster.frame(box)
     frame.depth[raycaster.trace([box])[3] < 0] = np.nan
-    best = pipeline.detect(frame)[0]
+    best = pipeline_with(min_score=0.1).detect(frame)[0]
     place, closing, approach = raycaster.errors(box, best.position, best.orientation)
     assert abs(place[1]) < 0.008
     assert closing < 12

@@ -35,9 +35,8 @@ def test_a_models_calibration_changes_scores_but_not_the_best_pose(
     pipeline_with, small_frame, tmp_path
 ):
     curve = ScoreCalibration.logistic(0.1, -1).model_dump()
-    best = pipeline_with(quality=changed(tmp_path, calibration={"curve": curve})).detect(
-        small_frame
-    )[0]
+    doubtful = changed(tmp_path, calibration={"curve": curve})
+    best = pipeline_with(quality=doubtful, min_score=0.1).detect(small_frame)[0]
     assert 0.2 < best.score < 0.45
     assert best.position == pipeline_with().detect(small_frame)[0].position
 

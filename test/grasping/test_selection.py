@@ -96,7 +96,8 @@ def test_a_thin_object_that_leaves_a_hole_in_depth_is_grasped_with_doubt(select)
     raycaster, box = Raycaster(), Box((0.12, 0.014, 0.02))
     frame = raycaster.frame(box)
     frame.depth[raycaster.trace([box])[3] == 0] = np.nan
-    grasp = select(frame, raycaster.rectangle(box))[0]
+    assert not select(frame, raycaster.rectangle(box))
+    grasp = select(frame, raycaster.rectangle(box), min_score=0.1)[0]
     place, closing, _ = raycaster.errors(box, grasp.position, grasp.orientation)
     assert 0 < place[2] - PANDA.tip_reach < 0.02 - 0.003
     assert abs(place[1]) + 0.007 < grasp.width / 2

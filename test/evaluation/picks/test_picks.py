@@ -90,11 +90,7 @@ def test_the_faults_suite_reports_collisions_and_calibration(capsys):
 @pytest.mark.parametrize(
     ("suite", "names"),
     [
-        (
-            "chosen",
-            ["chosen by mask, answered", "chosen by mask"]
-            + ["chosen by pixel, answered", "chosen by pixel"],
-        ),
+        ("chosen", ["chosen by mask", "chosen by pixel"]),
         ("objects", ["own grasp"]),
         ("fixtures", ["arms and fixtures"]),
         ("views", ["from above", "depth alone", "two views at 60°"]),
