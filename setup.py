@@ -23,7 +23,7 @@ setup(
             "py.typed",
             "data/messages/cameras/*",
             "detectors/shipped/*",
-            "grasping/*.safetensors",
+            "tools/hand/*.safetensors",
             "training/recipes/*",
         ]
     },

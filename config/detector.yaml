@@ -30,10 +30,10 @@
     # panda, robotiq_2f85, robotiq_2f140, or a YAML file of your hand's dimensions.
     # none gives the detector's own rectangles, with no size limit or collision check.
     gripper: panda
-    # Your hand's widest opening in metres, if it is not the gripper's.
+    # Your hand's widest opening in meters, if it is not the gripper's.
     max_width: ""
 
-    # A box that grasps must lie in, in metres, as the minimum x, y, z and then the maximum:
+    # A box that grasps must lie in, in meters, as the minimum x, y, z and then the maximum:
     # [-0.3, -0.2, 0.4, 0.3, 0.2, 1.0]. Give each a decimal point.
     workspace: ""
     # Upright things that the hand must miss, seen or not: ["tote x y z length width height yaw"],

@@ -17,4 +17,4 @@ robotiq_gripper_controller:
     max_effort_interface: robotiq_85_left_knuckle_joint/set_gripper_max_effort
     max_velocity_interface: robotiq_85_left_knuckle_joint/set_gripper_max_velocity
     max_effort: 40.0  # newtons, for a goal that gives none and after a cancel request
-    max_velocity: 0.15  # metres a second, which is the driver's most
+    max_velocity: 0.15  # meters a second, which is the driver's most

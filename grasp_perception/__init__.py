@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from .errors import GraspError
     from .frame import Frame
     from .grasp import Grasp, Grasps, Rectangle
-    from .grasping.objects import SceneObject
     from .pipeline import GraspPipeline
+    from .planning.results import SceneObject
 else:
     _MODULES = {
         "Camera": ".camera",
@@ -36,7 +36,7 @@ else:
         "GraspPipeline": ".pipeline",
         "Grasps": ".grasp",
         "Rectangle": ".grasp",
-        "SceneObject": ".grasping.objects",
+        "SceneObject": ".planning.results",
         "read_frames": ".data.folder",
     }
 

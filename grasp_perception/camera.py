@@ -12,6 +12,9 @@ import numpy as np
 from .errors import GraspError
 from .utils.arrays import Array
 
+MIN_IMAGE_SIDE_PX = 32
+MIN_SCENE_DEPTH_M, MAX_SCENE_DEPTH_M = 0.1, 5.0  # a scene outside this range is in other units
+MAX_DEPTH_M = 65.535  # 16-bit millimeters end here, and what is farther counts as a hole
 DISTORTION_MODELS = "", "plumb_bob", "rational_polynomial", "equidistant"
 CROP_SOURCE = "of a region of interest"  # the `source` of a camera that is known to be a crop
 # The pose of the optical frame in the camera's body frame, whose x is forward and z is up.

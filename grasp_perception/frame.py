@@ -10,13 +10,18 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .camera import Camera, same_aspect_ratio
+from .camera import (
+    MAX_DEPTH_M,
+    MAX_SCENE_DEPTH_M,
+    MIN_IMAGE_SIDE_PX,
+    MIN_SCENE_DEPTH_M,
+    Camera,
+    same_aspect_ratio,
+)
 from .errors import GraspError
-from .utils.arrays import Array, quantile
+from .geometry.projection import project_cloud
+from .utils.arrays import Array, quantile, to_8_bits
 
-MIN_IMAGE_SIDE_PX = 32
-MIN_SCENE_DEPTH_M, MAX_SCENE_DEPTH_M = 0.1, 5.0  # a scene outside this range is in other units
-MAX_DEPTH_M = 65.535  # 16-bit millimetres end here, and what is farther counts as a hole
 NO_COLOR_GRAY = 128  # the color of a frame that has only depth, here and in training
 
 
@@ -27,8 +32,8 @@ class Frame:
     Args:
         color: (H, W, 3) uint8 RGB, or (H, W) gray or infrared of 8 or 16 bits, or None if there is
             depth. It is kept as uint8 RGB, which for None is a uniform gray.
-        depth: (H, W) float metres or uint16 millimetres, where 0, NaN and infinity are holes.
-            It is kept as float32 metres, with NaN for a hole.
+        depth: (H, W) float meters or uint16 millimeters, where 0, NaN and infinity are holes.
+            It is kept as float32 meters, with NaN for a hole.
         camera: the color camera, as a `Camera` or its 3x3 matrix. Required with depth.
         mask: (H, W), nonzero where grasps are wanted.
         name: what to call the frame in results.
@@ -74,7 +79,7 @@ class Frame:
         if depth is not None:
             if camera is None:
                 raise GraspError("depth came with no calibration. Give the color camera's.")
-            depth = resize_to_color("depth", depth_to_metres(depth), size)
+            depth = resize_to_color("depth", depth_to_meters(depth), size)
         if mask is not None:
             nonzero = np.asarray(mask != 0).view(np.uint8)
             mask = resize_to_color("mask", nonzero, size).astype(bool)
@@ -102,7 +107,7 @@ class Frame:
         """Return the frame that shows a point cloud from the origin.
 
         Args:
-            points: (H, W, 3) on the camera's grid, or (N, 3) in any order, in metres in the optical
+            points: (H, W, 3) on the camera's grid, or (N, 3) in any order, in meters in the optical
                 frame. NaN, infinity and (0, 0, 0) are holes.
             colors: RGB, RGBA or one brightness for each point, as integers or floats from 0 to 1.
             camera: the camera that the frame should have. Without it, it is found from the points.
@@ -110,8 +115,6 @@ class Frame:
             up: as for `Frame`.
             pose: as for `Frame`.
         """
-        from .scene.projection import project_cloud  # which imports this module
-
         return cls(*project_cloud(points, colors, camera), name=name, up=up, pose=pose)
 
 
@@ -138,7 +141,7 @@ def _validate_pose(pose: ArrayLike) -> Array:
     if not np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-6):
         raise GraspError(f"pose ends in the row {matrix[3].tolist()}, not 0 0 0 1. Transpose it.")
     if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) or np.linalg.det(rotation) < 0:
-        raise GraspError("pose scales or mirrors. Give a rotation and a translation in metres.")
+        raise GraspError("pose scales or mirrors. Give a rotation and a translation in meters.")
     return matrix
 
 
@@ -174,16 +177,6 @@ def to_color_image(image: Array) -> Array:
     return np.ascontiguousarray(image)
 
 
-def to_8_bits(values: Array) -> Array:
-    """Return unsigned brightness values, of which there is at least one, as uint8.
-
-    An infrared camera uses as few as 10 of its 16 bits, except in highlights. So this keeps the
-    highest 8 bits that more than 1% of the values use.
-    """
-    bright = int(quantile(values.ravel()[::7], 0.99))
-    return np.minimum(values >> max(bright.bit_length() - 8, 0), 255).astype(np.uint8)
-
-
 def _uniform_gray(depth: Array | None) -> Array:
     """Return the color image (H, W, 3) of a frame that has only this depth."""
     if depth is None:
@@ -202,26 +195,26 @@ def _check_size(what: str, image: Array) -> None:
         )
 
 
-def depth_to_metres(depth: Array) -> Array:
-    """Return (H, W) depth as float32 metres with NaN at holes.
+def depth_to_meters(depth: Array) -> Array:
+    """Return (H, W) depth as float32 meters with NaN at holes.
 
-    The input is integer millimetres or float metres. Depth that seems to be in another unit raises
+    The input is integer millimeters or float meters. Depth that seems to be in another unit raises
     `GraspError`.
     """
-    millimetres = depth.dtype.kind in "ui" and depth.dtype.itemsize > 1
-    if not millimetres and depth.dtype.kind != "f":
-        raise GraspError(f"depth is {depth.dtype}. Give 16-bit millimetres or float metres.")
+    millimeters = depth.dtype.kind in "ui" and depth.dtype.itemsize > 1
+    if not millimeters and depth.dtype.kind != "f":
+        raise GraspError(f"depth is {depth.dtype}. Give 16-bit millimeters or float meters.")
     with np.errstate(over="ignore", invalid="ignore"):
-        metres = depth.astype(np.float32, order="C")
-    if millimetres:
-        metres /= 1000
-    _check_units(metres)
-    metres[~((metres > 0) & (metres <= MAX_DEPTH_M))] = np.nan
-    return metres
+        meters = depth.astype(np.float32, order="C")
+    if millimeters:
+        meters /= 1000
+    _check_units(meters)
+    meters[~((meters > 0) & (meters <= MAX_DEPTH_M))] = np.nan
+    return meters
 
 
 def _check_units(depth: Array) -> None:
-    """Raise `GraspError` if `depth`, read as metres, puts the scene implausibly near or far."""
+    """Raise `GraspError` if `depth`, read as meters, puts the scene implausibly near or far."""
     sample = np.atleast_2d(depth)[::8, ::8]
     measured = sample[(sample > 0) & (sample < np.inf)]
     if not measured.size:
@@ -231,7 +224,7 @@ def _check_units(depth: Array) -> None:
         raise GraspError(
             f"depth puts the scene {median:.3g} m away, "
             f"outside {MIN_SCENE_DEPTH_M:g} to {MAX_SCENE_DEPTH_M:g} m. "
-            "Check its units: 16-bit depth must be millimetres, and float depth metres. "
+            "Check its units: 16-bit depth must be millimeters, and float depth meters. "
             "Set depth_unit (--depth-unit) only if yours has another unit."
         )
 

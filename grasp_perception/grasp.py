@@ -13,8 +13,8 @@ import numpy as np
 from .utils.arrays import Array
 
 if TYPE_CHECKING:
-    from .grasping.objects import SceneObject
-    from .grasping.reasons import Rejections
+    from .planning.reasons import Rejections
+    from .planning.results import SceneObject
 
 Angle = TypeVar("Angle", float, Array)
 
@@ -124,7 +124,7 @@ class Grasp:
 
     The pose is the point midway between the finger pads, in the color camera's optical frame.
     +Z approaches and +Y closes. `orientation` is a quaternion x, y, z, w, and `width` is how
-    far to open the fingers before the approach. Lengths are metres. `object_id` is the id of the
+    far to open the fingers before the approach. Lengths are meters. `object_id` is the id of the
     object in `Grasps.objects` that the hand holds.
     """
 

@@ -36,7 +36,7 @@ class _Keys(BaseModel):
 
 
 class Box(_Keys):
-    """A part that is fixed to the palm, such as a camera, in metres in the axes of a grasp."""
+    """A part that is fixed to the palm, such as a camera, in meters in the axes of a grasp."""
 
     center: tuple[Offset, Offset, Offset]
     size: tuple[Length, Length, Length]
@@ -48,7 +48,7 @@ class Box(_Keys):
 
 
 class Gripper(_Keys):
-    """A two-finger gripper's shape in metres.
+    """A two-finger gripper's shape in meters.
 
     It is measured from the tool center point (TCP), which is midway between the centers of the
     open finger pads. +Z approaches and +Y closes.
@@ -83,7 +83,7 @@ class Gripper(_Keys):
 
     @property
     def finger_length(self) -> float:
-        """The distance from the palm to the fingertips, in metres."""
+        """The distance from the palm to the fingertips, in meters."""
         return self.tip_reach + self.palm_distance
 
     @property
@@ -105,7 +105,7 @@ class Gripper(_Keys):
         return np.concatenate([own, np.sort(own * (-1, -1, 1), axis=1)])
 
     def advance(self, widths: Widths) -> Widths:
-        """Return how far the pads move forward as they close from these openings, in metres.
+        """Return how far the pads move forward as they close from these openings, in meters.
 
         Pads on cranks follow a circle, for which a parabola stands.
         """
@@ -135,7 +135,7 @@ class HandKeys(_Keys):
         "frame that does. tcp_offset and tcp_yaw then start from that frame.",
     )
     tcp_offset: float | None = Field(
-        default=None, ge=0, le=0.5, description="Metres along +z to the closed pads' center."
+        default=None, ge=0, le=0.5, description="Meters along +z to the closed pads' center."
     )
     joint_open: float | None = Field(default=None, description="The joint's position when open.")
     joint_closed: float | None = Field(default=None, description="Its position when closed.")
@@ -154,7 +154,7 @@ class GripperFile(HandKeys, Gripper):
     """All that a gripper file may hold: a shape, and what a robot needs to move it."""
 
     touch_links: tuple[str, ...] | None = None
-    # Pairs of a joint position and the opening in metres, where that is not a straight line.
+    # Pairs of a joint position and the opening in meters, where that is not a straight line.
     stroke: tuple[tuple[float, Offset], ...] | None = Field(default=None, min_length=2)
 
     @property
@@ -229,7 +229,7 @@ GRIPPER_PRESETS: dict[str, Gripper | None] = {
 def load_gripper(name: str, max_width: float | None = None) -> Gripper | None:
     """Return the preset called `name`, or the gripper in that YAML file. `none` gives None.
 
-    `max_width`, in metres, replaces the gripper's widest opening.
+    `max_width`, in meters, replaces the gripper's widest opening.
     """
     gripper = GRIPPER_PRESETS[name] if name in GRIPPER_PRESETS else read_gripper_file(name).shape
     if gripper and max_width:
@@ -254,5 +254,5 @@ def read_gripper_file(name: str) -> GripperFile:
             return GripperFile.model_validate(read_yaml(path))
     except GraspError as error:
         optional = ", ".join(key for key in GripperFile.model_fields if key not in DIMENSIONS)
-        remedy = f"Give {keys}, in metres. The optional keys are {optional}."
+        remedy = f"Give {keys}, in meters. The optional keys are {optional}."
         raise GraspError(f"{str(error).rstrip('.')}. {remedy}") from error

@@ -18,24 +18,24 @@ from .detectors.segmenter import Segmenter
 from .errors import GraspError
 from .frame import Frame
 from .grasp import Grasp, Grasps
-from .grasping.placement import place_rectangles
-from .grasping.planner import GraspPlanner
-from .grasping.quality import load_quality_model
-from .grasping.reasons import explain_no_grasps
-from .grasping.sampling import lift_rectangles
-from .grasping.selection import select_rectangles
 from .gripper import load_gripper
+from .planning.placement import place_rectangles
+from .planning.planner import GraspPlanner
+from .planning.reasons import explain_no_grasps
+from .planning.selection import select_rectangles
 from .scene.choice import with_choice
 from .scene.roi import find_roi
 from .scene.sanity import find_fault
 from .scene.scene import Scene, WorkspaceLimits, build_scene
 from .scene.views import make_view
+from .session.hints import WarmStart
 from .settings import Obstacle, Settings
+from .tools.hand.quality import load_quality_model
+from .tools.hand.sampling import lift_rectangles
 from .utils.arrays import Array
 from .utils.dependencies import explain_missing_packages
 from .utils.threads import limit_threads, single_threaded
 from .utils.timing import Stopwatch
-from .warm_start import WarmStart
 
 log = logging.getLogger(__name__)
 

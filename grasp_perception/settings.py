@@ -25,16 +25,16 @@ CheckName = Literal[
 ]
 UserPath = Annotated[Path, AfterValidator(expand_home)]
 _PATH_AS_TEXT = BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
-MAX_OBSTACLE_SIZE_M = 10.0  # a larger one is probably in millimetres
+MAX_OBSTACLE_SIZE_M = 10.0  # a larger one is probably in millimeters
 MAX_DISTANCE_M = 20.0  # so is anything that lies farther from its frame's origin
 _TOO_FAR = (
-    f"lies over {MAX_DISTANCE_M:g} m from its frame's origin, as if in millimetres. "
-    "Give it in metres, in a frame near the robot"
+    f"lies over {MAX_DISTANCE_M:g} m from its frame's origin, as if in millimeters. "
+    "Give it in meters, in a frame near the robot"
 )
 
 
 class Obstacle(NamedTuple):
-    """An upright box, or a tote with an open top, in metres in the workspace's frame."""
+    """An upright box, or a tote with an open top, in meters in the workspace's frame."""
 
     kind: Literal["box", "tote"]
     position: tuple[float, float, float]  # a box's center, or the middle of a tote's floor
@@ -52,7 +52,7 @@ class Obstacle(NamedTuple):
         if not all(map(math.isfinite, numbers)):
             raise ValueError(f"{text!r} holds a number that is not finite")
         if not all(0 < side <= MAX_OBSTACLE_SIZE_M for side in (length, width, height)):
-            raise ValueError(f"give the size of {text!r} in metres, not millimetres, above zero")
+            raise ValueError(f"give the size of {text!r} in meters, not millimeters, above zero")
         if max(map(abs, (x, y, z))) > MAX_DISTANCE_M:
             raise ValueError(f"{text!r} {_TOO_FAR}")
         if yaw and abs(yaw[0]) > 6.3:
@@ -106,7 +106,7 @@ class Settings(BaseSettings):
         default=None,
         ge=0.02,
         le=0.2,
-        description="The hand's widest opening in metres, if it differs from the gripper's.",
+        description="The hand's widest opening in meters, if it differs from the gripper's.",
     )
     min_score: float = Field(
         default=0.5, ge=0, le=1, description="The lowest score to keep. Unused with gripper none."
@@ -123,7 +123,7 @@ class Settings(BaseSettings):
     workspace: tuple[float, float, float, float, float, float] | None = Field(
         default=None,
         description="A box that grasps must lie in: the least x, y and z, then the greatest, in "
-        "metres in the camera's optical frame, or the node's workspace_frame.",
+        "meters in the camera's optical frame, or the node's workspace_frame.",
     )
     obstacles: tuple[str, ...] | None = Field(
         default=None,
@@ -172,18 +172,18 @@ class Settings(BaseSettings):
 
     @field_validator("workspace")
     @classmethod
-    def _check_metres(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    def _check_meters(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
         if not box:
             return box
         sides = list(zip(box[:3], box[3:], strict=True))
         if any(max(low, -high) > MAX_DISTANCE_M for low, high in sides):
             raise ValueError(f"{box} {_TOO_FAR}")
-        # A box in metres may be huge too, to limit only one side. That bound is then small.
+        # A box in meters may be huge too, to limit only one side. That bound is then small.
         huge = all(high - low > MAX_OBSTACLE_SIZE_M for low, high in sides)
         if huge and not any(0 < abs(bound) < 3 for bound in box):
             raise ValueError(
-                f"{box} is over {MAX_OBSTACLE_SIZE_M:g} m on every side, as if in millimetres. "
-                "Give it in metres"
+                f"{box} is over {MAX_OBSTACLE_SIZE_M:g} m on every side, as if in millimeters. "
+                "Give it in meters"
             )
         return box
 

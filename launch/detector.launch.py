@@ -9,7 +9,7 @@ from launch.actions import DeclareLaunchArgument, OpaqueFunction, SetEnvironment
 from launch.conditions import IfCondition
 from launch_ros.actions import Node
 
-from grasp_perception.ros.rviz import choose_setup
+from grasp_perception.ros.common.rviz import choose_setup
 from grasp_perception.utils.text import read_yaml
 
 CONFIG = Path(get_package_share_directory("grasp_perception")) / "config"

@@ -21,7 +21,7 @@ def camera_topics(frame, second):
 
 
 def transform(*links):
-    """Return a serialized TFMessage. Each link is a parent, a child and metres along x."""
+    """Return a serialized TFMessage. Each link is a parent, a child and meters along x."""
 
     def make(name, *fields):
         return STORE.types[name.replace("/", "/msg/")](*fields)

@@ -28,7 +28,7 @@ def pinhole(width, height, focal=None):
 def render_box(camera, box=BOX, aside=0.0):
     """Return the color and depth of a box, as seen through this camera's lens and distortion.
 
-    The camera stands `aside` metres along the x axis of the usual one.
+    The camera stands `aside` meters along the x axis of the usual one.
     """
     moved = replace(box, xy=(box.xy[0] - aside, box.xy[1]))
     frame = Raycaster(camera=replace(camera, distortion=())).frame(moved)
@@ -101,18 +101,18 @@ def color_message(rgb, encoding="rgb8", **layout):
     return raw(pixels * np.uint16(257) if encoding.endswith("16") else pixels, encoding, **layout)
 
 
-def depth_message(metres, encoding="16UC1", **layout):
-    """Return depth in metres as a message. `encoding` is a raw one or a compressed format."""
-    millimetres = np.rint(np.nan_to_num(metres, posinf=0, neginf=0) * 1000).astype(np.uint16)
+def depth_message(meters, encoding="16UC1", **layout):
+    """Return depth in meters as a message. `encoding` is a raw one or a compressed format."""
+    millimeters = np.rint(np.nan_to_num(meters, posinf=0, neginf=0) * 1000).astype(np.uint16)
     if encoding in ("16UC1", "mono16"):
-        return raw(millimetres, encoding, **layout)
+        return raw(millimeters, encoding, **layout)
     if encoding == "32FC1":
-        return raw(metres.astype(np.float32), encoding, **layout)
+        return raw(meters.astype(np.float32), encoding, **layout)
     if "compressedDepth" not in encoding:
-        return packed(encoding, cv2.imencode("." + encoding.split()[1], millimetres)[1])
-    values, a, b = millimetres, 100 * 101, 1 - 100 * 101 / 10
+        return packed(encoding, cv2.imencode("." + encoding.split()[1], millimeters)[1])
+    values, a, b = millimeters, 100 * 101, 1 - 100 * 101 / 10
     if encoding.startswith("32FC1"):
-        values = np.where(millimetres > 0, a / metres + b, 0).astype(np.uint16)
+        values = np.where(millimeters > 0, a / meters + b, 0).astype(np.uint16)
     payload = rvl(values) if "rvl" in encoding else cv2.imencode(".png", values)[1].tobytes()
     return packed(encoding, struct.pack("<iff", 0, a, b) + payload)
 
@@ -176,7 +176,7 @@ def info_message(camera, **fields):
 
 
 def apart(one, other):
-    """Return the millimetres and degrees between two poses, each a position and a quaternion.
+    """Return the millimeters and degrees between two poses, each a position and a quaternion.
 
     A hand is the same after half a turn about its approach axis.
     """

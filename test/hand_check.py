@@ -59,7 +59,7 @@ def place_of(raycaster, box, grasp):
 
 
 def is_on(raycaster, box, grasp):
-    """Return whether a grasp's position lies within a centimetre of the box."""
+    """Return whether a grasp's position lies within a centimeter of the box."""
     local = (raycaster.to_world(grasp.position) - box.center) @ box.axes
     return (np.abs(local) < np.array(box.size) / 2 + 0.01).all()
 

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from grasp_perception.gripper import PANDA
 
-TOLERANCE = 0.004  # metres; the meshes' poses are no more exact
+TOLERANCE = 0.004  # meters; the meshes' poses are no more exact
 FRICTION_CONE = np.cos(np.radians(35))
 
 

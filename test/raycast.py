@@ -13,7 +13,7 @@ QVGA = KINECT.resized(320, 240)  # quick to cast, and all that the grasp core ke
 
 @dataclass(frozen=True)
 class Box:
-    """A box that stands on the table at `xy` (x, y). Lengths are metres.
+    """A box that stands on the table at `xy` (x, y). Lengths are meters.
 
     Its length lies along `yaw`, in radians, so a hand should close across that direction. `base`
     is the height of its underside, if it does not stand on the table itself.
@@ -38,10 +38,10 @@ class Box:
 
 @dataclass(frozen=True)
 class Raycaster:
-    """A camera aimed at the world's origin from `distance` metres. The table is z = 0.
+    """A camera aimed at the world's origin from `distance` meters. The table is z = 0.
 
     `tilt` is the angle in degrees from looking straight down. With a `height`, the camera is
-    aimed at a point so many metres above the origin.
+    aimed at a point so many meters above the origin.
     """
 
     distance: float = 0.8
@@ -101,7 +101,7 @@ class Raycaster:
         return depth, normals, self.position + rays * depth[..., None], owner
 
     def frame(self, *boxes, wood=False, noise=0.0):
-        """Return a shaded frame of the boxes. `noise` is the depth's deviation in metres."""
+        """Return a shaded frame of the boxes. `noise` is the depth's deviation in meters."""
         depth, normals, points, owner = self.trace(boxes)
         color = np.array([*(box.color for box in boxes), (170, 165, 155)], float)[owner]
         if wood:
@@ -117,7 +117,7 @@ class Raycaster:
     def rectangle(self, box, opening=0.07, shift=(0.0, 0.0), yaw=0.0):
         """Return an image rectangle that closes across the top of the box.
 
-        `opening` and `shift`, along the box's axes, are in metres. `yaw` is an added yaw in
+        `opening` and `shift`, along the box's axes, are in meters. `yaw` is an added yaw in
         radians.
         """
         axes = box.axes @ Rotation.from_euler("z", yaw).as_matrix()

@@ -31,8 +31,8 @@ from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
-from grasp_perception.data.folder import depth_to_millimetres
-from grasp_perception.ros.conversions import encode_camera_info, encode_image
+from grasp_perception.data.folder import depth_to_millimeters
+from grasp_perception.ros.common.conversions import encode_camera_info, encode_image
 
 TIMEOUT_S = 60  # only a failing test waits this long
 INPUTS = {
@@ -94,7 +94,7 @@ def messages(frame):
     return {
         "info": encode_camera_info(frame.camera, info),
         "color": encode_image(frame.color, "rgb8", color),
-        "depth": encode_image(depth_to_millimetres(frame.depth), "16UC1", depth),
+        "depth": encode_image(depth_to_millimeters(frame.depth), "16UC1", depth),
     }
 
 

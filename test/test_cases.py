@@ -1,6 +1,6 @@
 """The hard frames in shared/data/cases, each against its expect.txt, and real objects' meshes.
 
-Numbers are metres in the optical frame. Where a case says "near" or "about" and gives no
+Numbers are meters in the optical frame. Where a case says "near" or "about" and gives no
 distance, the constants below do.
 """
 

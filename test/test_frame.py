@@ -9,14 +9,14 @@ from raycast import KINECT
 from grasp_perception import Frame, GraspError
 
 COLOR = np.zeros((480, 640, 3), np.uint8)
-METRES = np.full((480, 640), 0.8, np.float32)
+METERS = np.full((480, 640), 0.8, np.float32)
 
 
 @pytest.mark.parametrize(
     ("value", "dtype", "hole"),
     [(800, "<u2", 0), (800, ">u2", 0), (0.8, "f4", np.nan), (0.8, "f8", np.inf), (0.8, "f4", -1)],
 )
-def test_depth_becomes_metres_with_nan_holes(value, dtype, hole):
+def test_depth_becomes_meters_with_nan_holes(value, dtype, hole):
     depth = np.full((480, 640), value, dtype)
     depth[0, 0] = hole
     depth.flags.writeable = False
@@ -27,33 +27,33 @@ def test_depth_becomes_metres_with_nan_holes(value, dtype, hole):
 
 
 def test_depth_mask_and_camera_are_resized_to_the_color_image():
-    frame = Frame(COLOR, METRES[::2, ::2], KINECT.resized(320, 240), np.ones((120, 160)))
+    frame = Frame(COLOR, METERS[::2, ::2], KINECT.resized(320, 240), np.ones((120, 160)))
     assert frame.depth.shape == frame.mask.shape == (480, 640)
     assert frame.camera == KINECT
 
 
 def test_an_intrinsic_matrix_is_accepted_as_the_camera():
-    assert Frame(COLOR, METRES, KINECT.matrix).camera == KINECT
+    assert Frame(COLOR, METERS, KINECT.matrix).camera == KINECT
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((METRES,), "uint8 RGB"),
+        ((METERS,), "uint8 RGB"),
         ((COLOR[..., :2],), "uint8 RGB"),
         ((None,), "neither color nor depth"),
-        ((None, METRES), "no calibration"),
-        ((None, METRES[:4], KINECT), "depth is only 640x4"),
+        ((None, METERS), "no calibration"),
+        ((None, METERS[:4], KINECT), "depth is only 640x4"),
         ((None, COLOR, KINECT), "depth has shape"),
         ((COLOR / 255,), "uint8 RGB"),
         ((COLOR[:4],), "at least 32"),
-        ((COLOR, METRES), "no calibration"),
-        ((COLOR, METRES, KINECT.matrix.T), "transposed"),
-        ((COLOR, METRES * 1000, KINECT), "800 m away.*units"),
+        ((COLOR, METERS), "no calibration"),
+        ((COLOR, METERS, KINECT.matrix.T), "transposed"),
+        ((COLOR, METERS * 1000, KINECT), "800 m away.*units"),
         ((COLOR, np.ones((480, 640), np.uint16), KINECT), "0.001 m away.*units"),
         ((COLOR, COLOR[..., 0], KINECT), "depth is uint8"),
-        ((COLOR, METRES[:424, :512], KINECT), "512x424 but color is 640x480.*registered"),
-        ((COLOR, METRES, KINECT, COLOR), "mask has shape"),
+        ((COLOR, METERS[:424, :512], KINECT), "512x424 but color is 640x480.*registered"),
+        ((COLOR, METERS, KINECT, COLOR), "mask has shape"),
     ],
 )
 def test_bad_input_raises_an_error_that_names_the_cause(arguments, message):
@@ -101,7 +101,7 @@ def test_a_bad_up_or_pose_is_refused(arguments, message):
 
 
 def test_depth_alone_gets_a_uniform_gray():
-    frame = Frame(None, METRES, KINECT)
+    frame = Frame(None, METERS, KINECT)
     assert (frame.color.shape, frame.color.dtype) == ((480, 640, 3), np.uint8)
     assert (frame.color == 128).all()
 
@@ -127,7 +127,7 @@ def test_instances_are_resized_without_new_ids(dtype):
 @pytest.mark.parametrize(
     ("instances", "message"),
     [
-        (METRES, "float32"),
+        (METERS, "float32"),
         (COLOR, r"shape \(480, 640, 3\)"),
         (np.full((480, 640), -1), "from -1.*0 for the background"),
         (np.full((480, 640), 2**31), "to 2147483648"),
@@ -141,7 +141,7 @@ def test_bad_instances_are_refused(instances, message):
 
 def test_replace_keeps_every_other_field():
     ids = np.full((480, 640), 70_000)
-    frame = Frame(None, METRES, KINECT, METRES > 0, name="a", pose=LEVEL_POSE, instances=ids)
+    frame = Frame(None, METERS, KINECT, METERS > 0, name="a", pose=LEVEL_POSE, instances=ids)
     other = replace(frame, name="b")
     assert (other.name, other.camera) == ("b", KINECT)
     for field in ("color", "depth", "mask", "up", "pose", "instances"):

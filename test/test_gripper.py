@@ -20,7 +20,7 @@ def test_a_file_with_a_bom_crlf_or_tabs_reads_like_the_preset(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (TEXT.replace("0.08", "80"), "max_opening.*given: 80.*in metres"),
+        (TEXT.replace("0.08", "80"), "max_opening.*given: 80.*in meters"),
         (TEXT.replace("palm_width", "palm_breadth"), "palm_width: Field required"),
         (TEXT.replace("0.026", ".nan"), "knuckle_thickness"),
         (TEXT.replace("boxes: []", "boxes: [{center: [0, 0, 0], size: [90, 25, 25]}]"), "size"),

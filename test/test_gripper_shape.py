@@ -6,10 +6,10 @@ from raycast import Box as Block
 from raycast import Raycaster
 
 from grasp_perception import GraspPipeline
-from grasp_perception.grasping.collision import hand_boxes, hits_boxes, hits_points
-from grasp_perception.grasping.poses import Poses
+from grasp_perception.geometry.poses import Poses
+from grasp_perception.geometry.transforms import OrientedBox, make_pose
 from grasp_perception.gripper import PANDA, ROBOTIQ_2F85, Box, Gripper
-from grasp_perception.scene.transforms import OrientedBox, make_pose
+from grasp_perception.planning.collision import hand_boxes, hits_boxes, hits_points
 
 PLAIN = Gripper(**PANDA.dimensions)
 CAMERA = Box(center=(0.08, 0.02, -0.06), size=(0.04, 0.09, 0.03))

@@ -27,7 +27,7 @@ def test_one_obstacle_needs_no_list_and_survives_a_dump():
         ({"obstacles": ["box 0 0 1 1 1"]}, "length width height"),
         ({"obstacles": ["box 0 0 1 1 1 tall"]}, "tall"),
         ({"obstacles": ["box 0 0 nan 1 1 1"]}, "not finite"),
-        ({"obstacles": ["tote 0 0 500 400 300 200"]}, "in metres"),
+        ({"obstacles": ["tote 0 0 500 400 300 200"]}, "in meters"),
         ({"obstacles": ["tote 0 0 .5 .4 .3 0"]}, "above zero"),
         ({"obstacles": ["tote 0 0 .5 .4 .3 .2 90"]}, "in radians"),
         ({"approach_from": "below"}, "approach_from"),
@@ -57,8 +57,8 @@ def test_a_bad_setting_is_refused_with_its_cause(values, message):
     ],
     ids=str,
 )
-def test_millimetres_are_an_error(settings):
-    with pytest.raises(GraspError, match="millimetres"):
+def test_millimeters_are_an_error(settings):
+    with pytest.raises(GraspError, match="millimeters"):
         Settings(**settings)
 
 

@@ -6,9 +6,9 @@ import pytest
 from raycast import QVGA, Box, Raycaster
 
 from grasp_perception import Frame, Grasp, Rectangle
-from grasp_perception.explanation import PANEL_PX, draw_explanation
+from grasp_perception.display.explanation import PANEL_PX, draw_explanation
+from grasp_perception.display.overlay import draw_normals, draw_objects, draw_overlay
 from grasp_perception.scene.scene import build_scene
-from grasp_perception.visualization import draw_normals, draw_objects, draw_overlay
 
 
 def test_the_overlay_colors_jaws_by_score_on_a_copy():

@@ -18,13 +18,13 @@ from ..data.folder import FrameFiles, check_depth_unit, list_frames
 from ..data.images import read_mask, write_png
 from ..data.messages.presets import CameraSettings
 from ..data.saved_frames import DetectionInputs, read_inputs
+from ..display.explanation import draw_explanation
+from ..display.overlay import draw_frame, draw_objects, draw_overlay, format_json, format_table
 from ..errors import GraspError, error_context
-from ..explanation import draw_explanation
 from ..frame import validate_up
 from ..grasp import Grasps
 from ..pipeline import GraspPipeline
 from ..settings import Settings
-from ..visualization import draw_frame, draw_objects, draw_overlay, format_json, format_table
 
 
 def _optional_flag(field: FieldInfo) -> Any:
@@ -68,15 +68,15 @@ def detect(
     Args:
         folder: A frame folder, a .pcd or .ply file, or a bag: its folder, or an .mcap or .db3 file.
         color: One color, gray or infrared image, in place of a folder.
-        depth: Depth, registered or alone: a 16-bit PNG in millimetres, or an NPY file of float
-            metres or integer millimetres. For another unit, give --depth-unit.
+        depth: Depth, registered or alone: a 16-bit PNG in millimeters, or an NPY file of float
+            meters or integer millimeters. For another unit, give --depth-unit.
         camera: Its calibration, as ROS's camera_calibration writes it. For a bag, a camera's
             name, such as kinect_v1.
         json: Print one line of JSON for each frame, in place of tables.
         mask: An image that is nonzero where grasps are wanted.
         overlay: A folder for pictures of the grasps.
         up: The direction against gravity in the optical frame. If unset, it is estimated.
-        viewpoint: The optical frame's pose in a .pcd or .ply file: x y z in metres, qx qy qz qw.
+        viewpoint: The optical frame's pose in a .pcd or .ply file: x y z in meters, qx qy qz qw.
         at: A pixel's column and row. Only the object there gets grasps.
         explain: Draw the support, the objects, unseen space and the rejected candidates, as
             <name>explanation.png in the --overlay folder, or else in the working directory.

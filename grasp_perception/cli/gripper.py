@@ -11,7 +11,7 @@ from ..errors import GraspError, error_context
 from ..utils.files import check_writable, write_atomically
 
 HEADER = """\
-# Measured by `grasp_perception gripper`, in metres and radians. docs/grippers.md explains the keys.
+# Measured by `grasp_perception gripper`, in meters and radians. docs/grippers.md explains the keys.
 # The wrist belongs to the arm, so its two sizes are defaults and were not measured.
 """
 
@@ -39,9 +39,9 @@ def gripper(
         raise GraspError(f"{path}: a gripper file is YAML. Give a name that ends in .yaml.")
     if output is None and (taken := next(filter(Path.exists, (path, picture)), None)):
         raise GraspError(f"{taken} exists. To replace it, give --output {path}.")
-    from ..urdf.drawing import draw_hand  # slow to import
-    from ..urdf.measuring import measure_hand
-    from ..urdf.reading import UrdfHand
+    from ..tools.hand.urdf.drawing import draw_hand  # slow to import
+    from ..tools.hand.urdf.measuring import measure_hand
+    from ..tools.hand.urdf.reading import UrdfHand
 
     with error_context(urdf):
         measured, postures = measure_hand(UrdfHand(urdf, link, joint, packages))

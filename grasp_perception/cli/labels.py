@@ -8,8 +8,8 @@ import tyro
 from ..data.dataset import read_bad_labels, read_good_labels, warn_if_drawn_on_depth
 from ..data.folder import list_frames
 from ..data.images import write_png
+from ..display.overlay import draw_labels
 from ..errors import GraspError
-from ..visualization import draw_labels
 
 
 def labels(folder: tyro.conf.Positional[Path], output: Path) -> int:

@@ -11,9 +11,9 @@ from ..data.pick_log import PICKS_ENDING, is_pick_log
 from ..detectors.loading import float_weights_path
 from ..detectors.weights import QUALITY_FORMAT, check_not_export, is_export, write_weights
 from ..errors import GraspError
-from ..grasping.quality import SHIPPED_QUALITY_MODEL, load_quality_model
 from ..gripper import load_gripper
 from ..simulation.conditions import USUAL_CONDITIONS, Conditions
+from ..tools.hand.quality import SHIPPED_QUALITY_MODEL, load_quality_model
 from ..training.recipe import read_recipe
 from ..utils.files import check_writable
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..errors import GraspError, error_context
 from ..frame import Frame
-from ..scene.transforms import pose_from_message
+from ..geometry.transforms import pose_from_message
 from ..utils.arrays import Array
 from .messages import Message
 from .messages.clouds import CloudCapture

@@ -16,8 +16,8 @@ import numpy as np
 
 from ..errors import GraspError, error_context
 from ..frame import Frame
-from ..scene.projection import check_point_count
-from ..scene.transforms import quaternion_to_matrix
+from ..geometry.projection import check_point_count
+from ..geometry.transforms import quaternion_to_matrix
 from ..utils.arrays import Array
 from .clouds import PACKED_COLOR_FIELDS, Cloud
 
@@ -41,7 +41,7 @@ class CloudFile:
     """A PCD or PLY file as one frame. Nothing is read until `read`."""
 
     path: Path
-    unit: float | None = None  # metres per unit of the points, if not 1
+    unit: float | None = None  # meters per unit of the points, if not 1
     camera_pose: Array | None = None  # (4, 4), in place of the file's own viewpoint
 
     def read(self, mask: Array | None = None) -> Frame:

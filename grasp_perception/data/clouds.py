@@ -6,8 +6,8 @@ import numpy as np
 
 from ..errors import GraspError
 from ..frame import Frame
-from ..scene.cloud_camera import fit_grid
-from ..scene.projection import is_measured, why_not_optical
+from ..geometry.cloud_camera import fit_grid
+from ..geometry.projection import is_measured, why_not_optical
 from ..utils.arrays import Array
 
 PACKED_COLOR_FIELDS = "rgb", "rgba"  # four bytes that hold 0xAARRGGBB, whatever their type says
@@ -34,8 +34,8 @@ class Cloud:
 
         Args:
             name: the frame's name.
-            unit: the metres in one unit of the points, if that is not 1.
-            camera_pose: (4, 4) from the optical frame to the cloud's, in metres. It takes the place
+            unit: the meters in one unit of the points, if that is not 1.
+            camera_pose: (4, 4) from the optical frame to the cloud's, in meters. It takes the place
                 of `viewpoint`.
         """
         fields = {each.lower(): self.records[each] for each in self.records.dtype.names or ()}

@@ -27,7 +27,7 @@ DEPTH_ENDINGS = (".txt", "d.tiff", "d.tif")
 PCD_FIELDS = ["x", "y", "z", "rgb", "index"]
 _REMEDY = "Copy the file from the download again."
 
-# With the camera where it stood for scenes 0100 to 0199, a point p of its frame, in metres, has
+# With the camera where it stood for scenes 0100 to 0199, a point p of its frame, in meters, has
 # range² = p·RANGE_QUADRATIC·p + RANGE_LINEAR·p + RANGE_CONSTANT.
 RANGE_QUADRATIC = np.array(
     [
@@ -38,7 +38,7 @@ RANGE_QUADRATIC = np.array(
 )
 RANGE_LINEAR = np.array([0.375759777, -1.791031332, -0.440910183])
 RANGE_CONSTANT = 0.901979152
-# A measured pixel's depth is this near a whole millimetre, and an inpainted pixel's is not.
+# A measured pixel's depth is this near a whole millimeter, and an inpainted pixel's is not.
 MAX_ROUNDING_ERROR_MM = 0.002
 
 
@@ -83,7 +83,7 @@ def read_cornell_objects(path: Path) -> dict[str, str]:
 
 
 def read_cornell_cloud(path: Path) -> Array:
-    """Return the depth image (480, 640) of a pcdNNNN.txt, in uint16 millimetres with 0 at holes.
+    """Return the depth image (480, 640) of a pcdNNNN.txt, in uint16 millimeters with 0 at holes.
 
     The file holds points in the robot's base frame, each with the index of the pixel that saw it.
     The camera's pose is estimated from those pairs.
@@ -150,7 +150,7 @@ def _is_bad_row(line: str) -> bool:
 
 
 def read_cornell_range(path: Path) -> Array:
-    """Return the depth image (480, 640) of a pcdNNNNd.tiff, in uint16 millimetres with 0 at holes.
+    """Return the depth image (480, 640) of a pcdNNNNd.tiff, in uint16 millimeters with 0 at holes.
 
     The file holds each point's distance from the robot's base, with the holes inpainted. Inpainted
     pixels become holes again.
@@ -170,17 +170,17 @@ def read_cornell_range(path: Path) -> Array:
         )
         if measured.mean() < 0.5:
             raise GraspError(
-                f"only {measured.mean():.0%} of its pixels give whole millimetres of depth, so the "
+                f"only {measured.mean():.0%} of its pixels give whole millimeters of depth, so the "
                 "camera stood elsewhere than in scenes 0100 to 0199. Put the scene's point cloud, "
                 f"{path.stem[:-1]}.txt, beside it, or remove the tiff to use color alone."
             )
-    # One inpainted pixel in 250 lands on a whole millimetre by chance, but its neighbors do not.
+    # One inpainted pixel in 250 lands on a whole millimeter by chance, but its neighbors do not.
     measured &= cv2.boxFilter(measured.astype(np.uint8), -1, (3, 3), normalize=False) > 3
     return np.where(measured, np.rint(depth), 0).astype(np.uint16)
 
 
 def _range_to_depth(ranges: Array) -> Array:
-    """Return depth (H, W) from ranges (H, W), both in metres.
+    """Return depth (H, W) from ranges (H, W), both in meters.
 
     Two points on a pixel's ray have its range, and this takes the farther. It is NaN if none has.
     """

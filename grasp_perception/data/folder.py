@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ..display.overlay import draw_frame
 from ..errors import GraspError, error_context
 from ..frame import Frame
 from ..utils.arrays import Array
-from ..visualization import draw_frame
 from . import cornell
 from .cloud_files import CloudFile, is_cloud_file
 from .cornell import read_cornell_cloud, read_cornell_range
@@ -26,11 +26,11 @@ MIN_DEPTH_UNIT_M, MAX_DEPTH_UNIT_M = 1e-6, 1.0
 
 
 def check_depth_unit(unit: float | None) -> None:
-    """Raise `GraspError` if no camera's unit of depth is this many metres."""
+    """Raise `GraspError` if no camera's unit of depth is this many meters."""
     if unit is not None and not MIN_DEPTH_UNIT_M <= unit <= MAX_DEPTH_UNIT_M:
         raise GraspError(
-            f"depth_unit is {unit:g}. Give it in metres, from {MIN_DEPTH_UNIT_M:g} "
-            f"to {MAX_DEPTH_UNIT_M:g}, such as 0.0001 for tenths of a millimetre."
+            f"depth_unit is {unit:g}. Give it in meters, from {MIN_DEPTH_UNIT_M:g} "
+            f"to {MAX_DEPTH_UNIT_M:g}, such as 0.0001 for tenths of a millimeter."
         )
 
 
@@ -45,7 +45,7 @@ class FrameFiles:
     labels: Path | None = None
     bad_labels: Path | None = None
     objects: Path | None = None  # a label that marks the objects, never an input to detection
-    depth_unit: float | None = None  # metres per unit of a 16-bit depth image, if not 0.001
+    depth_unit: float | None = None  # meters per unit of a 16-bit depth image, if not 0.001
     record: Path | None = None  # what else the node used to detect on it
 
     def __post_init__(self) -> None:
@@ -158,8 +158,8 @@ def _cornell_frames(folder: Path, camera: Path | None) -> list[FrameFiles]:
 def read_frames(folder: str | PathLike[str], *, depth_unit: float | None = None) -> Iterator[Frame]:
     """Return an iterator that reads the frames of a frame folder one at a time, in name order.
 
-    A PCD or PLY file in place of the folder gives one frame. `depth_unit` is the size in metres of
-    one unit, if that is not a millimetre for depth images or a metre for a cloud.
+    A PCD or PLY file in place of the folder gives one frame. `depth_unit` is the size in meters of
+    one unit, if that is not a millimeter for depth images or a meter for a cloud.
     A bad frame raises `GraspError`, and the same iterator then goes on with the next.
     """
     if is_cloud_file(Path(folder)):
@@ -168,8 +168,8 @@ def read_frames(folder: str | PathLike[str], *, depth_unit: float | None = None)
     return map(FrameFiles.read, list_frames(Path(folder), depth_unit))
 
 
-def depth_to_millimetres(depth: Array) -> Array:
-    """Convert depth in metres to uint16 millimetres with 0 at holes, as files hold it."""
+def depth_to_millimeters(depth: Array) -> Array:
+    """Convert depth in meters to uint16 millimeters with 0 at holes, as files hold it."""
     return np.where(depth < 65.535, np.rint(depth * 1000), 0).astype(np.uint16)
 
 
@@ -183,7 +183,7 @@ def write_frame(folder: Path, frame: Frame, extras: Mapping[str, bytes] | None =
     contents = dict(extras or {})
     has_depth = frame.depth is not None
     if frame.depth is not None:
-        contents["d.png"] = encode_png(depth_to_millimetres(frame.depth))
+        contents["d.png"] = encode_png(depth_to_millimeters(frame.depth))
     contents["r.png"] = encode_png(frame.color)
     endings = ["camera.yaml"] * has_depth + list(contents)
     paths = {_hidden(folder, frame.name, each): folder / f"{frame.name}{each}" for each in endings}

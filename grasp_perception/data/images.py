@@ -50,7 +50,7 @@ def read_depth(path: Path) -> Array:
     if depth.dtype != np.uint16 or depth.ndim != 2:
         raise GraspError(
             f"{path}: depth is {depth.dtype} of shape {depth.shape}. "
-            "Save it as a single-channel 16-bit PNG in millimetres, or as an NPY file."
+            "Save it as a single-channel 16-bit PNG in millimeters, or as an NPY file."
         )
     return depth
 

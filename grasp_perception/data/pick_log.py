@@ -29,7 +29,7 @@ _OWN_FILE = re.compile(rf"\.?pick-(\d{{19}})({'|'.join(map(re.escape, _ENDINGS))
 
 def _checked_position(position: tuple[float, ...]) -> tuple[float, ...]:
     if math.hypot(*position) > 10:
-        raise ValueError("give it in metres")
+        raise ValueError("give it in meters")
     return position
 
 
@@ -41,7 +41,7 @@ def _checked_unit_length(vector: tuple[float, ...]) -> tuple[float, ...]:
 
 def _checked_width(width: float) -> float:
     if not 0 < width <= 0.5:
-        raise ValueError("give the hand's opening before the approach, in metres")
+        raise ValueError("give the hand's opening before the approach, in meters")
     return width
 
 

@@ -13,7 +13,7 @@ SCALES = np.linspace(0.97, 1.03, 3001)  # a step moves a point at 2 m by 0.04 mm
 
 
 def estimate_camera_pose(points: Array, pixels: Array, camera: Camera) -> Array:
-    """Return the 3x4 matrix that takes points (N, 3), in millimetres, to the camera's frame.
+    """Return the 3x4 matrix that takes points (N, 3), in millimeters, to the camera's frame.
 
     `pixels` (N, 2) are where the camera saw them. Cornell's own transform to the robot's base is
     not quite rigid: it also stretches, by up to 2%. So where no rigid pose fits, an affine one is
@@ -73,9 +73,9 @@ def _fit_affine(points: Array, rays: Array) -> Array:
 
 
 def _depth_scale(depths: Array) -> float:
-    """Return the factor that turns `depths` into whole millimetres, or 1 if none does.
+    """Return the factor that turns `depths` into whole millimeters, or 1 if none does.
 
-    Pixels cannot tell an affine pose's scale, but the Kinect measures whole millimetres.
+    Pixels cannot tell an affine pose's scale, but the Kinect measures whole millimeters.
     """
     wholeness = np.cos(2 * np.pi * np.outer(SCALES, depths)).mean(axis=1)
     return float(SCALES[wholeness.argmax()]) if wholeness.max() > 0.9 else 1.0

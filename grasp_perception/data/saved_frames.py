@@ -20,7 +20,7 @@ from ..settings import Settings
 from ..utils.arrays import Array
 from ..utils.files import expand_home
 from ..utils.text import read_json
-from .folder import RECORD_ENDING, FrameFiles, add_frame, depth_to_millimetres
+from .folder import RECORD_ENDING, FrameFiles, add_frame, depth_to_millimeters
 from .images import encode_png, read_mask
 
 MASK_ENDING, ARRAYS_ENDING = "mask.png", "detection.npz"
@@ -83,7 +83,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
     )
     arrays: dict[str, Any] = {"instances": frame.instances}
     if frame.depth is not None:
-        rounded = replace(frame, depth=depth_to_millimetres(frame.depth)).depth
+        rounded = replace(frame, depth=depth_to_millimeters(frame.depth)).depth
         if not np.array_equal(frame.depth, rounded, equal_nan=True):  # type: ignore[arg-type]
             arrays["depth"] = frame.depth
     for index, view in enumerate(inputs.others):

@@ -11,7 +11,7 @@ from ..utils.arrays import Array
 MIN_CANDIDATE_SCORE = 0.02
 MAX_CANDIDATES = 200
 
-# Metres per pixel. A view's memory grows with the inverse square of this size.
+# Meters per pixel. A view's memory grows with the inverse square of this size.
 PixelSize = Annotated[float, Field(ge=0.001, le=0.1)]
 
 
@@ -27,7 +27,7 @@ class Detector(Protocol):
 
     @property
     def pixel_size(self) -> float:
-        """The scale of the views that the detector reads, in metres per pixel."""
+        """The scale of the views that the detector reads, in meters per pixel."""
 
     @property
     def device(self) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..scene.clouds import pixel_rays
+from ..geometry.clouds import pixel_rays
 from ..scene.instances import Instances
 from ..scene.scene import Scene
 from ..utils.arrays import Array

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from ..data.images import write_png
+from ..display.overlay import GOOD_LABEL_COLOR, PREDICTION_COLOR, draw_rectangles
 from ..errors import GraspError
 from ..grasp import Rectangle
 from ..utils.arrays import Array
-from ..visualization import GOOD_LABEL_COLOR, PREDICTION_COLOR, draw_rectangles
 from .metrics import STANDARD_CRITERION, FrameEvaluation
 
 MAX_FAILURES_SHOWN, COLUMNS = 12, 4

@@ -1,6 +1,6 @@
 """The interface that a pick needs from a robot, with its data types and errors.
 
-Poses are (4, 4) matrices in the robot's base frame, and lengths are in metres. The TCP is the tool
+Poses are (4, 4) matrices in the robot's base frame, and lengths are in meters. The TCP is the tool
 center point, midway between the finger pads.
 """
 
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..scene.transforms import OrientedBox
+from ..geometry.transforms import OrientedBox
 from ..utils.arrays import Array
 
 DEFAULT_APPROACH_M = 0.1  # the length of the straight approach to a grasp

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from ..scene.transforms import OrientedBox
+from ..geometry.transforms import OrientedBox
+from ..session.emptiness import TOTE_INSET_M
 from .arm import (
     UP,
     AbsentObjectError,
@@ -18,7 +19,6 @@ from .arm import (
     PlanningError,
     StaleDetectionError,
 )
-from .emptiness import TOTE_INSET_M
 from .execution import Executor, PhaseTimer
 from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing

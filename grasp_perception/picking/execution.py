@@ -93,7 +93,7 @@ class Executor:
             del self.way_out[0]
 
     def open(self, width: float) -> None:
-        """Open the fingers to `width` metres."""
+        """Open the fingers to `width` meters."""
         with self._moving_fingers():
             self._arm.open(width)
             self._max_hold_opening = None
@@ -106,7 +106,7 @@ class Executor:
             self._squeeze(before)
 
     def feel(self, widest: float) -> None:
-        """Close the fingers if their grip is not known. They open to `widest` metres at most.
+        """Close the fingers if their grip is not known. They open to `widest` meters at most.
 
         Fingers that stand half open look the same with and without an object between them.
         """
@@ -129,7 +129,7 @@ class Executor:
             raise CancelledError("it was told to stop.")
 
     def _squeeze(self, unmoved: float) -> None:
-        """Close the fingers. If they end `unmoved` metres apart, they hold nothing."""
+        """Close the fingers. If they end `unmoved` meters apart, they hold nothing."""
         self._arm.close()
         self._max_hold_opening = min(
             unmoved - MIN_CLOSING_M, self._arm.opening() + MAX_HOLD_OPENING_CHANGE_M

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import Field, TypeAdapter
 
 from ..errors import GraspError, error_context
-from ..scene.transforms import make_pose, pose_quaternion
+from ..geometry.transforms import make_pose, pose_quaternion
 from ..settings import BaseSettings
 from ..utils.files import expand_home
 from ..utils.text import read_yaml
@@ -34,7 +34,7 @@ class HandEyeSettings(BaseSettings):
 
 
 class HandEyeTransform(NamedTuple):
-    """The pose of the camera's TF frame, `child`, in the robot's frame `parent`, in metres."""
+    """The pose of the camera's TF frame, `child`, in the robot's frame `parent`, in meters."""
 
     parent: str
     child: str

@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from ..errors import GraspError, error_context
+from ..geometry.transforms import make_pose, pose_from_xyz_rpy, yaw_rotation
 from ..gripper import GRIPPER_PRESETS, GripperFile, HandKeys, read_gripper_file
-from ..scene.transforms import make_pose, pose_from_xyz_rpy, yaw_rotation
 from ..settings import BaseSettings
 from ..utils.arrays import Array
 
@@ -21,7 +21,7 @@ class HandKinematics:
 
     link: str
     joint: str
-    tcp_offset: float  # metres along +z of `tcp_origin`, to the middle of the closed pads
+    tcp_offset: float  # meters along +z of `tcp_origin`, to the middle of the closed pads
     joint_open: float
     joint_closed: float
     stroke: Array  # (2, N): joint positions, and the openings that they give, in rising order
@@ -30,7 +30,7 @@ class HandKinematics:
 
     @property
     def min_opening(self) -> float:
-        """The gap in metres at which the pads stop when nothing is between them."""
+        """The gap in meters at which the pads stop when nothing is between them."""
         return max(self.opening(self.joint_closed), 0.0)
 
     def link_pose(self, tcp: Array) -> Array:
@@ -43,12 +43,12 @@ class HandKinematics:
         return origin @ yaw_rotation(self.tcp_yaw) @ make_pose((0, 0, self.tcp_offset))
 
     def joint_position(self, opening: float) -> float:
-        """Return the joint position for an opening in metres, clamped to the joint's range."""
+        """Return the joint position for an opening in meters, clamped to the joint's range."""
         low, high = sorted((self.joint_open, self.joint_closed))
         return float(np.clip(np.interp(opening, self.stroke[1], self.stroke[0]), low, high))
 
     def opening(self, position: float) -> float:
-        """Return the gap between the pads in metres, for a joint position."""
+        """Return the gap between the pads in meters, for a joint position."""
         return float(np.interp(position, *self.stroke[:, self.stroke[0].argsort()]))
 
 
@@ -56,7 +56,7 @@ def _crank_stroke(max_opening: float, closed: float, crank: tuple[float, float])
     """Return the (2, 33) joint angles and openings of a gripper whose pads ride on cranks.
 
     `closed` is the joint's angle when closed, in radians. `crank` is the crank's sideways and
-    forward extent when the hand is open, in metres.
+    forward extent when the hand is open, in meters.
     """
     angles = np.linspace(closed, 0, 33)
     sideways = crank[0] * np.cos(angles) - crank[1] * np.sin(angles)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..geometry.boxes import covers, extended_down, height_above, moved, with_hole
+from ..geometry.transforms import OrientedBox, make_pose, yaw_rotation
 from ..scene.obstacles import obstacle_boxes, tote_boxes
-from ..scene.transforms import OrientedBox, make_pose, yaw_rotation
 from ..settings import Obstacle
 from ..utils.arrays import Array
 from .arm import UP, Arm, Boxes, Detection, PickError
-from .boxes import covers, extended_down, height_above, moved, with_hole
 from .settings import PickSettings
 
 FLOOR_SIZE_M = 4.0, 4.0, 0.05  # centered on the robot's base
@@ -31,7 +31,7 @@ class Tote:
     """An upright, open bin that holds the objects to pick, in the robot's base frame."""
 
     floor: Array  # (4, 4): the pose of the floor's center
-    size: tuple[float, float, float]  # the inner length, width and height, in metres
+    size: tuple[float, float, float]  # the inner length, width and height, in meters
 
     @classmethod
     def from_settings(cls, settings: PickSettings) -> "Tote | None":
@@ -42,7 +42,7 @@ class Tote:
         return cls(make_pose((x, y, z)) @ yaw_rotation(yaw), (length, width, height))
 
     def interior(self, inset: float = 0.0, above: float = 0.0) -> OrientedBox:
-        """Return the inner volume, `inset` metres from each wall and `above` metres higher."""
+        """Return the inner volume, `inset` meters from each wall and `above` meters higher."""
         length, width, height = self.size
         size = length - 2 * inset, width - 2 * inset, height + above
         return OrientedBox(self.floor @ make_pose((0, 0, size[2] / 2)), size)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..scene.transforms import OrientedBox, make_pose, yaw_rotation
+from ..geometry.boxes import clear_distance, covers, grown, moved
+from ..geometry.transforms import OrientedBox, make_pose, yaw_rotation
 from ..utils.arrays import Array
 from .arm import (
     UP,
@@ -21,7 +22,6 @@ from .arm import (
     PlanningError,
     Situation,
 )
-from .boxes import clear_distance, covers, grown, moved
 from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing
 from .obstacles import SAME_LEVEL_M, Obstacles

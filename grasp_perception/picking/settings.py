@@ -1,4 +1,4 @@
-"""The settings of a pick. Poses are in the robot's base frame, in metres and radians."""
+"""The settings of a pick. Poses are in the robot's base frame, in meters and radians."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..errors import GraspError
-from ..scene.transforms import make_pose
+from ..geometry.transforms import make_pose
 from ..settings import BaseSettings, Obstacle, Settings
 from ..utils.text import split_obstacles
 from .arm import DEFAULT_APPROACH_M, DEFAULT_LIFT_M, DEFAULT_SIDE_LIFT_M, MotionGoal
@@ -29,12 +29,12 @@ def _split_list(value: Any) -> Any:
 
 
 def checked_position(numbers: tuple[float, ...]) -> tuple[float, ...]:
-    """Return numbers that start with x y z. Raise `ValueError` if those are not in metres."""
+    """Return numbers that start with x y z. Raise `ValueError` if those are not in meters."""
     if math.hypot(*numbers[:3]) > MAX_DISTANCE_M:
         x, y, z = numbers[:3]
         raise ValueError(
-            f"{x:g} {y:g} {z:g} is over {MAX_DISTANCE_M:g} m from the robot, as if in millimetres. "
-            "Give the position in metres"
+            f"{x:g} {y:g} {z:g} is over {MAX_DISTANCE_M:g} m from the robot, as if in millimeters. "
+            "Give the position in meters"
         )
     return numbers
 
@@ -47,13 +47,13 @@ def _checked_pose(pose: tuple[float, ...]) -> tuple[float, ...]:
 
 def _checked_tote(tote: tuple[float, ...]) -> tuple[float, ...]:
     if len(tote) != 7 or not all(0 < size <= 2 for size in tote[3:6]) or abs(tote[6]) > 6.3:
-        raise ValueError("give x y z length width height yaw, in metres and radians")
+        raise ValueError("give x y z length width height yaw, in meters and radians")
     return checked_position(tote)
 
 
 def _checked_place(place: tuple[float, ...]) -> tuple[float, ...]:
     if len(place) not in (3, 4) or math.hypot(*place[:3]) > 10 or max(map(abs, place)) > 6.3:
-        raise ValueError("give x y z, and optionally a yaw, in metres (up to 6) and radians")
+        raise ValueError("give x y z, and optionally a yaw, in meters (up to 6) and radians")
     return place
 
 
@@ -131,7 +131,7 @@ class PickSettings(BaseSettings):
         "x y z length width height yaw.",
     )
     tote_wall: float = Field(
-        default=0.02, gt=0, le=0.2, description="The tote's wall thickness in metres."
+        default=0.02, gt=0, le=0.2, description="The tote's wall thickness in meters."
     )
     fixtures: FixtureList | None = Field(
         default=None,
@@ -148,37 +148,37 @@ class PickSettings(BaseSettings):
         default=0.005,
         ge=0,
         le=0.05,
-        description="Metres by which to lower that obstacle and the tote's floor.",
+        description="Meters by which to lower that obstacle and the tote's floor.",
     )
     approach: float = Field(
         default=DEFAULT_APPROACH_M,
         ge=0.02,
         le=0.5,
-        description="The minimum length of the straight approach, in metres.",
+        description="The minimum length of the straight approach, in meters.",
     )
     lift: float = Field(
         default=DEFAULT_LIFT_M,
         ge=0.02,
         le=0.5,
-        description="The minimum length of the straight lift, in metres.",
+        description="The minimum length of the straight lift, in meters.",
     )
     side_lift: float = Field(
         default=DEFAULT_SIDE_LIFT_M,
         ge=0.005,
         le=0.5,
-        description="How far a grasp from the side rises before it backs out, in metres.",
+        description="How far a grasp from the side rises before it backs out, in meters.",
     )
     load_radius: float = Field(
         default=0.05,
         ge=0,
         le=0.3,
-        description="Half the side in metres of a cube that stands for a load of unknown size.",
+        description="Half the side in meters of a cube that stands for a load of unknown size.",
     )
     min_hold: float = Field(
         default=0.003,
         ge=0,
         le=0.05,
-        description="Fingers closer than this, in metres, hold nothing.",
+        description="Fingers closer than this, in meters, hold nothing.",
     )
     max_age: float = Field(
         default=10.0,

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import cv2
 import numpy as np
 
+from ..geometry.transforms import OrientedBox, make_pose, transform_points, yaw_rotation
 from ..grasp import Grasp
 from ..gripper import Gripper
 from ..scene.scene import Scene
 from ..scene.support import SupportPlane
-from ..scene.transforms import OrientedBox, make_pose, transform_points, yaw_rotation
 from ..utils.arrays import Array
 from .arm import GraspTarget
 

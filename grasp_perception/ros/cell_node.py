@@ -2,7 +2,7 @@
 
 import sys
 
-from .signals import exit_on_interrupt
+from .common.signals import exit_on_interrupt
 
 
 def main() -> int:
@@ -15,7 +15,7 @@ def main() -> int:
 def _run_node() -> int:
     with exit_on_interrupt():  # without the simulator, this import raises `GraspError`
         from .cell.node import CellNode
-        from .runtime import run_node
+        from .common.runtime import run_node
     return run_node(CellNode)
 
 

@@ -2,14 +2,14 @@
 
 import sys
 
-from .signals import exit_on_interrupt
+from .common.signals import exit_on_interrupt
 
 
 def main() -> int:
     """Run the detector node. Return the exit status: 0, or 2 after a user's mistake."""
     with exit_on_interrupt():
-        from .detector import DetectorNode
-        from .runtime import run_node
+        from .common.runtime import run_node
+        from .detector.node import DetectorNode
     return run_node(DetectorNode)
 
 

@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from .signals import exit_on_interrupt, stop_requested
+from .common.signals import exit_on_interrupt, stop_requested
 
 
 def main() -> int:
@@ -18,8 +18,8 @@ def _run_node() -> None:
 
     try:
         with exit_on_interrupt():
+            from .common.runtime import ros_session
             from .moveit.pick_server import PickServer
-            from .runtime import ros_session
         with ros_session(lambda: PickServer(stop_requested)) as node:
             node.run()
     except ModuleNotFoundError as error:

@@ -2,14 +2,14 @@
 
 import sys
 
-from .signals import exit_on_interrupt
+from .common.signals import exit_on_interrupt
 
 
 def main() -> int:
     """Run the replay node. Return the exit status: 0, or 2 after a user's mistake."""
     with exit_on_interrupt():
-        from .replay import ReplayNode
-        from .runtime import run_node
+        from .common.runtime import run_node
+        from .playback.replay import ReplayNode
     return run_node(ReplayNode, ReplayNode.finished)
 
 

@@ -3,7 +3,7 @@
 import sys
 from contextlib import suppress
 
-from .signals import exit_on_interrupt, stop_requested
+from .common.signals import exit_on_interrupt, stop_requested
 
 
 def main() -> int:
@@ -12,7 +12,7 @@ def main() -> int:
         from ..errors import run_with_exit_status
         from ..picking.arm import CancelledError
         from .cell.trials import TrialsNode
-        from .runtime import ros_session
+        from .common.runtime import ros_session
 
     def run() -> None:
         with ros_session(lambda: TrialsNode(stop_requested)) as node, suppress(CancelledError):

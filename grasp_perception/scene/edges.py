@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from ..geometry.clouds import subsample
 from ..utils.arrays import Array
-from .clouds import subsample
 
 EDGE_COLUMNS = 213  # edges are compared on a grid about this wide
 MIN_WIDTH_FOCALS = 1.2  # a narrower image is taken for a crop, and keeps the whole image's grid
@@ -20,7 +20,7 @@ MIN_MATCH, MIN_MATCH_GAIN = 0.5, 0.25  # fractions of the depth edges that lie o
 def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     """Return whether depth edges miss color edges, but meet them when shifted and zoomed.
 
-    `color` is (H, W, 3) uint8, `depth` is (H, W) in metres, and `focal` is in pixels.
+    `color` is (H, W, 3) uint8, `depth` is (H, W) in meters, and `focal` is in pixels.
     """
     stride = max(1, round(max(depth.shape[1], MIN_WIDTH_FOCALS * focal) / EDGE_COLUMNS))
     depth = subsample(depth, stride)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..camera import Camera
+from ..geometry.clouds import back_project
+from ..geometry.normals import surface_normals
+from ..geometry.planes import find_level_planes
 from ..utils.arrays import Array
-from .clouds import back_project
-from .normals import surface_normals
-from .planes import find_level_planes
 from .support import MAX_OBJECT_HEIGHT_M, MAX_SINK_M
 from .surfaces import MIN_LEVEL_COSINE, Surfaces
 
@@ -77,7 +77,7 @@ def _vote(surfaces: Surfaces) -> _Winner:
     distances = np.einsum("pi,in->pn", normals.astype(np.float32), surfaces.grid.reshape(3, -1))
     behind = (distances < -MAX_SINK_M - surfaces.offsets[:, None]) @ surfaces.weights.ravel()
     resting = surfaces.loads(prior > 0, CONTACT_REACH_M)
-    # Beyond a square metre, a larger plane is no likelier to be level.
+    # Beyond a square meter, a larger plane is no likelier to be level.
     votes = prior * surfaces.spans.clip(max=1) * (resting + STRAY_RESTING)
     votes /= (hovering + STRAY_HOVERING) * (behind + STRAY_BEHIND)
     totals = parallel @ votes

@@ -6,9 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from ..geometry.transforms import OrientedBox
 from ..utils.arrays import Array, quantile
 from .support import plane_axes
-from .transforms import OrientedBox
 from .visibility import Visibility
 
 MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
@@ -64,10 +64,10 @@ class Instances:
                 return int(found[0])
         column, row, _ = self.view.camera.matrix @ self.view.source.rays(pixel)
         rows, columns = self.labels.nonzero()
-        metres = np.hypot(rows - row, columns - column) * self.view.pixel_size
-        if not len(metres) or metres.min() > MAX_CLICK_DISTANCE_M:
+        meters = np.hypot(rows - row, columns - column) * self.view.pixel_size
+        if not len(meters) or meters.min() > MAX_CLICK_DISTANCE_M:
             return 0
-        return int(self.labels[rows, columns][metres.argmin()])
+        return int(self.labels[rows, columns][meters.argmin()])
 
     @cached_property
     def surface(self) -> tuple[Array, Array]:
@@ -111,7 +111,7 @@ class Instances:
 
     @property
     def areas(self) -> Array:
-        """(K + 1,): the square metres that each object covers, across the line of sight."""
+        """(K + 1,): the square meters that each object covers, across the line of sight."""
         return self._moments[:, 3]
 
     @cached_property

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from ..camera import Camera
+from ..geometry.clouds import back_project
+from ..geometry.planes import NEIGHBORHOOD, Plane, find_level_planes, find_planes
 from ..utils.arrays import Array
-from .clouds import back_project
 from .gravity import MIN_CAMERA_TILT_COSINE, estimate_up_direction
-from .planes import NEIGHBORHOOD, Plane, find_level_planes, find_planes
 from .support import (
     GRID_COLUMNS,
     MAX_OBJECT_HEIGHT_M,
@@ -50,7 +50,7 @@ def find_support(
     The result is None if there is almost no depth.
 
     Args:
-        depth: (H, W) in metres. The middle of the image counts most.
+        depth: (H, W) in meters. The middle of the image counts most.
         camera: its calibration.
         wanted: given the subsampled points (3, h, w) and their stride, it returns an (h, w) mask
             of the cells that count most.
@@ -132,7 +132,7 @@ def _support_among_levels(
 
 
 def _seen_area(plane: Plane, grid: Array, camera: Camera, stride: int) -> float:
-    """Return the area in square metres that the plane's cells cover on it."""
+    """Return the area in square meters that the plane's cells cover on it."""
     cubes = float(np.power(grid[2][plane.inliers], 3).sum())
     return cubes / plane.offset * stride**2 / (camera.fx * camera.fy)
 

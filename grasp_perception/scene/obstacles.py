@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ..geometry.transforms import OrientedBox, transform_points
 from ..settings import Obstacle
 from ..utils.arrays import Array, cross
-from .transforms import OrientedBox, transform_points
 
 TOTE_WALL_M = 0.02  # the thickness of the walls, which covers a rim
 TOTE_FLOOR_MARGIN_M = 0.005  # the floor is lowered, so that an error does not forbid flat objects
@@ -38,7 +38,7 @@ def tote_boxes(floor: Array, size: Size, wall: float, floor_margin: float) -> li
 
     Args:
         floor: (4, 4) the pose of the middle of the floor, with z toward the opening.
-        size: the inner length, width and height, in metres.
+        size: the inner length, width and height, in meters.
         wall: the thickness of the walls and of the floor.
         floor_margin: how far the floor's box lies below the real floor.
     """

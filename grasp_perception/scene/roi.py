@@ -14,7 +14,7 @@ MAX_ROI_PIXELS = 96 * 96  # bounds the detector's time; for the ResNet it is 0.3
 
 
 def find_roi(scene: Scene, pixel_size: float, effort: float = 1) -> tuple[float, Roi] | None:
-    """Return a pixel size in metres, and the region of that view which holds the wanted objects.
+    """Return a pixel size in meters, and the region of that view which holds the wanted objects.
 
     The size is `pixel_size`, or larger if the objects lie so far apart that the region would have
     more than `effort` times `MAX_ROI_PIXELS`. The result is None if there is no object.

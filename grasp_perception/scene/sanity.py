@@ -13,15 +13,15 @@ import numpy as np
 
 from ..camera import CROP_SOURCE, OPTICAL_IN_BODY, same_aspect_ratio
 from ..frame import Frame
+from ..geometry.cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE
+from ..geometry.clouds import back_project, pixel_rays
+from ..geometry.normals import surface_normals
+from ..geometry.planes import find_planes, plane_tolerance
 from ..grasp import Grasps
 from ..settings import CheckName
 from ..utils.arrays import Array
-from .cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE
-from .clouds import back_project, pixel_rays
 from .edges import edges_are_displaced
 from .levels import find_support
-from .normals import surface_normals
-from .planes import find_planes, plane_tolerance
 from .scene import NO_LIMITS, Scene, WorkspaceLimits
 from .support import GRID_COLUMNS
 from .surfaces import MIN_LEVEL_COSINE
@@ -41,7 +41,7 @@ OFF_CENTER_SOURCES = CROP_SOURCE, CLOUD_SOURCE, IRREGULAR_SOURCE
 MIN_MODE_WIDTH = 640  # a smaller image of a usual size is often a crop
 MAX_FOCAL_WIDTHS = 2  # a longer lens sees less than 28 degrees
 
-MAX_SUPPORT_DISTANCE_M = 2.0  # in tenths of a millimetre, a table 0.2 m away reads as this
+MAX_SUPPORT_DISTANCE_M = 2.0  # in tenths of a millimeter, a table 0.2 m away reads as this
 MAX_POINT_SPACING_M = 0.008  # on the support; a finger is about this thick
 CURVATURE_ROWS = 24  # curvature is measured on a grid about this high
 MIN_FLAT_FRACTION, MIN_FLAT_GAIN = 0.15, 1.5
@@ -127,7 +127,7 @@ def depth_in_another_unit(scene: Scene) -> str | None:
         return None
     return (
         f"Depth puts the surface {distance:.1f} m away, as when it has another unit. If that is "
-        f"really {distance / 10:.2f} m, the unit is a tenth of a millimetre: "
+        f"really {distance / 10:.2f} m, the unit is a tenth of a millimeter: "
         "set depth_unit (--depth-unit) to 0.0001."
     )
 

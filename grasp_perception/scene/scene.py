@@ -13,17 +13,17 @@ from numpy.typing import ArrayLike
 from ..camera import Camera
 from ..errors import GraspError
 from ..frame import Frame, resize_to_color
+from ..geometry.clouds import pixel_rays, subsample
+from ..geometry.normals import surface_normals
+from ..geometry.planes import plane_tolerance
+from ..geometry.transforms import OrientedBox
 from ..settings import Obstacle
 from ..utils.arrays import Array
-from .clouds import pixel_rays, subsample
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .levels import find_support
-from .normals import surface_normals
 from .obstacles import obstacle_boxes
-from .planes import plane_tolerance
 from .support import SupportPlane
 from .surfaces import MIN_LEVEL_COSINE
-from .transforms import OrientedBox
 from .visibility import Visibility, build_visibility, contradicts
 
 POINT_SPACING_M = 0.0033  # the approximate distance between the points of an organized cloud
@@ -41,7 +41,7 @@ MIN_KEPT_SUPPORT, MAX_SUPPORT_DRIFT = 0.85, 0.3
 class WorkspaceLimits:
     """Where grasps are allowed: inside the user's workspace box, and not on the robot itself."""
 
-    workspace: Array | None = None  # (2, 3): the box's minimum and maximum corner, in metres
+    workspace: Array | None = None  # (2, 3): the box's minimum and maximum corner, in meters
     self_mask: Array | None = None  # (H, W): where the camera sees its own robot
     to_workspace: Array | None = None  # (4, 4): camera's frame to the box's, if they differ
     obstacles: tuple[Obstacle, ...] = ()  # in the box's frame
@@ -65,7 +65,7 @@ class WorkspaceLimits:
     def contains(self, points: Array, slack: float = 0.0) -> Array:
         """Return whether each point (..., 3) in the camera's frame lies in the workspace box.
 
-        The box is first grown by `slack` metres on every side. Without a box, every point is
+        The box is first grown by `slack` meters on every side. Without a box, every point is
         inside.
         """
         if self.workspace is None:
@@ -105,17 +105,17 @@ class OrganizedCloud:
     camera: Camera
     support: SupportPlane
     stride: int
-    depth: Array  # (h, w) in metres
+    depth: Array  # (h, w) in meters
 
     def points(self, cells: tuple[Any, Any] = np.s_[:, :]) -> Array:
-        """Return the points (3, ...) at `cells`, in metres in the support's frame.
+        """Return the points (3, ...) at `cells`, in meters in the support's frame.
 
         `cells` indexes rows and columns. The third coordinate is the height above the support.
         """
         return self.support.from_camera(self._camera_points(cells))
 
     def heights(self, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
-        """Return the heights (h, w) above the support, in metres, in a window of the grid."""
+        """Return the heights (h, w) above the support, in meters, in a window of the grid."""
         rays = pixel_rays(self.camera, self.stride)[:, *window]
         up = self.support.axes[2].astype(np.float32)
         return np.einsum("i,ihw->hw", up, rays) * self.depth[window] + self.support.camera_height
@@ -140,7 +140,7 @@ class OrganizedCloud:
         return bool(np.abs(drift).max() < MAX_SUPPORT_DRIFT * tolerance[both].mean())
 
     def _camera_points(self, cells: tuple[Any, Any]) -> Array:
-        """Return the points (3, ...) at `cells`, in metres in the camera's frame."""
+        """Return the points (3, ...) at `cells`, in meters in the camera's frame."""
         return np.asarray(pixel_rays(self.camera, self.stride)[:, *cells] * self.depth[cells])
 
     @cached_property

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from ..camera import Camera
+from ..geometry.clouds import back_project
+from ..geometry.planes import Plane
 from ..utils.arrays import Array, cross, quantile
-from .clouds import back_project
-from .planes import Plane
 
 GRID_COLUMNS = 80  # planes are fitted on a grid about this wide
 MAX_OBJECT_HEIGHT_M = 0.3  # what is higher above a plane does not rest on it
@@ -25,7 +25,7 @@ class SupportPlane:
     """A plane with a convex outline, on which objects rest.
 
     It defines the support's frame: x and y lie in the plane, z is the height above it, and the
-    origin is the point of the plane that is nearest to the camera. Lengths are in metres.
+    origin is the point of the plane that is nearest to the camera. Lengths are in meters.
     """
 
     axes: Array  # (3, 3) rows: x, y and the upward normal, in the camera's frame
@@ -71,7 +71,7 @@ class SupportPlane:
         """Return the heights (N,) of points (N, 3) above the nearest level under them, or NaN.
 
         The points are in the camera's frame. The levels are this plane and its `levels`, and one is
-        under a point that lies more than `margin` metres inside its outline. A level far below this
+        under a point that lies more than `margin` meters inside its outline. A level far below this
         plane counts only where it is also under this plane, which leaves out the floor of the room.
         """
         if not self.observed:

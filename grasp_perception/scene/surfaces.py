@@ -6,8 +6,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from ..geometry.planes import Plane, plane_tolerance
 from ..utils.arrays import Array
-from .planes import Plane, plane_tolerance
 from .support import MAX_OBJECT_HEIGHT_M, SupportPlane, with_outline
 
 MIN_FURNITURE_SIZE_M = 0.33  # a plane this long is furniture, not a face of an object
@@ -17,7 +17,7 @@ MIN_LEVEL_COSINE = 0.98  # a support slopes by at most 11 degrees
 class Surfaces:
     """P planes, and N things: the measured points that lie on no large plane.
 
-    Amounts are sums of cell weights, which add up to 1 over the image. Lengths are in metres, and
+    Amounts are sums of cell weights, which add up to 1 over the image. Lengths are in meters, and
     points and normals are in the camera's frame.
     """
 
@@ -55,7 +55,7 @@ class Surfaces:
         """Return the amount (P,) of things that rest on each of the `chosen` (P,) planes.
 
         A thing rests on the nearest of them below it. It counts less by a factor of e for every
-        `reach` metres of height.
+        `reach` meters of height.
         """
         above = (self.noise < self.heights) & (self.heights < MAX_OBJECT_HEIGHT_M)
         resting = np.where(above & chosen[:, None], self.heights, np.inf)

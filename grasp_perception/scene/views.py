@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..geometry.clouds import subsample
+from ..geometry.normals import NORMAL_RADIUS_PX
 from ..utils.arrays import Array
-from .clouds import subsample
-from .normals import NORMAL_RADIUS_PX
 from .scene import OrganizedCloud, Scene
 
 CORNELL_PIXEL_SIZE_M = 0.00165  # a pixel's size on Cornell's table, assumed where there is no depth
@@ -24,7 +24,7 @@ _TIE_BREAK = np.array([[0, 0, -0.002], [0, 0, 0.002]])
 class View:
     """The color and geometry of a frame or of one region, resampled to a detector's scale.
 
-    Heights are in metres, and normals are in the camera's frame. `geometry` is None without depth.
+    Heights are in meters, and normals are in the camera's frame. `geometry` is None without depth.
     """
 
     color: Array  # (h, w, 3) uint8
@@ -54,7 +54,7 @@ def compose_affine(outer: Array, inner: Array) -> Array:
 
 
 def make_view(scene: Scene, pixel_size: float, window: Roi | None = None) -> View:
-    """Return a view in which a pixel spans `pixel_size` metres at the support's distance.
+    """Return a view in which a pixel spans `pixel_size` meters at the support's distance.
 
     It shows the region `window`, or else the whole frame.
     """
@@ -117,7 +117,7 @@ def _support_outline(cloud: OrganizedCloud, to_frame: Array) -> Array:
 
 
 def view_size(scene: Scene, pixel_size: float) -> tuple[int, int]:
-    """Return the width and height of the whole view, for pixels of `pixel_size` metres."""
+    """Return the width and height of the whole view, for pixels of `pixel_size` meters."""
     rows, columns = scene.frame.color.shape[:2]
     if scene.cloud is None:
         # A larger image is taken to show Cornell's field of view in more pixels.

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from ..camera import Camera
+from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array, quantile
-from .clouds import pixel_rays
 
 WIDTH = 320  # pixels; images are reduced to about this, so that every frame costs the same
 MAX_PIXEL_M = 0.005  # but not so far that a pixel spans more than this
@@ -31,7 +31,7 @@ _STEPS = np.array([2, 4, 6, 9, 13, 19, 27, 38, 55, 85], np.float32)[:, None]
 
 @dataclass(frozen=True, eq=False)
 class Visibility:
-    """What a camera knows of the space before it. Images are (h, w) float32, and depth is metres.
+    """What a camera knows of the space before it. Images are (h, w) float32, and depth is meters.
 
     A point is free if it is nearer than `nearest` along its line of sight, and occupied if it lies
     at `measured`. Everything else is unseen: behind a surface, in a hole, or out of view.
@@ -54,14 +54,14 @@ class Visibility:
 
     @cached_property
     def pixel_size(self) -> float:
-        """The metres that a pixel spans in the middle of the image."""
+        """The meters that a pixel spans in the middle of the image."""
         rows, columns = self.filled.shape
         middle = self.filled[rows // 4 : -rows // 4 : 4, columns // 4 : -columns // 4 : 4]
         return quantile(middle.ravel(), 0.5) / self.camera.fx
 
     @cached_property
     def noise(self) -> tuple[float, float]:
-        """The typical roughness of depth in metres: over a few pixels, and over some twenty."""
+        """The typical roughness of depth in meters: over a few pixels, and over some twenty."""
 
         def roughness(step: int) -> float:
             sparse = self.filled[::6, ::step]
@@ -170,17 +170,17 @@ def build_visibility(
 
     Args:
         color: (H, W, 3) uint8.
-        depth: (H, W) metres, with NaN at holes.
+        depth: (H, W) meters, with NaN at holes.
         camera: the camera of both.
-        distance: the typical depth of the scene in metres.
+        distance: the typical depth of the scene in meters.
         up: the unit vector against gravity, in the optical frame.
     """
     stride = max(1, min(round(camera.width / WIDTH), int(MAX_PIXEL_M * camera.fx / distance)))
     pinhole, pixels = _reduced(camera, stride)
     color = cv2.remap(color, pixels, None, cv2.INTER_NEAREST)
     measured = cv2.remap(depth, pixels, None, cv2.INTER_NEAREST, borderValue=(np.nan,))
-    millimetres = (cv2.patchNaNs(measured.copy(), 0).clip(0, 30) * 1000).astype(np.int16)
-    holes = cv2.filterSpeckles(millimetres, 0, MAX_SPECK_PIXELS, SPECK_STEP_MM)[0] == 0
+    millimeters = (cv2.patchNaNs(measured.copy(), 0).clip(0, 30) * 1000).astype(np.int16)
+    holes = cv2.filterSpeckles(millimeters, 0, MAX_SPECK_PIXELS, SPECK_STEP_MM)[0] == 0
     if holes.all():
         return None
     measured[holes] = np.nan

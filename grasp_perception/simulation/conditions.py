@@ -23,11 +23,11 @@ class Conditions(BaseSettings):
     )
     calibration_error: tuple[float, float, float] = Field(
         default=(0, 0, 0),
-        description="How far the hand lands from where it is sent, in metres along x, y and z of "
+        description="How far the hand lands from where it is sent, in meters along x, y and z of "
         "the optical frame.",
     )
     distance: float | None = Field(
-        default=None, ge=0.25, le=2, description="From the camera to the scene, in metres."
+        default=None, ge=0.25, le=2, description="From the camera to the scene, in meters."
     )
     tilt: float | None = Field(
         default=None, ge=0, le=80, description="The camera's angle from straight down, in degrees."
@@ -39,9 +39,9 @@ class Conditions(BaseSettings):
 
     @field_validator("calibration_error")
     @classmethod
-    def _check_metres(cls, error: tuple[float, ...]) -> tuple[float, ...]:
+    def _check_meters(cls, error: tuple[float, ...]) -> tuple[float, ...]:
         if max(map(abs, error)) > 0.05:
-            raise ValueError("give it in metres, up to 0.05")
+            raise ValueError("give it in meters, up to 0.05")
         return error
 
     @property

@@ -1,4 +1,4 @@
-"""Ten machine parts as mesh files, to try `--meshes` on. Lengths are millimetres, as in CAD."""
+"""Ten machine parts as mesh files, to try `--meshes` on. Lengths are millimeters, as in CAD."""
 
 import math
 from pathlib import Path

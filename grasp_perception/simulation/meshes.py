@@ -17,7 +17,7 @@ from .physics.parts import Part, convex_hull
 log = logging.getLogger(__name__)
 
 MESH_ENDINGS = ".stl", ".obj", ".ply"
-UNITS = {"metres": 1.0, "millimetres": 0.001}
+UNITS = {"meters": 1.0, "millimeters": 0.001}
 MIN_LENGTH_M, MAX_LENGTH_M = 0.008, 0.5  # of a part; so no file fits both units
 MAX_HULLS, MAX_HULL_CORNERS, VOXELS = 12, 32, 100_000  # more would slow the physics
 
@@ -49,7 +49,7 @@ def read_meshes(folder: Path) -> list[MeshFamily]:
 
 
 def read_mesh(path: Path) -> trimesh.Trimesh:
-    """Return a file's mesh in metres, about the middle of its bounding box."""
+    """Return a file's mesh in meters, about the middle of its bounding box."""
     with error_context(path):
         remedy = "Export the part again as STL, OBJ or PLY."
         try:
@@ -65,7 +65,7 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
         if not unit:
             raise GraspError(
                 f"it is {length:g} units long, and a part must be {MIN_LENGTH_M * 1000:g} to "
-                f"{MAX_LENGTH_M * 1000:g} mm. Export it in millimetres or metres."
+                f"{MAX_LENGTH_M * 1000:g} mm. Export it in millimeters or meters."
             )
         mesh.apply_translation(-mesh.bounds.mean(axis=0)).apply_scale(UNITS[unit])
         if np.linalg.svd(mesh.vertices - mesh.vertices.mean(axis=0), compute_uv=False)[-1] < 1e-5:

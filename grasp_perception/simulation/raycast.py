@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..camera import Camera
-from ..scene.clouds import pixel_rays
+from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array
 from .objects import PrimitiveObject, Solid
 

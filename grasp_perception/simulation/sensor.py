@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..camera import Camera
-from ..data.folder import depth_to_millimetres
+from ..data.folder import depth_to_millimeters
 from ..frame import Frame
 from ..utils.arrays import Array
 from .faults import ExactImage, add_material_faults, add_measurement_faults
@@ -94,4 +94,4 @@ def sense(
     color, depth = exact.color, simulate_depth(exact.depth, exact.weak, camera.fx, sensor, random)
     if faults:
         color, depth = add_measurement_faults(exact, np.where(holes, np.nan, depth), camera, random)
-    return Frame(color, depth_to_millimetres(depth), camera)
+    return Frame(color, depth_to_millimeters(depth), camera)

@@ -42,3 +42,13 @@ def quantile(values: Array, fraction: float) -> float:
     ranks = math.floor(rank), math.ceil(rank)
     below, above = np.partition(values, ranks).take(ranks).tolist()
     return below + (above - below) * (rank % 1)
+
+
+def to_8_bits(values: Array) -> Array:
+    """Return unsigned brightness values, of which there is at least one, as uint8.
+
+    An infrared camera uses as few as 10 of its 16 bits, except in highlights. So this keeps the
+    highest 8 bits that more than 1% of the values use.
+    """
+    bright = int(quantile(values.ravel()[::7], 0.99))
+    return np.minimum(values >> max(bright.bit_length() - 8, 0), 255).astype(np.uint8)

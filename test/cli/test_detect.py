@@ -47,7 +47,7 @@ def test_depth_in_tenths_of_a_millimeter_gives_the_same_grasps(detect, folder):
 
 @pytest.mark.parametrize("unit", [0, 1000, float("nan")])
 def test_an_impossible_unit_is_refused(folder, unit):
-    with pytest.raises(ValueError, match=r"depth_unit.*in metres"):
+    with pytest.raises(ValueError, match=r"depth_unit.*in meters"):
         read_frames(folder, depth_unit=unit)
 
 

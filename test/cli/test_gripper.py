@@ -10,12 +10,12 @@ import trimesh
 
 from grasp_perception import GraspError
 from grasp_perception.cli.commands import run
-from grasp_perception.grasping.collision import hand_boxes
 from grasp_perception.gripper import read_gripper_file
 from grasp_perception.picking.hands import HandSettings, load_hand_kinematics
-from grasp_perception.urdf.drawing import HAND_RGB
-from grasp_perception.urdf.measuring import measure_hand
-from grasp_perception.urdf.reading import UrdfHand
+from grasp_perception.planning.collision import hand_boxes
+from grasp_perception.tools.hand.urdf.drawing import HAND_RGB
+from grasp_perception.tools.hand.urdf.measuring import measure_hand
+from grasp_perception.tools.hand.urdf.reading import UrdfHand
 
 PALM = '<box size="0.05 0.14 0.06"/>'
 SLIDE = '<axis xyz="0 1 0"/><limit lower="0" upper="0.03" effort="1" velocity="1"/>'
@@ -241,8 +241,8 @@ BAD_FILES = {
     "not a valid URDF": sliding(joint("palm", "a") + joint("a", "palm")),
     "mine/a.stl is missing.*--packages": sliding(palm='<mesh filename="package://mine/a.stl"/>'),
     "hand.urdf: it cannot be read as a mesh": sliding(palm='<mesh filename="hand.urdf"/>'),
-    "in metres": sliding(palm=box("50 140 60")),
-    "0 to 30. Give its limits in metres": sliding().replace('upper="0.03"', 'upper="30"'),
+    "in meters": sliding(palm=box("50 140 60")),
+    "0 to 30. Give its limits in meters": sliding().replace('upper="0.03"', 'upper="30"'),
     "0 to 57. Give its limits in radians": linkage().replace('upper="1"', 'upper="57"'),
     "has no direction": sliding().replace('"0 1 0"', '"0 0 0"'),
     "is no number": sliding().replace(".016 .008", "nan .008"),

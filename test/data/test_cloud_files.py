@@ -118,7 +118,7 @@ BAD_FILES = {
     "type.ply": (TEXT_PLY.replace(b"float z", b"U9 z"), "its header"),
     "type.pcd": (TEXT_PCD.replace(b"F F F U", b"F F F"), "its header"),
     "viewpoint.pcd": (pcd(POINTS, viewpoint="1 0 0 0 0 0 0"), "unit quaternion"),
-    "millimetres.pcd": (pcd(POINTS * 1000), r"--depth-unit\) to 0.001"),
+    "millimeters.pcd": (pcd(POINTS * 1000), r"--depth-unit\) to 0.001"),
 }
 
 

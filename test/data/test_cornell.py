@@ -33,24 +33,24 @@ HEADER = (
 NO_ROTATION = np.eye(3)
 
 
-def thinned(millimetres, step=97):
+def thinned(millimeters, step=97):
     """Return the depth image with only every `step`-th pixel kept, and 0 elsewhere."""
-    kept = np.zeros_like(millimetres)
-    kept.flat[::step] = millimetres.flat[::step]
+    kept = np.zeros_like(millimeters)
+    kept.flat[::step] = millimeters.flat[::step]
     return kept
 
 
-def base_points(millimetres, rotation, translation):
-    """Return the measured pixels as points (N, 3) in the robot's base frame, in millimetres."""
-    v, u = np.nonzero(millimetres)
+def base_points(millimeters, rotation, translation):
+    """Return the measured pixels as points (N, 3) in the robot's base frame, in millimeters."""
+    v, u = np.nonzero(millimeters)
     rays = np.column_stack([(u - 319.5) / 525, (v - 239.5) / 525, np.ones(len(u))])
-    return rays * millimetres[v, u, None] @ rotation.T + translation
+    return rays * millimeters[v, u, None] @ rotation.T + translation
 
 
-def cloud_text(millimetres, rotation=NO_ROTATION, translation=(300, -40, 700)):
+def cloud_text(millimeters, rotation=NO_ROTATION, translation=(300, -40, 700)):
     """Return the text of Cornell's PCD file for a depth image and a camera pose."""
     rows = zip(
-        base_points(millimetres, rotation, translation), np.flatnonzero(millimetres), strict=True
+        base_points(millimeters, rotation, translation), np.flatnonzero(millimeters), strict=True
     )
     lines = [f"{x:.7g} {y:.7g} {z:.7g} 0 {index}\n" for (x, y, z), index in rows]
     return HEADER.format(len(lines)) + "".join(lines)

@@ -7,15 +7,15 @@ import pytest
 
 from grasp_perception import GraspError, read_frames
 from grasp_perception.cli.main import main
-from grasp_perception.data.folder import depth_to_millimetres, write_frame
+from grasp_perception.data.folder import depth_to_millimeters, write_frame
 from grasp_perception.data.images import read_color, read_depth, read_mask
 
 FORMS = {
-    "metres": lambda depth: depth,
+    "meters": lambda depth: depth,
     "one channel": lambda depth: depth[..., None],
     "a batch of one": lambda depth: depth[None, None].astype(float),
-    "millimetres": lambda depth: depth_to_millimetres(depth)[..., None],
-    "wide integers": lambda depth: depth_to_millimetres(depth).astype(int),
+    "millimeters": lambda depth: depth_to_millimeters(depth)[..., None],
+    "wide integers": lambda depth: depth_to_millimeters(depth).astype(int),
     "big-endian columns": lambda depth: np.asfortranarray(depth.astype(">f4")),
 }
 
@@ -29,13 +29,13 @@ def depth_file(tmp_path, small_frame):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_npy_depth_reads_as_metres(depth_file, small_frame, form):
+def test_npy_depth_reads_as_meters(depth_file, small_frame, form):
     np.save(depth_file, FORMS[form](small_frame.depth))
     (frame,) = read_frames(depth_file.parent)
     np.testing.assert_allclose(frame.depth, small_frame.depth, atol=0.00051)
 
 
-def test_float_millimetres_need_their_unit(depth_file, small_frame):
+def test_float_millimeters_need_their_unit(depth_file, small_frame):
     np.save(depth_file, small_frame.depth * 1000)
     with pytest.raises(GraspError, match="boxd.npy.*--depth-unit"):
         next(read_frames(depth_file.parent))

@@ -12,7 +12,7 @@ from grasp_perception import GraspError, Rectangle
 from grasp_perception.cli.main import main
 from grasp_perception.data.dataset import read_bad_labels, read_dataset
 from grasp_perception.data.images import read_color, write_png
-from grasp_perception.visualization import BAD_LABEL_COLOR, GOOD_LABEL_COLOR
+from grasp_perception.display.overlay import BAD_LABEL_COLOR, GOOD_LABEL_COLOR
 
 HORIZONTAL = [[10.5, 10.5], [70.5, 10.5], [70.5, 30.5], [10.5, 30.5]]
 VERTICAL = [[110.5, 20.5], [110.5, 80.5], [130.5, 80.5], [130.5, 20.5]]

@@ -56,8 +56,8 @@ def test_another_programs_log_is_read(folder):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("a", {"position": [10, 20, 700]}, "position: .*in metres"),
-        ("a", {"width": 50}, "width: .*in metres"),
+        ("a", {"position": [10, 20, 700]}, "position: .*in meters"),
+        ("a", {"width": 50}, "width: .*in meters"),
         ("a", {"orientation": [0, 0, 0, 0]}, "length must be 1"),
         ("a", {"success": None}, "success"),
         ("z", {}, "Add zd.png"),

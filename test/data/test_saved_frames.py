@@ -15,7 +15,7 @@ from grasp_perception.cli.main import main
 from grasp_perception.data.folder import list_frames
 from grasp_perception.data.images import read_mask
 from grasp_perception.data.saved_frames import DetectionInputs, read_inputs, save_inputs
-from grasp_perception.scene.cloud_camera import CLOUD_SOURCE
+from grasp_perception.geometry.cloud_camera import CLOUD_SOURCE
 from grasp_perception.settings import Settings
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)

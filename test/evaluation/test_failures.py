@@ -7,6 +7,7 @@ import pytest
 from grasp_perception import GraspError
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.data.images import read_color
+from grasp_perception.display.overlay import GOOD_LABEL_COLOR, PREDICTION_COLOR
 from grasp_perception.evaluation.failures import (
     MAX_FAILURES_SHOWN,
     TILE_SIZE_PX,
@@ -14,7 +15,6 @@ from grasp_perception.evaluation.failures import (
     write_failure_sheet,
 )
 from grasp_perception.evaluation.metrics import FrameEvaluation
-from grasp_perception.visualization import GOOD_LABEL_COLOR, PREDICTION_COLOR
 
 
 @pytest.fixture

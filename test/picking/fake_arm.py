@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grasp_perception.picking.arm import Detection, GraspTarget, Situation, Trajectory
-from grasp_perception.picking.boxes import clear_distance
-from grasp_perception.picking.cycle import PickCycle
-from grasp_perception.picking.hands import HAND_PRESETS
-from grasp_perception.picking.motions import swing
-from grasp_perception.picking.settings import PickSettings
-from grasp_perception.scene.transforms import (
+from grasp_perception.geometry.boxes import clear_distance
+from grasp_perception.geometry.transforms import (
     OrientedBox,
     make_pose,
     pose_from_xyz_rpy,
     yaw_rotation,
 )
+from grasp_perception.picking.arm import Detection, GraspTarget, Situation, Trajectory
+from grasp_perception.picking.cycle import PickCycle
+from grasp_perception.picking.hands import HAND_PRESETS
+from grasp_perception.picking.motions import swing
+from grasp_perception.picking.settings import PickSettings
 
 HAND, DOWN, UP = HAND_PRESETS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
 VIEW, DROP = (0.3, 0, 0.7034, *DOWN), (0, 0.5, 0.5034, *DOWN)  # the pads are 0.1034 lower
@@ -33,7 +33,7 @@ def box(x, y, height, length=0.04, width=0.04, foot=0.0):
 
 
 def grasp(x=0.5, yaw=0.0):
-    """Return a top-down grasp target at `x` metres in the base frame."""
+    """Return a top-down grasp target at `x` meters in the base frame."""
     return GraspTarget(make_pose((x, 0, 0.02), DOWN) @ yaw_rotation(yaw), 0.06, 0.9, UP)
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from grasp_perception.geometry.transforms import OrientedBox, make_pose, transform_points
 from grasp_perception.picking.arm import (
     Boxes,
     Joints,
@@ -15,7 +16,6 @@ from grasp_perception.picking.arm import (
     Trajectory,
 )
 from grasp_perception.picking.hands import HandKinematics
-from grasp_perception.scene.transforms import OrientedBox, make_pose, transform_points
 from grasp_perception.simulation.physics.hand import GRIP_FORCE_N
 from grasp_perception.simulation.physics.picking import (
     APPROACH_SPEED_M_S,
@@ -30,7 +30,7 @@ from grasp_perception.utils.arrays import Array
 TRAVEL_HEIGHT_M = 0.5  # above the table; the hand travels and rotates there
 COLLISION_STEP_M = 0.005  # between collision checks
 MAX_GOAL_ERROR_M = 0.01  # a hand that ends this far from its goal was stopped by something
-FINGER_GAIN = 8000.0  # newtons a metre, while opening
+FINGER_GAIN = 8000.0  # newtons a meter, while opening
 
 
 class SimulatedArm:

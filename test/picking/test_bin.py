@@ -8,15 +8,15 @@ import pytest
 from picking.simulated_arm import SimulatedArm
 from scipy.spatial.transform import Rotation
 
+from grasp_perception.geometry.boxes import moved
+from grasp_perception.geometry.transforms import make_pose, transform_points
 from grasp_perception.gripper import PANDA
 from grasp_perception.picking.arm import Detection, GraspTarget
-from grasp_perception.picking.boxes import moved
 from grasp_perception.picking.cycle import PickCycle
-from grasp_perception.picking.emptiness import EMPTY, what_remains
 from grasp_perception.picking.hands import HAND_PRESETS
 from grasp_perception.picking.settings import PickSettings
 from grasp_perception.picking.targets import support_box, symmetric_targets
-from grasp_perception.scene.transforms import make_pose, transform_points
+from grasp_perception.session.emptiness import EMPTY, what_remains
 from grasp_perception.simulation.physics import fixtures, world
 from grasp_perception.simulation.physics.parts import box, upright_cylinder
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer

@@ -197,7 +197,7 @@ def test_a_fault_in_any_call_halts_the_arm_and_the_next_cycle_recovers(fault):
 
 
 def stop_fingers(arm, call, gap, after=0):
-    """Stop the first `call` that follows `after` actions, with the fingers `gap` metres apart."""
+    """Stop the first `call` that follows `after` actions, with the fingers `gap` meters apart."""
 
     def stop(name):
         if name == call and len(arm.actions) >= after:

@@ -5,11 +5,11 @@ import pytest
 import yaml
 from picking.fake_arm import DOWN, DROP, TABLE, TOTE, VIEW, FakeArm, box, grasp, place
 
+from grasp_perception.geometry.boxes import covers, height_above
+from grasp_perception.geometry.transforms import make_pose
 from grasp_perception.picking.arm import Situation
-from grasp_perception.picking.boxes import covers, height_above
 from grasp_perception.picking.contacts import is_own
 from grasp_perception.ros.moveit.settings import RobotSettings
-from grasp_perception.scene.transforms import make_pose
 
 
 def test_it_does_not_move_over_an_unknown_table():
@@ -20,7 +20,7 @@ def test_it_does_not_move_over_an_unknown_table():
 
 
 def floor_height(arm):
-    """Return the height of the floor obstacle's top face, in metres."""
+    """Return the height of the floor obstacle's top face, in meters."""
     (slab,) = arm.scene["floor"]
     assert min(slab.size[:2]) >= 4
     return slab.pose[2, 3] + slab.size[2] / 2

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from picking.fake_arm import HAND, FakeArm, box, grasp, leaning_grasp, place, posture
 
-from grasp_perception.picking.boxes import clear_distance, moved
-from grasp_perception.scene.transforms import make_pose, yaw_rotation
+from grasp_perception.geometry.boxes import clear_distance, moved
+from grasp_perception.geometry.transforms import make_pose, yaw_rotation
 
 SHELF = "box 0.45 0 -0.01 0.5 0.8 0.02; box 0.45 0 0.31 0.5 0.8 0.02"  # its front is at x = 0.2
 PLACE = 0.0, 0.5, 0.2

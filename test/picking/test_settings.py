@@ -60,13 +60,13 @@ def test_a_robots_file_holds_only_valid_settings_and_only_plans(root, name):
     [
         ({"drop_pose": "0.4 0 0.3"}, "x y z qx qy qz qw"),
         ({"drop_pose": "0.4 0 0.3 0 0 0 0"}, "length 1"),
-        ({"view_pose": "400 0 300 1 0 0 0"}, "in metres"),
+        ({"view_pose": "400 0 300 1 0 0 0"}, "in meters"),
         ({"view_pose": "nan 0 0.3 1 0 0 0"}, "finite"),
-        ({"tote": "0.5 0 0 400 300 200 0"}, "metres and radians"),
-        ({"tote": "0.5 0 0 0.4 0.3 0.2 90"}, "metres and radians"),
-        ({"tote": "500 0 0 0.4 0.3 0.2 0"}, "tote.*500 0 0 .*millimetres"),
-        ({"fixtures": "box 750 0 290 0.3 0.8 0.02"}, "fixtures.*in metres"),
-        ({"fixtures": "box 0.75 0 0.29 300 800 20"}, "fixtures.*in metres"),
+        ({"tote": "0.5 0 0 400 300 200 0"}, "meters and radians"),
+        ({"tote": "0.5 0 0 0.4 0.3 0.2 90"}, "meters and radians"),
+        ({"tote": "500 0 0 0.4 0.3 0.2 0"}, "tote.*500 0 0 .*millimeters"),
+        ({"fixtures": "box 750 0 290 0.3 0.8 0.02"}, "fixtures.*in meters"),
+        ({"fixtures": "box 0.75 0 0.29 300 800 20"}, "fixtures.*in meters"),
         ({"fixtures": "box 0 0 0 1 1 1; shelf 0 0"}, "fixtures.*'shelf 0 0' is not"),
         ({"max_swing": 200}, "max_swing"),
         ({"view_joints": "0 1", "arm_joints": "a b c"}, "one position for each"),
@@ -88,8 +88,8 @@ def test_a_bad_setting_is_named(given, words):
         {"row": "0.7 0.25 0.3 0", "fixtures": "box 750 250 290 0.3 0.76 0.02"},
     ],
 )
-def test_a_cell_in_millimetres_is_refused(given):
-    with pytest.raises(GraspError, match="in metres"):
+def test_a_cell_in_millimeters_is_refused(given):
+    with pytest.raises(GraspError, match="in meters"):
         CellSettings(**given)
 
 

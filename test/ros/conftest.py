@@ -9,8 +9,10 @@ from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
 from ros_harness import HarnessNode
 
-from grasp_perception.ros import detector, diagnostics, inputs, tf
-from grasp_perception.ros.runtime import ThreadedExecutor
+from grasp_perception.ros.common import tf
+from grasp_perception.ros.common.runtime import ThreadedExecutor
+from grasp_perception.ros.detector import diagnostics, inputs
+from grasp_perception.ros.detector import node as detector
 
 
 @pytest.fixture

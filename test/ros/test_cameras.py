@@ -23,7 +23,7 @@ from rosgraph_msgs.msg import Clock
 
 from grasp_perception import Camera
 from grasp_perception.data.messages.presets import preset_names, read_preset
-from grasp_perception.ros.rviz import choose_setup
+from grasp_perception.ros.common.rviz import choose_setup
 
 render_box = cache(render_box)
 

@@ -16,8 +16,8 @@ from ros_harness import OUTPUTS, assert_grasps_box, messages, node_command, pose
 from visualization_msgs.msg import Marker
 
 from grasp_perception.data.messages.images import decode_color
-from grasp_perception.ros.conversions import encode_image
-from grasp_perception.ros.settings import NodeSettings, StartupSettings
+from grasp_perception.ros.common.conversions import encode_image
+from grasp_perception.ros.detector.settings import NodeSettings, StartupSettings
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from grasp_perception.ros.inputs import FramePeriodEstimator
+from grasp_perception.ros.detector.inputs import FramePeriodEstimator
 
 
 def estimator_after(arrivals):

@@ -7,7 +7,7 @@ from visualization_msgs.msg import Marker
 
 from grasp_perception import Grasp, Rectangle
 from grasp_perception.gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140
-from grasp_perception.ros.markers import encode_markers, object_of_hand_at
+from grasp_perception.ros.detector.markers import encode_markers, object_of_hand_at
 
 # Each approaches along -z and closes along y.
 GRASPS = [

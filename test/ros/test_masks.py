@@ -11,7 +11,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from ros_harness import messages
 from sensor_msgs.msg import Image
 
-from grasp_perception.ros import masks
+from grasp_perception.ros.detector import masks
 
 LEFT, RIGHT = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
 STRANGER = Box((0.07, 0.035, 0.06), (-0.11, 0), 1.5)

@@ -15,7 +15,7 @@ from grasp_perception import Camera
 from grasp_perception.data.messages.clouds import decode_cloud
 from grasp_perception.data.messages.images import decode_color, raw_depth
 from grasp_perception.ros import choices, outputs, services
-from grasp_perception.ros.conversions import decode_grasp_details
+from grasp_perception.ros.common.conversions import decode_grasp_details
 
 RAYCASTER = Raycaster(0.7, 20, Camera(240, 160, 260.0, 260.0, 119.5, 79.5))
 RED = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5)

@@ -14,7 +14,7 @@ from std_srvs.srv import Trigger
 
 from grasp_perception import GraspPipeline, read_frames
 from grasp_perception.ros import detector
-from grasp_perception.ros.detection import Timestamp
+from grasp_perception.ros.detector.detection import Timestamp
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
 
@@ -107,7 +107,7 @@ def test_the_approach_the_obstacles_and_the_model_change_at_run_time(
     assert degrees_from(leaning).max() < 5.8
 
     x, y, z = small_raycaster.rotation.inv().apply((0.11, 0, 0.1) - small_raycaster.position)
-    model = str(root / "grasp_perception/grasping/quality.safetensors")
+    model = str(root / "grasp_perception/tools/hand/quality.safetensors")
     lid = f"box {x} {y} {z} 0.15 0.15 0.02"
     assert rig.set(approach_direction="", obstacles=[lid], quality=model).successful
     assert sides(rig, two_boxes) == {-1}

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from std_msgs.msg import String
 
 from grasp_perception.data.pick_log import is_pick_log, read_pick_log
-from grasp_perception.scene.transforms import pose_from_message
+from grasp_perception.geometry.transforms import pose_from_message
 
 
 def test_an_outcome_is_logged_with_its_own_frame_in_the_optical_frame(

@@ -6,8 +6,8 @@ from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
 from grasp_perception.gripper import PANDA
-from grasp_perception.ros import outputs
-from grasp_perception.ros.detection import FrameResult
+from grasp_perception.ros.detector import outputs
+from grasp_perception.ros.detector.detection import FrameResult
 
 
 @pytest.fixture(scope="module")

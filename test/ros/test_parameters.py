@@ -7,7 +7,7 @@ import rclpy
 import yaml
 from ros_harness import node_command, running
 
-from grasp_perception.ros.parameters import warn_of_ignored_files
+from grasp_perception.ros.common.parameters import warn_of_ignored_files
 
 ONE = {"ros__parameters": {"max_grasps": 1}}
 CLOCK = {"ros__parameters": {"use_sim_time": False}}

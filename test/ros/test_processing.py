@@ -7,7 +7,7 @@ from raycast import Box
 from ros_harness import assert_grasps_box, messages_at
 
 from grasp_perception import GraspPipeline
-from grasp_perception.ros import processing
+from grasp_perception.ros.detector import processing
 
 
 @pytest.fixture

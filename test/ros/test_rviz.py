@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from grasp_perception.ros.rviz import choose_setup
+from grasp_perception.ros.common.rviz import choose_setup
 
 CONFIG = Path(__file__).parents[2] / "config"
 FILES = "grasps.rviz", "upright.rviz"
@@ -86,6 +86,6 @@ def test_the_layout_opens_only_the_enabled_images(name):
 
 
 def test_the_launch_files_can_import_it_without_the_nodes_libraries():
-    code = "import sys, grasp_perception.ros.rviz; print(*sys.modules)"
+    code = "import sys, grasp_perception.ros.common.rviz; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "pydantic", "cv2"} & set(loaded)

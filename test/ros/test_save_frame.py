@@ -11,7 +11,7 @@ from ros_harness import make_transform, messages
 from sensor_msgs.msg import Image
 
 from grasp_perception.cli.main import main
-from grasp_perception.ros.conversions import encode_image
+from grasp_perception.ros.common.conversions import encode_image
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
 SETTINGS = {"gripper": "robotiq_2f85", "max_grasps": 3, "approach_from": "above"}

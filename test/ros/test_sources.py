@@ -11,12 +11,12 @@ from ros_harness import INPUTS, assert_grasps_box, messages, pose_values
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 
 from grasp_perception import Frame
-from grasp_perception.data.folder import depth_to_millimetres
+from grasp_perception.data.folder import depth_to_millimeters
 
 
 def as_cloud(frame, second):
     """Return the cloud of the depth that `messages` sends, as the stream that has the stamp."""
-    rounded = Frame(frame.color, depth_to_millimetres(frame.depth), frame.camera)
+    rounded = Frame(frame.color, depth_to_millimeters(frame.depth), frame.camera)
     cloud = cloud_message(cloud_of(rounded), frame.color)
     cloud.header = header(second)
     return {"depth": cloud}
@@ -35,9 +35,9 @@ def test_a_cloud_gives_the_top_grasp_of_its_images(cloud_rig, make_rig, start, b
     start("images")
     images.connect_camera()
     answers = cloud_rig.ask(as_cloud(box_frame, 7)), images.ask(messages(box_frame))
-    millimetres, degrees = apart(*(pose_values(answer.poses[0]) for answer in answers))
-    print(f"the cloud's top grasp is {millimetres:.2f} mm and {degrees:.2f}° from the images'")
-    assert millimetres < 2
+    millimeters, degrees = apart(*(pose_values(answer.poses[0]) for answer in answers))
+    print(f"the cloud's top grasp is {millimeters:.2f} mm and {degrees:.2f}° from the images'")
+    assert millimeters < 2
     assert degrees < 2
     assert answers[0].header.frame_id == "eye"
 

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo
 
 from grasp_perception import Frame
-from grasp_perception.ros import tf
+from grasp_perception.ros.common import tf
 
 
 @pytest.fixture

@@ -38,7 +38,7 @@ def test_empty_or_random_depth_has_no_support(depth):
 
 
 def assert_level(raycaster, support, height=0.0):
-    """Assert that the support is horizontal and `height` metres above the world's z = 0."""
+    """Assert that the support is horizontal and `height` meters above the world's z = 0."""
     assert raycaster.rotation.apply(support.axes[2]) == pytest.approx([0, 0, 1], abs=0.01)
     assert support.camera_height == pytest.approx(raycaster.position[2] - height, abs=0.003)
 
@@ -73,7 +73,7 @@ def test_the_top_of_a_box_that_fills_the_view_is_not_the_table():
 
 @dataclass(frozen=True)
 class Aimed(Raycaster):
-    """A small camera aimed at a point `height` metres above the floor, with a roll in degrees."""
+    """A small camera aimed at a point `height` meters above the floor, with a roll in degrees."""
 
     camera: object = KINECT.resized(160, 120)
     roll: float = 0.0

@@ -58,7 +58,7 @@ def test_the_example_parts_are_ten_solids_that_are_never_overwritten(parts, caps
 
 @pytest.mark.parametrize("ending", ["stl", "obj", "ply"])
 @pytest.mark.parametrize("unit", [1, 1000])
-def test_metres_and_millimetres_give_the_same_part(tmp_path, ending, unit):
+def test_meters_and_millimeters_give_the_same_part(tmp_path, ending, unit):
     block = trimesh.creation.box((0.06, 0.02, 0.01)).apply_translation((3, 0, 0))
     block.apply_scale(unit).export(tmp_path / f"block.{ending}")
     bounds = read_mesh(tmp_path / f"block.{ending}").bounds

@@ -9,12 +9,12 @@ from grasp_perception import GraspPipeline
 from grasp_perception.cli.main import main
 from grasp_perception.detectors.segmenter import Segmenter
 from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights
-from grasp_perception.grasping.quality import (
+from grasp_perception.scene.scene import build_scene
+from grasp_perception.tools.hand.quality import (
     SHIPPED_QUALITY_MODEL,
     QualityModel,
     load_quality_model,
 )
-from grasp_perception.scene.scene import build_scene
 from grasp_perception.training.quality import network as quality_network
 from grasp_perception.training.quality import trainer as quality_trainer
 from grasp_perception.training.quality.samples import FEATURE_SCALE, LABEL_SCALE

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...camera import CROP_SOURCE, Camera, same_aspect_ratio
 from ...errors import GraspError, error_context
-from ...frame import Frame, depth_to_metres
-from ...scene.registration import register_depth
-from ...scene.transforms import pose_from_xyz_rpy
+from ...frame import Frame, depth_to_meters
+from ...geometry.registration import register_depth
+from ...geometry.transforms import pose_from_xyz_rpy
 from ...utils.arrays import Array
 from . import Message, stamp_seconds
 from .images import decode_color, decode_depth, decode_infrared, decode_mask
@@ -147,7 +147,7 @@ class Capture:
             to_color = np.eye(4)
         if lens and to_color is not None:
             lens = lens.resized(size[0], size[1], "depth")
-            return register_depth(depth_to_metres(depth), lens, camera, to_color), None
+            return register_depth(depth_to_meters(depth), lens, camera, to_color), None
 
         frames = f"depth is in the frame {depth_frame!r} and color in {self.frame_id!r}"
         if (
@@ -231,7 +231,7 @@ def _optical_frame(settings: CameraSettings, named: str) -> str:
 
 
 def _decode_in_unit(message: Message, unit: float | None) -> Array:
-    """Return a depth image (H, W) as it was sent, or in metres if its `unit` is given."""
+    """Return a depth image (H, W) as it was sent, or in meters if its `unit` is given."""
     depth = decode_depth(message)
     with np.errstate(all="ignore"):
         return depth * np.float32(unit) if unit else depth

@@ -8,7 +8,7 @@ import numpy as np
 from ...camera import OPTICAL_IN_BODY
 from ...errors import GraspError
 from ...frame import Frame
-from ...scene.projection import check_point_count
+from ...geometry.projection import check_point_count
 from ...utils.arrays import Array
 from ..clouds import Cloud
 from . import Message

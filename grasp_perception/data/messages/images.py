@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from ...errors import GraspError, error_context
-from ...frame import to_8_bits
-from ...utils.arrays import Array
+from ...utils.arrays import Array, to_8_bits
 from ..images import check_image_size, decode_image
 from . import Message
 from .codecs import decode_rvl, unpack_zstd
@@ -47,7 +46,7 @@ MASK_ENCODINGS = {
     **{"8SC1": ("i1", 1), "16SC1": ("i2", 1), "32SC1": ("i4", 1)},
 }
 
-_DEPTH_HEADER = struct.Struct("<4xff")  # the two numbers that turn inverse depth into metres
+_DEPTH_HEADER = struct.Struct("<4xff")  # the two numbers that turn inverse depth into meters
 
 
 def decode_color(message: Message) -> Array:
@@ -64,7 +63,7 @@ def decode_infrared(message: Message) -> Array:
 
 
 def decode_depth(message: Message) -> Array:
-    """Return a raw or compressed depth image as (H, W) uint16 millimetres or float metres.
+    """Return a raw or compressed depth image as (H, W) uint16 millimeters or float meters.
 
     The unit stays as it was sent, since `Frame` takes both.
     """
@@ -162,7 +161,7 @@ def compressed_color(message: Message) -> Array:
 
 
 def compressed_depth(message: Message) -> Array:
-    """Return the depth (H, W) in a CompressedImage, as uint16 millimetres or float metres."""
+    """Return the depth (H, W) in a CompressedImage, as uint16 millimeters or float meters."""
     with error_context("the compressed depth image"):
         if "compressedDepth" not in message.format:
             return _decode_depth_image(message.data)

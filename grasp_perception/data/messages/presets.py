@@ -57,7 +57,7 @@ class CameraSettings(BaseSettings):
     )
     depth_offset: Offset | None = Field(
         default=None,
-        description="Used if TF lacks the transform: the depth camera's x, y, z in metres in the "
+        description="Used if TF lacks the transform: the depth camera's x, y, z in meters in the "
         "color camera's optical frame, and optionally its roll, pitch and yaw in radians.",
     )
     rectified: bool | None = Field(
@@ -68,7 +68,7 @@ class CameraSettings(BaseSettings):
         default=None,
         ge=1e-6,
         le=1,
-        description="Metres per unit of depth. If unset, 0.001 for integer images, and 1 for "
+        description="Meters per unit of depth. If unset, 0.001 for integer images, and 1 for "
         "float images and for clouds.",
     )
     pair_by: Literal["stamp", "arrival"] = Field(
@@ -102,7 +102,7 @@ class CameraSettings(BaseSettings):
     @classmethod
     def _check_offset(cls, offset: tuple[float, ...] | None) -> tuple[float, ...] | None:
         if offset is not None and max(map(abs, offset[:3])) > 1:
-            raise ValueError(f"{offset} is too far for a second lens. Give x, y and z in metres")
+            raise ValueError(f"{offset} is too far for a second lens. Give x, y and z in meters")
         return offset
 
 

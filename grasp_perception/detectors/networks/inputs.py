@@ -14,7 +14,7 @@ INPUT_CHANNELS = 8
 IMAGENET_MEAN = np.array([123.675, 116.28, 103.53], np.float32)
 IMAGENET_STD = np.array([58.395, 57.12, 57.375], np.float32)
 
-HeightUnit = Annotated[float, Field(ge=0.0001, le=1)]  # metres
+HeightUnit = Annotated[float, Field(ge=0.0001, le=1)]  # meters
 
 
 class DensePreprocessing(BaseModel):

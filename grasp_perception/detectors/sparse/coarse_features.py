@@ -42,7 +42,7 @@ def _allowed_region(view: View) -> Array:
 def compute_coarse_features(view: View, geometry: Array) -> CoarseFeatures:
     """Return the coarse features of a view.
 
-    `geometry` (h, w, 4) is the view's: the height above the support in metres, then the normal.
+    `geometry` (h, w, 4) is the view's: the height above the support in meters, then the normal.
     """
     region = _allowed_region(view)
     # Edges are computed on half cells. At the size of a cell, a pen would have no edges.
@@ -81,7 +81,7 @@ def _background(image: Array) -> Array:
 
 
 def _table_level(height: Array) -> Array:
-    """Return the table's measured height in metres. Sensors bend a plane by a few millimetres."""
+    """Return the table's measured height in meters. Sensors bend a plane by a few millimeters."""
     quantized = np.rint(height.clip(-0.006, 0.006) * 5000 + 30).astype(np.uint8)
     return (_background(quantized).astype(np.float32) - 30) / 5000
 

@@ -54,7 +54,7 @@ class ViewPyramid:
     def crop(self, windows: Array) -> Crops:
         """Return the crops of windows (N, 5), each padded to a square to keep its aspect ratio.
 
-        Colors are from 0 to 1, heights are in metres, and normals are in the window's axes.
+        Colors are from 0 to 1, heights are in meters, and normals are in the window's axes.
         """
         x, y, angle, opening, jaw = windows.astype(np.float32).T[..., None, None]
         step, cos, sin = np.maximum(opening, jaw) / CROP_SIZE_PX, np.cos(angle), np.sin(angle)

@@ -5,10 +5,10 @@ import numpy as np
 
 from ...detectors.contract import ScoredRectangle
 from ...frame import Frame
+from ...geometry.planes import plane_tolerance
+from ...geometry.poses import Poses
 from ...grasp import Grasps
-from ...grasping.poses import Poses
 from ...gripper import Gripper
-from ...scene.planes import plane_tolerance
 from ...scene.scene import build_scene
 from ...scene.support import MAX_OBJECT_HEIGHT_M
 from ...scene.surfaces import MIN_FURNITURE_SIZE_M

@@ -10,10 +10,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from ...display.overlay import draw_overlay
 from ...simulation.physics.rendering import CameraSetup, Renderer
 from ...utils.arrays import Array
 from ...utils.files import write_atomically
-from ...visualization import draw_overlay
 from .suites import DEFAULT_CAMERA_SETUP, PILE_OBJECTS, PickBenchmark
 
 SPECTATOR = CameraSetup(distance=0.75, tilt=62, roll=0, field_of_view=55, sensor="ideal").viewpoint

@@ -20,11 +20,11 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
-from ...data.folder import depth_to_millimetres
+from ...data.folder import depth_to_millimeters
 from ...data.messages.presets import CameraSettings
 from ...errors import GraspError
 from ...frame import Frame
-from ..conversions import encode_camera_info, encode_image
+from ..common.conversions import encode_camera_info, encode_image
 
 NAMESPACE = f"/measured{getpid()}"
 ANSWER_TIMEOUT_S = 30.0  # after this, a frame counts as lost
@@ -59,7 +59,7 @@ def encode_frame(frame: Frame) -> FrameMessages:
     return {
         "info": encode_camera_info(frame.camera, header),
         "color": encode_image(frame.color, "rgb8", header),
-        "depth": encode_image(depth_to_millimetres(frame.depth), "16UC1", header),
+        "depth": encode_image(depth_to_millimeters(frame.depth), "16UC1", header),
     }
 
 

@@ -12,6 +12,7 @@ from rclpy.node import Node
 from tqdm import tqdm
 
 from ...errors import GraspError
+from ...geometry.transforms import OrientedBox, make_pose, transform_grasp, yaw_rotation
 from ...gripper import load_gripper
 from ...picking.arm import Arm, Detection, PickError, Situation
 from ...picking.cycle import PickCycle, PickResult
@@ -19,14 +20,13 @@ from ...picking.hands import HandKinematics, load_hand_kinematics, with_gripper_
 from ...picking.settings import PickSettings
 from ...picking.targets import object_name, support_box, symmetric_targets
 from ...pipeline import GraspPipeline
-from ...scene.transforms import OrientedBox, make_pose, transform_grasp, yaw_rotation
 from ...simulation.scenes import demo_frame
 from ...utils.arrays import Array
+from ..common.parameters import declare_settings
+from ..common.runtime import SafeExecutor, ros_session
 from ..moveit.arm import MoveItArm
 from ..moveit.settings import RobotSettings
 from ..moveit.timeouts import TimeoutSpinner
-from ..parameters import declare_settings
-from ..runtime import SafeExecutor, ros_session
 
 CAMERA = (0.5, -0.4, 0.693), (0.9659, 0, 0, -0.2588)  # puts the table 0.5 m in front of the base
 TABLE_DIRECTIONS_DEG = -75, 0, 75  # the table is turned about the base by each of these

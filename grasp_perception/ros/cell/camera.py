@@ -12,16 +12,16 @@ from std_msgs.msg import Header
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
-from ...data.folder import depth_to_millimetres
+from ...data.folder import depth_to_millimeters
 from ...simulation.faults import ExactImage
 from ...simulation.physics.cell.cell import Cell
 from ...simulation.physics.rendering import Renderer
 from ...simulation.sensor import simulate_depth
 from ...utils.arrays import Array
-from ..conversions import encode_camera_info, encode_image, encode_pose
+from ..common.conversions import encode_camera_info, encode_image, encode_pose
+from ..common.runtime import create_plain_publisher
 from ..moveit.conversions import LATCHED_QOS
-from ..replay import CAMERA_INFO_TOPIC, COLOR_TOPIC, DEPTH_TOPIC, OPTICAL_FRAME
-from ..runtime import create_plain_publisher
+from ..playback.replay import CAMERA_INFO_TOPIC, COLOR_TOPIC, DEPTH_TOPIC, OPTICAL_FRAME
 
 WORLD_FRAME = "world"  # MoveIt's demo robots hang from this frame
 
@@ -94,7 +94,7 @@ def _encode(exact: ExactImage, cell: Cell, header: Header) -> list[Any]:
         names,
         encode_camera_info(camera, header),
         encode_image(exact.color, "rgb8", header),
-        encode_image(depth_to_millimetres(depth), "16UC1", header),
+        encode_image(depth_to_millimeters(depth), "16UC1", header),
     ]
 
 

@@ -6,7 +6,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import JointState
 
 from ...simulation.physics.cell.cell import Cell
-from ..runtime import create_plain_publisher
+from ..common.runtime import create_plain_publisher
 
 
 class JointStates:

@@ -8,7 +8,7 @@ from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ...simulation.physics.cell.cell import Cell
-from ..conversions import encode_pose
+from ..common.conversions import encode_pose
 
 _GEOM = mujoco.mjtGeom
 # A marker's type, and the matrix from a geom's half sizes to its own. Capsules become cylinders.

@@ -11,9 +11,9 @@ from ...settings import BaseSettings
 from ...simulation.physics.cell.cell import Cell
 from ...simulation.physics.cell.robot import Robot
 from ...simulation.physics.cell.settings import CellSettings
+from ..common.parameters import LiveSettings, declare_settings
+from ..common.runtime import LoggingNode
 from ..moveit.settings import RobotSettings
-from ..parameters import LiveSettings, declare_settings
-from ..runtime import LoggingNode
 from .actions import ArmAction, GripperAction
 from .camera import CellCamera
 from .joint_states import JointStates

@@ -19,8 +19,8 @@ from ...evaluation import cell_trials
 from ...picking.arm import CancelledError
 from ...picking.settings import NumberList
 from ...settings import BaseSettings, UserPath
-from ..parameters import declare_settings
-from ..runtime import LoggingNode, SafeExecutor
+from ..common.parameters import declare_settings
+from ..common.runtime import LoggingNode, SafeExecutor
 
 CALL_TIMEOUT_S = 900.0
 SERVICES = {

@@ -11,11 +11,11 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
 from std_msgs.msg import String
 
+from ...geometry.boxes import moved
+from ...geometry.transforms import OrientedBox
 from ...picking.arm import Boxes, Joints, PickError, PlanningError, Situation, Trajectory
-from ...picking.boxes import moved
 from ...picking.execution import MotionProgress
 from ...picking.hands import HandKinematics
-from ...scene.transforms import OrientedBox
 from ...utils.arrays import Array
 from .conversions import decode_pose
 from .gripper_client import GripperClient
@@ -144,7 +144,7 @@ class MoveItArm:
             )
 
     def open(self, width: float) -> None:
-        """Open the fingers to `width` metres."""
+        """Open the fingers to `width` meters."""
         self._gripper.open(width)
 
     def close(self) -> None:
@@ -152,7 +152,7 @@ class MoveItArm:
         self._gripper.close()
 
     def opening(self) -> float:
-        """Return the measured gap between the pads, in metres."""
+        """Return the measured gap between the pads, in meters."""
         return self._gripper.opening()
 
     def stop(self) -> bool:

@@ -11,6 +11,7 @@ from shape_msgs.msg import SolidPrimitive
 from std_msgs.msg import Header
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
+from ...geometry.transforms import OrientedBox, make_pose
 from ...picking.arm import (
     DEFAULT_APPROACH_M,
     DEFAULT_LIFT_M,
@@ -19,9 +20,8 @@ from ...picking.arm import (
     PickError,
 )
 from ...picking.hands import HandKinematics, HandSettings, load_hand_kinematics, with_gripper_file
-from ...scene.transforms import OrientedBox, make_pose
 from ...utils.arrays import Array
-from ..conversions import encode_pose
+from ..common.conversions import encode_pose
 
 LATCHED_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
@@ -34,7 +34,7 @@ def decode_pose(pose: Pose) -> Array:
 
 
 def sphere_primitive(radius: float) -> SolidPrimitive:
-    """Return a sphere of `radius` metres."""
+    """Return a sphere of `radius` meters."""
     return SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[radius])
 
 
@@ -144,7 +144,7 @@ def _posture(joint: str, position: float, effort: list[float]) -> JointTrajector
 
 
 def _translation(header: Header, direction: Array, distance: float) -> GripperTranslation:
-    """Return a move of `distance` metres along the unit vector `direction`. Half is enough."""
+    """Return a move of `distance` meters along the unit vector `direction`. Half is enough."""
     x, y, z = direction.tolist()
     return GripperTranslation(
         direction=Vector3Stamped(header=header, vector=Vector3(x=x, y=y, z=z)),

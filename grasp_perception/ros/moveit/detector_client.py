@@ -11,12 +11,12 @@ from moveit_msgs.srv import GraspPlanning
 from std_msgs.msg import Header, String
 
 from ...data.messages import stamp_seconds
+from ...geometry.boxes import contains
+from ...geometry.transforms import OrientedBox, pose_quaternion, transform_points
 from ...gripper import load_gripper
 from ...picking.arm import AbsentObjectError, Detection, GraspTarget, PickError
-from ...picking.boxes import contains
-from ...picking.emptiness import EMPTY
 from ...picking.hands import HandKinematics
-from ...scene.transforms import OrientedBox, pose_quaternion, transform_points
+from ...session.emptiness import EMPTY
 from .arm import describe_error_code
 from .conversions import LATCHED_QOS, decode_boxes, decode_grasp, encode_boxes
 from .settings import RobotSettings

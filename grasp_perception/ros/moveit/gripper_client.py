@@ -36,7 +36,7 @@ class GripperClient:
         self._command = hand.joint_closed  # a reading repeats it, and must not drop an object
 
     def open(self, width: float) -> None:
-        """Move the fingers to `width` metres apart, and wait until they are there."""
+        """Move the fingers to `width` meters apart, and wait until they are there."""
         position = self._hand.joint_position(width)
         wanted = self._hand.opening(position)
 
@@ -62,7 +62,7 @@ class GripperClient:
             self._send(self._hand.joint_position(width - REGRIP_SQUEEZE_M))
 
     def opening(self) -> float:
-        """Return the gap between the pads in metres, from a new reading."""
+        """Return the gap between the pads in meters, from a new reading."""
         if self._spinner.spin_until(lambda: self._has_joint_states, JOINT_STATE_DELAY_S):
             self._position = None
         else:
@@ -73,7 +73,7 @@ class GripperClient:
         return self._hand.opening(self._position)
 
     def _opening_at_rest(self) -> float:
-        """Wait until the fingers stop, and return their opening in metres.
+        """Wait until the fingers stop, and return their opening in meters.
 
         A controller may report a stall while the fingers are still moving.
         """

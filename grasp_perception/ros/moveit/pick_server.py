@@ -14,8 +14,8 @@ from ...picking.cycle import PickCycle, PickResult
 from ...picking.hand_eye import HandEyeSettings, HandEyeTransform, load_hand_eye
 from ...picking.hands import load_hand_kinematics, with_gripper_file
 from ...picking.settings import PickSettings, TargetSettings, reject_misspelled_parameters
-from ..parameters import LiveSettings, declare_settings, warn_of_ignored_files
-from ..runtime import LoggingNode, SafeExecutor, describe_exception
+from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored_files
+from ..common.runtime import LoggingNode, SafeExecutor, describe_exception
 from .arm import MoveItArm
 from .conversions import LATCHED_QOS
 from .detector_client import DetectorClient

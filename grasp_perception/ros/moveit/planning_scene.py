@@ -14,9 +14,9 @@ from moveit_msgs.msg import (
 from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene, GetStateValidity
 from std_msgs.msg import Header
 
+from ...geometry.transforms import OrientedBox
 from ...picking.arm import Boxes, Joints, PickError, Situation
 from ...picking.contacts import LOAD_ID, PREFIX, is_own
-from ...scene.transforms import OrientedBox
 from .conversions import encode_boxes
 from .settings import RobotSettings
 from .timeouts import TimedServiceClient, TimeoutSpinner

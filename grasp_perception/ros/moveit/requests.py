@@ -19,7 +19,7 @@ from ...picking.arm import Joints, Situation
 from ...picking.contacts import KEEP_OUT_ID
 from ...picking.hands import HandKinematics
 from ...utils.arrays import Array
-from ..conversions import encode_pose
+from ..common.conversions import encode_pose
 from .conversions import encode_boxes
 from .planning_scene import encode_load, scene_diff
 from .settings import RobotSettings

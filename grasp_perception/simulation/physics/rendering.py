@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from ...camera import Camera
 from ...frame import Frame
-from ...scene.transforms import transform_points
+from ...geometry.transforms import transform_points
 from ...utils.arrays import Array
 from ..faults import ExactImage
 from ..raycast import Viewpoint

@@ -39,7 +39,7 @@ class Example:
 def make_example(
     frame: Frame, rectangles: Sequence[Rectangle], pixel_size: float, objects: Array | None = None
 ) -> Example:
-    """Return the example of a frame, at `pixel_size` metres per pixel.
+    """Return the example of a frame, at `pixel_size` meters per pixel.
 
     The rectangles and the object mask `objects` are in the pixels of the frame's color image.
     """

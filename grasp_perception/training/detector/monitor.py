@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from ...display.overlay import draw_labels, draw_overlay
 from ...errors import error_context
 from ...grasp import Grasp
 from ...utils.arrays import Array
-from ...visualization import draw_labels, draw_overlay
 from .objective import Objective
 from .task import TrainingCrop, TrainingTask
 

@@ -25,7 +25,7 @@ class TrainingCrop(NamedTuple):
 class TrainingTask(Protocol):
     """The parts of training that differ between families of networks."""
 
-    pixel_size: float  # of the views, in metres per pixel
+    pixel_size: float  # of the views, in meters per pixel
     with_objects: bool  # whether it learns from object masks
 
     def prepare(self, sample: Sequence[Example], start: Weights | None) -> Weights:

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from ...detectors.weights import QUALITY_FORMAT, Weights, read_weights
-from ...grasping.backend import EXPORT
-from ...grasping.quality import QualityModel
-from ...grasping.quality_network import RecalibratedNetwork
 from ...gripper import Gripper
 from ...simulation.conditions import Conditions
 from ...simulation.meshes import MeshFamily
+from ...tools.backend import EXPORT
+from ...tools.hand.quality import QualityModel
+from ...tools.hand.quality_network import RecalibratedNetwork
 from ...utils.arrays import Array
 from ...utils.processes import parallel_map
 from ..scenes import numbered_file, read_field, simulate_parts

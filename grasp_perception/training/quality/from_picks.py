@@ -18,16 +18,16 @@ from ...detectors.loading import load_detector
 from ...detectors.segmenter import Segmenter
 from ...detectors.weights import QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
 from ...errors import GraspError, error_context
-from ...grasping.adaptation import Adaptation, Cue, grasp_cues
-from ...grasping.features import facing_camera, grasp_features
-from ...grasping.poses import Poses, nearest_variants
-from ...grasping.quality import QualityModel, load_quality_model
-from ...grasping.sampling import lift_rectangles
+from ...geometry.poses import Poses, nearest_variants
+from ...geometry.transforms import quaternion_to_matrix
 from ...gripper import Gripper
 from ...pipeline import find_rectangles
 from ...scene.scene import build_scene
-from ...scene.transforms import quaternion_to_matrix
 from ...settings import Settings
+from ...tools.hand.adaptation import Adaptation, Cue, grasp_cues
+from ...tools.hand.features import facing_camera, grasp_features
+from ...tools.hand.quality import QualityModel, load_quality_model
+from ...tools.hand.sampling import lift_rectangles
 from ...utils.arrays import Array, logit, sigmoid
 from ...utils.processes import parallel_map
 from .comparison import Comparison
@@ -42,7 +42,7 @@ FOLDS = 5
 PRIOR_PICKS = 10  # what the model believed before counts as so many picks
 # What helps on every robot, and in which direction. The log needs to show only how much it does.
 STURDINESS: dict[Cue, int] = {"grip": 1, "preference": 1, "tolerance": 1, "lever": -1, "twist": -1}
-MIN_QUALITY = 0.02  # of a pose that can hold anything, even if it is off by some millimetres
+MIN_QUALITY = 0.02  # of a pose that can hold anything, even if it is off by some millimeters
 MIN_SUCCESSES = 5  # fewer say nothing about a log's poses
 LASSO = 2.0  # the evidence, in log likelihood, that a cue needs for each unit of weight of its own
 

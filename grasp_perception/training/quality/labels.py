@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from ...grasping.collision import SWEEP_M
-from ...grasping.poses import VARIANTS, Poses
-from ...grasping.quality import Prediction
+from ...geometry.poses import VARIANTS, Poses
 from ...gripper import WRIST_RADIUS_M, WRIST_SETBACK_M, Gripper
+from ...planning.collision import SWEEP_M
 from ...simulation.physics.surfaces import CELL_M, Solids, Surface
+from ...tools.hand.quality import Prediction
 from ...utils.arrays import Array
 
 MIN_CLEARANCE_M = 0.0005
@@ -19,7 +19,7 @@ AXIAL_GAIN = 2.0  # depth errors are about half as large as sideways ones
 
 
 class Contacts(NamedTuple):
-    """For N poses and their V variants, in the hand's frame. Lengths are metres."""
+    """For N poses and their V variants, in the hand's frame. Lengths are meters."""
 
     clearance: Array  # (N, V): between the open hand, on its whole way in, and anything
     bite: Array  # (N, V): how far the object reaches in past the fingertips

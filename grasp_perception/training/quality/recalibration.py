@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...grasping.backend import EXPORT
-from ...grasping.poses import VARIANTS
-from ...grasping.quality_network import (
+from ...geometry.poses import VARIANTS
+from ...tools.backend import EXPORT
+from ...tools.hand.quality_network import (
     MEASURES,
     QualityNetwork,
     RecalibratedNetwork,

@@ -13,21 +13,21 @@ from ...detectors.contract import Detector
 from ...detectors.loading import load_detector
 from ...detectors.segmenter import Segmenter
 from ...errors import GraspError
-from ...grasping.constraints import Constraints
-from ...grasping.features import FEATURES, grasp_features
-from ...grasping.poses import VARIANTS, Poses
-from ...grasping.quality import CORRECTION_UNITS, Prediction, QualityModel, load_quality_model
-from ...grasping.reasons import Rejections
-from ...grasping.sampling import lift_rectangles, sample_poses
-from ...grasping.search import search
+from ...geometry.poses import VARIANTS, Poses
+from ...geometry.transforms import transform_points
 from ...gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140, Gripper
 from ...pipeline import find_rectangles
+from ...planning.reasons import Rejections
+from ...planning.search import search
 from ...scene.choice import with_choice
 from ...scene.instances import Instances
 from ...scene.scene import NO_LIMITS, Scene, build_scene
-from ...scene.transforms import transform_points
 from ...settings import Settings
 from ...simulation.physics.surfaces import Solids, sample_surface
+from ...tools.hand.features import FEATURES, grasp_features
+from ...tools.hand.quality import CORRECTION_UNITS, Prediction, QualityModel, load_quality_model
+from ...tools.hand.sampling import lift_rectangles, sample_poses
+from ...tools.query import Constraints
 from ...utils.arrays import Array
 from ..scenes import (
     ExactView,

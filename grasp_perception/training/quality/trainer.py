@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...detectors.weights import QUALITY_FORMAT, Weights, read_weights, write_weights
-from ...grasping.quality import INPUTS
-from ...grasping.quality_network import LAYER_SHAPES
 from ...settings import Settings
+from ...tools.hand.quality import INPUTS
+from ...tools.hand.quality_network import LAYER_SHAPES
 from ...utils.files import check_writable
 from ...utils.processes import parallel_map
 from ..scenes import MIN_SCENES, numbered_file, simulate_scenes, write_scene

@@ -120,7 +120,7 @@ def test_the_frame_shows_the_scene_as_its_camera_would(name):
 
 @pytest.fixture(scope="module")
 def gaps(pipeline):
-    """The millimetres and degrees between each variant's top pose and that of the first."""
+    """The millimeters and degrees between each variant's top pose and that of the first."""
     bests = {name: pipeline.detect(decoded(name))[0] for name in VARIANTS}
     poses = {name: (best.position, best.orientation) for name, best in bests.items()}
     gaps = {name: apart(poses["color bgr8"], pose) for name, pose in poses.items()}

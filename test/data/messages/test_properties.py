@@ -33,8 +33,8 @@ from grasp_perception.data.messages.images import (
     decode_mask,
 )
 from grasp_perception.data.messages.presets import CameraSettings
-from grasp_perception.snapshot import SceneSnapshot
-from grasp_perception.tracking import GraspTracker
+from grasp_perception.session.grasp_tracks import GraspTracker
+from grasp_perception.session.snapshot import SceneSnapshot
 
 FRAME = Raycaster(0.6, 20, pinhole(64, 48, 160)).frame(Box())
 GOOD = Capture(
@@ -162,7 +162,7 @@ def test_a_huge_image_is_refused_from_its_header(side):
             decode_depth(message)
 
 
-def test_a_depth_unit_reads_tenths_of_a_millimetre():
+def test_a_depth_unit_reads_tenths_of_a_millimeter():
     capture = replace(GOOD, depth=depth_message(FRAME.depth * 10))
     with pytest.raises(GraspError, match="units"):
         capture.decode(lambda *_: None)

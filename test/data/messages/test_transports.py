@@ -14,7 +14,7 @@ from grasp_perception.data.messages.images import (
 )
 
 RGB = np.full((16, 24, 3), (200, 120, 40), np.uint8)
-METRES = np.linspace(0.5, 1.5, 16 * 24, dtype=np.float32).reshape(16, 24)
+METERS = np.linspace(0.5, 1.5, 16 * 24, dtype=np.float32).reshape(16, 24)
 COLORS = ["rgb", "bgr", "rgba", "bgra"]
 OTHERS = ["mono", "bayer_rggb", "bayer_bggr", "bayer_gbrg", "bayer_grbg"]
 
@@ -66,21 +66,21 @@ def test_the_formats_of_other_publishers_keep_their_channels(format, stored):
     "message",
     [
         *(
-            depth_message(METRES, f"{encoding}; compressedDepth {codec}")
+            depth_message(METERS, f"{encoding}; compressedDepth {codec}")
             for encoding in ("16UC1", "32FC1")
             for codec in ("png", "rvl")
         ),
-        depth_message(METRES, "16UC1; png compressed "),
-        depth_message(METRES, "16UC1; tiff compressed "),
-        packed("32FC1; tiff compressed ", cv2.imencode(".tiff", METRES)[1]),
-        zstd(depth_message(METRES, "16UC1", padding=6, big_endian=True)),
-        zstd(depth_message(METRES, "32FC1")),
+        depth_message(METERS, "16UC1; png compressed "),
+        depth_message(METERS, "16UC1; tiff compressed "),
+        packed("32FC1; tiff compressed ", cv2.imencode(".tiff", METERS)[1]),
+        zstd(depth_message(METERS, "16UC1", padding=6, big_endian=True)),
+        zstd(depth_message(METERS, "32FC1")),
     ],
     ids=lambda message: message.format,
 )
 def test_compressed_depth_keeps_its_values(message):
     depth = decode_depth(message)
-    assert np.abs(depth * (0.001 if depth.dtype.kind == "u" else 1) - METRES).max() < 0.00051
+    assert np.abs(depth * (0.001 if depth.dtype.kind == "u" else 1) - METERS).max() < 0.00051
 
 
 @pytest.mark.parametrize("encoding", ["rgb8", "bgra8", "rgb16", "bayer_grbg8", "yuyv"])

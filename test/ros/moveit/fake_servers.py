@@ -39,11 +39,11 @@ from std_msgs.msg import Header, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
 from grasp_perception import Camera, Grasp, GraspPipeline, Rectangle
+from grasp_perception.geometry.transforms import make_pose, pose_quaternion
 from grasp_perception.gripper import PANDA
-from grasp_perception.ros.detection import FrameResult
-from grasp_perception.ros.services import create_plan_grasps_service
-from grasp_perception.ros.tf import TfClient
-from grasp_perception.scene.transforms import make_pose, pose_quaternion
+from grasp_perception.ros.common.tf import TfClient
+from grasp_perception.ros.detector.detection import FrameResult
+from grasp_perception.ros.detector.services import create_plan_grasps_service
 
 RAYCASTER = Raycaster(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
 AXES = ["x", "y", "z"]  # the arm is a gantry, and these are its joints

@@ -16,9 +16,9 @@ from ros_harness import make_transform, messages, pose_values
 from std_msgs.msg import Header
 
 from grasp_perception.data.messages.clouds import decode_cloud
+from grasp_perception.geometry.transforms import OrientedBox, make_pose
 from grasp_perception.ros.moveit.conversions import encode_boxes
-from grasp_perception.scene.transforms import OrientedBox, make_pose
-from grasp_perception.targeting import ClassBox
+from grasp_perception.session.classes import ClassBox
 
 BOXES = [Box((0.08, 0.04, 0.04), (x, 0), 1.5) for x in (-0.11, 0.11)]
 

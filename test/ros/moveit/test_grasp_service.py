@@ -21,7 +21,7 @@ from shape_msgs.msg import Mesh, Plane, SolidPrimitive
 from std_msgs.msg import Header
 
 from grasp_perception.ros.moveit.conversions import LATCHED_QOS
-from grasp_perception.targeting import ClassBox
+from grasp_perception.session.classes import ClassBox
 
 
 @pytest.fixture

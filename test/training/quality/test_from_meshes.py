@@ -6,8 +6,8 @@ import trimesh
 from grasp_perception import GraspPipeline
 from grasp_perception.cli.main import main
 from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights
-from grasp_perception.grasping.quality import SHIPPED_QUALITY_MODEL
 from grasp_perception.simulation import meshes
+from grasp_perception.tools.hand.quality import SHIPPED_QUALITY_MODEL
 from grasp_perception.training import scenes
 from grasp_perception.training.quality.comparison import Comparison
 

@@ -13,8 +13,8 @@ from grasp_perception import GraspError
 from grasp_perception.cli.main import main
 from grasp_perception.data.pick_log import Pick, PickLog
 from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights, write_weights
-from grasp_perception.grasping.quality import SHIPPED_QUALITY_MODEL
-from grasp_perception.scene.transforms import quaternion_to_matrix
+from grasp_perception.geometry.transforms import quaternion_to_matrix
+from grasp_perception.tools.hand.quality import SHIPPED_QUALITY_MODEL
 from grasp_perception.training.quality.comparison import Comparison
 from grasp_perception.training.quality.from_picks import CUES, LoggedPicks, fit_adaptation
 from grasp_perception.utils.arrays import logit

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from raycast import Box
 
-from grasp_perception.grasping.poses import OPENINGS, VARIANTS, Poses
+from grasp_perception.geometry.poses import OPENINGS, VARIANTS, Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.simulation.physics.surfaces import Solids, sample_surface
 from grasp_perception.training.quality.labels import find_contacts, label_poses

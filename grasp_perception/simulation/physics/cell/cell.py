@@ -8,7 +8,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from ....scene.transforms import transform_points
+from ....geometry.transforms import transform_points
 from ....utils.arrays import Array
 from ..randomization import RandomStream
 from ..rendering import CameraSetup

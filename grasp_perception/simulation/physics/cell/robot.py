@@ -9,9 +9,9 @@ import yourdfpy
 from scipy.spatial import ConvexHull
 
 from ....errors import GraspError, error_context
+from ....geometry.transforms import pose_quaternion
 from ....picking.hands import HandKinematics
-from ....scene.transforms import pose_quaternion
-from ....urdf.reading import collision_triangles, package_folders, parse_urdf
+from ....tools.hand.urdf.reading import collision_triangles, package_folders, parse_urdf
 from ....utils.arrays import Array
 from ..hand import PAD_FRICTION
 

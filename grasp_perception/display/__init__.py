@@ -1,0 +1,1 @@
+"""Results for people and programs to read: pictures, tables and JSON."""

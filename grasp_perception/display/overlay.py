@@ -1,0 +1,156 @@
+"""Results for people and programs to read: RGB pictures, a text table and JSON."""
+
+import colorsys
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+
+import cv2
+import numpy as np
+
+from ..frame import NO_COLOR_GRAY, Frame
+from ..grasp import Grasp, Grasps, Rectangle
+from ..planning.results import SceneObject
+from ..scene.scene import Scene
+from ..utils.arrays import Array
+
+GOOD_LABEL_COLOR, BAD_LABEL_COLOR, PREDICTION_COLOR = (0, 200, 0), (255, 40, 40), (255, 0, 255)
+_SUBPIXEL_BITS = 4  # OpenCV's fractional bits, for lines between pixels
+
+_TABLE_HEADER = (
+    "rank  score       u       v   angle  opening     jaw        x       y       z   width  object"
+)
+
+
+def score_color(score: float) -> tuple[float, float, float]:
+    """Return a score's RGB color, from 0 to 1: red for 0, through yellow, to green for 1."""
+    return colorsys.hsv_to_rgb(score / 3, 1, 1)
+
+
+def draw_frame(frame: Frame) -> Array:
+    """Return the (H, W, 3) RGB picture of a frame: its color, or without color its shaded depth."""
+    if frame.depth is None or frame.camera is None or (frame.color != NO_COLOR_GRAY).any():
+        return frame.color
+    # Inverse depth is linear on a plane, so each plane gets one shade, lit from the upper left.
+    inverse = cv2.GaussianBlur(1 / frame.depth, (3, 3), 0)
+    down, across = np.gradient(inverse) / inverse * frame.camera.fx
+    shade = 0.45 + 0.4 * (1 + across + 0.5 * down) / np.sqrt(2.25 * (1 + across**2 + down**2))
+    gray = np.where(np.isnan(frame.depth), 0, np.nan_to_num(shade, nan=0.3))
+    return cv2.cvtColor((255 * gray).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+
+
+def draw_overlay(color: Array, grasps: Sequence[Grasp]) -> Array:
+    """Return a copy of the (H, W, 3) RGB image with the grasps' rectangles drawn on it.
+
+    Each has thick jaws and is colored by its score. The first has a white edge and shows its score.
+    """
+    picture = color.copy()
+    line_width = max(1, round(picture.shape[1] / 640))
+    for rank, grasp in reversed(list(enumerate(grasps))):
+        tint = [255 * part for part in score_color(grasp.score)]
+        corners = np.rint(grasp.rectangle.corners() * 2**_SUBPIXEL_BITS).astype(np.int32)
+        jaws = [corners[[1, 2]], corners[[3, 0]]]
+        if rank == 0:
+            cv2.polylines(
+                picture, jaws, False, (255, 255, 255), 6 * line_width, cv2.LINE_AA, _SUBPIXEL_BITS
+            )
+        cv2.polylines(picture, [corners], True, tint, line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(picture, jaws, False, tint, 2 * line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    if grasps:
+        _draw_score(picture, grasps[0], line_width)
+    return picture
+
+
+def _draw_score(picture: Array, grasp: Grasp, scale: int) -> None:
+    """Write the grasp's score beside its rectangle, in place."""
+    text, font = f"{grasp.score:.2f}", cv2.FONT_HERSHEY_SIMPLEX
+    (width, height), _ = cv2.getTextSize(text, font, 0.5 * scale, scale)
+    corners = grasp.rectangle.corners()
+    x = int(np.clip(corners[:, 0].max() + 8, 0, picture.shape[1] - width))
+    y = int(max(corners[:, 1].min(), height))
+    cv2.rectangle(picture, (x - 2, y - height - 2), (x + width + 2, y + 3), (30, 30, 30), -1)
+    cv2.putText(picture, text, (x, y), font, 0.5 * scale, (255, 255, 255), scale, cv2.LINE_AA)
+
+
+def object_color(object_id: int) -> tuple[float, float, float]:
+    """Return an object's RGB color, from 0 to 1. Successive ids are far apart in hue."""
+    return colorsys.hsv_to_rgb(object_id * 0.618 % 1, 0.55, 1)
+
+
+def draw_objects(picture: Array, objects: Sequence[SceneObject]) -> None:
+    """Draw each object's outline and id on an (H, W, 3) RGB picture, in place."""
+    scale, font = max(1, round(picture.shape[1] / 640)), cv2.FONT_HERSHEY_SIMPLEX
+    for each in objects:
+        mask, tint = each.mask.view(np.uint8), [255 * part for part in object_color(each.id)]
+        outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        if not outlines:
+            continue
+        cv2.drawContours(picture, outlines, -1, tint, scale, cv2.LINE_AA)
+        u, v = max(outlines, key=len)[0, 0].tolist()  # its topmost pixel
+        corner = u, max(v - 2 * scale, 12 * scale)
+        for color, width in (((0, 0, 0), 3), (tint, 1)):
+            cv2.putText(picture, str(each.id), corner, font, 0.45 * scale, color, width * scale)
+
+
+def draw_labels(color: Array, good: Sequence[Rectangle], bad: Sequence[Rectangle]) -> Array:
+    """Return a copy of the RGB image with good rectangles in green and bad ones in red."""
+    picture = color.copy()
+    draw_rectangles(picture, bad, BAD_LABEL_COLOR)
+    draw_rectangles(picture, good, GOOD_LABEL_COLOR)
+    return picture
+
+
+def draw_rectangles(
+    picture: Array, rectangles: Sequence[Rectangle], tint: tuple[int, int, int]
+) -> None:
+    """Draw rectangles on an RGB picture in place, in the color `tint`.
+
+    Outlines are thin. Jaws are thick, with a dark edge that shows on any background.
+    """
+    line_width = max(1, round(picture.shape[1] / 640))
+    outlines = [np.rint(it.corners() * 2**_SUBPIXEL_BITS).astype(np.int32) for it in rectangles]
+    jaws = [outline[side] for outline in outlines for side in ([1, 2], [3, 0])]
+    cv2.polylines(picture, outlines, True, tint, line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
+    for jaw in jaws:
+        cv2.polylines(picture, [jaw], False, (0, 0, 0), 4 * line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
+        cv2.polylines(picture, [jaw], False, tint, 2 * line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+
+def draw_normals(scene: Scene) -> Array:
+    """Return the scene's surface normals as an (H, W, 3) RGB picture.
+
+    Red grows to the right, green downward and blue toward the camera. Black is unknown.
+    """
+    rows, columns = scene.frame.color.shape[:2]
+    if scene.cloud is None:
+        return np.zeros((rows, columns, 3), np.uint8)
+    colors = (scene.cloud.normals().transpose(1, 2, 0) * (1, 1, -1) + 1) * 127.5
+    picture = np.nan_to_num(colors).astype(np.uint8)
+    return cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_NEAREST)
+
+
+def format_json(name: str, grasps: Grasps) -> str:
+    """Return one line of JSON with a frame's name, its grasps or the reason, and its objects."""
+    objects = [
+        {key: getattr(each, key) for key in ("id", "center", "size", "orientation", "reason")}
+        | {"grasps": list(map(asdict, each.grasps))}
+        for each in grasps.objects
+    ]
+    listed = list(map(asdict, grasps))
+    return json.dumps(
+        {"frame": name, "grasps": listed, "reason": grasps.reason, "objects": objects}
+    )
+
+
+def format_table(grasps: Sequence[Grasp]) -> str:
+    """Return the grasps as a text table, with rectangles in pixels and degrees, poses in meters."""
+    rows = [_TABLE_HEADER]
+    for rank, grasp in enumerate(grasps, start=1):
+        box = grasp.rectangle
+        row = f"{rank:4} {grasp.score:6.2f} {box.x:7.1f} {box.y:7.1f} "
+        row += f"{round(math.degrees(box.angle)):6}° {box.opening:8.1f} {box.jaw:7.1f} "
+        meters = (*grasp.position, grasp.width) if grasp.position else ()
+        row += "".join(f"{value:8.3f}" for value in meters)
+        rows.append(row if grasp.object_id is None else f"{row}{grasp.object_id:8}")
+    return "\n".join(rows)

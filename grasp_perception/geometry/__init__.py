@@ -1,0 +1,1 @@
+"""Transforms, poses, planes and point clouds, which know nothing of scenes."""

@@ -1,0 +1,108 @@
+"""Batches of hand poses, and the variants of a pose that are scored together."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..camera import Camera
+from ..detectors.contract import ScoredRectangle
+from ..grasp import Grasp, Rectangle
+from ..utils.arrays import Array, cross
+from .transforms import matrix_to_quaternion, quaternion_to_matrix
+
+# Each pose stands for several: deeper or shallower, shifted along the closing axis, and opened.
+DEPTHS_M = np.array([-0.01, -0.005, 0, 0.005, 0.01])
+SHIFTS_M = np.array([-0.005, 0, 0.005])
+OPENINGS = np.array([0.3, 0.45, 0.6, 0.8, 1])  # fractions of the widest
+VARIANTS = np.array(list(product(DEPTHS_M, SHIFTS_M, OPENINGS)))
+
+_SUM = np.ones((3, 1))  # a product is faster than a sum along a short axis
+
+
+class Poses(NamedTuple):
+    """Tool centre points (N, 3) and rotations (N, 3, 3), whose +Y closes and +Z approaches."""
+
+    positions: Array
+    rotations: Array
+
+    @classmethod
+    def from_axes(cls, positions: Array, closing: Array, approach: Array) -> "Poses":
+        """Return poses that keep `approach` (N, 3), with `closing` made perpendicular to it."""
+        approach = unit(approach)
+        across = unit(cross(closing.T, approach.T).T)
+        closing = cross(approach.T, across.T).T
+        return cls(positions, np.stack([across, closing, approach], axis=2))
+
+    @classmethod
+    def of(cls, grasps: Sequence[Grasp]) -> "Poses":
+        """Return the poses of grasps, which must all have one."""
+        rotations = [quaternion_to_matrix(each.orientation) for each in grasps if each.orientation]
+        positions = np.array([each.position for each in grasps], float)
+        return cls(positions.reshape(-1, 3), np.reshape(rotations, (-1, 3, 3)))
+
+    @classmethod
+    def concatenate(cls, batches: Sequence["Poses"]) -> "Poses":
+        """Return the batches as one, in order."""
+        return cls(*map(np.concatenate, zip(*batches, strict=True)))
+
+    @property
+    def size(self) -> int:
+        """The number of poses."""
+        return len(self.positions)
+
+    @property
+    def closing(self) -> Array:
+        """The unit vectors (N, 3) along which the fingers close."""
+        return self.rotations[..., 1]
+
+    @property
+    def approach(self) -> Array:
+        """The unit vectors (N, 3) along which the hands move in."""
+        return self.rotations[..., 2]
+
+    def take(self, indices: Array) -> "Poses":
+        """Return the poses at these indices, or where this boolean array is true."""
+        return Poses(self.positions[indices], self.rotations[indices])
+
+    def moved(self, offsets: Array) -> "Poses":
+        """Return the poses moved by offsets (N, 3) in their own axes."""
+        return Poses(self.positions + self.rotate(offsets), self.rotations)
+
+    def rotate(self, vectors: Array) -> Array:
+        """Return vectors (N, 3), given in each pose's own axes, in the frame of the poses."""
+        return np.asarray(np.einsum("nij,nj->ni", self.rotations, vectors))
+
+    def rectangles(self, widths: Array, jaw: float, camera: Camera) -> list[Rectangle]:
+        """Return the open fingers as the camera sees them, for poses in its optical frame."""
+        along, across = self.closing * widths[:, None] / 2, self.rotations[..., 0] * jaw / 2
+        ends = self.positions + np.array([-along, along, -across, across])
+        ones, others, *sides = camera.project(ends.reshape(-1, 3)).reshape(4, -1, 2)
+        # A hand that comes from the side shows its fingers edge-on, which would draw no rectangle.
+        jaws = np.maximum(np.hypot(*(sides[0] - sides[1]).T), camera.fx * jaw / 2 / ends[0, :, 2])
+        return list(map(Rectangle.between, ones, others, jaws))
+
+    def grasps(self, rectangles: Sequence[ScoredRectangle], widths: Array) -> list[Grasp]:
+        """Return a grasp for each pose in the optical frame, with its rectangle and score."""
+        # A hand is the same after half a turn. Of the two, take the one nearer the camera's axes.
+        closing = np.where(self.closing[:, 1:2] < 0, -self.closing, self.closing)
+        rotations = Poses.from_axes(self.positions, closing, self.approach).rotations
+        rows = zip(rectangles, self.positions.tolist(), rotations, widths.tolist(), strict=True)
+        return [
+            Grasp(*scored, tuple(position), matrix_to_quaternion(rotation), width)
+            for scored, position, rotation, width in rows
+        ]
+
+
+NO_POSES = Poses(np.zeros((0, 3)), np.zeros((0, 3, 3)))
+
+
+def nearest_variants(openings: Array) -> Array:
+    """Return the index (N,) of the unmoved variant that is nearest to each of `openings` (N,)."""
+    return np.abs(VARIANTS - np.outer(openings, (0, 0, 1))[:, None]).sum(axis=2).argmin(axis=1)
+
+
+def unit(vectors: Array) -> Array:
+    """Return vectors (..., 3) scaled to length 1. A zero vector stays zero."""
+    return np.asarray(vectors / np.sqrt(np.square(vectors) @ _SUM + 1e-24))

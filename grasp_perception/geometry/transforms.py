@@ -1,0 +1,110 @@
+"""Rigid transforms as 4x4 arrays, and quaternions as x, y, z, w. Units are meters and radians.
+
+Rotations use SciPy. Importing it nearly doubles a detector's start-up time, so it is imported on
+first use, and the two conversions that every frame needs are written out.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import GraspError
+from ..grasp import Grasp
+from ..utils.arrays import Array
+
+IDENTITY = np.eye(4)
+
+
+class OrientedBox(NamedTuple):
+    """A box at any orientation, with its side lengths in meters along its own axes."""
+
+    pose: Array  # (4, 4), of its center
+    size: tuple[float, float, float]
+
+
+def make_pose(position: ArrayLike, xyzw: ArrayLike = (0, 0, 0, 1)) -> Array:
+    """Return the 4x4 pose with this position and this quaternion x, y, z, w."""
+    return _pose(position, _rotation().from_quat(xyzw).as_matrix())
+
+
+def yaw_rotation(yaw: float) -> Array:
+    """Return the 4x4 transform that rotates by `yaw` radians about z."""
+    return _pose((0, 0, 0), _rotation().from_rotvec([0, 0, yaw]).as_matrix())
+
+
+def pose_from_xyz_rpy(offset: Sequence[float]) -> Array:
+    """Return the 4x4 pose for x, y, z, and optionally roll, pitch and yaw about the fixed axes."""
+    if not any(offset[3:]):
+        return _pose(offset[:3], np.eye(3))
+    return _pose(offset[:3], _rotation().from_euler("xyz", offset[3:]).as_matrix())
+
+
+def pose_from_message(transform: Any) -> Array:
+    """Return a geometry_msgs/Transform as a 4x4 pose. Raise `GraspError` if it is invalid."""
+    t, q = transform.translation, transform.rotation
+    values = np.array([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
+    if not np.isfinite(values).all() or not 0.5 < np.abs(values[3:]).sum() < 4:
+        raise GraspError(f"TF holds the transform {values.tolist()}. Check its publisher.")
+    return _pose(values[:3], quaternion_to_matrix(values[3:].tolist()))
+
+
+def pose_quaternion(pose: Array) -> list[float]:
+    """Return the orientation of a 4x4 pose as a quaternion x, y, z, w."""
+    return _rotation().from_matrix(pose[:3, :3]).as_quat().tolist()
+
+
+def transform_points(pose: Array, points: Array) -> Array:
+    """Return points (..., 3) transformed from a pose's own frame to its parent frame."""
+    return np.einsum("ij,...j->...i", pose[:3, :3], points) + pose[:3, 3]
+
+
+def transform_grasp(grasp: Grasp, transform: Array) -> Grasp:
+    """Return the grasp with its pose mapped by a 4x4 transform. Its rectangle is unchanged."""
+    if not (grasp.position and grasp.orientation) or (transform == IDENTITY).all():
+        return grasp
+    position = transform[:3, :3] @ grasp.position + transform[:3, 3]
+    orientation = matrix_to_quaternion(transform[:3, :3] @ quaternion_to_matrix(grasp.orientation))
+    return replace(grasp, position=tuple(position.tolist()), orientation=orientation)
+
+
+def quaternion_to_matrix(quaternion: Sequence[float]) -> Array:
+    """Return the 3x3 rotation of a quaternion x, y, z, w, which need not have unit length."""
+    x, y, z, w = (each * math.sqrt(2) / math.hypot(*quaternion) for each in quaternion)
+    return np.array(
+        [
+            (1 - y * y - z * z, x * y - z * w, x * z + y * w),
+            (x * y + z * w, 1 - x * x - z * z, y * z - x * w),
+            (x * z - y * w, y * z + x * w, 1 - x * x - y * y),
+        ]
+    )
+
+
+def matrix_to_quaternion(rotation: Array) -> tuple[float, float, float, float]:
+    """Return the unit quaternion x, y, z, w of a 3x3 rotation, with w not negative."""
+    (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
+    multiples = (  # of the quaternion; the longest is the most exact
+        (1 + a - e - i, b + d, c + g, h - f),
+        (b + d, 1 - a + e - i, f + h, c - g),
+        (c + g, f + h, 1 - a - e + i, d - b),
+        (h - f, c - g, d - b, 1 + a + e + i),
+    )
+    x, y, z, w = max(multiples, key=lambda each: math.hypot(*each))
+    length = math.copysign(math.hypot(x, y, z, w), w)
+    return x / length, y / length, z / length, w / length
+
+
+def _pose(position: ArrayLike, rotation: Array) -> Array:
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = rotation, position
+    return pose
+
+
+def _rotation() -> Any:
+    """Return SciPy's `Rotation` class, importing it on first use."""
+    from scipy.spatial.transform import Rotation
+
+    return Rotation

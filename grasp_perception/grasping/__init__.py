@@ -1,1 +1,0 @@
-"""From a detector's rectangles to checked, scored and selected hand poses."""

@@ -1,0 +1,116 @@
+"""Which of a search's candidates become grasps: their ranking, and the checks that they pass."""
+
+import numpy as np
+
+from ..geometry.poses import OPENINGS
+from ..gripper import Gripper
+from ..settings import Settings
+from ..tools.backend import Backend
+from ..tools.hand.closing_region import carries_other, closes_on_other, too_thin
+from ..tools.query import Constraints
+from ..utils.arrays import Array, group_ranks
+from .collision import hits_points, occupied_points
+from .reasons import Rejections
+from .search import MAX_SLIDE_M, Candidates
+from .selection import find_duplicates, share_out
+
+LOW_RISK, MAX_RISK = 0.025, 0.3  # more than a low risk is taken only if nothing is safer
+MIN_GRIP = 0.6  # and the risk on top of it
+MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
+MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
+STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
+FOLLOWED_BONUS, LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.05, 0.04, 0.1
+
+
+def rank_candidates(found: Candidates, axis: Array, followed: int) -> Candidates:
+    """Return the candidates with the best first. The first `followed` are from the last frame.
+
+    Of those with nearly one score, one that is centered and comes along `axis` (3,) is the best.
+    """
+    centered = np.abs(found.corrections[:, :2]).max(axis=1) < MAX_STRAIGHT_OFFSET_M
+    straight = centered & (found.poses.approach @ axis > 1 - 1e-6)
+    ranks, risk = found.quality + STRAIGHT_BONUS * straight, found.risk
+    if followed:
+        ranks, risk = _with_hysteresis(found, ranks, np.arange(len(ranks)) < followed)
+    return found._replace(risk=risk).take(np.argsort(-ranks, kind="stable"))
+
+
+def _with_hysteresis(found: Candidates, ranks: Array, followed: Array) -> tuple[Array, Array]:
+    """Return ranks and risks (N,) that favor the `followed` (N,) candidates.
+
+    Otherwise noise would make such a grasp give way to its neighbor, or cross `LOW_RISK`.
+    """
+    tolerated = followed & (found.risk < LOW_FOLLOWED_RISK)
+    risk = np.where(tolerated, found.risk.clip(max=LOW_RISK), found.risk)
+    safe = risk <= max(LOW_RISK, risk[ranks.argmax()])
+    square = np.abs(found.corrections[:, 3]) < MAX_FOLLOWED_YAW_RAD
+    return ranks + FOLLOWED_BONUS * (followed & safe & square), risk
+
+
+def check_candidates(
+    found: Candidates,
+    constraints: Constraints,
+    gripper: Gripper,
+    settings: Settings,
+    backend: Backend,
+    rejections: Rejections,
+) -> Candidates:
+    """Return those that pass every check, best first. Of duplicates, the earliest stays."""
+    scene = constraints.scene
+    assert scene.instances
+    labels = scene.instances.labels
+
+    def without(**failures: Array) -> Candidates:
+        return found.take(rejections.record(found.poses, failures))
+
+    # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
+    needed = MIN_GRIP + found.risk.clip(max=MAX_RISK)
+    failures = {
+        "flat": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
+        **constraints.violations(found.poses, found.widths, gripper, found.pixels),
+        "blocked": found.blocked | (found.risk > MAX_RISK),
+    }
+    if scene.frame.mask is None:
+        loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
+        failures["not_loose"] |= loose < MIN_LOOSE
+    found = without(**failures)
+    openings = np.abs(found.widths[:, None] / gripper.max_opening - OPENINGS).argmin(axis=1)
+    other = closes_on_other(scene, found.poses, gripper, np.outer(OPENINGS, (0, 0, 1)))
+    if scene.target is not None:
+        other |= carries_other(scene, labels.take(found.pixels))[:, None]
+    found = without(
+        other_object=other[np.arange(len(other)), openings],
+        too_thin=too_thin(scene, found.poses, found.widths, gripper),
+        low_score=found.quality < settings.min_score,
+    )
+    found = without(duplicate=find_duplicates(found.poses, _groups(found, constraints)))
+
+    groups = _groups(found, constraints)
+    enough = max(2 * settings.max_grasps, 2 * len(set(groups.tolist())))
+    spare = _is_far_out(found) & (group_ranks(groups) >= 3)
+    found = without(surplus=spare | ~share_out(groups, enough))
+    points = occupied_points(scene)
+    found = without(blocked=hits_points(found.poses, found.widths, gripper, points, backend))
+
+    # An object with no safe grasp keeps its best one, though the frame's list leaves it out.
+    found = found.take(np.argsort(-found.quality, kind="stable"))
+    held, safe = labels.take(found.pixels), is_safe(found)
+    only = (group_ranks(held) == 0) & ~np.isin(held, held[safe])
+    return without(blocked=~safe & ~only)
+
+
+def is_safe(found: Candidates) -> Array:
+    """Return which candidates, with the best first, have a low risk or no more than the best."""
+    return np.asarray(found.risk <= found.risk[:1].max(initial=LOW_RISK))
+
+
+def _groups(found: Candidates, constraints: Constraints) -> Array:
+    """Return a number (N,) for each candidate's object and side: from above, or from elsewhere."""
+    assert constraints.scene.instances
+    labels = constraints.scene.instances.labels.take(found.pixels)
+    return np.asarray(2 * labels + constraints.on_axis(found.poses))
+
+
+def _is_far_out(found: Candidates) -> Array:
+    """Return which candidates hold an object at its end or its corner, which is a last resort."""
+    return np.asarray(np.abs(found.corrections[:, 0]) >= MAX_SLIDE_M)

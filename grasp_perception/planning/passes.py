@@ -1,0 +1,46 @@
+"""How long a frame is searched: alone, or in a stream, where it goes on from the last frame."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..geometry.poses import Poses
+from ..tools.hand.features import Proposals
+
+MAX_NEW_FRACTION = 0.5  # of a `Prior`; with more, the frame shows another scene
+MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
+STREAM_EFFORT = 0.3
+SEEDING_PERIOD = 3  # first poses are costly, so a stream tries new ones once in so many frames
+
+
+class Pass(NamedTuple):
+    """One search of a frame. The next pass adds to it, unless it found a good enough grasp."""
+
+    seed_effort: float  # both efforts are multiples of the user's
+    effort: float
+    enough: float = 0  # of the chance that the hand is free and grips, which no calibration changes
+    restart: bool = False  # improving the same poses for too long only finds the model's errors
+
+
+PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
+
+
+class Prior(NamedTuple):
+    """The last frame's results, each moved as far as its object has moved."""
+
+    poses: Poses
+    proposals: Proposals | None  # None if the detector should run again
+    new_fraction: float  # of the objects' area, which no object of the last frame accounts for
+    best_score: float
+    frame_number: int
+
+    def passes(self, best_score: float) -> Sequence[Pass]:
+        """Return the passes for a frame in which `poses` now reach `best_score`."""
+        if self.new_fraction > MAX_NEW_FRACTION:
+            return PASSES
+        if best_score < MIN_KEPT_SCORE * self.best_score:  # as when their object has turned
+            return [Pass(1, 1)]
+        seed_effort = max(STREAM_EFFORT, self.new_fraction)
+        if not self.poses.size:
+            return [Pass(seed_effort, STREAM_EFFORT)]
+        seed_effort *= self.frame_number % SEEDING_PERIOD == 0 or seed_effort > STREAM_EFFORT
+        return Pass(seed_effort, STREAM_EFFORT), Pass(0.5, 0.5)

@@ -1,0 +1,1 @@
+"""What all nodes share: messages, parameters, TF, start and exit."""

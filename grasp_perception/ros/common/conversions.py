@@ -1,0 +1,117 @@
+"""Conversions between ROS messages and the package's cameras, images and grasps.
+
+Camera messages are decoded in `data.messages`, which needs no ROS.
+"""
+
+import array
+from collections.abc import Mapping
+
+import numpy as np
+from geometry_msgs.msg import Point, Pose, Quaternion
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
+from std_msgs.msg import Header
+
+from ...camera import Camera
+from ...geometry.transforms import matrix_to_quaternion
+from ...grasp import Grasp, Rectangle
+from ...utils.arrays import Array
+
+_FLOAT_FIELDS = "x y z qx qy qz qw score width u v angle opening jaw"
+_GRASP_RECORD = np.dtype(
+    [*((name, "<f4") for name in _FLOAT_FIELDS.split()), ("id", "<u4"), ("object_id", "<u4")]
+)
+_POINT_RECORD = np.dtype([(name, "<f4") for name in ("x", "y", "z", "rgb")])
+_FIELD_TYPES = {"f": PointField.FLOAT32, "u": PointField.UINT32}
+
+
+def encode_camera_info(camera: Camera, header: Header) -> CameraInfo:
+    """Return the camera's intrinsics and distortion as a CameraInfo message."""
+    rows = camera.matrix.tolist()
+    return CameraInfo(
+        header=header,
+        width=camera.width,
+        height=camera.height,
+        distortion_model=camera.distortion_model,
+        d=list(camera.distortion) or [0.0] * 5,
+        k=[value for row in rows for value in row],
+        r=[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
+        p=[value for row in rows for value in (*row, 0.0)],
+    )
+
+
+def encode_image(pixels: Array, encoding: str, header: Header) -> Image:
+    """Return (H, W) or (H, W, C) pixels as an Image. They must already be in `encoding`."""
+    data = array.array("B", pixels.tobytes())  # other types are copied byte by byte
+    height, width = pixels.shape[:2]
+    step = len(data) // height
+    return Image(header=header, height=height, width=width, encoding=encoding, step=step, data=data)
+
+
+def encode_cloud(points: Array, colors: Array, header: Header) -> PointCloud2:
+    """Return points (H, W, 3), with NaN at holes, and their uint8 RGB colors as a PointCloud2."""
+    words = np.zeros((*points.shape[:2], 4), "<f4")
+    words[..., :3] = points
+    words.view(np.uint8)[..., 12:15] = colors[..., ::-1]  # as PCL packs them
+    return _encode_records(words.view(_POINT_RECORD)[..., 0], header, not np.isnan(points).any())
+
+
+def _encode_records(records: Array, header: Header, dense: bool) -> PointCloud2:
+    """Return records (H, W) with fields of four bytes as a PointCloud2."""
+    kind, (height, width) = records.dtype, records.shape
+    fields = [
+        PointField(name=name, offset=4 * index, datatype=_FIELD_TYPES[kind[name].kind], count=1)
+        for index, name in enumerate(kind.names or ())
+    ]
+    return PointCloud2(
+        header=header,
+        height=height,
+        width=width,
+        fields=fields,
+        point_step=kind.itemsize,
+        row_step=kind.itemsize * width,
+        data=array.array("B", records.tobytes()),
+        is_dense=dense,
+    )
+
+
+def encode_pose(pose: Array) -> Pose:
+    """Return a (4, 4) pose as a Pose message."""
+    (x, y, z), (qx, qy, qz, qw) = pose[:3, 3].tolist(), matrix_to_quaternion(pose[:3, :3])
+    return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def encode_grasp_pose(grasp: Grasp) -> Pose:
+    """Return the pose of the grasp's tool center point (TCP), in the frame that the grasp is in."""
+    assert grasp.position, "the node's frames always have depth"
+    assert grasp.orientation
+    (x, y, z), (qx, qy, qz, qw) = grasp.position, grasp.orientation
+    return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def encode_grasp_details(grasps: Mapping[int, Grasp], header: Header) -> PointCloud2:
+    """Return grasps, keyed by their tracking ids, as a cloud with one point for each grasp.
+
+    PointCloud2 is the only standard message with room for every field of a grasp.
+    """
+    records = [
+        (
+            *g.position,
+            *g.orientation,
+            g.score,
+            g.width,
+            *vars(g.rectangle).values(),
+            grasp_id % 2**32,
+            g.object_id or 0,
+        )
+        for grasp_id, g in grasps.items()
+        if g.position and g.orientation
+    ]
+    return _encode_records(np.array(records, _GRASP_RECORD)[None], header, True)
+
+
+def decode_grasp_details(cloud: PointCloud2) -> list[Grasp]:
+    """Return the grasps in a cloud from `encode_grasp_details`, without their tracking ids."""
+    return [
+        Grasp(row[7], Rectangle(*row[9:14]), row[:3], row[3:7], row[8], row[15] or None)
+        for row in np.frombuffer(cloud.data, _GRASP_RECORD).tolist()
+    ]

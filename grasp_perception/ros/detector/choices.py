@@ -1,0 +1,92 @@
+"""The topics that choose and name objects: `~/target` and `~/detections`."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import numpy as np
+from geometry_msgs.msg import PointStamped
+from rclpy.node import Node
+
+from ...data.messages import Message
+from ...errors import GraspError
+from ...geometry.transforms import transform_points
+from ...planning.results import SceneObject
+from ...session.classes import ClassBox, object_at
+from ...utils.arrays import Array
+from .inputs import adapt_regularly
+from .subscription import AdaptiveSubscription
+
+REMEDY = "Choose again, or publish an empty message on the detector's ~/target to choose nothing."
+
+
+@dataclass(eq=False)
+class Target:
+    """A point that a user chose. Once an object is found there, it stands for that object."""
+
+    frame: str  # empty for the frame of the node's poses
+    point: Array
+    object_id: int | None = None
+
+    def follow(
+        self,
+        objects: Sequence[SceneObject],
+        to_camera: Callable[[str], Array],
+        object_of_hand: Callable[[Array], int | None],
+    ) -> int:
+        """Return the id of the chosen object. Raise `GraspError` if it is not among `objects`.
+
+        `to_camera` gives the (4, 4) transform from a TF frame to the optical frame. A click in
+        RViz may land on a drawn hand, so `object_of_hand` is asked if no object is at the point.
+        """
+        if self.object_id is None:
+            point = transform_points(to_camera(self.frame), self.point)
+            self.object_id = object_at(point, objects) or object_of_hand(point)
+        if self.object_id is None:
+            raise GraspError(f"No object is at the target point. {REMEDY}")
+        if all(each.id != self.object_id for each in objects):
+            raise GraspError(f"The chosen object {self.object_id} is not in view. {REMEDY}")
+        return self.object_id
+
+
+class ChoiceInputs:
+    """The newest `target` and the newest `boxes`. `on_change` is called after each message."""
+
+    def __init__(self, node: Node, on_change: Callable[[], None]) -> None:
+        self.target: Target | None = None
+        self.boxes: Sequence[ClassBox] = ()
+        self._on_change = on_change
+        subscriptions = [AdaptiveSubscription(node, PointStamped, "~/target", self._on_target)]
+        if find_spec("vision_msgs"):
+            from vision_msgs.msg import Detection2DArray
+
+            subscriptions.append(
+                AdaptiveSubscription(
+                    node, Detection2DArray, "~/detections", self._on_detections, latched=True
+                )
+            )
+        adapt_regularly(node, subscriptions)
+
+    def _on_target(self, message: PointStamped) -> None:
+        frame, p = message.header.frame_id.lstrip("/"), message.point
+        point = np.array([p.x, p.y, p.z])
+        point[~np.isfinite(point)] = np.nan  # no object is there
+        self.target = Target(frame, point) if frame or point.any() else None
+        self._on_change()
+
+    def _on_detections(self, message: Message) -> None:
+        boxes = [decode_detection(each) for each in message.detections if each.results]
+        self.boxes = [box for box in boxes if all(map(math.isfinite, box.bounds))]
+        self._on_change()
+
+
+def decode_detection(detection: Message) -> ClassBox:
+    """Return a vision_msgs/Detection2D's likeliest class, and the upright box around its own."""
+    best = max((each.hypothesis for each in detection.results), key=lambda each: each.score)
+    box, center = detection.bbox, detection.bbox.center.position
+    angle = box.center.theta if math.isfinite(box.center.theta) else 0.0
+    cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    du, dv = (cos * box.size_x + sin * box.size_y) / 2, (sin * box.size_x + cos * box.size_y) / 2
+    bounds = center.x - du, center.y - dv, center.x + du, center.y + dv
+    return ClassBox(best.class_id, best.score, bounds)

@@ -1,0 +1,151 @@
+"""The result of one frame, and the service calls that wait for the next result."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from std_msgs.msg import Header
+
+from ...frame import Frame
+from ...geometry.transforms import OrientedBox, quaternion_to_matrix, transform_grasp
+from ...grasp import Grasp, Grasps
+from ...gripper import Gripper
+from ...planning.results import SceneObject
+from ...scene.scene import Scene
+from ...session.classes import ClassBox
+from ...utils.arrays import Array
+from ..common.tf import TfClient
+
+MAX_STAMP_LAG_S = 30.0  # a stamp that is older than this means that the clock has jumped
+
+
+@dataclass(frozen=True, eq=False)
+class FrameResult:
+    """The grasps of one frame, with what the publishers and the services need besides."""
+
+    header: Header  # the stamp and the frame in which the grasps are published
+    grasps: Sequence[Grasp]  # best first, with poses in that frame
+    scene: Scene  # in the camera's optical frame
+    from_camera: Array  # (4, 4): from the optical frame to the header's frame
+    gripper: Gripper | None
+    reason: str | None = None  # why there is no grasp
+    objects: Sequence[SceneObject] = ()  # in the optical frame, with their grasps before any choice
+    names: Mapping[int, ClassBox] = field(default_factory=dict)  # by object id
+    found: Grasps | None = None  # the search that gave `grasps`, in the optical frame
+    chosen: int | None = None  # the id of the object that `~/target` chose
+    # Detects again in this frame, and spends the whole search on the objects with these ids. The
+    # flag says whether they were asked for by their class.
+    detect_on: Callable[[Sequence[int], bool], "FrameResult"] | None = None
+    unplaced: Sequence[ClassBox] = ()  # the boxes that name no object
+    others: Sequence[Frame] = ()  # the further views that the search was given
+
+    def with_grasps(self, found: Grasps) -> "FrameResult":
+        """Return the result with the grasps of a search in its frame."""
+        grasps = [transform_grasp(grasp, self.from_camera) for grasp in found]
+        return replace(self, grasps=grasps, reason=found.reason, found=found)
+
+    def refused(self, reason: str) -> "FrameResult":
+        """Return the result with no grasp for this reason, also in any later search."""
+        nothing = Grasps((), {}, reason, tuple(self.objects))
+        return replace(self.with_grasps(nothing), detect_on=lambda *_: self.refused(reason))
+
+    def box_of(self, scene_object: SceneObject) -> OrientedBox:
+        """Return an object's box in the header's frame."""
+        pose = np.eye(4)
+        pose[:3, :3] = quaternion_to_matrix(scene_object.orientation)
+        pose[:3, 3] = scene_object.center
+        return OrientedBox(self.from_camera @ pose, scene_object.size)
+
+
+class DetectionSource(Protocol):
+    """What the services need of the detector node."""
+
+    transforms: TfClient
+
+    def next_detection(self, timeout: float) -> FrameResult | None:
+        """Return the result of a frame that is new enough, or None after `timeout` seconds."""
+
+    def state(self) -> str:
+        """Return the status message that is on /diagnostics."""
+
+    def save_frame(self) -> Path:
+        """Save the newest frame with the choice and the settings, and return its color image."""
+
+
+class Timestamp(NamedTuple):
+    """The time of a frame's capture or of a service call, in seconds on two clocks.
+
+    Both clocks are needed, because a slow camera's frame may arrive after a call and yet show the
+    scene before it.
+    """
+
+    steady: float  # on the monotonic clock
+    clock: float | None  # on the node's clock, if known
+    arrival: float | None = None  # of a frame, on the node's clock
+
+    def is_after(self, other: "Timestamp") -> bool:
+        """Return whether this frame was captured after the call at `other`.
+
+        The frame's stamp is ignored if the node's clock has jumped back, as when a bag loops.
+        """
+        stamped_before = (
+            self.clock and other.clock and other.clock - MAX_STAMP_LAG_S < self.clock < other.clock
+        )
+        looped = self.arrival and other.clock and self.arrival < other.clock
+        return self.steady > other.steady and bool(looped or not stamped_before)
+
+
+@dataclass(eq=False)
+class _Request:
+    """A call that waits for a frame captured after `earliest`."""
+
+    earliest: Timestamp
+    made: float  # on the monotonic clock
+    result: FrameResult | None = None
+
+    def accepts(self, capture_time: Timestamp) -> bool:
+        return self.result is None and capture_time.is_after(self.earliest)
+
+
+class PendingRequests:
+    """The service calls that wait for a result.
+
+    A call never gets a result from before it, since a mask or a parameter may have changed.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._waiting: list[_Request] = []
+
+    def wait(
+        self, earliest: Timestamp, timeout: float, on_waiting: Callable[[], None]
+    ) -> FrameResult | None:
+        """Return the result of a frame captured after `earliest`, or None after `timeout` seconds.
+
+        `on_waiting` is called once `needs_frame` counts this call.
+        """
+        request = _Request(earliest, time.monotonic())
+        with self._changed:
+            self._waiting.append(request)
+        on_waiting()
+        with self._changed:
+            self._changed.wait_for(lambda: request.result, timeout)
+            self._waiting.remove(request)
+            return request.result
+
+    def needs_frame(self, capture_time: Timestamp) -> bool:
+        """Return whether a frame captured at this time would answer a call that still waits."""
+        with self._changed:
+            return any(request.accepts(capture_time) for request in self._waiting)
+
+    def deliver(self, capture_time: Timestamp, started: float, result: FrameResult) -> None:
+        """Answer the waiting calls with a result whose work `started` at that monotonic time."""
+        with self._changed:
+            for request in self._waiting:
+                if request.accepts(capture_time) and request.made <= started:
+                    request.result = result
+            self._changed.notify_all()

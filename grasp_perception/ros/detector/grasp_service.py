@@ -1,0 +1,292 @@
+"""The `~/plan_grasps` service, which answers moveit_msgs/GraspPlanning from the next frame."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorld
+from moveit_msgs.srv import GraspPlanning
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from scipy.spatial import ConvexHull
+from shape_msgs.msg import SolidPrimitive
+
+from ...errors import GraspError
+from ...geometry.boxes import moved
+from ...geometry.transforms import OrientedBox, transform_points
+from ...grasp import Grasp
+from ...picking.hands import HandSettings, load_hand_kinematics
+from ...picking.targets import object_name, support_box, symmetric_targets
+from ...session.classes import UnsureChoiceError, objects_called
+from ...session.emptiness import objects_in, what_remains, why_unseen
+from ...utils.arrays import Array
+from ..common.parameters import declare_settings
+from ..common.runtime import describe_exception
+from ..common.tf import TransformUnavailableError
+from ..moveit.conversions import (
+    LATCHED_QOS,
+    decode_pose,
+    encode_boxes,
+    encode_grasp_pairs,
+    encode_objects,
+    sphere_primitive,
+)
+from .detection import DetectionSource, FrameResult
+from .settings import StartupSettings
+
+TF_TIMEOUT_S = 1.0
+NO_GRASP = "no grasp in view"
+
+TARGET_MARGIN_M = 0.01  # a grasp this close to a shape counts as on it
+POINT_TARGET_RADIUS_M = 0.04  # the radius of a target that is only a position
+
+SignedDistance = Callable[[Array], Array]  # from points (..., 3) to a shape; negative inside
+
+
+class RequestError(Exception):
+    """A request that cannot be served. Its arguments are a MoveIt error code and the reason."""
+
+
+class PlanGraspsService:
+    """The `~/plan_grasps` service, and the topics `~/support` and `~/world` with its scene."""
+
+    def __init__(self, node: Node, source: DetectionSource) -> None:
+        self._source = source
+        self._node, self._settings = node, declare_settings(node, HandSettings)
+        self._timeout = declare_settings(node, StartupSettings).frame_timeout
+        self._support = node.create_publisher(CollisionObject, "~/support", LATCHED_QOS)
+        self._world = node.create_publisher(PlanningSceneWorld, "~/world", LATCHED_QOS)
+        node.create_service(
+            GraspPlanning, "~/plan_grasps", self._serve, callback_group=ReentrantCallbackGroup()
+        )
+
+    def _serve(
+        self, request: GraspPlanning.Request, response: GraspPlanning.Response
+    ) -> GraspPlanning.Response:
+        try:
+            self._plan(request, response)
+            return response
+        except RequestError as rejection:
+            code, reason = rejection.args
+        except UnsureChoiceError as error:
+            code, reason = MoveItErrorCodes.PLANNING_FAILED, str(error)
+        except Exception as error:  # the response has an error code to report it with
+            code, reason = MoveItErrorCodes.FAILURE, describe_exception(error)
+        self._node.get_logger().warning(f"plan_grasps: {reason}")
+        return GraspPlanning.Response(error_code=self._error_code(code, reason))
+
+    def _plan(self, request: GraspPlanning.Request, response: GraspPlanning.Response) -> None:
+        """Fill `response` with the grasps on the request's target, or raise `RequestError`.
+
+        Each grasp comes twice, the second time rotated by 180° about its approach axis.
+        """
+        gripper = self._node.get_parameter("gripper").value
+        load_hand_kinematics(gripper, self._settings)  # an unknown hand fails before the wait
+        try:
+            volume = TargetVolume(request.target)
+        except GraspError as error:
+            raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, str(error)) from error
+        result = self._source.next_detection(self._timeout)
+        if result is None:
+            reason = f"no answer in {self._timeout:g} s: {self._source.state()}"
+            raise RequestError(MoveItErrorCodes.TIMED_OUT, reason)
+        support = support_box(result.scene, result.from_camera)
+        surface = encode_boxes("support", [support] if support else [], result.header)
+        self._support.publish(surface)
+
+        touchable = [
+            collision_object.id
+            for collision_object in (request.target, *request.movable_obstacles)
+            if collision_object.id
+        ]
+        owners: list[str] = []
+        try:
+            grasps = self._grasps_on(request.target, volume, result)
+            pairs = [tuple(symmetric_targets(grasp, support, result.gripper)) for grasp in grasps]
+            response.grasps = encode_grasp_pairs(
+                pairs, gripper, self._settings, result.header, touchable
+            )
+            response.error_code = self._error_code(MoveItErrorCodes.SUCCESS, "")
+            owners = [target.object_name for pair in pairs for target in pair]
+        finally:  # the topic is latched, so it must not keep the objects of an earlier frame
+            boxes = {object_name(each.id): result.box_of(each) for each in result.objects}
+            owned = zip(owners, response.grasps, strict=True)
+            objects = encode_objects(boxes, owned, result.header)
+            self._world.publish(PlanningSceneWorld(collision_objects=[surface, *objects]))
+
+    def _grasps_on(
+        self, target: CollisionObject, volume: "TargetVolume", result: FrameResult
+    ) -> Sequence[Grasp]:
+        """Return the grasps on a target, or raise a `RequestError` that says why there is none."""
+        if not result.scene.instances:  # the frame was refused
+            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, result.reason or NO_GRASP)
+        to_target = np.eye(4)
+        if volume:
+            to_target = self._transform_to(target.header.frame_id.lstrip("/"), result)
+        place = volume.box and moved(np.linalg.inv(to_target @ result.from_camera), volume.box)
+
+        def contains(points: Array) -> Array:
+            return volume.contains(transform_points(to_target, points))
+
+        found = result
+        if name := target.type.key if volume else target.id:
+            assert result.detect_on
+            ids = _ids_in(place, name, result)
+            by_id = name.strip().casefold().removeprefix("id:") == str(ids[0])
+            found = result.detect_on(ids, not by_id)
+            found = replace(found, detect_on=None)  # a further search would be on any class
+        if volume:
+            found = _within(found, contains)
+        if found.grasps:
+            return found.grasps
+        reason = found.reason or NO_GRASP
+        if not name and (place or not volume):
+            reason = what_remains(result.scene, result.objects, place, reason)
+        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
+
+    def _transform_to(self, frame: str, result: FrameResult) -> Array:
+        """Return the (4, 4) transform from the grasps' frame to `frame`.
+
+        As in MoveIt, the newest transform is used.
+        """
+        source = result.header.frame_id
+        try:
+            return self._source.transforms.lookup(frame or source, source, Time(), TF_TIMEOUT_S)
+        except TransformUnavailableError as error:
+            raise RequestError(MoveItErrorCodes.FRAME_TRANSFORM_FAILURE, str(error)) from error
+
+    def _error_code(self, value: int, reason: str) -> MoveItErrorCodes:
+        return MoveItErrorCodes(val=value, message=reason, source=self._node.get_name())
+
+
+def _ids_in(place: OrientedBox | None, name: str, result: FrameResult) -> list[int]:
+    """Return the objects in a place with an id or a class. Raise `RequestError` for none.
+
+    Only a frame that shows the place can tell that there is no such object.
+    """
+    ids = objects_in(place, result.objects)
+    names = {each: box for each, box in result.names.items() if each in ids}
+    try:
+        return objects_called(name, ids, names, result.unplaced)
+    except UnsureChoiceError:
+        raise
+    except GraspError as error:
+        if unseen := why_unseen(result.scene, place):
+            reason = f"{name!r} was not seen, but {unseen}"
+            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason) from error
+        where = "in the box that was searched, " if place else ""
+        raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, f"{where}{error}") from error
+
+
+def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameResult:
+    """Return the result with only its grasps on a target. `contains` tests points (..., 3).
+
+    Better grasps elsewhere may have ended the search, so the target's objects get one of their own.
+    """
+
+    def holds(grasp: Grasp) -> bool:
+        # The TCP alone would miss a flat object, which lies down at the fingertips.
+        assert result.gripper
+        tcp = next(symmetric_targets(grasp, None, result.gripper)).tcp
+        to_tips = np.linspace((0, 0, 0), (0, 0, result.gripper.tip_reach), 4)
+        return bool(contains(transform_points(tcp, to_tips)).any())
+
+    if not result.grasps:
+        return result
+    kept, reason = list(filter(holds, result.grasps)), None
+    if not kept and result.chosen is None and result.detect_on:
+        ids = [each.id for each in result.objects if contains(result.box_of(each).pose[:3, 3])]
+        if ids:
+            again = result.detect_on(ids, False)
+            kept, reason = list(filter(holds, again.grasps)), again.reason
+    reason = reason or f"no grasp on the target, and {len(result.grasps)} elsewhere"
+    return replace(result, grasps=kept, reason=None if kept else reason)
+
+
+class TargetVolume:
+    """The space that a request's target occupies. It is false if the message gives no place.
+
+    `box` is that space in the message's frame if it is a single box, and otherwise None.
+    """
+
+    def __init__(self, collision_object: CollisionObject) -> None:
+        shapes = [_primitive_distance(shape) for shape in collision_object.primitives]
+        shapes += [
+            _hull_distance([(v.x, v.y, v.z) for v in mesh.vertices])
+            for mesh in collision_object.meshes
+        ]
+        # As in MoveIt, a shape without a pose is at the object's.
+        given = [
+            (collision_object.primitives, collision_object.primitive_poses),
+            (collision_object.meshes, collision_object.mesh_poses),
+        ]
+        poses = [
+            decode_pose(own[index]) if index < len(own) else np.eye(4)
+            for members, own in given
+            for index in range(len(members))
+        ]
+        origin = decode_pose(collision_object.pose)
+        if not shapes and collision_object.planes:
+            raise GraspError("the target has only planes. Give primitives or meshes.")
+        if not shapes and origin[:3, 3].any():
+            shapes, poses = (
+                [_primitive_distance(sphere_primitive(POINT_TARGET_RADIUS_M))],
+                [np.eye(4)],
+            )
+        self._parts = list(zip(shapes, (np.linalg.inv(origin @ p) for p in poses), strict=True))
+        self.box: OrientedBox | None = None
+        match collision_object.primitives, collision_object.meshes:
+            case [SolidPrimitive(type=SolidPrimitive.BOX) as shape], []:
+                x, y, z = shape.dimensions[:3]
+                self.box = OrientedBox(origin @ poses[0], (x, y, z))
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
+
+    def contains(self, points: Array) -> Array:
+        """Return which points (..., 3), in the message's frame, are in or near a shape."""
+        distances = [
+            distance(transform_points(inverse, points)) for distance, inverse in self._parts
+        ]
+        return np.asarray(np.min(distances, axis=0) <= TARGET_MARGIN_M)
+
+
+def _primitive_distance(shape: SolidPrimitive) -> SignedDistance:
+    """Return a primitive's signed distance function in its own frame.
+
+    A cone counts as a cylinder.
+    """
+    match shape.type, list(shape.dimensions):
+        case SolidPrimitive.BOX, [x, y, z, *_]:
+            return lambda p: (np.abs(p) - np.array([x, y, z]) / 2).max(axis=-1)
+        case SolidPrimitive.SPHERE, [radius, *_]:
+            return lambda p: np.linalg.norm(p, axis=-1) - radius
+        case SolidPrimitive.CYLINDER | SolidPrimitive.CONE, [height, radius, *_]:
+            return lambda p: np.maximum(
+                np.abs(p[..., 2]) - height / 2, np.hypot(p[..., 0], p[..., 1]) - radius
+            )
+        case SolidPrimitive.PRISM, [height, *_]:
+            ends = -height / 2, height / 2
+            return _hull_distance([(v.x, v.y, z) for v in shape.polygon.points for z in ends])
+    raise GraspError(
+        f"the target has a primitive of type {shape.type} with {len(shape.dimensions)} "
+        "dimensions. Fill it as shape_msgs/SolidPrimitive describes."
+    )
+
+
+def _hull_distance(vertices: list[tuple[float, float, float]]) -> SignedDistance:
+    """Return the signed distance function of the vertices' convex hull, from its face planes."""
+    if not vertices or not np.isfinite(vertices).all():
+        raise GraspError("the target has a shape without finite vertices. Fill them in.")
+    # Thickening by a millimeter gives a flat mesh an inside.
+    thickened = np.array(vertices)[:, None] + 0.001 * np.vstack([np.eye(3), -np.ones(3)])
+    faces = ConvexHull(thickened.reshape(-1, 3)).equations
+
+    def distance(points: Array) -> Array:
+        farthest = np.full(points.shape[:-1], -np.inf)
+        for face in faces:
+            farthest = np.maximum(farthest, points @ face[:3] + face[3])
+        return farthest
+
+    return distance

@@ -1,0 +1,259 @@
+"""The detector node: camera topics in, ranked grasp poses out."""
+
+import threading
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from rclpy.parameter import Parameter
+from std_msgs.msg import Header
+
+from ...data.messages.presets import CameraSettings, read_preset
+from ...data.pick_log import PickLog
+from ...data.saved_frames import DetectionInputs, save_inputs
+from ...errors import GraspError
+from ...gripper import load_gripper
+from ...pipeline import GraspPipeline
+from ...session.classes import frame_for_choice
+from ...settings import Settings
+from ...utils.files import expand_home
+from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored
+from ..common.runtime import LoggingNode
+from ..common.signals import interruptible
+from ..common.tf import NO_TF2_MESSAGE, TfClient, TransformUnavailableError
+from .choices import ChoiceInputs
+from .detection import FrameResult, PendingRequests, Timestamp
+from .diagnostics import OK, WARN, Diagnostics, DiagnosticState, diagnose_output_qos
+from .inputs import CameraInputs, ReceivedFrame
+from .masks import MaskInput
+from .outcomes import OutcomeInput
+from .outputs import GraspPublishers, VisualizationPublishers
+from .processing import Configuration, FrameProcessor, Processed
+from .services import (
+    create_find_objects_action,
+    create_plan_grasps_service,
+    create_trigger_services,
+)
+from .settings import READ_ONLY_SETTINGS, NodeSettings, StartupSettings
+from .views import OtherViews
+
+
+class DetectorNode(LoggingNode):
+    """The `grasp_detector` node, which turns camera frames into published grasps.
+
+    The executor's thread receives messages and keeps only the newest frame. A worker thread runs
+    the detection, so old frames never queue up.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        """Load the weights and start the worker. `options` go to rclpy's `Node`."""
+        super().__init__("grasp_detector", **options)
+        startup = declare_settings(self, StartupSettings)
+        camera = self._declare_camera(startup.camera)
+        writable = NodeSettings.model_fields.keys() - READ_ONLY_SETTINGS
+        settings = declare_settings(self, NodeSettings, writable=writable)
+        with interruptible(self.abandon):
+            pipeline = GraspPipeline(**settings.model_dump(include=set(Settings.model_fields)))
+        # On images this small, OpenCV's thread pool gains nothing and costs a third of a core.
+        cv2.setNumThreads(1)
+        self.transforms = TfClient(self)
+        self.transforms.listen_to_static()  # it may say where gravity points
+        self._live_settings = LiveSettings(self, settings, partial(self._configure, pipeline))
+        self._attempted_configuration = self._live_settings.current  # of the last frame
+        self._requests = PendingRequests()
+        self._outcomes = startup.pick_log and OutcomeInput(
+            self, PickLog(startup.pick_log, startup.pick_log_megabytes)
+        )
+        self._silence_timeout = startup.silence_timeout
+        if camera.registered is False:
+            self.transforms.listen()
+
+        self._diagnostics = Diagnostics(self, pipeline.device, self._overall_state)
+        self._outputs = GraspPublishers(self)
+        self._visualization = VisualizationPublishers(self, self._diagnostics.record_exception)
+        self._cleanup.callback(self._visualization.close)
+        self._inputs = CameraInputs(self, camera, startup)
+        self._masks = MaskInput(self, self._inputs, self.transforms.lookup_fixed)
+        views = OtherViews(self, self.transforms, camera, startup)
+        self._choices = ChoiceInputs(self, self._offer_frame_again)
+        self._processor = FrameProcessor(self.transforms, views, self._choices)
+        self._processing = threading.Lock()  # `save_frame` processes on a thread of its own
+        create_trigger_services(self, self, startup.frame_timeout)
+        create_plan_grasps_service(self, self)
+        create_find_objects_action(self, self)
+        warn_of_ignored(self)
+        self._worker = threading.Thread(target=self._run_worker, name="detection")
+        self._worker.start()
+        self._cleanup.callback(self._worker.join)
+        self._cleanup.callback(self._inputs.close)  # runs first, and makes the worker return
+        weights = settings.weights or f"the shipped {settings.detector or 'resnet'} weights"
+        weights = "no detector" if settings.detector == "none" else weights
+        if settings.quality:
+            weights = f"{weights} and the quality model {settings.quality}"
+        self.get_logger().info(f"ready: running {weights} on device {pipeline.device}")
+
+    def next_detection(self, timeout: float) -> FrameResult | None:
+        """Return the result of a frame captured after this call, or None after `timeout` seconds.
+
+        The frame may be up to `max_frame_age` older. It blocks, so a callback that calls it needs
+        a callback group of its own.
+        """
+        age, clock = self._settings.max_frame_age, self.get_clock().now().nanoseconds * 1e-9
+        earliest = Timestamp(time.monotonic() - age, max(clock - age, 0))
+        result = self._requests.wait(earliest, timeout, self._offer_frame_again)
+        if result and self._outcomes:
+            self._outcomes.remember(result)
+        return result
+
+    def state(self) -> str:
+        """Return the status message that the node publishes on /diagnostics."""
+        return self._diagnostics.state()[1]
+
+    def save_frame(self) -> Path:
+        """Add the newest frame to `save_folder`, with all that decides its grasps.
+
+        It returns the path of the color image.
+        """
+        received = self._inputs.newest()
+        max_age = max(self._silence_timeout, self._settings.max_frame_age)
+        if received is None or time.monotonic() - received.arrival > max_age:
+            raise GraspError(f"there is no current frame: {self.state()}")
+        return save_inputs(expand_home(self._settings.save_folder), self._inputs_of(received))
+
+    def _inputs_of(self, received: ReceivedFrame) -> DetectionInputs:
+        """Process a frame without publishing it, and return what the detection was given."""
+        configuration = self._live_settings.current
+        settings, pipeline = configuration.settings, configuration.pipeline
+        received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
+        frame, _ = received.capture.decode(self.transforms.lookup_fixed)
+        to_workspace, target = None, self._choices.target
+        try:
+            result = self._process(received, configuration, refusal, afresh=True).result
+            if settings.workspace_frame:
+                frames = settings.workspace_frame, received.capture.frame_id
+                to_workspace = self.transforms.lookup(*frames, received.stamp, settings.tf_timeout)
+        except GraspError as error:  # such a frame is worth saving too
+            return DetectionInputs(frame, settings, refusal=str(error))
+        frame = replace(frame, pose=result.scene.frame.pose)
+        if result.chosen:
+            chosen = frame_for_choice(result.scene, result.objects, [result.chosen])
+            frame = replace(frame, mask=chosen.mask, instances=chosen.instances)
+        elif target:
+            frame, refusal = replace(frame, mask=np.zeros(frame.color.shape[:2])), result.reason
+        return DetectionInputs(frame, settings, to_workspace, result.others, refusal)
+
+    @property
+    def _settings(self) -> NodeSettings:
+        return self._live_settings.current.settings
+
+    def _offer_frame_again(self) -> None:
+        """Have a triggered camera's last frame processed again, after a call or a new choice."""
+        self._inputs.offer_again(self._settings.max_frame_age)
+
+    def _declare_camera(self, camera: str | None) -> CameraSettings:
+        """Declare and return the camera's parameters.
+
+        The preset named by `camera` gives only defaults, so the user can override each value.
+        """
+        preset = read_preset(camera)
+        if preset.get("use_sim_time") and "use_sim_time" not in self._parameter_overrides:
+            self.set_parameters([Parameter("use_sim_time", value=True)])
+        return declare_settings(self, CameraSettings, preset)
+
+    def _configure(self, pipeline: GraspPipeline, settings: NodeSettings) -> Configuration:
+        """Build the configuration for `settings`, and listen to TF if they name a frame."""
+        world = settings.world_frame not in (None, "none")
+        if world or settings.target_frame or settings.workspace_frame or settings.recent_views:
+            self.transforms.listen()
+        gripper = load_gripper(settings.gripper, settings.max_width)
+        return Configuration(settings, pipeline.with_settings(settings), gripper)
+
+    def _overall_state(self, last: DiagnosticState) -> DiagnosticState:
+        """Return the node's most serious problem, or its normal status if it has none.
+
+        `last` is the outcome of the last frame.
+        """
+        settings = self._settings
+        if problem := self._inputs.diagnose():
+            return WARN, problem
+        if settings.require_mask and not self._masks.has_mask(settings.mask_timeout):
+            return WARN, f"no mask on {self._masks.subscription.topic}, and require_mask is set."
+        # In on-demand mode no next frame clears an error, so a change of parameters clears it.
+        reconfigured = (
+            settings.on_demand and self._attempted_configuration is not self._live_settings.current
+        )
+        if last[0] != OK and not reconfigured:
+            return last
+        if settings.publish_tf and not self.transforms.available:
+            return WARN, f"publish_tf is off: {NO_TF2_MESSAGE}."
+        if qos_problem := diagnose_output_qos(self, self._outputs.topics):
+            return WARN, qos_problem
+        if settings.on_demand:
+            idle = f"idle until a call to {self.get_fully_qualified_name()}/detect"
+            reason = self._diagnostics.reason
+            return OK, f"{idle}. The last frame had no grasp: {reason}" if reason else idle
+        return last
+
+    def _wants_frame(self, capture_time: Timestamp) -> bool:
+        """Return whether to process a frame, given `require_mask` and `on_demand`."""
+        settings = self._settings
+        if settings.require_mask and not self._masks.has_mask(settings.mask_timeout):
+            return False
+        return not settings.on_demand or self._requests.needs_frame(capture_time)
+
+    def _run_worker(self) -> None:
+        """Process frames until the inputs are closed. An error skips only its own frame."""
+        while received := self._inputs.wait_for_frame(self._wants_frame):
+            configuration = self._live_settings.current
+            try:
+                self._process_frame(received, configuration)
+            except GraspError as error:
+                self._diagnostics.record_skip(
+                    str(error), transient=isinstance(error, TransformUnavailableError)
+                )
+            except Exception:  # a bug must not leave a running node that never answers
+                self._diagnostics.record_exception()
+            self._attempted_configuration = configuration
+
+    def _process(
+        self,
+        received: ReceivedFrame,
+        configuration: Configuration,
+        refusal: str | None,
+        afresh: bool,
+    ) -> Processed:
+        """Return a frame's result. A `refusal` becomes its reason for having no grasp."""
+        with self._processing:
+            processed = self._processor.process(received, configuration, afresh=afresh)
+        if refusal:
+            return processed._replace(result=processed.result.refused(refusal), grasp_ids=[])
+        return processed
+
+    def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
+        """Process one frame, publish its result, and answer the calls that wait for it."""
+        started = time.monotonic()
+        requested = self._requests.needs_frame(received.capture_time)
+        settings, pipeline = configuration.settings, configuration.pipeline
+        received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
+        processed = self._process(received, configuration, refusal, afresh=requested)
+        result, grasp_ids, warning, details = processed
+        best = self._outputs.publish(result, grasp_ids)
+        latency = time.monotonic() - received.arrival
+        self._requests.deliver(received.capture_time, started, result)
+        if best and settings.publish_tf:
+            self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
+        camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
+        self._visualization.show(result, camera)
+        self._diagnostics.record_answer(_summary(result), latency, warning, result.reason, details)
+
+
+def _summary(result: FrameResult) -> str:
+    """Return the status message for a frame that was answered."""
+    where = "" if result.scene.frame.mask is None else ", within the mask"
+    where += f", on the chosen object {result.chosen}" if result.chosen else ""
+    count = len(result.grasps)
+    return f"grasps: {count}{where}" if count else f"no grasp{where}: {result.reason}"

@@ -1,0 +1,70 @@
+"""The topic `~/outcome`, on which a robot says how a pick went, for the log of picks."""
+
+import math
+from collections import deque
+
+import numpy as np
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.node import Node
+from std_msgs.msg import String
+
+from ...data.messages import stamp_seconds
+from ...data.pick_log import Pick, PickLog
+from ...errors import GraspError, error_context
+from ...frame import Frame
+from ...geometry.transforms import make_pose, pose_quaternion
+from ...utils.arrays import Array
+from ...utils.text import parse_json
+from .detection import FrameResult
+
+REMEMBERED_FRAMES = 10  # other clients may ask for grasps while the arm picks
+SAME_STAMP_S, SAME_PLACE_M = 1e-4, 0.002  # more than rounding changes
+
+
+class Outcome(Pick):
+    """A pick in the frame of the node's poses, with the stamp of the answer that it came from."""
+
+    stamp: float
+
+    def repeats(self, other: "Outcome") -> bool:
+        """Return whether both report on the same place in the same answer."""
+        near = math.dist(self.position, other.position) < SAME_PLACE_M
+        return near and abs(self.stamp - other.stamp) < SAME_STAMP_S
+
+
+class OutcomeInput:
+    """Remembers the frames that the services answered from, and logs each with its outcome."""
+
+    def __init__(self, node: Node, log: PickLog) -> None:
+        self._log, self._logger = log, node.get_logger()
+        self._frames: deque[tuple[float, Frame, Array]] = deque(maxlen=REMEMBERED_FRAMES)
+        self._logged: deque[Outcome] = deque(maxlen=REMEMBERED_FRAMES)
+        group = MutuallyExclusiveCallbackGroup()  # a slow disk must not hold up the camera
+        node.create_subscription(String, "~/outcome", self._on_outcome, 10, callback_group=group)
+
+    def remember(self, result: FrameResult) -> None:
+        """Keep a result's frame until some newer ones have come."""
+        self._frames.append((stamp_seconds(result), result.scene.frame, result.from_camera))
+
+    def _on_outcome(self, message: String) -> None:
+        try:
+            with error_context("a pick is not logged"):
+                self._add(Outcome.model_validate(parse_json(message.data, "~/outcome")))
+        except GraspError as error:
+            self._logger.warning(str(error))
+
+    def _add(self, outcome: Outcome) -> None:
+        if any(map(outcome.repeats, self._logged)):  # as from `ros2 topic pub` without --once
+            raise GraspError("this grasp has an outcome already. Report each attempt once.")
+        for stamp, frame, from_camera in self._frames.copy():
+            if abs(stamp - outcome.stamp) < SAME_STAMP_S:
+                pose = np.linalg.inv(from_camera) @ make_pose(outcome.position, outcome.orientation)
+                seen = {"position": pose[:3, 3].tolist(), "orientation": pose_quaternion(pose)}
+                path = self._log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
+                self._logged.append(outcome)
+                self._logger.info(f"logged a pick as {path}")
+                return
+        raise GraspError(
+            f"none of the last {REMEMBERED_FRAMES} answers has the stamp {outcome.stamp}. "
+            "Give the stamp that ~/detect, ~/plan_grasps or ~/find_objects replied with."
+        )

@@ -1,0 +1,161 @@
+"""The detector's output topics."""
+
+import threading
+from collections.abc import Callable, Iterable
+from importlib.util import find_spec
+
+import numpy as np
+from geometry_msgs.msg import PoseArray, PoseStamped
+from rclpy.node import Node
+from sensor_msgs.msg import Image, PointCloud2
+from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
+
+from ...data.messages import Message
+from ...display.explanation import draw_explanation
+from ...display.overlay import draw_frame, draw_normals, draw_objects, draw_overlay
+from ...gripper import PANDA
+from ...session.classes import instance_image
+from ..common.conversions import encode_cloud, encode_grasp_details, encode_grasp_pose, encode_image
+from ..common.runtime import create_plain_publisher
+from .detection import FrameResult
+from .markers import MARKER_LIFETIME_S, encode_markers
+from .objects import encode_object_markers, encode_objects
+
+
+class GraspPublishers:
+    """What a robot acts on: `~/grasps`, `~/best_grasp`, `~/grasp_details` and `~/objects`."""
+
+    def __init__(self, node: Node) -> None:
+        self._grasps = create_plain_publisher(node, PoseArray, "~/grasps", 10)
+        self._best = create_plain_publisher(node, PoseStamped, "~/best_grasp", 10)
+        self._details = create_plain_publisher(node, PointCloud2, "~/grasp_details", 10)
+        self.topics = [each.topic_name for each in (self._grasps, self._best, self._details)]
+        self._objects = None
+        if find_spec("vision_msgs"):
+            from vision_msgs.msg import Detection3DArray
+
+            self._objects = create_plain_publisher(node, Detection3DArray, "~/objects", 10)
+        else:
+            node.get_logger().info(
+                "objects and detections are off: they need ros-jazzy-vision-msgs"
+            )
+
+    def publish(self, detection: FrameResult, ids: Iterable[int]) -> PoseStamped | None:
+        """Publish the grasps with their tracking `ids`. Return the best pose, or None."""
+        header, poses = detection.header, [encode_grasp_pose(grasp) for grasp in detection.grasps]
+        self._grasps.publish(PoseArray(header=header, poses=poses))
+        best = PoseStamped(header=header, pose=poses[0]) if poses else None
+        if best:
+            self._best.publish(best)
+        self._details.publish(
+            encode_grasp_details(dict(zip(ids, detection.grasps, strict=True)), header)
+        )
+        if self._objects and self._objects.get_subscription_count():
+            self._objects.publish(encode_objects(detection))
+        return best
+
+
+def _markers(result: FrameResult, _: Header) -> MarkerArray:
+    return encode_markers(result.grasps, result.gripper or PANDA, result.header)
+
+
+def _overlay(result: FrameResult, camera: Header) -> Image:
+    picture = draw_frame(result.scene.frame).copy()
+    draw_objects(picture, result.objects)
+    return encode_image(draw_overlay(picture, result.grasps), "rgb8", camera)
+
+
+def _normals(result: FrameResult, camera: Header) -> Image:
+    return encode_image(draw_normals(result.scene), "rgb8", camera)
+
+
+def _instances(result: FrameResult, camera: Header) -> Image:
+    return encode_image(instance_image(result.scene, result.objects), "16UC1", camera)
+
+
+def _explanation(result: FrameResult, camera: Header) -> Image:
+    assert result.found is not None
+    return encode_image(draw_explanation(result.scene, result.found), "rgb8", camera)
+
+
+def _cloud(result: FrameResult, camera: Header) -> PointCloud2:
+    if view := result.scene.visibility:
+        return encode_cloud(view.points.transpose(1, 2, 0), view.color, camera)
+    return encode_cloud(np.zeros((1, 0, 3)), np.zeros((1, 0, 3), np.uint8), camera)
+
+
+# Each topic's type, and what makes its message from a result and the camera's header.
+_DRAWN: dict[str, tuple[type, Callable[[FrameResult, Header], Message]]] = {
+    "markers": (MarkerArray, _markers),
+    "object_markers": (MarkerArray, lambda result, _: encode_object_markers(result)),
+    "instances": (Image, _instances),
+    "overlay": (Image, _overlay),
+    "cloud": (PointCloud2, _cloud),
+    "normals": (Image, _normals),
+    "explanation": (Image, _explanation),
+}
+
+
+class VisualizationPublishers:
+    """The topics with markers, images and clouds, most of which are for RViz.
+
+    Each is drawn only while it has a subscriber, on a thread that detection never waits for.
+    `on_exception` is called from the handler of any error on that thread.
+    """
+
+    def __init__(self, node: Node, on_exception: Callable[[], None]) -> None:
+        self._publishers = {
+            name: create_plain_publisher(node, kind, f"~/{name}", 1)
+            for name, (kind, _) in _DRAWN.items()
+        }
+        self._on_exception = on_exception
+        self._changed = threading.Condition()
+        self._pending: tuple[FrameResult, Header] | None = None
+        self._closed = False
+        self._thread = threading.Thread(target=self._run_worker, name="display", daemon=True)
+        self._thread.start()
+
+    def show(self, detection: FrameResult, image_header: Header) -> None:
+        """Queue a result for drawing, in place of any result that is still waiting."""
+        with self._changed:
+            self._pending = detection, image_header
+            self._changed.notify()
+
+    def close(self) -> None:
+        """Stop the drawing thread, and wait for it to end."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _run_worker(self) -> None:
+        """Draw the queued results, and delete the markers when no new result comes in time."""
+        shown: Header | None = None
+        while True:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._closed or self._pending, shown and MARKER_LIFETIME_S
+                )
+                if self._closed:
+                    return
+                job, self._pending = self._pending, None
+            try:
+                if job:
+                    self._publish(*job)
+                elif shown:  # RViz counts a lifetime on its own clock, which stops with a bag
+                    for name in ("markers", "object_markers"):
+                        self._publishers[name].publish(encode_markers([], PANDA, shown))
+            except Exception:
+                self._on_exception()
+            shown = job[0].header if job and (job[0].grasps or job[0].objects) else None
+
+    def _publish(self, detection: FrameResult, image_header: Header) -> None:
+        """Draw all messages before any is sent, so that a viewer's displays change together."""
+        drawn = [
+            (publisher, _DRAWN[name][1](detection, image_header))
+            for name, publisher in self._publishers.items()
+            if publisher.get_subscription_count()
+        ]
+        for publisher, message in drawn:
+            publisher.publish(message)

@@ -1,0 +1,1 @@
+"""The replay node, and the demo that listens to it."""

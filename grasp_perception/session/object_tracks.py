@@ -1,0 +1,204 @@
+"""Object ids that last from frame to frame. In doubt an object gets a new id, never another's.
+
+An object has stayed if two frames agree on its surface. It has moved if its old place is now empty,
+its new place was empty before, and it looks the same. So a twin that comes into view, or that lay
+under it, does not take its id.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..geometry.transforms import transform_points
+from ..grasp import Grasp, Grasps
+from ..planning.results import SceneObject, centroid, object_pixels
+from ..scene.visibility import Visibility, look_up
+from ..utils.arrays import Array
+
+MAX_OBJECT_ID = 2**16 - 1  # ids fit a 16-bit image, and then start again at 1
+MAX_MISSES = 300  # frames for which the id of an object that is not in view is kept
+SAMPLES = 96  # points that stand for an object's surface
+MAX_FREE_SHARE = 0.15  # of those; if more lie in free space, the object is not there
+MIN_KNOWN_SHARE = 0.6  # of an object that has stayed; with less, it has merged with another
+MAX_STEP_M = 0.035  # between two frames. A longer move needs color, and no rival.
+# Two colors are alike if the logarithms of these differ by less: each channel against their mean,
+# and that mean, which changes with the exposure and the side in view.
+COLOR_TOLERANCES = np.array([0.12, 0.12, 0.12, 0.4])
+SIZE_TOLERANCE_M, SIZE_TOLERANCE_SHARE = 0.008, 0.1  # of each side of a box; the two add up
+
+
+class _Evidence(NamedTuple):
+    """What one view shows of an object that was seen in another."""
+
+    absent: bool  # whether it shows free space, or another color, in the object's place
+    pixels: Array  # the flat indices at which it shows the object's surface
+    hidden: float  # the share of that surface which it cannot see
+
+
+@dataclass(eq=False)
+class _Sighting:
+    """How an object was last seen. Points are in the optical frame of the tracker's last frame."""
+
+    source: SceneObject | None  # dropped once the object is missed, since it holds whole images
+    points: Array  # (SAMPLES, 3)
+    colors: Array  # (SAMPLES, 3)
+    center: Array
+    area: float  # in square meters, across the line of sight
+    cut: bool  # whether the image's edge hid a part of it
+    misses: int = 0
+    gone: bool = False  # whether its place has been seen without it since
+
+    @classmethod
+    def of(cls, source: SceneObject, view: Visibility) -> "_Sighting":
+        pixels, (height, width) = object_pixels(source), view.filled.shape
+        rows, columns = np.divmod(pixels, width)
+        cut = np.isin(rows, (0, height - 1)).any() or np.isin(columns, (0, width - 1)).any()
+        sample = pixels[np.random.default_rng(0).integers(len(pixels), size=SAMPLES)]
+        center, colors = centroid(source), view.color.reshape(-1, 3)[sample]
+        area = len(pixels) * (center[2] / view.camera.fx) ** 2
+        return cls(source, view.surface(sample).T, colors, center, area, bool(cut))
+
+    @cached_property
+    def size(self) -> Array:
+        """The sides (3,) of its box, sorted, so that they survive a turn."""
+        assert self.source
+        return np.sort(self.source.size)
+
+    def looks_like(self, other: "_Sighting") -> bool:
+        slack = SIZE_TOLERANCE_M + SIZE_TOLERANCE_SHARE * self.size
+        return _same_color(self.colors, other.colors) and all(abs(self.size - other.size) < slack)
+
+    def seen_in(self, view: Visibility, nearest: Array, to_view: Array) -> _Evidence:
+        """Return what a view shows in its place. `nearest` is from `_nearest_depth`."""
+        seen = view.project(to_view[None, :3, :3], to_view[None, :3, 3], self.points)
+        depth, slack = seen[2], 0.006 + 0.004 * seen[2] ** 2
+        free = (look_up(nearest, seen, 0) > depth + slack) & (depth > 0)
+        same = np.abs(look_up(view.filled, seen, np.inf) - depth) < slack
+        pixels = view.nearest_pixels(seen)[same]
+        recolored = same.mean() > MAX_FREE_SHARE and not _same_color(
+            self.colors[same[:, 0]], view.color.reshape(-1, 3)[pixels]
+        )
+        absent = bool(free.mean() > MAX_FREE_SHARE or recolored)
+        return _Evidence(absent, pixels, float((~free & ~same).mean()))
+
+
+def _nearest_depth(view: Visibility) -> Array:
+    """Return the least depth (h, w) around each pixel, so that a ragged edge is no free space."""
+    return cv2.erode(view.nearest, np.ones((3, 3), np.uint8))
+
+
+def _same_color(one: Array, other: Array) -> bool:
+    """Return whether two sets of RGB colors (N, 3) are alike on average."""
+    ratios = np.log((one.mean(axis=0) + 16) / (other.mean(axis=0) + 16))
+    return bool((np.abs([*ratios - ratios.mean(), ratios.mean()]) < COLOR_TOLERANCES).all())
+
+
+class ObjectTracker:
+    """Gives objects ids that last from frame to frame.
+
+    Attributes:
+        shifts: by id, how far each object has moved (3,) since the frame before, in the world.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[int, _Sighting] = {}
+        self._ids = cycle(range(1, MAX_OBJECT_ID + 1))
+        self._last: tuple[Visibility, Array] | None = None  # with its `_nearest_depth`
+        self._pose, self._world = np.eye(4), ""
+        self.shifts: dict[int, Array] = {}
+
+    def update(
+        self, found: Grasps, view: Visibility | None, pose: Array, world: str = ""
+    ) -> Grasps:
+        """Return a frame's grasps and objects with lasting ids.
+
+        `pose` is the 4x4 transform from the optical frame to a frame in which the scene is at rest,
+        and `world` names that frame. Across a change of it, the camera is taken to stand still.
+        """
+        if view is None or not (found.objects or found.rejections):  # the frame was refused
+            return found
+        motion = np.linalg.inv(pose) @ self._pose if world == self._world else np.eye(4)
+        for each in self._known.values():
+            each.points, each.center = (
+                transform_points(motion, p) for p in (each.points, each.center)
+            )
+        seen = {each.id: _Sighting.of(each, view) for each in found.objects}
+        now = view, _nearest_depth(view)
+        ids = self._match(seen, now, np.linalg.inv(motion))
+        self._last, self._pose, self._world = now, pose, world
+        self.shifts = {
+            old: pose[:3, :3] @ (seen[new].center - self._known[old].center)
+            for new, old in ids.items()
+        }
+        for new in sorted(seen.keys() - ids.keys()):
+            ids[new] = next(each for each in self._ids if each not in self._known)
+        for old in self._known.keys() - ids.values():
+            missed = self._known[old]
+            _, missed.source, missed.misses = missed.size, None, missed.misses + 1
+        self._known = {n: each for n, each in self._known.items() if each.misses <= MAX_MISSES}
+        self._known |= {ids[new]: each for new, each in seen.items()}
+
+        def renumbered(grasps: Sequence[Grasp]) -> tuple[Grasp, ...]:
+            return tuple(replace(each, object_id=ids.get(each.object_id or 0)) for each in grasps)
+
+        objects = [replace(o, id=ids[o.id], grasps=renumbered(o.grasps)) for o in found.objects]
+        objects.sort(key=lambda each: each.id)
+        return replace(found, _grasps=renumbered(found), objects=tuple(objects))
+
+    def _match(
+        self, seen: dict[int, _Sighting], now: tuple[Visibility, Array], to_last: Array
+    ) -> dict[int, int]:
+        """Return the lasting id for each of a frame's ids that belongs to a known object."""
+        if self._last is None:
+            return {}
+        view, known = now[0], self._known
+        before = {new: each.seen_in(*self._last, to_last) for new, each in seen.items()}
+        owners = np.zeros(view.filled.size, int)
+        for new, each in seen.items():
+            assert each.source
+            owners[object_pixels(each.source)] = new
+
+        stayed = []
+        for old, each in known.items():
+            evidence = None if each.gone else each.seen_in(*now, np.eye(4))
+            each.gone = evidence is None or evidence.absent
+            if not evidence or each.gone or not (there := owners[evidence.pixels]).any():
+                continue
+            values, counts = np.unique(there[there > 0], return_counts=True)
+            new = int(values[counts.argmax()])
+            covered = counts.max() / SAMPLES * each.area / seen[new].area
+            if not before[new].absent and covered + before[new].hidden > MIN_KNOWN_SHARE:
+                change = abs(np.log(each.area / seen[new].area))
+                stayed.append((change + 0.1 * (each.misses > 0), new, old))
+        ids = _assign(stayed, {})
+
+        def free_pairs() -> list[tuple[float, int, int]]:
+            return [
+                (float(np.linalg.norm(seen[new].center - known[old].center)), new, old)
+                for new in seen.keys() - ids.keys()
+                for old in known.keys() - ids.values()
+                if before[new].hidden < 1 - MAX_FREE_SHARE and known[old].looks_like(seen[new])
+            ]
+
+        steps = [p for p in free_pairs() if p[0] < MAX_STEP_M and not known[p[2]].misses]
+        ids = _assign(steps, ids)
+        jumps = [
+            (new, old)
+            for _, new, old in free_pairs()
+            if view.has_color and before[new].absent and known[old].gone and not known[old].cut
+        ]
+        news, olds = [new for new, _ in jumps], [old for _, old in jumps]
+        return ids | {new: old for new, old in jumps if news.count(new) == olds.count(old) == 1}
+
+
+def _assign(pairs: list[tuple[float, int, int]], ids: dict[int, int]) -> dict[int, int]:
+    """Return `ids` with more pairs of a cost, a frame's id and a lasting id, the cheapest first."""
+    for _, new, old in sorted(pairs):
+        if new not in ids and old not in ids.values():
+            ids = ids | {new: old}
+    return ids

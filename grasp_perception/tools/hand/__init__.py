@@ -1,0 +1,1 @@
+"""The two-finger hand as a tool."""

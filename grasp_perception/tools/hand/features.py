@@ -1,0 +1,214 @@
+"""The quality model's input: points that are fixed to the hand, looked up in the depth image.
+
+A look-up says how far a point lies before or behind the surface on its line of sight, and why that
+surface may be unknown. It costs the same from every direction and needs no support plane. The
+points are laid out from the gripper's dimensions, so one model serves every two-finger hand.
+"""
+
+from functools import lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ...geometry.poses import Poses, unit
+from ...gripper import PANDA, Gripper
+from ...planning.results import held_pixels
+from ...scene.scene import Scene
+from ...scene.visibility import MEASURED, OUT_OF_VIEW, Visibility
+from ...utils.arrays import Array
+from ..backend import CPU, Backend, DeviceArray
+
+SCALE_M = 0.015  # distances are resolved finely up to about this, and coarsely beyond
+PROPOSAL_RADIUS_M = 0.025  # a rectangle speaks for the poses about this near to it
+CONTRAST_SCALE = 25  # of 255: the same for differences in color
+FEATURES = 2010
+COLUMNS = 33  # of points along the closing axis
+POSE_FEATURES = 33  # the last features, which describe the pose and not the space around it
+
+
+class Proposals(NamedTuple):
+    """A detector's rectangles as points on the surface, in the optical frame."""
+
+    points: Array  # (K, 3)
+    closing: Array  # (K, 3) unit vectors
+    scores: Array  # (K,)
+
+    def take(self, indices: Array) -> "Proposals":
+        """Return the proposals at these indices, or where this boolean array is true."""
+        return Proposals(*(each[indices] for each in self))
+
+
+def facing_camera(poses: Poses) -> Poses:
+    """Return the same poses, with the X and Y axes flipped to point toward the camera's side.
+
+    The hand is symmetric, so the model need learn only one of four mirror images. The result may
+    be left-handed.
+    """
+    signs = np.where(np.einsum("nij,ni->nj", poses.rotations, poses.positions) > 0, -1, 1)
+    signs[:, 2] = 1
+    return Poses(poses.positions, poses.rotations * signs[:, None])
+
+
+def grasp_features(
+    scene: Scene,
+    poses: Poses,
+    gripper: Gripper,
+    proposals: Proposals | None,
+    backend: Backend = CPU,
+) -> DeviceArray:
+    """Return features (F, N) from -1 to 1, as float32, for poses from `facing_camera`."""
+    assert scene.instances
+    fine, coarse, lines = hand_grids(gripper)
+    held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
+    rows = [
+        *_space_features(scene, poses, fine, False, backend),
+        *_space_features(scene, poses, coarse, True, backend),
+        *_image_features(scene, poses, lines, held, backend),
+        backend.upload(_pose_features(scene, poses, gripper, proposals, held)),
+    ]
+    return backend.xp.concat(rows)
+
+
+def _space_features(
+    scene: Scene, poses: Poses, grid: Array, coarse: bool, backend: Backend
+) -> tuple[DeviceArray, DeviceArray]:
+    """Return how far each point (M, N) is before the surface, and `unseen` for the first half.
+
+    Of several views, the one that measured the most free space counts.
+    """
+
+    def look(view: Visibility, count: int) -> tuple[DeviceArray, DeviceArray]:
+        depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
+        seen = view.project(poses.rotations, poses.positions, grid, backend.upload)
+        gaps = backend.look_up(depth, seen, smooth=not coarse)
+        gaps -= seen[2]
+        return gaps, backend.look_up(unseen, seen[:, :count], OUT_OF_VIEW)
+
+    assert scene.visibility
+    where = backend.xp.where
+    gaps, unseen = look(scene.visibility, len(grid) if scene.others else len(grid) // 2)
+    for view in scene.others:
+        other_gaps, other_unseen = look(view, len(grid))
+        to_beat = where(unseen == MEASURED, gaps, -SCALE_M)
+        better = (other_unseen == MEASURED) & (other_gaps > to_beat)
+        gaps, unseen = where(better, other_gaps, gaps), where(better, MEASURED, unseen)
+    gaps /= abs(gaps) + SCALE_M
+    return gaps, unseen[: len(grid) // 2]
+
+
+def _image_features(
+    scene: Scene, poses: Poses, lines: Array, held: Array, backend: Backend
+) -> list[DeviceArray]:
+    """Return four values (M, N) for each point, which show what depth misses.
+
+    They are its contrast to the color between the fingers, its color edge, whether it is on the
+    `held` object (N,) or on another, and whether it is in the mask.
+    """
+    assert scene.visibility and scene.instances
+    xp, view = backend.xp, scene.visibility
+
+    def as_float(values: DeviceArray) -> DeviceArray:
+        return xp.asarray(values, dtype=xp.float32, device=values.device)
+
+    seen = view.project(poses.rotations, poses.positions, lines, backend.upload)
+    appearance = backend.look_up(view.appearance, seen, smooth=True)
+    *color, edges = (as_float(appearance[..., channel]) for channel in range(4))
+    contrast = reduce(xp.maximum, (abs(channel - channel[COLUMNS // 2]) for channel in color))
+    labels, masked = backend.look_up(scene.instances.labels, seen), 0 * edges
+    if scene.target is not None:
+        masked = as_float(backend.look_up(scene.target.view(np.uint8), seen)) - 0.5
+    return [
+        contrast / (contrast + CONTRAST_SCALE),
+        edges / (edges + CONTRAST_SCALE),
+        (1.4 * as_float(labels == backend.upload(held)) - 0.7) * (labels > 0),
+        masked,
+    ]
+
+
+@lru_cache(maxsize=8)
+def hand_grids(gripper: Gripper) -> tuple[Array, Array, Array]:
+    """Return three sets of points (M, 3) in the hand's frame.
+
+    They are fine points around the fingers, coarse ones for palm and wrist, and two lines through
+    the pads for `_image_features`. The first half of the fine and of the coarse ones is every
+    second point, which is enough to tell where the holes are.
+    """
+    tip, side = gripper.tip_reach, gripper.finger_width / 2
+    span = gripper.max_opening / 2 + gripper.finger_thickness + 0.01
+    behind = tip - gripper.finger_length * np.array([0.17, 0.36, 0.6, 0.9])
+    along = np.array([0.04, 0.06, 0.085, 0.115, 0.15, 0.2, 0.27])
+    columns = np.linspace(-span, span, COLUMNS)
+    fine = [
+        # Between and around the fingers.
+        _grid([-side, 0, side], columns, [tip + 0.016, tip + 0.008, tip, *behind]),
+        # Beside them, for the slope of the object's sides.
+        _grid([-side - 0.015, side + 0.015], np.linspace(-span, span, 25), [tip, behind[1]]),
+        # Along the object and beyond the fingertips, for its size and its centre.
+        _grid([*-along, *along], [-0.06, -0.03, -0.012, 0, 0.012, 0.03, 0.06], [tip]),
+        _grid([-0.04, 0, 0.04], np.linspace(-0.09, 0.09, 7), [tip + 0.035, tip + 0.07]),
+    ]
+    coarse = _grid(
+        np.linspace(-1, 1, 4) * gripper.palm_width / 2,
+        np.linspace(-1, 1, 13) * gripper.palm_length / 2,
+        -gripper.palm_distance - np.array([0, 0.025, 0.06, 0.11, 0.18]),
+    )
+    first, second = (np.vstack([each[::2], each[1::2]]) for each in (np.vstack(fine), coarse))
+    lines = _grid([0], columns, behind[:1]), _grid([*-along / 2, *along / 2], [0], behind[:1])
+    return first, second, np.vstack(lines)
+
+
+def _grid(*axes: Array | list[float]) -> Array:
+    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
+
+
+def _pose_features(
+    scene: Scene, poses: Poses, gripper: Gripper, proposals: Proposals | None, held: Array
+) -> Array:
+    """Return (POSE_FEATURES, N): gravity, line of sight, support, hand, detector and object."""
+    assert scene.visibility and scene.instances
+    up = np.einsum("nij,i->jn", poses.rotations, scene.up)
+    sight = np.einsum("nij,ni->jn", poses.rotations, unit(-poses.positions))
+    height = scene.height_above_support(poses.positions)
+    palm_half = np.array([gripper.palm_width, gripper.palm_length]) / 2
+    lowest = (
+        height,
+        height + gripper.tip_reach * up[2],
+        height - gripper.palm_distance * up[2] - palm_half @ np.abs(up[:2]),
+    )
+    sizes = np.divide(list(gripper.dimensions.values()), list(PANDA.dimensions.values()))
+    known = [proposals is not None, scene.visibility.has_color, bool(scene.others)]
+    known += [scene.instances.given is not None, scene.target is not None]
+    center = np.einsum(
+        "nij,ni->jn", poses.rotations, scene.instances.centers[held] - poses.positions
+    )
+    constants = [*np.divide(scene.visibility.noise, 0.004), *np.log(sizes), *known]
+    of_scene = np.repeat(np.array(constants, np.float32)[:, None], poses.size, axis=1)
+    heights = np.array(lowest) / (np.abs(lowest) + [[0.06], [SCALE_M], [SCALE_M]])
+    heights[:, np.isnan(height)] = 0
+    distance = poses.positions[:, 2]
+    rows = [
+        up,
+        sight,
+        heights,
+        of_scene[:2],
+        [np.isnan(height), distance - 0.8, distance / scene.visibility.camera.fx / 0.003 - 1],
+        of_scene[2:],
+        detector_scores(poses, proposals),
+        center / (np.abs(center) + 0.04) * (held > 0),
+        [scene.instances.loose[held]],
+    ]
+    return np.concatenate(rows, dtype=np.float32).clip(-1, 1)
+
+
+def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
+    """Return (2, N): the best score of a rectangle near each pose, and of one that is aligned."""
+    if proposals is None or not len(proposals.scores):
+        return np.zeros((2, poses.size))
+    points, closing = proposals.points.astype("f4"), proposals.closing.astype("f4")
+    positions, approach = poses.positions.astype("f4"), poses.approach.astype("f4")
+    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ positions.T + (positions**2).sum(1)
+    # A rectangle lies on the surface and the pose under it, so the approach counts for less.
+    squares -= 0.8 * np.square(points @ approach.T - (positions * approach).sum(axis=1))
+    near = proposals.scores[:, None] / (1 + np.square(squares / PROPOSAL_RADIUS_M**2))
+    aligned = near * np.square(np.square(closing @ poses.closing.T.astype("f4")))
+    return np.array([near.max(axis=0), aligned.max(axis=0)])
