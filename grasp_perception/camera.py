@@ -67,7 +67,7 @@ class Camera:
         if not self._is_plausible():
             raise GraspError(
                 f"the calibration fits no real lens: focal length {self.fx:g}, {self.fy:g} px, "
-                f"centre {self.cx:g}, {self.cy:g} and distortion {self.distortion} for "
+                f"center {self.cx:g}, {self.cy:g} and distortion {self.distortion} for "
                 f"{self.width}x{self.height} images. {_REMEDY}"
             )
 

@@ -33,9 +33,8 @@ def error_context(source: object) -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        raise GraspError(
-            f"{source}: {'; '.join(map(_describe_validation_error, error.errors()))}"
-        ) from error
+        problems = "; ".join(map(_describe_validation_error, error.errors()))
+        raise GraspError(f"{source}: {problems}") from error
     except OSError as error:
         raise GraspError(f"{source}: {_describe_os_error(error)}") from error
     except GraspError as error:

@@ -17,7 +17,6 @@ from ..frame import Frame
 from ..geometry.transforms import pose_from_message
 from ..utils.arrays import Array
 from .messages import Message
-from .messages.clouds import CloudCapture
 from .messages.presets import (
     NO_COLOR,
     TOPIC_SETTINGS,
@@ -194,59 +193,48 @@ class BagFrames:
         )
         settings = parse_camera_settings(preset | self._colorless | dict(given))
         if cloud_topic := self._find_cloud_topic(settings.cloud_topic):
-            self._settings = settings.model_copy(update={"cloud_topic": cloud_topic})
-            return
-        self._topics = self._find_topics(settings)
-        found = {TOPIC_SETTINGS[stream]: topic for stream, topic in self._topics.items() if topic}
+            settings = settings.model_copy(update={"cloud_topic": cloud_topic})
+        self._topics = {"depth": cloud_topic} if cloud_topic else self._find_topics(settings)
+        found = {settings.topic_settings[s]: topic for s, topic in self._topics.items() if topic}
         self._settings = settings.model_copy(update=found)
 
     def __iter__(self) -> Iterator[BagFrame]:
         transforms, warned, stem = BagTransforms(), set[str](), self._bag.path.resolve().stem
         for *_, message in self._bag.messages(["/tf_static"]):
             transforms.add(message)
-        read = self._cloud_captures if self._settings.cloud_topic else self._image_captures
-        for number, capture in enumerate(read(transforms)):
-            yield BagFrame(f"{stem}_{number:06}", capture, transforms, warned)
-
-    def _cloud_captures(self, transforms: BagTransforms) -> Iterator[AnyCapture]:
-        """Yield the bag's point clouds, while collecting TF."""
-        for topic, _, message in self._bag.messages([str(self._settings.cloud_topic), "/tf"]):
-            if topic == "/tf":
-                transforms.add(message)
-            else:
-                yield CloudCapture(self._settings, message)
-
-    def _image_captures(self, transforms: BagTransforms) -> Iterator[AnyCapture]:
-        """Yield the bag's images with their calibrations. Raise `GraspError` if none pair."""
         synchronizer, pair = CameraSynchronizer(self._settings), None
-        for pair in self._pairs(synchronizer, transforms):
-            yield synchronizer.capture(pair)
+        for number, pair in enumerate(self._pairs(synchronizer, transforms)):
+            yield BagFrame(f"{stem}_{number:06}", synchronizer.capture(pair), transforms, warned)
         if pair is None:
             raise GraspError(f"{self._bag.path}: {synchronizer.pairer.diagnose()}")
 
     def _pairs(
         self, synchronizer: CameraSynchronizer, transforms: BagTransforms
     ) -> Iterator[ImagePair]:
-        """Yield the bag's pairs of color and depth, while collecting calibrations and TF.
+        """Yield the bag's images in pairs, or its clouds, while collecting calibrations and TF.
 
         A pair is held until the next image, since its calibration may be recorded after it.
         """
         topics = self._topics
-        for stream, calibrations in synchronizer.camera_infos.items():
-            if first := next(self._bag.messages([topics[stream]]), None):
-                calibrations.add(first[2])
+        infos = [(topics[s], kept) for s, kept in synchronizer.camera_infos.items() if s in topics]
+        for name, kept in infos:
+            if first := next(self._bag.messages([name]), None):
+                kept.append(first[2])
         waiting = None
         for topic, time, message in self._bag.messages([*topics.values(), "/tf"]):
             if topic == "/tf":
                 transforms.add(message)
-            for stream, calibrations in synchronizer.camera_infos.items():
-                if topic == topics[stream]:
-                    calibrations.add(message)
+            for name, kept in infos:
+                if topic == name:
+                    kept.append(message)
             for stream in STREAMS:
                 if topic == topics.get(stream):
                     if waiting:
                         yield waiting
                     waiting = synchronizer.add_image(stream, message, time)
+            if waiting and not infos:  # a cloud, whose TF must not run ahead of it
+                yield waiting
+                waiting = None
         if waiting:
             yield waiting
 

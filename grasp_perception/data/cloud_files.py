@@ -17,7 +17,7 @@ import numpy as np
 from ..errors import GraspError, error_context
 from ..frame import Frame
 from ..geometry.projection import check_point_count
-from ..geometry.transforms import quaternion_to_matrix
+from ..geometry.transforms import make_pose
 from ..utils.arrays import Array
 from .clouds import PACKED_COLOR_FIELDS, Cloud
 
@@ -46,8 +46,9 @@ class CloudFile:
 
     def read(self, mask: Array | None = None) -> Frame:
         """Read the frame, with an optional (H, W) mask of where grasps are wanted."""
-        with error_context(self.path):
-            frame = _read_cloud(self.path).to_frame(self.path.stem, self.unit, self.camera_pose)
+        with error_context(self.path), self.path.open("rb") as file:
+            cloud = _read_pcd(file) if self.path.suffix.lower() == ".pcd" else _read_ply(file)
+            frame = cloud.to_frame(self.path.stem, self.unit, self.camera_pose)
             return frame if mask is None else replace(frame, mask=mask)
 
 
@@ -60,32 +61,19 @@ def viewpoint_pose(values: Sequence[float]) -> Array:
     """Return the 4x4 pose for a position and a quaternion: x, y, z, qx, qy, qz, qw."""
     if not all(map(math.isfinite, values)) or not 0.9 < math.hypot(*values[3:]) < 1.1:
         raise GraspError("the viewpoint is no pose. Give a position and a unit quaternion.")
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = quaternion_to_matrix(values[3:]), values[:3]
-    return pose
-
-
-def _read_cloud(path: Path) -> Cloud:
-    with path.open("rb") as file:
-        return _read_pcd(file) if path.suffix.lower() == ".pcd" else _read_ply(file)
+    return make_pose(values[:3], values[3:])
 
 
 def _read_pcd(file: BufferedReader) -> Cloud:
     """Return the cloud of a PCD file in any of its three encodings."""
     from pypcd4.pypcd4 import MetaData, PointCloud
 
-    lines = _read_header(file, "PCD", "DATA")
-    header = {words[0]: words[1:] for words in lines}
+    header = {key: words for key, *words in _read_header(file, "PCD", "DATA") if key != "VERSION"}
     # Older files may leave these out.
     defaults = {"COUNT": ["1"] * len(header.get("FIELDS", ())), "WIDTH": header.get("POINTS", [])}
+    lines = [" ".join([key, *words]) for key, words in (defaults | header).items()]
     try:
-        meta = MetaData.parse_header(
-            [
-                " ".join([key, *words])
-                for key, words in (defaults | header).items()
-                if key != "VERSION"
-            ]
-        )
+        meta = MetaData.parse_header(lines)
         if sum(meta.count) > MAX_VALUES_PER_POINT:
             raise ValueError(meta.count)
         dtype = meta.build_dtype()

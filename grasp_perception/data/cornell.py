@@ -60,6 +60,11 @@ def is_cornell_depth(path: Path) -> bool:
     return bool(SCENE_PATTERN.match(name)) and SCENE_PATTERN.sub("", name, count=1) in DEPTH_ENDINGS
 
 
+def read_cornell_depth(path: Path) -> Array:
+    """Return the depth image of a point cloud or of a range tiff."""
+    return read_cornell_cloud(path) if path.suffix.lower() == ".txt" else read_cornell_range(path)
+
+
 def read_cornell_objects(path: Path) -> dict[str, str]:
     """Return each scene's object id from z.txt, by scene name.
 
@@ -102,17 +107,15 @@ def read_cornell_cloud(path: Path) -> Array:
 
 def _parse_pcd(lines: list[str]) -> Array:
     """Return the rows (N, 5) of an ASCII PCD file, with the columns `PCD_FIELDS`."""
-    header, start = _parse_pcd_header(lines)
+    start = next((n for n, line in enumerate(lines, 1) if line.split()[:1] == ["DATA"]), 0)
+    header = {words[0]: words[1:] for words in map(str.split, lines[:start]) if words}
     if header.get("FIELDS") != PCD_FIELDS or header.get("DATA") != ["ascii"]:
         raise GraspError(f"this is not an ASCII PCD cloud of `{' '.join(PCD_FIELDS)}`. {_REMEDY}")
     if not any(map(str.strip, lines[start:])):
         raise GraspError(f"it has no points. {_REMEDY}")
-    try:
-        table = np.loadtxt(lines[start:], ndmin=2)
-    except ValueError:
-        table = None
-    if table is None or table.shape[1] != len(PCD_FIELDS) or not _in_image(table[:, 4]).all():
-        number, line = next(it for it in enumerate(lines[start:], start + 1) if _is_bad_row(it[1]))
+    if (table := _parse_points(lines[start:])) is None:
+        rows = (it for it in enumerate(lines[start:], start + 1) if it[1].partition("#")[0].strip())
+        number, line = next(it for it in rows if _parse_points([it[1]]) is None)
         raise GraspError(
             f"line {number} is {line.strip()!r}, and not `{' '.join(PCD_FIELDS)}` with the index "
             f"of a pixel of 640x480. {_REMEDY}"
@@ -123,30 +126,14 @@ def _parse_pcd(lines: list[str]) -> Array:
     return table
 
 
-def _parse_pcd_header(lines: list[str]) -> tuple[dict[str, list[str]], int]:
-    """Return the header's values by keyword, and the number of lines that it takes."""
-    header = {}
-    for number, line in enumerate(lines, start=1):
-        keyword, *values = line.split() or [""]
-        header[keyword] = values
-        if keyword == "DATA":
-            return header, number
-    return header, len(lines)
-
-
-def _in_image(index: Array) -> Array:
-    return (index >= 0) & (index < CORNELL_CAMERA.width * CORNELL_CAMERA.height)
-
-
-def _is_bad_row(line: str) -> bool:
-    """Return whether a line of the PCD data is neither a valid point, a comment nor empty."""
-    if not line.partition("#")[0].strip():
-        return False
+def _parse_points(lines: list[str]) -> Array | None:
+    """Return the lines as rows (N, 5), or None unless each is a point with a pixel's index."""
     try:
-        values = np.loadtxt([line], ndmin=1)
+        table = np.loadtxt(lines, ndmin=2)
     except ValueError:
-        return True
-    return len(values) != len(PCD_FIELDS) or not _in_image(values[4:]).all()
+        return None
+    in_image = (table[:, 4:] >= 0) & (table[:, 4:] < CORNELL_CAMERA.width * CORNELL_CAMERA.height)
+    return table if table.shape[1] == len(PCD_FIELDS) and in_image.all() else None
 
 
 def read_cornell_range(path: Path) -> Array:
@@ -163,11 +150,8 @@ def read_cornell_range(path: Path) -> Array:
         if ranges is None or ranges.shape != (CORNELL_CAMERA.height, CORNELL_CAMERA.width):
             raise GraspError("this is not a whole 640x480 range image. Copy it again.")
         depth = 1000 * _range_to_depth(ranges.astype(float))
-        measured = (
-            (np.abs(depth - np.rint(depth)) < MAX_ROUNDING_ERROR_MM)
-            & (depth > 0)
-            & (depth < 2**16 - 1)
-        )
+        whole = np.abs(depth - np.rint(depth)) < MAX_ROUNDING_ERROR_MM
+        measured = whole & (depth > 0) & (depth < 2**16 - 1)
         if measured.mean() < 0.5:
             raise GraspError(
                 f"only {measured.mean():.0%} of its pixels give whole millimeters of depth, so the "
@@ -184,13 +168,9 @@ def _range_to_depth(ranges: Array) -> Array:
 
     Two points on a pixel's ray have its range, and this takes the farther. It is NaN if none has.
     """
-    v, u = np.indices(ranges.shape)
-    rays = np.dstack([u, v, np.ones(ranges.shape)]) @ np.linalg.inv(CORNELL_CAMERA.matrix).T
-    a, b, c = (
-        (rays @ RANGE_QUADRATIC * rays).sum(axis=2),
-        rays @ RANGE_LINEAR,
-        RANGE_CONSTANT - ranges**2,
-    )
+    rays = CORNELL_CAMERA.rays(np.indices(ranges.shape[::-1]).T)
+    a = (rays @ RANGE_QUADRATIC * rays).sum(axis=2)
+    b, c = rays @ RANGE_LINEAR, RANGE_CONSTANT - ranges**2
     with np.errstate(invalid="ignore"):
         depth = (np.sqrt(b**2 - 4 * a * c) - b) / (2 * a)
     return np.where(np.isfinite(depth), depth, np.nan)

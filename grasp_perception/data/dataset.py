@@ -11,15 +11,7 @@ from PIL import Image
 from ..errors import GraspError
 from ..grasp import Rectangle
 from .folder import FrameFiles, list_frames
-from .labels import (
-    BAD_LABEL_NAMES,
-    Labels,
-    check_labelme_image,
-    is_labelme_file,
-    labels_from_corners,
-    read_labelme_boxes,
-    read_labels,
-)
+from .labels import BAD_LABEL_NAMES, Labels, check_labelme_image, is_labelme_file, read_labels
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +30,7 @@ class LabeledFrame:
 def read_dataset(folders: Sequence[Path]) -> list[LabeledFrame]:
     """Return the frames of these folders that have labels. Their images are not yet decoded."""
     if not folders:
-        raise GraspError("no data. Name a labelled frame folder with --data DIR.")
+        raise GraspError("no data. Name a labeled frame folder with --data DIR.")
     distinct = {folder.resolve(): folder for folder in folders}
     return [frame for folder in distinct.values() for frame in _read_folder(folder)]
 
@@ -62,11 +54,8 @@ def warn_if_drawn_on_depth(files: FrameFiles) -> None:
     That mistake is easy, because labelme lists each depth image just before its color image.
     """
     if files.color and files.depth and (labelme_file := files.depth.with_suffix(".json")).exists():
-        log.warning(
-            "%s is not read, since it is drawn on depth. Draw on %s.",
-            labelme_file,
-            files.color.name,
-        )
+        name = files.color.name
+        log.warning("%s is not read, since it is drawn on depth. Draw on %s.", labelme_file, name)
 
 
 def read_bad_labels(files: FrameFiles) -> Labels:
@@ -74,7 +63,7 @@ def read_bad_labels(files: FrameFiles) -> Labels:
     if files.bad_labels:
         return read_labels(files.bad_labels)
     if files.labels and is_labelme_file(files.labels):
-        return labels_from_corners(read_labelme_boxes(files.labels, BAD_LABEL_NAMES))
+        return read_labels(files.labels, BAD_LABEL_NAMES)
     return Labels([], 0)
 
 
@@ -92,12 +81,8 @@ def _warn_if_misplaced(files: FrameFiles, rectangles: Sequence[Rectangle]) -> No
             for it in rectangles
         ):
             log.warning(
-                "%s: every rectangle is outside the image or under %d pixels long. "
-                "Give the corners in turn, in pixels of this %dx%d image.",
-                files.labels,
-                MIN_OPENING_PX,
-                width,
-                height,
+                f"{files.labels}: every rectangle is outside the image or under {MIN_OPENING_PX} "
+                f"pixels long. Give the corners in turn, in pixels of this {width}x{height} image."
             )
 
 
@@ -112,13 +97,10 @@ def _read_folder(folder: Path) -> list[LabeledFrame]:
             f"{folder}: no labels. Put each frame's good grasps in <name>cpos.txt, "
             "or draw them in labelme."
         )
+    kept = sum(len(labels.rectangles) for _, labels in labeled)
+    dropped = sum(labels.dropped for _, labels in labeled)
     log.info(
-        "%s: %d frames, %d rectangles; dropped %d rectangles with NaN corners or no area "
-        "and %d frames with no labels",
-        folder,
-        len(labeled),
-        sum(len(labels.rectangles) for _, labels in labeled),
-        sum(labels.dropped for _, labels in labeled),
-        len(listed) - len(labeled),
+        f"{folder}: {len(labeled)} frames, {kept} rectangles; dropped {dropped} rectangles with "
+        f"NaN corners or no area and {len(listed) - len(labeled)} frames with no labels"
     )
     return [LabeledFrame(folder, files, tuple(labels.rectangles)) for files, labels in labeled]

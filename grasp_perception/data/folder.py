@@ -16,7 +16,6 @@ from ..frame import Frame
 from ..utils.arrays import Array
 from . import cornell
 from .cloud_files import CloudFile, is_cloud_file
-from .cornell import read_cornell_cloud, read_cornell_range
 from .images import encode_png, is_16_bit_gray, read_color, read_depth
 from .intrinsics import read_camera, write_camera
 
@@ -67,10 +66,7 @@ class FrameFiles:
         color = read_color(self.color) if self.color else None
         depth = camera = None
         if self.depth and cornell.is_cornell_depth(self.depth):
-            reader = (
-                read_cornell_cloud if self.depth.suffix.lower() == ".txt" else read_cornell_range
-            )
-            depth = reader(self.depth)
+            depth = cornell.read_cornell_depth(self.depth)
             camera = read_camera(self.camera) if self.camera else cornell.CORNELL_CAMERA
         elif self.depth:
             if not self.camera:
@@ -220,7 +216,7 @@ def add_frame(folder: Path, frame: Frame, extras: Mapping[str, bytes] | None = N
 
 def _hidden(folder: Path, name: str, ending: str) -> Path:
     """Return the path of a frame's file while it is being written."""
-    return folder / f".{name.removeprefix('.')}{ending}"
+    return folder / f".{name}{ending}"
 
 
 def _awaits_color(folder: Path, name: str) -> bool:

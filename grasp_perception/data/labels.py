@@ -26,13 +26,19 @@ class Labels(NamedTuple):
     dropped: int  # those with a NaN corner or no area
 
 
-def read_labels(path: Path) -> Labels:
-    """Return the rectangles of a Cornell label file, or the good ones of a labelme file.
+def read_labels(path: Path, names: tuple[str, ...] = GOOD_LABEL_NAMES) -> Labels:
+    """Return the rectangles of a Cornell label file, or a labelme file's with one of these names.
 
     Cornell's format has one corner `x y` on each line, in pixels, and four lines for a rectangle.
     """
-    if is_labelme_file(path):
-        return labels_from_corners(read_labelme_boxes(path, GOOD_LABEL_NAMES))
+    boxes = _read_labelme_boxes(path, names) if is_labelme_file(path) else _read_cornell_boxes(path)
+    finite = [four for four in boxes if np.isfinite(four).all()]
+    usable = [r for r in map(Rectangle.from_corners, finite) if r.opening * r.jaw > 0]
+    return Labels(usable, len(boxes) - len(usable))
+
+
+def _read_cornell_boxes(path: Path) -> Array:
+    """Return the corners (N, 4, 2) in a Cornell label file."""
     with error_context(path):
         lines = [it for it in enumerate(read_text(path).splitlines(), start=1) if it[1].strip()]
         corners = [_parse_corner(number, line) for number, line in lines]
@@ -41,19 +47,12 @@ def read_labels(path: Path) -> Labels:
                 f"it has {len(corners)} corners, which leaves a rectangle unfinished from line "
                 f"{lines[-(len(corners) % 4)][0]}. Give four for each rectangle."
             )
-    return labels_from_corners(np.reshape(corners, (-1, 4, 2)))
+    return np.reshape(corners, (-1, 4, 2))
 
 
 def is_labelme_file(path: Path) -> bool:
     """Return whether a label file is labelme's, judging by its extension."""
     return path.suffix.lower() == ".json"
-
-
-def labels_from_corners(boxes: Array) -> Labels:
-    """Return the rectangles with these corners (N, 4, 2), in pixels and in Cornell's order."""
-    finite = [four for four in boxes if np.isfinite(four).all()]
-    usable = [r for r in map(Rectangle.from_corners, finite) if r.opening * r.jaw > 0]
-    return Labels(usable, len(boxes) - len(usable))
 
 
 def write_labels(path: Path, rectangles: Iterable[Rectangle]) -> None:
@@ -87,7 +86,7 @@ class _LabelmeFile(BaseModel):
     height: int | None = Field(None, alias="imageHeight")
 
 
-def read_labelme_boxes(path: Path, labels: tuple[str, ...]) -> Array:
+def _read_labelme_boxes(path: Path, labels: tuple[str, ...]) -> Array:
     """Return the corners (N, 4, 2) of the boxes with one of these labels, in Cornell's order.
 
     labelme draws a box's arrow along its first edge, so the hand closes along the arrow.

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import time
 from contextlib import suppress
@@ -16,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter
 from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame
-from ..utils.files import check_writable
+from ..utils.files import check_writable, write_atomically
 from ..utils.text import read_json
 from .folder import FrameFiles, folder_files, list_frames, write_frame
 
@@ -110,21 +109,17 @@ class PickLog:
         name, folder = f"pick-{time.time_ns():019}", self._folder
         if frame.up is not None:
             pick = pick.model_copy(update={"up": tuple(frame.up.tolist())})
-        hidden = {folder / f".{name}{ending}": folder / f"{name}{ending}" for ending in _ENDINGS}
+        path, content = folder / f"{name}{PICKS_ENDING}", [pick.model_dump(exclude_none=True)]
+        write_frame(folder, replace(frame, name=name))
+        try:
+            write_atomically(path, json.dumps(content).encode())
+        except BaseException:
+            for ending in reversed(_ENDINGS):
+                (folder / f"{name}{ending}").unlink(missing_ok=True)
+            raise
         with error_context(folder):
-            try:
-                write_frame(folder, replace(frame, name=f".{name}"))
-                content = json.dumps([pick.model_dump(exclude_none=True)])
-                (folder / f".{name}{PICKS_ENDING}").write_text(content)
-                for path, final in hidden.items():
-                    with path.open("rb") as file:
-                        os.fsync(file.fileno())
-                    path.replace(final)
-            finally:
-                for path in hidden:
-                    path.unlink(missing_ok=True)
             self._trim(name)
-        return folder / f"{name}{PICKS_ENDING}"
+        return path
 
     def _trim(self, kept: str) -> None:
         """Delete the oldest frames until the log fits its size, but never the frame `kept`."""

@@ -35,11 +35,10 @@ def estimate_camera_pose(points: Array, pixels: Array, camera: Camera) -> Array:
         return float(np.median(residuals)) * camera.fx
 
     pose = _fit_rigid(sample, rays)
-    if (
-        error(pose) > MAX_RIGID_ERROR_PX
-        and error(affine := _fit_affine(sample, rays)) < error(pose) / 2
-    ):
-        pose = affine * _depth_scale(sample @ affine[2])
+    if error(pose) > MAX_RIGID_ERROR_PX:
+        affine = _fit_affine(sample, rays)
+        if error(affine) < error(pose) / 2:
+            pose = affine * _depth_scale(sample @ affine[2])
     if not error(pose) < MAX_ERROR_PX:
         raise GraspError(
             "no camera pose puts its points on their pixels. "

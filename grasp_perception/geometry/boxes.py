@@ -1,14 +1,15 @@
 """The geometry of boxes that planning needs. Lengths are in meters, and z is up."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..picking.arm import Boxes
 from ..utils.arrays import Array
 from .transforms import OrientedBox, make_pose, transform_points
 
+Boxes = Sequence[OrientedBox]
 TINY = 1e-9
 
 

@@ -68,7 +68,9 @@ def find_planes(grid: Array, bridge_holes: bool = False) -> Iterator[Plane]:
         if bridge_holes:
             closed = cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_CLOSE, NEIGHBORHOOD)
             cells |= holes & (closed > 0)
-        cells = _large_components(cells) & ~holes
+        # The opening removes the strips and specks where other things cross the plane.
+        solid = cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_OPEN, NEIGHBORHOOD)
+        cells = _main_components(solid) & ~holes
         if np.count_nonzero(cells) >= 0.7 * min_inliers:
             yield Plane(plane[:3], float(plane[3]), cells)
 
@@ -147,12 +149,6 @@ def _fit_plane(points: Array) -> Array:
     normal = cv2.eigen(sums[:3, :3] - sums[:3, 3:] * center)[2][2]
     plane = np.array([*normal, -normal.dot(center)])
     return plane if plane[3] > 0 else -plane
-
-
-def _large_components(on_plane: Array) -> Array:
-    """Return the (h, w) mask without the strips and specks where other things cross the plane."""
-    solid = cv2.morphologyEx(on_plane.view(np.uint8), cv2.MORPH_OPEN, NEIGHBORHOOD)
-    return _main_components(solid)
 
 
 def _main_components(mask: Array) -> Array:

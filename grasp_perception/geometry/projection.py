@@ -41,8 +41,8 @@ def project_cloud(
     if grid := fit_grid(cloud, known):
         depth = grid.to_image(np.where(is_measured(cloud), cloud[..., 2], 0))
         color = None if rgb is None else np.ascontiguousarray(grid.to_image(rgb))
-        if color is not None and _is_uniform(color[depth == 0]):  # the driver gives holes no color
-            color = fill_colors(color, depth != 0)
+        if color is not None and ((holes := color[depth == 0]) == holes[:1]).all():
+            color = fill_colors(color, depth != 0)  # the driver gives holes no color
         return color, depth, grid.camera
 
     flat = cloud.reshape(-1, 3)
@@ -159,10 +159,6 @@ def _validate_camera(camera: Camera | ArrayLike | None, shape: tuple[int, ...]) 
         with suppress(IndexError, ValueError, OverflowError):
             size = round(2 * matrix[2] + 1), round(2 * matrix[5] + 1)
     return Camera.from_matrix(matrix, size[0], size[1])
-
-
-def _is_uniform(colors: Array) -> bool:
-    return bool((colors == colors[:1]).all())
 
 
 def _resample(

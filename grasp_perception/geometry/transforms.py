@@ -1,7 +1,6 @@
 """Rigid transforms as 4x4 arrays, and quaternions as x, y, z, w. Units are meters and radians.
 
-Rotations use SciPy. Importing it nearly doubles a detector's start-up time, so it is imported on
-first use, and the two conversions that every frame needs are written out.
+Importing SciPy nearly doubles a detector's start-up time, so quaternions are converted by hand.
 """
 
 import math
@@ -28,19 +27,24 @@ class OrientedBox(NamedTuple):
 
 def make_pose(position: ArrayLike, xyzw: ArrayLike = (0, 0, 0, 1)) -> Array:
     """Return the 4x4 pose with this position and this quaternion x, y, z, w."""
-    return _pose(position, _rotation().from_quat(xyzw).as_matrix())
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = quaternion_to_matrix(np.ravel(xyzw).tolist()), position
+    return pose
 
 
 def yaw_rotation(yaw: float) -> Array:
     """Return the 4x4 transform that rotates by `yaw` radians about z."""
-    return _pose((0, 0, 0), _rotation().from_rotvec([0, 0, yaw]).as_matrix())
+    return pose_from_xyz_rpy((0, 0, 0, 0, 0, yaw))
 
 
 def pose_from_xyz_rpy(offset: Sequence[float]) -> Array:
     """Return the 4x4 pose for x, y, z, and optionally roll, pitch and yaw about the fixed axes."""
-    if not any(offset[3:]):
-        return _pose(offset[:3], np.eye(3))
-    return _pose(offset[:3], _rotation().from_euler("xyz", offset[3:]).as_matrix())
+    pose = make_pose(offset[:3])
+    if any(offset[3:]):
+        from scipy.spatial.transform import Rotation
+
+        pose[:3, :3] = Rotation.from_euler("xyz", offset[3:]).as_matrix()
+    return pose
 
 
 def pose_from_message(transform: Any) -> Array:
@@ -49,12 +53,12 @@ def pose_from_message(transform: Any) -> Array:
     values = np.array([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
     if not np.isfinite(values).all() or not 0.5 < np.abs(values[3:]).sum() < 4:
         raise GraspError(f"TF holds the transform {values.tolist()}. Check its publisher.")
-    return _pose(values[:3], quaternion_to_matrix(values[3:].tolist()))
+    return make_pose(values[:3], values[3:])
 
 
 def pose_quaternion(pose: Array) -> list[float]:
     """Return the orientation of a 4x4 pose as a quaternion x, y, z, w."""
-    return _rotation().from_matrix(pose[:3, :3]).as_quat().tolist()
+    return list(matrix_to_quaternion(pose[:3, :3]))
 
 
 def transform_points(pose: Array, points: Array) -> Array:
@@ -95,16 +99,3 @@ def matrix_to_quaternion(rotation: Array) -> tuple[float, float, float, float]:
     x, y, z, w = max(multiples, key=lambda each: math.hypot(*each))
     length = math.copysign(math.hypot(x, y, z, w), w)
     return x / length, y / length, z / length, w / length
-
-
-def _pose(position: ArrayLike, rotation: Array) -> Array:
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = rotation, position
-    return pose
-
-
-def _rotation() -> Any:
-    """Return SciPy's `Rotation` class, importing it on first use."""
-    from scipy.spatial.transform import Rotation
-
-    return Rotation

@@ -1,19 +1,24 @@
-"""Drawing points in any order as a depth image and a color image.
+"""The z-buffer, which draws a point cloud, or another camera's depth, as a camera's images.
 
 It works on inverse depth, in which a plane is linear and an empty pixel is 0.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
-from ..camera import Camera
+from ..camera import MIN_IMAGE_SIDE_PX, Camera
 from ..utils.arrays import Array
+from .clouds import back_project
 
 GAP_KERNELS = 3, 5, 9  # pixels; the first closes gaps at any depth, the others only nearby
 # The largest kernel at the median depth, over a gap that shows something and over an empty one.
 MAX_COVERING_KERNEL, MAX_FILLING_KERNEL = 4, 6
 MAX_SURFACE_SLOPE = 3.0  # a neighbor that is more pixel widths behind is on another surface
 
+MAX_SURFACE_STEP = 0.02  # two neighbors this close, relative to their depth, are one surface
+MAX_RAY_TANGENT, TABLE_SIZE = 3.0, 512  # the reach of the distortion table, and its samples a side
 # Read as one integer, the greatest of these is the nearest point, and it brings its color along.
 _FRAGMENT = np.dtype([("color", "u1", 3), ("unused", "u1"), ("inverse", "<f4")])
 
@@ -30,16 +35,10 @@ def draw_points(
         camera: a pinhole without distortion.
         irregular: whether the points are not one to a pixel, and must be joined into surfaces.
     """
-    # What falls outside the image is drawn on a border, which is then cut off.
-    height, width = camera.height + 2, camera.width + 2
-    columns = (rays[0] * camera.fx + (camera.cx + 1.5)).clip(0, width - 1).astype(np.int32)
-    rows = (rays[1] * camera.fy + (camera.cy + 1.5)).clip(0, height - 1).astype(np.int32)
-    pixels, inverse = (rows * width + columns).astype(np.intp), 1 / depths
-    fragments, nearest = np.zeros(len(depths), _FRAGMENT), np.zeros(height * width, _FRAGMENT)
+    inverse, fragments = 1 / depths, np.zeros(len(depths), _FRAGMENT)
     fragments["inverse"], fragments["color"] = inverse, 0 if colors is None else colors
-    np.maximum.at(nearest.view("<u8"), pixels, fragments.view("<u8"))
-
-    drawn = nearest.reshape(height, width)[1:-1, 1:-1]
+    greatest, pixels = _draw_greatest(rays, fragments.view("<u8"), camera)
+    nearest, drawn = greatest.view(_FRAGMENT).ravel(), greatest.view(_FRAGMENT)[1:-1, 1:-1]
     image, shown = drawn["inverse"], drawn["inverse"] > 0
     if irregular:
         # A pixel's nearest point is too near on a slope or in noise, so its surface is averaged.
@@ -49,6 +48,90 @@ def draw_points(
         image, shown = _close_gaps(image.copy(), float(np.median(inverse[::17])), camera.fx)
     depth = 1 / np.where(image > 0, image, np.float32(np.nan))
     return None if colors is None else fill_colors(drawn["color"], shown), depth
+
+
+def register_depth(depth: Array, lens: Camera, color: Camera, to_color: Array) -> Array:
+    """Return the depth image that the `color` camera would have measured.
+
+    `depth` comes from the camera `lens`, and `to_color` is the 4x4 transform from that camera's
+    frame to the color camera's. Input and output are in meters, with NaN at holes.
+
+    The result is no finer than the input, so that its points leave no gaps; it may be smaller than
+    the color image. What only the color camera sees is a hole.
+    """
+    min_scale = MIN_IMAGE_SIDE_PX * 4 / min(color.width, color.height)
+    scale = min(1, max(lens.fx / color.fx, min_scale))
+    target = color.resized(round(color.width * scale), round(color.height * scale))
+    transform = to_color.astype(np.float32)
+    with np.errstate(all="ignore"):
+        points = np.einsum("ij,jhw->ihw", transform[:3, :3], back_project(depth, lens))
+        points += transform[:3, 3, None, None]
+        inverse = _draw_greatest(points[:2] / points[2], 1 / points[2], target)[0][1:-1, 1:-1]
+        drawn = 1 / inverse
+        for image in (drawn, drawn.T):
+            _close_cracks(image)
+    return np.where(np.isinf(drawn), np.nan, drawn)
+
+
+def _draw_greatest(rays: Array, values: Array, camera: Camera) -> tuple[Array, Array]:
+    """Return the greatest of the values (...) in each pixel or 0, and each ray's flat index there.
+
+    The image (H + 2, W + 2) has a border, which takes the rays (2, ...) that miss it or are NaN.
+    """
+    image = np.zeros((camera.height + 2, camera.width + 2), values.dtype)
+    columns, rows = (
+        np.fmax(at + 1.5, 0).clip(max=side - 1).astype(np.int32).ravel()
+        for at, side in zip(_project_rays(rays, camera), image.shape[::-1], strict=True)
+    )
+    pixels = (rows * image.shape[1] + columns).astype(np.intp)
+    np.maximum.at(image.ravel(), pixels, values.ravel())
+    return image, pixels
+
+
+def _project_rays(rays: Array, camera: Camera) -> tuple[Array, Array]:
+    """Return the columns and rows at which float32 rays (2, ...) meet the plane of the image.
+
+    `Camera.project` is too slow for a whole image, so distortion is looked up in a table.
+    """
+    if not camera.distortion:
+        return rays[0] * camera.fx + camera.cx, rays[1] * camera.fy + camera.cy
+    grid, table = _distortion_table(camera)
+    x, y = (
+        cv2.patchNaNs(rays[i] * grid[i, i] + grid[i, 2], -9).clip(-9, TABLE_SIZE) for i in (0, 1)
+    )
+    pixels = cv2.remap(table, x, y, cv2.INTER_LINEAR, borderValue=(np.nan,) * 2)
+    return pixels[..., 0], pixels[..., 1]
+
+
+@lru_cache(maxsize=2)
+def _distortion_table(camera: Camera) -> tuple[Array, Array]:
+    """Return a 3x3 matrix from rays to table cells, and the table of their distorted pixels.
+
+    The table spans only the camera's view, because beyond it the distortion polynomial folds back
+    into the image.
+    """
+    steps = np.linspace(-0.01, 1.01, 9)
+    rays = camera.rays(np.dstack(np.meshgrid(steps * camera.width, steps * camera.height)))
+    rays = np.nan_to_num(rays[..., :2]).reshape(-1, 2).clip(-MAX_RAY_TANGENT, MAX_RAY_TANGENT)
+    fx, fy = (TABLE_SIZE - 1) / np.ptp(rays, axis=0).clip(1e-3)
+    left, top = rays.min(axis=0)
+    grid = np.array([[fx, 0, -left * fx], [0, fy, -top * fy], [0, 0, 1]], np.float32)
+    lens, size = np.array(camera.distortion), (TABLE_SIZE, TABLE_SIZE)
+    table, _ = cv2.initUndistortRectifyMap(camera.matrix, lens, np.eye(3), grid, size, cv2.CV_32FC2)
+    return grid, table
+
+
+def _close_cracks(depth: Array) -> None:
+    """Fill one-pixel gaps along each row, in place, with the mean of their two neighbors.
+
+    Where reprojection stretches a surface, a pixel between two of its points shows what is behind.
+    Unlike `_close_gaps`, this leaves the shadow beside a thing empty.
+    """
+    left, middle, right = depth[:, :-2], depth[:, 1:-1], depth[:, 2:]
+    mean = (left + right) / 2
+    step = MAX_SURFACE_STEP * mean
+    crack = (np.abs(left - right) < step) & (middle - mean > step)
+    middle[crack] = mean[crack]
 
 
 def _close_gaps(inverse: Array, median: float, focal: float) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..geometry.boxes import Boxes as Boxes
 from ..geometry.transforms import OrientedBox
 from ..utils.arrays import Array
 
@@ -21,7 +22,6 @@ UP = np.array([0.0, 0, 1])  # against gravity, in the base frame
 
 Joints = Mapping[str, float]  # the positions of the arm's joints, by name
 MotionGoal = Array | Joints  # the pose of the hand's link, or joint positions
-Boxes = Sequence[OrientedBox]
 
 
 class PickError(Exception):

@@ -49,9 +49,8 @@ def load_hand_eye(settings: HandEyeSettings, base_frame: str) -> HandEyeTransfor
         if isinstance(given, Path):
             hand_eye = _read_easy_handeye(expand_home(given))
         else:
-            hand_eye = HandEyeTransform(
-                settings.camera_parent or base_frame, settings.camera_frame, given
-            )
+            parent = settings.camera_parent or base_frame
+            hand_eye = HandEyeTransform(parent, settings.camera_frame, given)
         pose = TypeAdapter(PoseList).validate_python(hand_eye.pose)
     return hand_eye._replace(pose=(*pose[:3], *pose_quaternion(make_pose(pose[:3], pose[3:]))))
 
@@ -69,9 +68,8 @@ def _read_easy_handeye(path: Path) -> HandEyeTransform:
         if not all(name and isinstance(name, str) for name in names):
             raise GraspError(f"it names the frames {names}. Fill in both.")
         position = [transform["translation"][axis] for axis in "xyz"]
-        return HandEyeTransform(
-            *names, (*position, *(transform["rotation"][axis] for axis in "xyzw"))
-        )
+        rotation = [transform["rotation"][axis] for axis in "xyzw"]
+        return HandEyeTransform(*names, (*position, *rotation))
     except (KeyError, TypeError) as error:
         raise GraspError(
             f"it lacks part of a calibration ({error}). Give a file that easy_handeye2 saved, "

@@ -96,9 +96,8 @@ class MotionPlanner:
         if isinstance(goal, Mapping):
             limit = max(self.settings.max_swing, swing(start, goal) + DETOUR_RAD)
             return Visit(self._free(place, start, goal, situation, limit))
-        return self.visit(
-            place, start, self.postures(start, goal, situation), Leg("", goal, situation)
-        )
+        postures = self.postures(start, goal, situation)
+        return self.visit(place, start, postures, Leg("", goal, situation))
 
     def visit(
         self,

@@ -33,14 +33,6 @@ class Tote:
     floor: Array  # (4, 4): the pose of the floor's center
     size: tuple[float, float, float]  # the inner length, width and height, in meters
 
-    @classmethod
-    def from_settings(cls, settings: PickSettings) -> "Tote | None":
-        """Return the tote that the `tote` setting describes, or None if it is unset."""
-        if not settings.tote:
-            return None
-        x, y, z, length, width, height, yaw = settings.tote
-        return cls(make_pose((x, y, z)) @ yaw_rotation(yaw), (length, width, height))
-
     def interior(self, inset: float = 0.0, above: float = 0.0) -> OrientedBox:
         """Return the inner volume, `inset` meters from each wall and `above` meters higher."""
         length, width, height = self.size
@@ -57,7 +49,10 @@ class Obstacles:
 
     def __init__(self, arm: Arm, settings: PickSettings) -> None:
         self._arm, self._settings = arm, settings
-        self.tote = tote = Tote.from_settings(settings)
+        self.tote = tote = None
+        if given := settings.tote:
+            floor = make_pose(given[:3]) @ yaw_rotation(given[6])
+            self.tote = tote = Tote(floor, (given[3], given[4], given[5]))
         self.objects: dict[str, OrientedBox] = {}
         self.load: OrientedBox | None = None  # in the frame of the hand's link
         self._support: Boxes = []
@@ -95,9 +90,7 @@ class Obstacles:
         self.apply(tote_contents=[self.tote.interior()] if self.tote else [])
         contacts = self._arm.contacts()
         names = {name for pair in contacts for name in pair}
-        pairs = [
-            " touches ".join(pair) for pair in contacts if self.objects.keys().isdisjoint(pair)
-        ]
+        pairs = [" touches ".join(p) for p in contacts if self.objects.keys().isdisjoint(p)]
         self.objects = {name: box for name, box in self.objects.items() if name not in names}
         if "support" in names:
             self._support = []

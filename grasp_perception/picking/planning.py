@@ -119,11 +119,9 @@ class PickPlanner:
         approach = Leg("approach", self.hand.link_pose(target.tcp), near)
         lifted, *out = self._departure(grip, target.tcp, target.up)
         # The lift has no load, whose box starts in contact with all that the object rests on.
-        outward = [Leg("lift", lifted, near._replace(gone=target.object_name))]
-        outward += [
-            Leg("retreat", pose, near._replace(gone=target.object_name, load=self.load(grip)))
-            for pose in out
-        ]
+        away = near._replace(gone=target.object_name)
+        outward = [Leg("lift", lifted, away)]
+        outward += [Leg("retreat", pose, away._replace(load=self.load(grip))) for pose in out]
         entry, motions = candidate.entry, self.motions
         postures = chain(candidate.postures, motions.postures_from_within(start, entry, approach))
         return motions.visit("before the grasp", start, postures, entry, [approach], outward)
@@ -131,9 +129,8 @@ class PickPlanner:
     def plan_delivery(self, start: Joints, grip: Grip, place: Place | None) -> Delivery | None:
         """Return the paths to `place`, or else to the drop pose, or None if there is neither."""
         target, load = grip.target, self.load(grip)
-        carrying = self._free(
-            target.width, load and grown(load, CARRY_MARGIN_M), target.object_name
-        )
+        padded = load and grown(load, CARRY_MARGIN_M)
+        carrying = self._free(target.width, padded, target.object_name)
         if place:
             return self._plan_place(start, grip, place, carrying)
         if self.settings.drop_goal is None:

@@ -52,7 +52,11 @@ def _checked_tote(tote: tuple[float, ...]) -> tuple[float, ...]:
 
 
 def _checked_place(place: tuple[float, ...]) -> tuple[float, ...]:
-    if len(place) not in (3, 4) or math.hypot(*place[:3]) > 10 or max(map(abs, place)) > 6.3:
+    if (
+        len(place) not in (3, 4)
+        or math.hypot(*place[:3]) > MAX_DISTANCE_M
+        or max(map(abs, place)) > 6.3
+    ):
         raise ValueError("give x y z, and optionally a yaw, in meters (up to 6) and radians")
     return place
 

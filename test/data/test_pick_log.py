@@ -1,13 +1,13 @@
 """The log of picks: what is written is read back, within its size, whole or not at all."""
 
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from grasp_perception import GraspError, read_frames
-from grasp_perception.data import pick_log
 from grasp_perception.data.pick_log import Pick, PickLog, is_pick_log, read_pick_log
 
 PICK = {"position": [0, 0.01, 0.7], "orientation": [0, 0, 0, 1], "width": 0.05, "success": True}
@@ -38,7 +38,7 @@ def test_a_full_disk_leaves_nothing_of_the_pick(small_frame, tmp_path, monkeypat
     def fail(_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(pick_log.os, "fsync", fail)
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(GraspError, match="Free some space"):
         PickLog(tmp_path).add(small_frame, Pick(**PICK))
     assert not list(tmp_path.iterdir())

@@ -7,8 +7,8 @@ import pytest
 from driver_messages import pinhole, render_box
 from raycast import Box, Raycaster
 
-from grasp_perception.geometry.registration import register_depth
 from grasp_perception.geometry.transforms import pose_from_xyz_rpy
+from grasp_perception.geometry.zbuffer import register_depth
 
 COLOR = pinhole(320, 240)
 

@@ -1,7 +1,6 @@
 """Captures: the image and CameraInfo messages of one moment, and their decoding into a frame."""
 
 import re
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -10,10 +9,10 @@ import numpy as np
 from ...camera import CROP_SOURCE, Camera, same_aspect_ratio
 from ...errors import GraspError, error_context
 from ...frame import Frame, depth_to_meters
-from ...geometry.registration import register_depth
 from ...geometry.transforms import pose_from_xyz_rpy
+from ...geometry.zbuffer import register_depth
 from ...utils.arrays import Array
-from . import Message, stamp_seconds
+from . import Message
 from .images import decode_color, decode_depth, decode_infrared, decode_mask
 from .presets import CameraSettings
 
@@ -47,33 +46,6 @@ def decode_camera_info(info: Message, rectified: bool = False) -> Camera:
     return camera.scaled(1 / (info.binning_x or 1), 1 / (info.binning_y or 1))
 
 
-class CameraInfoBuffer:
-    """The last few CameraInfo messages of a topic.
-
-    When a camera changes its mode, each image needs the calibration that was sent with it.
-    """
-
-    def __init__(self) -> None:
-        self._recent: deque[Message] = deque(maxlen=30)
-
-    def __bool__(self) -> bool:
-        return bool(self._recent)
-
-    def add(self, info: Message) -> None:
-        """Store a message. The oldest is dropped when the buffer is full."""
-        self._recent.appendleft(info)
-
-    def with_stamp_of(self, image: Message) -> Message | None:
-        """Return the message with exactly the image's stamp, or None."""
-        return next(
-            (info for info in self._recent if stamp_seconds(info) == stamp_seconds(image)), None
-        )
-
-    def for_image(self, image: Message) -> Message | None:
-        """Return the message with the image's stamp, or else the newest. None if there is none."""
-        return self.with_stamp_of(image) or next(iter(self._recent), None)
-
-
 @dataclass(frozen=True, eq=False)
 class Capture:
     """The messages that make one frame: color, depth, calibrations and an optional mask.
@@ -105,7 +77,7 @@ class Capture:
         settings = self.settings
         decode = decode_infrared if _INFRARED_TOPIC.search(settings.color_topic) else decode_color
         color, depth = decode(self.color), _decode_in_unit(self.depth, settings.depth_unit)
-        camera = decode_camera_info(self.info, _is_rectified(settings, settings.color_topic))
+        camera = _camera_of(settings.color_topic, self.info, settings)
         camera, warning = camera.resized(color.shape[1], color.shape[0]), None
         if not self.settings.registered:
             depth, warning = self._register(depth, camera, lookup)
@@ -132,15 +104,12 @@ class Capture:
         lens = None
         if info and info_frame in ("", depth_frame) and (second_camera or info.k[0]):
             with error_context("the depth camera"):
-                lens = decode_camera_info(info, _is_rectified(settings, settings.depth_topic))
+                lens = _camera_of(settings.depth_topic, info, settings)
         if not second_camera and (lens is None or _same_intrinsics(lens, camera)):
             return depth, None
 
-        to_color = (
-            lookup(self.frame_id, depth_frame)
-            if depth_frame and depth_frame != self.frame_id
-            else None
-        )
+        same_frame = depth_frame in ("", self.frame_id)
+        to_color = None if same_frame else lookup(self.frame_id, depth_frame)
         if to_color is None and settings.depth_offset:
             to_color = pose_from_xyz_rpy(settings.depth_offset)
         if to_color is None and not second_camera:
@@ -150,14 +119,13 @@ class Capture:
             return register_depth(depth_to_meters(depth), lens, camera, to_color), None
 
         frames = f"depth is in the frame {depth_frame!r} and color in {self.frame_id!r}"
+        like_color = (
+            _same_intrinsics(lens, camera) if lens else info or not self.has_depth_info_topic
+        )
         if (
             settings.registered is None
             and _REGISTERED_TOPIC.search(settings.depth_topic)
-            and (
-                _same_intrinsics(lens, camera)
-                if lens
-                else bool(info) or not self.has_depth_info_topic
-            )
+            and like_color
             and (to_color is None or np.allclose(to_color, np.eye(4), atol=1e-4))
             and same_aspect_ratio(size, (camera.width, camera.height))
         ):
@@ -198,9 +166,7 @@ class DepthCapture:
         """Return the frame, and no warning. It needs no `lookup`."""
         settings = self.settings
         depth = _decode_in_unit(self.depth, settings.depth_unit)
-        camera = decode_camera_info(
-            self._calibration(), _is_rectified(settings, settings.depth_topic)
-        )
+        camera = _camera_of(settings.depth_topic, self._calibration(), settings)
         mask = None if self.mask is None else decode_mask(self.mask)
         return Frame(None, depth, camera, mask, name=name), None
 
@@ -237,10 +203,10 @@ def _decode_in_unit(message: Message, unit: float | None) -> Array:
         return depth * np.float32(unit) if unit else depth
 
 
-def _is_rectified(settings: CameraSettings, topic: str) -> bool:
-    """Return whether a topic's images are rectified, from the setting or else its name."""
-    setting = settings.rectified
-    return bool(_RECTIFIED_TOPIC.search(topic)) if setting is None else setting
+def _camera_of(topic: str, info: Message, settings: CameraSettings) -> Camera:
+    """Return the camera of a topic's images. The setting, or else its name, says if rectified."""
+    named = bool(_RECTIFIED_TOPIC.search(topic))
+    return decode_camera_info(info, named if settings.rectified is None else settings.rectified)
 
 
 def _same_intrinsics(one: Camera, other: Camera) -> bool:

@@ -1,7 +1,8 @@
 """Decoding a sensor_msgs/Image, or a CompressedImage from image_transport, into an array."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,8 +12,6 @@ from ...utils.arrays import Array, to_8_bits
 from ..images import check_image_size, decode_image
 from . import Message
 from .codecs import decode_rvl, unpack_zstd
-
-Decoder = Callable[[Message], Array]
 
 _LAYOUTS = {
     "rgb": (3, None),
@@ -51,7 +50,16 @@ _DEPTH_HEADER = struct.Struct("<4xff")  # the two numbers that turn inverse dept
 
 def decode_color(message: Message) -> Array:
     """Return a raw or compressed color image as (H, W, 3) uint8 RGB."""
-    return _decode(message, raw_color, compressed_color)
+    if not (raw := _raw_image(message)):
+        return _compressed_color(message)
+    element, channels, _ = _look_up("color", raw, COLOR_ENCODINGS)
+    planar = raw.encoding.startswith("nv")  # half as many rows of chroma follow the image
+    if (planar or channels == 2) and (raw.width % 2 or (planar and raw.height % 2)):
+        raise GraspError(
+            f"the color image is broken: {raw.encoding} cannot have the odd size "
+            f"{raw.width}x{raw.height}. Check the node that publishes it."
+        )
+    return to_rgb(_pixel_view("color", raw, element, channels, planar), raw.encoding)
 
 
 def decode_infrared(message: Message) -> Array:
@@ -67,34 +75,31 @@ def decode_depth(message: Message) -> Array:
 
     The unit stays as it was sent, since `Frame` takes both.
     """
-    return _decode(message, raw_depth, compressed_depth)
+    return raw_depth(raw) if (raw := _raw_image(message)) else _compressed_depth(message)
+
+
+def raw_depth(message: Message) -> Array:
+    """Return the pixels of a depth Image as an (H, W) view, in its own type and unit."""
+    return _pixel_view("depth", message, _look_up("depth", message, DEPTH_ENCODINGS), 1)[..., 0]
 
 
 def decode_mask(message: Message) -> Array:
     """Return an (H, W) boolean mask: true for labels above 0, or probabilities of 0.5 or more."""
-    pixels = _decode(message, raw_mask, compressed_mask)
-    chosen = pixels[..., :3] >= 0.5
-    return np.asarray(chosen.any(axis=2))
+    if raw := _raw_image(message):
+        pixels = _pixel_view("mask", raw, *_look_up("mask", raw, MASK_ENCODINGS))
+    else:
+        with error_context("the compressed mask"):
+            pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))
+        if bytes(message.data[:2]) == b"\xff\xd8":  # JPEG has artifacts around every edge
+            pixels = pixels > pixels.max() / 2
+    return np.asarray((pixels[..., :3] >= 0.5).any(axis=2))
 
 
-def _decode(message: Message, raw: Decoder, compressed: Decoder) -> Array:
-    """Decode with `raw` for an Image or the zstd transport, and with `compressed` otherwise."""
+def _raw_image(message: Message) -> Message | None:
+    """Return an Image itself or the one in the zstd transport, and None for any other message."""
     if hasattr(message, "encoding"):
-        return raw(message)
-    return raw(unpack_zstd(message)) if message.format == "zstd" else compressed(message)
-
-
-def raw_color(message: Message) -> Array:
-    """Return the pixels of an Image as (H, W, 3) uint8 RGB."""
-    _check_encoding("color", message, list(COLOR_ENCODINGS))
-    element, channels, _ = COLOR_ENCODINGS[message.encoding]
-    planar = message.encoding.startswith("nv")  # half as many rows of chroma follow the image
-    if (planar or channels == 2) and (message.width % 2 or (planar and message.height % 2)):
-        raise GraspError(
-            f"the color image is broken: {message.encoding} cannot have the odd size "
-            f"{message.width}x{message.height}. Check the node that publishes it."
-        )
-    return to_rgb(_pixel_view("color", message, element, channels, planar), message.encoding)
+        return message
+    return unpack_zstd(message) if message.format == "zstd" else None
 
 
 def to_rgb(pixels: Array, encoding: str) -> Array:
@@ -105,24 +110,14 @@ def to_rgb(pixels: Array, encoding: str) -> Array:
     return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
 
 
-def raw_depth(message: Message) -> Array:
-    """Return the pixels of a depth Image as an (H, W) view, in its own type and unit."""
-    _check_encoding("depth", message, list(DEPTH_ENCODINGS))
-    return _pixel_view("depth", message, DEPTH_ENCODINGS[message.encoding], 1)[..., 0]
-
-
-def raw_mask(message: Message) -> Array:
-    """Return the pixels of a mask Image as an (H, W, channels) view."""
-    _check_encoding("mask", message, list(MASK_ENCODINGS))
-    return _pixel_view("mask", message, *MASK_ENCODINGS[message.encoding])
-
-
-def _check_encoding(what: str, message: Message, known: list[str]) -> None:
+def _look_up(what: str, message: Message, known: Mapping[str, Any]) -> Any:
+    """Return the layout of an Image's encoding, which must be one of those `known`."""
     if message.encoding not in known:
         raise GraspError(
             f"the {what} image has the encoding {message.encoding!r}. "
             f"Check the {what} topic, or have its publisher send one of: {', '.join(known)}."
         )
+    return known[message.encoding]
 
 
 def _pixel_view(
@@ -145,7 +140,7 @@ def _pixel_view(
     return np.ndarray((rows, width, channels), dtype, message.data, strides=strides)
 
 
-def compressed_color(message: Message) -> Array:
+def _compressed_color(message: Message) -> Array:
     """Return the pixels of a CompressedImage as (H, W, 3) uint8 RGB."""
     original, _, stored = message.format.partition(";")
     with error_context("the compressed color image"):
@@ -160,7 +155,7 @@ def compressed_color(message: Message) -> Array:
     return to_rgb(pixels, "rgb8" if rgb else "bgr8")
 
 
-def compressed_depth(message: Message) -> Array:
+def _compressed_depth(message: Message) -> Array:
     """Return the depth (H, W) in a CompressedImage, as uint16 millimeters or float meters."""
     with error_context("the compressed depth image"):
         if "compressedDepth" not in message.format:
@@ -174,14 +169,6 @@ def compressed_depth(message: Message) -> Array:
     scale, shift = _DEPTH_HEADER.unpack_from(message.data)
     with np.errstate(all="ignore"):
         return np.where(values > 0, scale / (values.astype(np.float32) - shift), np.nan)
-
-
-def compressed_mask(message: Message) -> Array:
-    """Return the pixels (H, W, channels) of a compressed mask. A JPEG is thresholded."""
-    with error_context("the compressed mask"):
-        pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))
-    lossy = bytes(message.data[:2]) == b"\xff\xd8"  # JPEG has artifacts around every edge
-    return pixels > pixels.max() / 2 if lossy else pixels
 
 
 def _decode_depth_image(data: memoryview) -> Array:

@@ -112,18 +112,13 @@ def preset_names() -> list[str]:
 
 
 @cache
-def _preset_settings() -> dict[str, CameraSettings]:
-    """Return the settings of every shipped preset, by name."""
-    return {name: parse_camera_settings(read_preset(name)) for name in preset_names()}
+def _preset_settings(name: str) -> CameraSettings:
+    return parse_camera_settings(read_preset(name))
 
 
 def matching_presets(topics: Collection[str], namespace: str = "") -> list[str]:
     """Return the names of the presets whose topics are among these absolute `topics`."""
-    return [
-        name
-        for name, camera in _preset_settings().items()
-        if matches_topics(camera, topics, namespace)
-    ]
+    return [n for n in preset_names() if matches_topics(_preset_settings(n), topics, namespace)]
 
 
 def matches_topics(camera: CameraSettings, topics: Collection[str], namespace: str) -> bool:
@@ -135,14 +130,12 @@ def matches_topics(camera: CameraSettings, topics: Collection[str], namespace: s
     def offered(topic: str, endings: tuple[str, ...] = ()) -> bool:
         return any(f"{namespace}/{topic}{ending}" in topics for ending in ("", *endings))
 
+    if not offered(camera.depth_topic, TRANSPORT_SUFFIXES["depth"]):
+        return False
+    calibrated = offered(camera.camera_info_topic)
     if camera.color_topic == NO_COLOR:
-        calibrated = offered(camera.depth_info_topic) or offered(camera.camera_info_topic)
-        return calibrated and offered(camera.depth_topic, TRANSPORT_SUFFIXES["depth"])
-    return (
-        offered(camera.color_topic, TRANSPORT_SUFFIXES["color"])
-        and offered(camera.depth_topic, TRANSPORT_SUFFIXES["depth"])
-        and offered(camera.camera_info_topic)
-    )
+        return calibrated or offered(camera.depth_info_topic)
+    return calibrated and offered(camera.color_topic, TRANSPORT_SUFFIXES["color"])
 
 
 def read_preset(camera: str | None) -> dict[str, Any]:

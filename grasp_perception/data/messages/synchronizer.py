@@ -6,7 +6,7 @@ from itertools import pairwise, product
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from . import Message, stamp_seconds
-from .capture import CameraInfoBuffer, Capture, DepthCapture
+from .capture import Capture, DepthCapture
 from .clouds import CloudCapture
 from .presets import CameraSettings
 
@@ -14,6 +14,7 @@ T = TypeVar("T")
 AnyCapture = Capture | DepthCapture | CloudCapture
 Stream = Literal["color", "depth"]
 STREAMS: tuple[Stream, Stream] = "color", "depth"
+KEPT_INFOS = 30  # when a camera changes its mode, each image needs the calibration sent with it
 MAX_BACKLOG = 15  # images that one stream may run ahead of the other
 # Without stamps, images that arrive this close always pair, and this far apart never do.
 MIN_ARRIVAL_LIMIT_S, MAX_ARRIVAL_LIMIT_S = 0.1, 1.0
@@ -114,7 +115,7 @@ class CameraSynchronizer:
     def __init__(self, settings: CameraSettings) -> None:
         self.settings = settings
         self.pairer: ImagePairer[tuple[Message, float]] = ImagePairer(settings.max_stamp_gap)
-        self.camera_infos = {"info": CameraInfoBuffer(), "depth_info": CameraInfoBuffer()}
+        self.camera_infos = {s: deque[Message](maxlen=KEPT_INFOS) for s in ("info", "depth_info")}
         self.has_depth_info_topic = False
         self.alone = "color" not in settings.topic_settings  # whether depth needs no partner
 
@@ -135,22 +136,27 @@ class CameraSynchronizer:
 
     def has_camera_infos(self, pair: ImagePair) -> bool:
         """Return whether the calibrations with the pair's stamps have come. They may lag it."""
-        if pair.color is None:
-            stream = "depth_info" if self.has_depth_info_topic else "info"
-            return bool(self.camera_infos[stream].with_stamp_of(pair.depth))
-        return bool(self.camera_infos["info"].with_stamp_of(pair.color)) and (
-            not self.has_depth_info_topic
-            or bool(self.camera_infos["depth_info"].with_stamp_of(pair.depth))
-        )
+        needed = {"depth_info": pair.depth} if self.has_depth_info_topic else {}
+        if pair.color or not needed:
+            needed["info"] = pair.color or pair.depth
+        return all(self._infos_with_stamp(stream, image) for stream, image in needed.items())
 
     def capture(self, pair: ImagePair) -> AnyCapture:
         """Return the pair with its calibrations, ready to decode."""
         if self.settings.cloud_topic:
             return CloudCapture(self.settings, pair.depth)
-        info = self.camera_infos["info"].for_image(pair.color or pair.depth)
-        depth_info = self.camera_infos["depth_info"].for_image(pair.depth)
+        info = self._info_for("info", pair.color or pair.depth)
+        depth_info = self._info_for("depth_info", pair.depth)
         if pair.color is None:
             return DepthCapture(self.settings, pair.depth, info, depth_info)
         return Capture(
             self.settings, pair.color, pair.depth, info, depth_info, self.has_depth_info_topic
         )
+
+    def _infos_with_stamp(self, stream: str, image: Message) -> list[Message]:
+        return [it for it in self.camera_infos[stream] if stamp_seconds(it) == stamp_seconds(image)]
+
+    def _info_for(self, stream: str, image: Message) -> Message | None:
+        """Return the calibration with the image's stamp, or else the newest, if there is any."""
+        infos = self._infos_with_stamp(stream, image) or self.camera_infos[stream]
+        return infos[-1] if infos else None

@@ -51,11 +51,8 @@ class FramePeriodEstimator:
     def time_to_wait(self, now: float) -> float:
         """Return the seconds to wait for the next frame before using the last one."""
         period, age = median(self._intervals), now - self._last_arrival
-        return (
-            max(OVERDUE_FRACTION * period - age, 0)
-            if period < MAX_FRAME_PERIOD_S and age > STALE_FRACTION * period
-            else 0
-        )
+        worth_waiting = period < MAX_FRAME_PERIOD_S and age > STALE_FRACTION * period
+        return max(OVERDUE_FRACTION * period - age, 0) if worth_waiting else 0
 
 
 def adapt_regularly(node: Node, subscriptions: Sequence[AdaptiveSubscription]) -> None:
@@ -97,7 +94,7 @@ class CameraInputs:
         self._info_per_image = True  # whether this camera sends a CameraInfo with each image
         self._lags: deque[float] = deque(maxlen=30)
         self._frame_period = FramePeriodEstimator()
-        self._last_pair_time = self._resume_time = time.monotonic()
+        self._start_time = self._last_pair_time = self._resume_time = time.monotonic()
         self._last_image_time = {s: -math.inf for s in STREAMS if s in camera.topic_settings}
 
         names = camera.topic_settings
@@ -115,7 +112,6 @@ class CameraInputs:
                 reliability=startup.reliability,
             )
 
-        self._start_time = time.monotonic()
         self._streams = {stream: subscribe(stream) for stream in names}
         resolved = {names[stream]: each.topic for stream, each in self._streams.items()}
         self._synchronizer = CameraSynchronizer(camera.model_copy(update=resolved))
@@ -240,11 +236,8 @@ class CameraInputs:
             pair.first_arrival, self._estimate_capture_time(pair, arrival), arrival
         )
         with self._changed:
-            self._newest, self._fresh, self._last_pair_time = (
-                _StampedPair(pair, stamp, capture_time),
-                True,
-                now,
-            )
+            self._newest = _StampedPair(pair, stamp, capture_time)
+            self._fresh, self._last_pair_time = True, now
             self._frame_period.add_arrival(now)
             self._changed.notify()
 
@@ -260,5 +253,5 @@ class CameraInputs:
 
     def _on_info(self, stream: str, message: CameraInfo) -> None:
         with self._changed:
-            self._synchronizer.camera_infos[stream].add(message)
+            self._synchronizer.camera_infos[stream].append(message)
             self._changed.notify()
