@@ -68,9 +68,8 @@ def add_measurement_faults(
         u, v, side = random.integers((width, height, 5))
         depth[v : v + side + 1, u : u + side + 1] = exact.depth[v, u] - random.uniform(0.02, 0.25)
     if sometimes(0.25):  # the top of a tall thing may be nearer than the least range
-        depth[exact.depth < np.quantile(exact.depth[::8, ::8], random.uniform(0, 0.2) ** 2)] = (
-            np.nan
-        )
+        least = np.quantile(exact.depth[::8, ::8], random.uniform(0, 0.2) ** 2)
+        depth[exact.depth < least] = np.nan
     if sometimes(0.2):
         depth[exact.depth > exact.depth[height // 2, width // 2] + random.uniform(0.3, 1)] = np.nan
     if sometimes(0.2):  # a dark or polished table
@@ -84,6 +83,15 @@ def add_measurement_faults(
     return np.roll(color, shift, axis=(0, 1)), depth
 
 
+def with_ragged_edges(
+    image: Array, cells: tuple[int, int], size: float, random: Generator
+) -> Array:
+    """Return an image (H, W) whose pixels are displaced by smooth noise of about `size` pixels."""
+    rows, columns = np.indices(image.shape, np.float32)
+    u, v = (at + size * smooth_noise(random, cells, image.shape[::-1]) for at in (columns, rows))
+    return cv2.remap(image, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+
+
 def _with_bad_edges(depth: Array, exact: Array, camera: Camera, random: Generator) -> Array:
     """Return depth whose silhouettes are fattened, ragged, smeared or missing."""
     shape, square = depth.shape, np.ones((3, 3), np.uint8)
@@ -93,10 +101,8 @@ def _with_bad_edges(depth: Array, exact: Array, camera: Camera, random: Generato
         steps = exact - cv2.erode(exact, square) > 0.01
         depth = np.where(steps, cv2.erode(depth, square), depth)
     if random.random() < 0.5:
-        rows, columns = np.indices(shape, np.float32)
-        size, cells = random.uniform(0.4, 1.3), random.integers(50, 130)
-        u, v = (axis + size * _noise(random, shape, cells) for axis in (columns, rows))
-        depth = cv2.remap(depth, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        size, cells = random.uniform(0.4, 1.3), int(random.integers(50, 130))
+        depth = with_ragged_edges(depth, (cells, cells * 3 // 4), size, random)
     if random.random() < 0.3:  # flying pixels, between a silhouette and what is behind it
         depth = cv2.GaussianBlur(depth, (0, 0), random.uniform(0.5, 2))
     if random.random() < 0.3:

@@ -12,6 +12,7 @@ from vhacdx import compute_vhacd
 
 from ..data.folder import folder_files
 from ..errors import GraspError, error_context
+from ..utils.meshes import read_triangles
 from .physics.parts import Part, convex_hull
 
 log = logging.getLogger(__name__)
@@ -51,15 +52,7 @@ def read_meshes(folder: Path) -> list[MeshFamily]:
 def read_mesh(path: Path) -> trimesh.Trimesh:
     """Return a file's mesh in meters, about the middle of its bounding box."""
     with error_context(path):
-        remedy = "Export the part again as STL, OBJ or PLY."
-        try:
-            scene = trimesh.load_scene(path, skip_materials=True, process=False)
-            triangles = np.zeros(0) if scene.is_empty else scene.triangles
-        except Exception as error:  # each format's reader has errors of its own
-            raise GraspError(f"it cannot be read as a mesh ({error!r}). {remedy}") from error
-        if not len(triangles) or not np.isfinite(triangles).all():
-            raise GraspError(f"it holds no valid triangles. {remedy}")
-        mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles))
+        mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(read_triangles(path)))
         length = mesh.extents.max()
         unit = next((u for u in UNITS if MIN_LENGTH_M <= length * UNITS[u] <= MAX_LENGTH_M), None)
         if not unit:

@@ -7,11 +7,13 @@ length along x. Colors are RGB from 0 to 1.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..grasp import Rectangle
 from ..utils.arrays import Array
 
 UPRIGHT = np.eye(3)
@@ -19,6 +21,7 @@ ALONG_X = np.array([[0.0, 0, 1], [1, 0, 0], [0, 1, 0]])  # turns a cylinder's ax
 ALONG_Y = np.array([[0.0, 1, 0], [0, 0, 1], [1, 0, 0]])
 MAX_LABEL_SPAN_M = 0.09  # wider parts get no label
 LABEL_JAW_M = 0.035
+Projection = Callable[[Array], Array]  # from points (N, 3) in the world to pixels (N, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,15 +117,11 @@ class PrimitiveObject:
         """Return the object rotated by `yaw` radians about z, and then shifted to (x, y)."""
         cos, sin = math.cos(yaw), math.sin(yaw)
         rotation, shift = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]), (x, y, 0)
-        solids = (
-            replace(
-                solid, center=rotation @ solid.center + shift, rotation=rotation @ solid.rotation
-            )
-            for solid in self.solids
-        )
-        grasps = (
-            TopDownGrasp(rotation @ p.center + shift, p.yaw + yaw, p.span) for p in self.grasps
-        )
+        solids = [
+            replace(it, center=rotation @ it.center + shift, rotation=rotation @ it.rotation)
+            for it in self.solids
+        ]
+        grasps = [TopDownGrasp(rotation @ at + shift, own + yaw, s) for at, own, s in self.grasps]
         return PrimitiveObject(tuple(solids), tuple(grasps), self.radius)
 
 
@@ -141,9 +140,8 @@ def rod(length: float, diameter: float, color: Array) -> PrimitiveObject:
     """Return a cylinder that lies on its side."""
     radii = np.array([diameter, diameter, length]) / 2
     solid = Solid("cylinder", np.array([0, 0, diameter / 2]), ALONG_X, radii, color)
-    return PrimitiveObject(
-        (solid,), _along(length, diameter, diameter / 2), math.hypot(length, diameter) / 2
-    )
+    grasps = _along(length, diameter, diameter / 2)
+    return PrimitiveObject((solid,), grasps, math.hypot(length, diameter) / 2)
 
 
 def egg(length: float, diameter: float, color: Array) -> PrimitiveObject:
@@ -152,28 +150,24 @@ def egg(length: float, diameter: float, color: Array) -> PrimitiveObject:
     center = np.array([0, 0, diameter / 2])
     grasps = _around(diameter, diameter / 2) if length < 1.15 * diameter else ()
     solid = Solid("ellipsoid", center, UPRIGHT, radii, color)
-    return PrimitiveObject(
-        (solid,), grasps or _along(length / 2, diameter, diameter / 2), length / 2
-    )
+    grasps = grasps or _along(length / 2, diameter, diameter / 2)
+    return PrimitiveObject((solid,), grasps, length / 2)
 
 
 def can(diameter: float, height: float, color: Array) -> PrimitiveObject:
     """Return an upright cylinder."""
     radii = np.array([diameter, diameter, height]) / 2
     solid = Solid("cylinder", np.array([0, 0, height / 2]), UPRIGHT, radii, color)
-    return PrimitiveObject(
-        (solid,), _around(diameter, height - min(height / 2, 0.01)), diameter / 2
-    )
+    grasps = _around(diameter, height - min(height / 2, 0.01))
+    return PrimitiveObject((solid,), grasps, diameter / 2)
 
 
 def cup(diameter: float, height: float, color: Array) -> PrimitiveObject:
     """Return an upright tube with a bottom, grasped by its rim."""
     outside = can(diameter, height, color)
-    rim = 0.465 * diameter
+    rim, level = 0.465 * diameter, height - 0.005
     grasps = tuple(
-        TopDownGrasp(
-            np.array([rim * math.cos(yaw), rim * math.sin(yaw), height - 0.005]), yaw, 0.01
-        )
+        TopDownGrasp(np.array([rim * math.cos(yaw), rim * math.sin(yaw), level]), yaw, 0.01)
         for yaw in np.linspace(0, 2 * math.pi, 16, endpoint=False)
     )
     return PrimitiveObject((replace(outside.solids[0], kind="tube"),), grasps, outside.radius)
@@ -210,6 +204,20 @@ def random_object(random: np.random.Generator) -> PrimitiveObject:
     if kind == 4:
         return cup(uniform(0.075, 0.17), uniform(0.035, 0.11), color)
     return hammer(uniform(0.12, 0.24), uniform(0.014, 0.03), color)
+
+
+def label_rectangle(
+    center: Array, across: Array, closing: Array, span: float, project: Projection, shown: Array
+) -> Rectangle | None:
+    """Return a grasp's rectangle, sized like Cornell's, or None if its object is hidden there.
+
+    `across` and `closing` are its unit axes (3,), and `shown` (H, W) marks the object's pixels.
+    """
+    along, across = closing * (0.55 * span + 0.014), across * LABEL_JAW_M / 2
+    middle, a, b, c, d = project(center + np.array([0 * along, -along, along, -across, across]))
+    u, v = np.rint(middle).astype(int).clip(-2)
+    visible = shown[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2].any()
+    return Rectangle.between(a, b, math.dist(c, d)) if visible else None
 
 
 def _along(length: float, span: float, level: float) -> tuple[TopDownGrasp, ...]:

@@ -10,8 +10,8 @@ from ..frame import Frame
 from ..grasp import Rectangle
 from ..utils.arrays import Array
 from . import objects as shapes
-from .objects import LABEL_JAW_M, MAX_LABEL_SPAN_M, PrimitiveObject, TopDownGrasp
-from .raycast import RaycastImage, Viewpoint, raycast_scene
+from .objects import MAX_LABEL_SPAN_M, PrimitiveObject, TopDownGrasp, label_rectangle
+from .raycast import Viewpoint, raycast_scene
 from .sensor import color_to_uint8, noisy_depth
 from .textures import random_table_texture, smooth_noise, wood_pattern
 
@@ -26,9 +26,8 @@ def random_scene(seed: int) -> tuple[Frame, list[Rectangle]]:
     viewpoint = Viewpoint(TRAINING_CAMERA, random.uniform(0.7, 1.1), tilt, roll)
     items = _scattered(random, random.choice([0, 1, 2, 4, 6], p=[0.08, 0.12, 0.2, 0.3, 0.3]))
     light = np.append(random.normal(0, 0.5, 2), 1)
-    image = raycast_scene(
-        items, random_table_texture(random), viewpoint, light / np.linalg.norm(light)
-    )
+    light /= np.linalg.norm(light)
+    image = raycast_scene(items, random_table_texture(random), viewpoint, light)
     size = TRAINING_CAMERA.width, TRAINING_CAMERA.height
     color, depth = image.color, noisy_depth(image.depth, random, max(0, random.uniform(-0.3, 1.4)))
     for index in range(len(items)):
@@ -41,10 +40,11 @@ def random_scene(seed: int) -> tuple[Frame, list[Rectangle]]:
             depth[pixels & (smooth_noise(random, (20, 16), size) > random.uniform(-2, 1))] = np.nan
     color = cv2.GaussianBlur(color, (0, 0), random.uniform(0.3, 0.8))
     labels = [
-        _label(grasp, viewpoint)
+        label
         for index, item in enumerate(items)
         for grasp in item.grasps
-        if grasp.span < MAX_LABEL_SPAN_M and _visible(grasp, index, image, viewpoint)
+        if grasp.span < MAX_LABEL_SPAN_M
+        and (label := _label(grasp, viewpoint, image.item == index))
     ]
     return Frame(color_to_uint8(color), depth, TRAINING_CAMERA, name=f"rendered{seed}"), labels
 
@@ -78,16 +78,7 @@ def _scattered(random: np.random.Generator, count: int) -> list[PrimitiveObject]
     return [item.moved(x, y, random.uniform(0, 2 * math.pi)) for (x, y), item in placed]
 
 
-def _visible(grasp: TopDownGrasp, index: int, image: RaycastImage, viewpoint: Viewpoint) -> bool:
-    """Return whether the grasp's center projects within a pixel of object number `index`."""
-    u, v = np.rint(viewpoint.project(grasp.center[None])[0]).astype(int).clip(-2)
-    return bool((image.item[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] == index).any())
-
-
-def _label(grasp: TopDownGrasp, viewpoint: Viewpoint) -> Rectangle:
-    """Return the grasp's rectangle in the image, sized like those of the Cornell dataset."""
+def _label(grasp: TopDownGrasp, viewpoint: Viewpoint, shown: Array) -> Rectangle | None:
     cos, sin = math.cos(grasp.yaw), math.sin(grasp.yaw)
-    along = np.array([cos, sin, 0]) * (0.55 * grasp.span + 0.014)
-    across = np.array([-sin, cos, 0]) * LABEL_JAW_M / 2
-    a, b, c, d = viewpoint.project(grasp.center + np.array([-along, along, -across, across]))
-    return Rectangle.between(a, b, math.dist(c, d))
+    across, closing = np.array([[-sin, cos, 0], [cos, sin, 0]])
+    return label_rectangle(grasp.center, across, closing, grasp.span, viewpoint.project, shown)

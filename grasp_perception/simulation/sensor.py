@@ -10,7 +10,7 @@ from ..camera import Camera
 from ..data.folder import depth_to_millimeters
 from ..frame import Frame
 from ..utils.arrays import Array
-from .faults import ExactImage, add_material_faults, add_measurement_faults
+from .faults import ExactImage, add_material_faults, add_measurement_faults, with_ragged_edges
 from .textures import smooth_noise
 
 SensorType = Literal["structured", "stereo", "ideal"]
@@ -30,14 +30,9 @@ def noisy_depth(depth: Array, random: np.random.Generator, strength: float) -> A
     Kinect's. The ray-cast scenes use this model.
     """
     size = depth.shape[1], depth.shape[0]
-    v, u = np.indices(depth.shape, np.float32)
-    du, dv = (0.5 * strength * smooth_noise(random, (100, 75), size) for _ in range(2))
-    ragged = cv2.remap(
-        depth.astype(np.float32), u + du, v + dv, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
-    )
-    error = 0.0012 * smooth_noise(random, (6, 5), size) + 0.0008 * smooth_noise(
-        random, (90, 70), size
-    )
+    ragged = with_ragged_edges(depth.astype(np.float32), (100, 75), 0.5 * strength, random)
+    error = 0.0012 * smooth_noise(random, (6, 5), size)
+    error += 0.0008 * smooth_noise(random, (90, 70), size)
     error += random.uniform(0, 0.001) * random.standard_normal(depth.shape, np.float32)
     step = 0.0028 * max(strength, 0.05)  # in disparity, so that depth errors grow as its square
     disparity = np.rint((1 / ragged + strength * error) / step) * step
@@ -64,13 +59,11 @@ def simulate_depth(
         return depth
     size = depth.shape[1], depth.shape[0]
     strength = random.uniform(0.5, 1.3)
-    v, u = np.indices(depth.shape, np.float32)
-    du, dv = (0.5 * strength * smooth_noise(random, (160, 120), size) for _ in range(2))
-    inverse = cv2.remap(1 / depth, u + du, v + dv, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+    inverse = with_ragged_edges(1 / depth, (160, 120), 0.5 * strength, random)
 
     # Cameras for close work have a shorter baseline.
     baseline = min(BASELINE_M[sensor], 0.09 * float(depth[size[1] // 2, size[0] // 2]))
-    seen_at = u + focal * baseline * inverse
+    seen_at = np.arange(size[0], dtype=np.float32) + focal * baseline * inverse
     holes = seen_at < np.maximum.accumulate(seen_at, axis=1) - 1.5
     holes |= weak & (smooth_noise(random, (40, 30), size) > random.uniform(-1, 1))
     if sensor == "stereo":  # matching windows smear edges into points that float in the air
@@ -80,9 +73,8 @@ def simulate_depth(
     error += RIPPLES_PER_M[sensor] * smooth_noise(random, (70, 52), size)
     error += 0.0004 * random.standard_normal(depth.shape, np.float32)
     steps = np.rint((inverse + strength * error) / QUANTIZATION_PER_M[sensor]).clip(1)
-    return np.where(holes | (depth > 6), np.nan, 1 / (steps * QUANTIZATION_PER_M[sensor])).astype(
-        np.float32
-    )
+    measured = 1 / (steps * QUANTIZATION_PER_M[sensor])
+    return np.where(holes | (depth > 6), np.nan, measured).astype(np.float32)
 
 
 def sense(

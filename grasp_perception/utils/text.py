@@ -90,14 +90,11 @@ def parse_json(text: str, source: object) -> Any:
         raise GraspError(_TOO_DEEP) from error
     level = [content]
     for _ in range(MAX_NESTING):
-        groups = (it.values() if isinstance(it, dict) else it for it in level if _is_container(it))
+        containers = (it for it in level if isinstance(it, dict | list))
+        groups = (it.values() if isinstance(it, dict) else it for it in containers)
         if not (level := [value for group in groups for value in group]):
             return content
     raise GraspError(_TOO_DEEP)
-
-
-def _is_container(value: object) -> bool:
-    return isinstance(value, dict | list)
 
 
 class _Loader(yaml.SafeLoader):

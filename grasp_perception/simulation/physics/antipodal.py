@@ -66,10 +66,7 @@ def find_front_grasps(
         if one.body != body or other.body != body:
             continue
         span = math.dist(one.point, other.point)
-        if (
-            span > opening - 0.006
-            or min(one.normal @ closing, -other.normal @ closing) < MIN_NORMAL_COSINE
-        ):
+        if not _can_grip(world, one, other, closing):
             continue
         axes = np.column_stack([np.cross(closing, approach), closing, approach])
         grasp = WorldGrasp((one.point + other.point) / 2, axes, min(span + 0.02, opening))
@@ -123,16 +120,19 @@ def _grasp_under(world: World, top: _Hit, random: Generator) -> AntipodalGrasp |
             break
         closing = normal_axis
     span = math.dist(one.point, other.point)
-    if not aligned or span > world.gripper.max_opening - 0.006:
-        return None
-    if min(one.normal @ closing, -other.normal @ closing) < MIN_NORMAL_COSINE:
+    if not (aligned and _can_grip(world, one, other, closing)):
         return None
     above = _cast(world, middle + (0, 0, 0.5), _DOWN)
     position = np.append(middle[:2], tip + world.gripper.tip_reach)
     axes = np.column_stack([np.cross(closing, _DOWN), closing, _DOWN])
-    return AntipodalGrasp(
-        WorldGrasp(position, axes, span), span, above.point[2] if above.body == top.body else height
-    )
+    height = above.point[2] if above.body == top.body else height
+    return AntipodalGrasp(WorldGrasp(position, axes, span), span, height)
+
+
+def _can_grip(world: World, one: _Hit, other: _Hit, closing: Array) -> bool:
+    """Return whether two contacts fit into the hand, and lie within the pads' friction cones."""
+    fits = math.dist(one.point, other.point) <= world.gripper.max_opening - 0.006
+    return fits and bool(min(one.normal @ closing, -other.normal @ closing) >= MIN_NORMAL_COSINE)
 
 
 def _contact(world: World, body: int, middle: Array, outward: Array) -> _Hit | None:

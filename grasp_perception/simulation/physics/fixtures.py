@@ -15,17 +15,9 @@ def random_fixtures(random: Generator, clear: float) -> list[Fixture]:
     """Return a table and its surroundings. Nothing else is within `clear` meters of the origin."""
     low, high = (clear + random.uniform(0, random.choice([0.15, 0.7]), 2) for _ in range(2))
     (length, width), (x, y), drop = low + high, (high - low) / 2, random.uniform(0.3, 0.8)
-    legs = [
-        upright_cylinder(0.05, -drop, -0.04).moved(
-            (x + i * (length / 2 - 0.05), y + j * (width / 2 - 0.05), 0)
-        )
-        for i in (-1, 1)
-        for j in (-1, 1)
-    ]
-    fixtures = [
-        [box((length, width, 0.04), (x, y, -0.02)), *legs],
-        [box((12, 12, 0.1), (0, 0, -drop - 0.05))],
-    ]
+    leg, dx, dy = upright_cylinder(0.05, -drop, -0.04), length / 2 - 0.05, width / 2 - 0.05
+    legs = [leg.moved((x + i * dx, y + j * dy, 0)) for i in (-1, 1) for j in (-1, 1)]
+    fixtures = [[box((length, width, 0.04), (x, y, -0.02)), *legs], _floor(drop)]
     if random.random() < 0.45:  # cameras stand on the side of -y
         fixtures.append([box((random.uniform(0.6, 4), 0.05, 3), (x, high[1] + 0.025, 0))])
     for _ in range(random.integers(4)):
@@ -157,8 +149,9 @@ def random_stand(random: Generator) -> list[Fixture]:
     """Return a small platform whose top is the plane z = 0, and the floor or table under it."""
     length, width, drop = random.uniform((0.16, 0.16, 0.05), (0.35, 0.35, 0.8))
     thickness = random.choice([0.02, drop])
-    platform = [
-        box((length, width, thickness), (0, 0, -thickness / 2)),
-        upright_cylinder(0.05, -drop, -0.01),
-    ]
-    return [platform, [box((12, 12, 0.1), (0, 0, -drop - 0.05))]]
+    top = box((length, width, thickness), (0, 0, -thickness / 2))
+    return [[top, upright_cylinder(0.05, -drop, -0.01)], _floor(drop)]
+
+
+def _floor(drop: float) -> Fixture:
+    return [box((12, 12, 0.1), (0, 0, -drop - 0.05))]

@@ -64,11 +64,8 @@ def animal(random: Generator) -> list[Part]:
     length, girth = random.uniform(0.04, 0.12), random.uniform(0.02, 0.05)
     hips = [np.array([x * length / 3.5, y * girth / 4, 0]) for x in (-1, 1) for y in (-1, 1)]
     legs = [rod(hip, hip * 1.3 - (0, 0, 0.8 * girth), girth / 3.5, "capsule") for hip in hips]
-    return [
-        ellipsoid((length, girth, girth)),
-        ellipsoid([0.7 * girth] * 3, (length / 2, 0, girth / 3)),
-        *legs,
-    ]
+    head = ellipsoid([0.7 * girth] * 3, (length / 2, 0, girth / 3))
+    return [ellipsoid((length, girth, girth)), head, *legs]
 
 
 def pliers(random: Generator) -> list[Part]:
@@ -89,9 +86,8 @@ def sprayer(random: Generator) -> list[Part]:
     """A bottle that tapers to a neck, with a nozzle across it."""
     width, height = random.uniform((0.04, 0.09), (0.066, 0.15))
     base = circle(width / 2, 10)[1:] * (random.uniform(1, 1.5), 1, 1)
-    body = convex_hull(
-        np.vstack([base, base + (0, 0, 0.5 * height), circle(0.013, 10, height)[1:]])
-    )
+    neck = circle(0.013, 10, height)[1:]
+    body = convex_hull(np.vstack([base, base + (0, 0, 0.5 * height), neck]))
     return [body, box((0.07, 0.024, 0.026), (0.012, 0, height + 0.012))]
 
 
@@ -99,11 +95,8 @@ def goblet(random: Generator) -> list[Part]:
     """A solid oval head on a stem and a foot."""
     width, stem = random.uniform((0.045, 0.03), (0.066, 0.08))
     head = ellipsoid((width, width, 1.2 * width), (0, 0, stem + 0.5 * width))
-    return [
-        upright_cylinder(1.05 * width, 0, 0.012),
-        upright_cylinder(random.uniform(0.012, 0.02), 0, stem),
-        head,
-    ]
+    foot = upright_cylinder(1.05 * width, 0, 0.012)
+    return [foot, upright_cylinder(random.uniform(0.012, 0.02), 0, stem), head]
 
 
 def column(random: Generator) -> list[Part]:

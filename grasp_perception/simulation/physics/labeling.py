@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -11,10 +12,9 @@ from numpy.random import Generator
 from ...data.folder import write_frame
 from ...data.images import write_png
 from ...data.labels import write_labels
-from ...frame import Frame
 from ...grasp import Rectangle
 from ...gripper import PANDA
-from ..objects import LABEL_JAW_M
+from ..objects import label_rectangle
 from .antipodal import AntipodalGrasp, find_antipodal_grasps
 from .appearance import randomize_appearance
 from .picking import simulate_pick
@@ -47,8 +47,7 @@ def write_scene(folder: Path, seed: int, parts: Sequence[ShapeFamily] = ()) -> N
     if all((folder / f"{name}cpos.txt").exists() for name in names):
         return
     for name, (view, rectangles) in zip(names, labeled_views(seed, parts), strict=True):
-        frame = view.frame
-        write_frame(folder, Frame(frame.color, frame.depth, frame.camera, name=name))
+        write_frame(folder, replace(view.frame, name=name))
         write_png(folder / f"{name}objects.png", view.segmentation.astype(np.uint8))
         write_labels(folder / f"{name}cpos.txt", rectangles)
 
@@ -59,11 +58,7 @@ def labeled_views(
     """Yield each view of one scene, with the grasp rectangles that are visible in it."""
     random = RandomStream.DETECTOR.generator(seed)
     world = random_world(random, ANY_HAND, parts)
-    lifting = [
-        (body, candidate)
-        for body in world.objects
-        for candidate in _lifting_grasps(world, body, random)
-    ]
+    lifting = [(b, grasp) for b in world.objects for grasp in _lifting_grasps(world, b, random)]
     with Renderer(world) as renderer:
         for _ in range(VIEWS):
             randomize_appearance(world.model, random)
@@ -92,19 +87,8 @@ def _lifting_grasps(world: World, body: int, random: Generator) -> Iterator[Anti
 
 
 def _label(candidate: AntipodalGrasp, body: int, view: RenderedFrame) -> Rectangle | None:
-    """Return the grasp's rectangle in the image, or None if the object is hidden there.
-
-    It is drawn just under the object's top, and sized like those of the Cornell dataset.
-    """
+    """Return the grasp's rectangle just under the object's top, or None if that is hidden."""
     center = np.append(candidate.grasp.position[:2], candidate.top - min(0.008, candidate.span / 4))
-    across, along = candidate.grasp.axes.T[:2] * [
-        [LABEL_JAW_M / 2],
-        [0.55 * candidate.span + 0.014],
-    ]
-    middle, a, b, c, d = view.project(
-        center + np.array([0 * along, -along, along, -across, across])
-    )
-    u, v = np.rint(middle).astype(int).clip(-2)
-    if not (view.segmentation[max(v - 1, 0) : v + 2, max(u - 1, 0) : u + 2] == body).any():
-        return None
-    return Rectangle.between(a, b, math.dist(c, d))
+    across, closing, _ = candidate.grasp.axes.T
+    shown = view.segmentation == body
+    return label_rectangle(center, across, closing, candidate.span, view.project, shown)

@@ -35,7 +35,6 @@ class PickOutcome(NamedTuple):
     body: int | None = None  # the object that was lifted
     touched_on_approach: bool = False  # the hand touched something on its way in
     in_hand_rotation: float = 0.0  # radians that the object turned in the hand
-    disturbance: float = 0.0  # meters: the farthest that another object moved
     lifted_another: bool = False
 
 
@@ -71,23 +70,20 @@ def simulate_pick(
         return PickOutcome("shaken_off")
     rotation = 2 * np.arccos(min(1, abs(orientations[body] @ world.data.xquat[body])))
     others = [other for other in world.objects if other != body]
-    disturbance = float(np.linalg.norm(displacements[others], axis=1).max(initial=0))
     another = bool(carried[others].any())
-    return PickOutcome(
-        "lifted", body, arm.touched_on_approach, float(rotation), disturbance, another
-    )
+    return PickOutcome("lifted", body, arm.touched_on_approach, float(rotation), another)
 
 
 def is_collision_free(world: World, target: WorldGrasp) -> bool:
     """Return whether the open hand touches nothing at the target pose."""
     with world.restoring_state():
-        return not HandController(world, target, lambda: None).touches_at(0.0)
+        return not HandController(world, target).touches_at(0.0)
 
 
 def is_approach_free(world: World, target: WorldGrasp) -> bool:
     """Return whether the open hand touches nothing on its whole way in."""
     with world.restoring_state():
-        return HandController(world, target, lambda: None).first_contact() is None
+        return HandController(world, target).first_contact() is None
 
 
 def withdraw_hand(world: World) -> None:
@@ -99,7 +95,9 @@ def withdraw_hand(world: World) -> None:
 class HandController:
     """Drives the hand's motors. Its mount is at the target, and motions are relative to that."""
 
-    def __init__(self, world: World, target: WorldGrasp, watch: Callable[[], None]) -> None:
+    def __init__(
+        self, world: World, target: WorldGrasp, watch: Callable[[], None] = lambda: None
+    ) -> None:
         self._world, self._data, self._watch = world, world.data, watch
         self._bodies = [world.model.body(name).id for name in ("palm", "left", "right")]
         self.touched_on_approach = False

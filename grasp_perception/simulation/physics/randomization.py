@@ -30,7 +30,8 @@ from .shapes import (
 from .world import Layout, World
 
 # Layout, the fewest and the most objects, and the fraction of scenes.
-_SCENES: tuple[tuple[Layout, int, int, float], ...] = (
+SceneTable = tuple[tuple[Layout, int, int, float], ...]
+_SCENES: SceneTable = (
     ("apart", 0, 0, 0.04),
     ("apart", 1, 1, 0.14),
     ("apart", 2, 7, 0.24),
@@ -95,8 +96,7 @@ def typical_camera_setup(random: Generator, layout: Layout = "apart") -> CameraS
     )
 
 
-# Layout, the fewest and the most objects, and the fraction of scenes.
-_QUALITY_SCENES: tuple[tuple[Layout, int, int, float], ...] = (
+_QUALITY_SCENES: SceneTable = (
     ("apart", 0, 1, 0.1),
     ("apart", 2, 8, 0.13),
     ("pile", 3, 9, 0.22),

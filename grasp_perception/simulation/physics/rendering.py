@@ -103,24 +103,20 @@ class Renderer:
         """Return the frame that the setup's sensor reports, with the truth about it."""
         exact, viewpoint = self.render_exact(setup, random), setup.viewpoint
         frame = sense(exact, viewpoint.camera, setup.sensor, setup.faults, random)
-        believed = transform_points(
-            self.camera_pose(setup), np.array(self._world.conditions.calibration_error)
-        )
+        error = np.array(self._world.conditions.calibration_error)
+        believed = transform_points(self.camera_pose(setup), error)
         return RenderedFrame(frame, exact.bodies, viewpoint, believed)
 
     def render_exact(self, setup: CameraSetup, random: Generator) -> ExactImage:
         """Return the images before any sensor has measured them. Only the lens blur is random."""
         model, viewpoint = self._world.model, setup.viewpoint
-        origin = self.camera_pose(setup)[:3, 3]
-        color = cv2.GaussianBlur(
-            self.render_color(viewpoint, origin), (0, 0), random.uniform(0.5, 0.9)
-        )
+        sharp = self.render_color(viewpoint, self.camera_pose(setup)[:3, 3])
+        color = cv2.GaussianBlur(sharp, (0, 0), random.uniform(0.5, 0.9))
         depth, geoms = self._render_depth_and_geoms()
 
         bodies = np.append(model.geom_bodyid, 0)[geoms]
-        weak = (model.mat_rgba[:, :3].max(axis=1) < MAX_DARK_REFLECTANCE) | (
-            model.mat_specular > MIN_SHINY_SPECULAR
-        )
+        dark = model.mat_rgba[:, :3].max(axis=1) < MAX_DARK_REFLECTANCE
+        weak = dark | (model.mat_specular > MIN_SHINY_SPECULAR)
         weak[0] = False  # the table: users choose one that their camera can see
         weak = np.append(weak[model.geom_matid], False)[geoms]
         return ExactImage(color, depth, bodies, weak)
@@ -134,13 +130,10 @@ class Renderer:
         everything = mujoco.mjtCatBit.mjCAT_ALL.value
         mujoco.mjv_updateScene(model, data, options, None, mujoco.MjvCamera(), everything, scene)
         scene.flags[mujoco.mjtRndFlag.mjRND_REFLECTION] = False
-        scene.lights[0].pos, scene.lights[0].dir = origin, viewpoint.rotation[:, 2]
+        _, down, forward = viewpoint.rotation.T
+        scene.lights[0].pos, scene.lights[0].dir = origin, forward
         for camera in scene.camera:
-            camera.pos, camera.forward, camera.up = (
-                origin,
-                viewpoint.rotation[:, 2],
-                -viewpoint.rotation[:, 1],
-            )
+            camera.pos, camera.forward, camera.up = origin, forward, -down
             camera.frustum_top = camera.frustum_near * HEIGHT / 2 / viewpoint.camera.fy
             camera.frustum_bottom, camera.frustum_center = -camera.frustum_top, 0
         return self._draw()

@@ -47,14 +47,9 @@ def cylinder(random: Generator) -> list[Part]:
 def bottle(random: Generator) -> list[Part]:
     """A round bottle with a shoulder and a neck."""
     diameter, height = random.uniform(0.03, 0.068), random.uniform(0.05, 0.17)
-    neck = upright_cylinder(
-        diameter * random.uniform(0.3, 0.6), height, height + diameter / 2 + 0.025
-    )
-    return [
-        upright_cylinder(diameter, 0, height),
-        ellipsoid([diameter * 0.99] * 3, (0, 0, height)),
-        neck,
-    ]
+    neck, top = diameter * random.uniform(0.3, 0.6), height + diameter / 2 + 0.025
+    shoulder = ellipsoid([diameter * 0.99] * 3, (0, 0, height))
+    return [upright_cylinder(diameter, 0, height), shoulder, upright_cylinder(neck, height, top)]
 
 
 def cup(random: Generator) -> list[Part]:
@@ -110,9 +105,8 @@ def branching(random: Generator) -> list[Part]:
 def fruit(random: Generator) -> list[Part]:
     """An ellipsoid."""
     width = random.uniform(0.015, 0.066)
-    return [
-        ellipsoid((width * max(1, random.uniform(0.6, 2.2)), width, width * random.uniform(0.7, 1)))
-    ]
+    length = width * max(1, random.uniform(0.6, 2.2))
+    return [ellipsoid((length, width, width * random.uniform(0.7, 1)))]
 
 
 def rock(random: Generator) -> list[Part]:
@@ -127,11 +121,8 @@ def rock(random: Generator) -> list[Part]:
 def bulky(random: Generator) -> list[Part]:
     """A box, a cylinder or a sphere that is too wide for most hands."""
     size = random.uniform((0.095, 0.095, 0.01), (0.25, 0.17, 0.12))
-    return [
-        (box(size), upright_cylinder(size[1], 0, size[2]), ellipsoid([size[1]] * 3))[
-            random.integers(3)
-        ]
-    ]
+    kinds = box(size), upright_cylinder(size[1], 0, size[2]), ellipsoid([size[1]] * 3)
+    return [kinds[random.integers(3)]]
 
 
 def can(random: Generator) -> list[Part]:
@@ -151,10 +142,8 @@ def flask(random: Generator) -> list[Part]:
     outline = np.sign(outline) * np.abs(outline) ** random.uniform(0.4, 1) * (length, width, 0) / 2
     shoulder = outline * random.uniform(0.4, 0.9) + (0, 0, height)
     body = convex_hull(np.vstack([outline, outline + (0, 0, 0.8 * height), shoulder]))
-    return [
-        body,
-        upright_cylinder(random.uniform(0.018, 0.034), height, height + random.uniform(0.01, 0.04)),
-    ]
+    cap, top = random.uniform(0.018, 0.034), height + random.uniform(0.01, 0.04)
+    return [body, upright_cylinder(cap, height, top)]
 
 
 def pot(random: Generator) -> list[Part]:

@@ -16,9 +16,8 @@ CELL_M = 0.02  # points are grouped in cubes of this size, so that most can be s
 
 _TURNS = np.arange(300) * np.pi * (3 - np.sqrt(5))
 _LEVELS = np.linspace(-1, 1, 300)
-_SPHERE = np.column_stack(
-    [*(np.sqrt(1 - _LEVELS**2) * [np.cos(_TURNS), np.sin(_TURNS)]), _LEVELS]
-)  # a Fibonacci lattice
+_RINGS = np.sqrt(1 - _LEVELS**2) * [np.cos(_TURNS), np.sin(_TURNS)]
+_SPHERE = np.column_stack([*_RINGS, _LEVELS])  # a Fibonacci lattice
 _ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
 _CYLINDER = np.array([(np.cos(angle), np.sin(angle), z) for angle in _ANGLES for z in (-1, 1)])
 _CUBE = np.array(list(product((-1, 1), repeat=3)))
@@ -30,7 +29,7 @@ class Solids(NamedTuple):
     vertices: Array  # (V, 3): of all hulls, one after the other
     counts: Array  # (G,): how many vertices each hull has
     bodies: Array  # (G,)
-    centres: Array  # (B, 3): each body's center of mass
+    centres: Array  # (B, 3): each body's center of mass; stored scenes have this spelling
     masses: Array  # (B,) in kilograms
     loads: Array  # (B,): the weight of other objects that rests on each, in kilograms
 
@@ -41,7 +40,7 @@ class Surface(NamedTuple):
     points: Array  # (N, 3) float32 in the world's frame
     normals: Array  # (N, 3) float32, outward
     bodies: Array  # (N,)
-    cells: Array  # (C, 3): the cells' centres
+    cells: Array  # (C, 3): the cells' centers
     starts: Array  # (C + 1,): the index of each cell's first point
 
 
@@ -115,9 +114,9 @@ def sample_surface(solids: Solids, random: Generator) -> Surface:
     keys = (cells[:, 0] << 20) + (cells[:, 1] << 10) + cells[:, 2]
     order = np.argsort(keys)
     starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
-    centres = ((cells[order[starts]] + 0.5) * CELL_M).astype(np.float32)
+    centers = ((cells[order[starts]] + 0.5) * CELL_M).astype(np.float32)
     faces = faces[order]
-    return Surface(points[order], normals[faces], bodies[faces], centres, np.r_[starts, len(order)])
+    return Surface(points[order], normals[faces], bodies[faces], centers, np.r_[starts, len(order)])
 
 
 def _is_flat(points: Array) -> bool:

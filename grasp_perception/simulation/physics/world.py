@@ -41,6 +41,7 @@ class World:
     """
 
     conditions = USUAL_CONDITIONS
+    objects: list[int]
 
     def __init__(
         self,
@@ -71,16 +72,7 @@ class World:
             add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
         add_lights(spec)
         add_hand(spec, gripper, conditions.friction)
-        bodies = [
-            add_object(spec, family(random), random, conditions.density) for family in families
-        ]
-        self.model = spec.compile()
-        self.data = mujoco.MjData(self.model)
-        self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}
-        self.objects = list(self.families)
-        if not conditions.density:
-            self._bound_masses()
-
+        self._compile(spec, families, random)
         reach = {
             "apart": np.full(2, 0.05 if len(families) == 1 else 0.19),
             "pile": np.full(2, 0.025 * math.sqrt(len(families))),
@@ -146,6 +138,11 @@ class World:
         self.data.qpos[:] = positions
         mujoco.mj_kinematics(self.model, self.data)
 
+    def vertices(self, body: int) -> Array:
+        """Return points (N, 3) in the world whose convex hull is that of a body."""
+        geoms = np.flatnonzero(self.model.geom_bodyid == body).tolist()
+        return np.concatenate([geom_vertices(self.model, self.data, geom) for geom in geoms])
+
     def contacts_of(self, bodies: Sequence[int]) -> Array:
         """Return the id of the other body in each contact of one of these bodies."""
         pairs = self.model.geom_bodyid[self.data.contact.geom]
@@ -160,20 +157,28 @@ class World:
         """Return a writable view (7,) of an object's position and its quaternion (w, x, y, z)."""
         return np.asarray(self.data.joint(self.model.body_jntadr[body]).qpos)
 
-    def _bound_masses(self) -> None:
-        """Clip the objects' masses to `MASS_RANGE_KG`, and scale their inertia to match."""
-        masses = self.model.body_mass[self.objects]
-        self.model.body_inertia[self.objects] *= (masses.clip(*MASS_RANGE_KG) / masses)[:, None]
-        self.model.body_mass[self.objects] = masses.clip(*MASS_RANGE_KG)
-        mujoco.mj_setConst(self.model, self.data)
+    def _compile(
+        self, spec: mujoco.MjSpec, families: Sequence[ShapeFamily], random: Generator
+    ) -> None:
+        """Add the objects and make the model. Unless a density is given, masses are bounded."""
+        density = self.conditions.density
+        bodies = [_add_object(spec, family(random), random, density) for family in families]
+        self.model = spec.compile()
+        self.data = mujoco.MjData(self.model)
+        self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}
+        self.objects = list(self.families)
+        if not density:
+            masses = self.model.body_mass[self.objects]
+            self.model.body_inertia[self.objects] *= (masses.clip(*MASS_RANGE_KG) / masses)[:, None]
+            self.model.body_mass[self.objects] = masses.clip(*MASS_RANGE_KG)
+            mujoco.mj_setConst(self.model, self.data)
 
     def _stand_upright(self, body: int, reach: Array, yaw: float, random: Generator) -> None:
         """Stand an object on the plane z = 0 where it touches nothing, or else remove it."""
         pose = self._pose(body)
         pose[:] = 0, 0, 0, 1, 0, 0, 0
         mujoco.mj_kinematics(self.model, self.data)
-        geoms = np.flatnonzero(self.model.geom_bodyid == body).tolist()
-        bottom = min(geom_vertices(self.model, self.data, geom)[:, 2].min() for geom in geoms)
+        bottom = self.vertices(body)[:, 2].min()
         places = random.uniform((*-reach, 0), (*reach, 6.3), (40, 3))
         if self.layout == "row":  # from the middle outward, so that it ends beside another object
             way = np.roll([random.choice([-1, 1]), random.normal(0, 0.05)], random.random() < 0.25)
@@ -203,9 +208,8 @@ class World:
         if walls is not None:  # or long things would bridge the rim
             geoms = self.model.geom_bodyid == body
             radius = np.linalg.norm(self.model.geom_pos[geoms] - self.model.body_ipos[body], axis=1)
-            reach = np.minimum(reach, walls - (radius + self.model.geom_rbound[geoms]).max()).clip(
-                0
-            )
+            extent = (radius + self.model.geom_rbound[geoms]).max()
+            reach = np.minimum(reach, walls - extent).clip(0)
         spot = Rotation.from_rotvec([0, 0, yaw]).apply([*random.uniform(-reach, reach), 0])
         pose[:3] = spot - rotation.apply(self.model.body_ipos[body])
         self.detect_contacts()
@@ -230,8 +234,8 @@ def empty_spec() -> mujoco.MjSpec:
     return spec
 
 
-def add_object(
-    spec: mujoco.MjSpec, parts: list[Part], random: Generator, density: float | None = None
+def _add_object(
+    spec: mujoco.MjSpec, parts: list[Part], random: Generator, density: float | None
 ) -> mujoco.MjsBody:
     """Add a free body of this density or a random one, far from the scene until it is placed."""
     body = spec.worldbody.add_body(pos=(20 + len(spec.bodies), 0, 0))

@@ -1,6 +1,7 @@
 """A cell's MuJoCo scene: a robot on a table, its furniture, and objects in a tote or in a row."""
 
 import math
+from collections.abc import Iterator
 
 import mujoco
 import numpy as np
@@ -16,8 +17,7 @@ from ..appearance import add_lights, add_material, randomize_appearance
 from ..held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
 from ..parts import Part
 from ..shapes import TRAINING_FAMILIES, UPRIGHT, ShapeFamily
-from ..surfaces import geom_vertices
-from ..world import World, add_object, add_parts, empty_spec
+from ..world import World, add_parts, empty_spec
 from .robot import Robot
 from .settings import CellSettings
 
@@ -58,34 +58,24 @@ class CellScene(World):
         names = []
         materials = {kind: add_material(spec, random, fixed=True) for kind in ("box", "tote")}
         for name, obstacle in furniture.items():
-            parts = [self._part(box) for box in solid_boxes(obstacle)]
+            parts = list(self._parts(obstacle))
             add_parts(spec, spec.worldbody, parts, [materials[obstacle.kind]])
             names += [name] * len(parts)
         self.fixture_names = dict(enumerate(names))
         add_lights(spec)
         robot.add_to(spec, self.base_pose)
         families = self._choose_families(random, settings)
-        bodies = [add_object(spec, family(random), random) for family in families]
-        self.model = spec.compile()
-        self.data = mujoco.MjData(self.model)
-        self.families = {body.id: f.__name__ for body, f in zip(bodies, families, strict=True)}
-        self.objects = list(self.families)
-        self._bound_masses()
+        self._compile(spec, families, random)
         self._pose_arm(robot, settings.start_joints)
         for index, body in enumerate(list(self.objects)):
             if tote:
                 walls = np.divide(tote.size[:2], 2)
                 self._drop(body, (walls - TOTE_MARGIN_M).clip(0), 0, walls, random)
             else:
-                self._stand_at(body, (index - (len(bodies) - 1) / 2) * ROW_SPACING_M, random)
+                self._stand_at(body, (index - (len(families) - 1) / 2) * ROW_SPACING_M, random)
         self.settle(1.5)
         randomize_appearance(self.model, random)
         self.model.material("robot").rgba = 0.92, 0.92, 0.94, 1
-
-    def vertices(self, body: int) -> Array:
-        """Return points (N, 3) in the world whose convex hull is that of a body."""
-        geoms = np.flatnonzero(self.model.geom_bodyid == body).tolist()
-        return np.concatenate([geom_vertices(self.model, self.data, geom) for geom in geoms])
 
     def remove(self, body: int) -> None:
         """Take an object out of the scene, and let it float, so that it falls asleep."""
@@ -100,9 +90,14 @@ class CellScene(World):
             raise GraspError(f"a row has at most {len(known)} objects. Lower objects.")
         return [known[i] for i in random.choice(len(known), settings.objects, not settings.row)]
 
-    def _part(self, box: OrientedBox) -> Part:
-        pose = self.base_pose @ box.pose
-        return Part("box", np.divide(box.size, 2), pose[:3, 3], Rotation.from_matrix(pose[:3, :3]))
+    def _parts(self, obstacle: Obstacle) -> Iterator[Part]:
+        """Yield a box itself, or a tote's walls and floor."""
+        whole = OrientedBox(obstacle_pose(obstacle), obstacle.size)
+        for box in [whole] if obstacle.kind == "box" else tote_boxes(*whole, TOTE_WALL_M, 0):
+            pose = self.base_pose @ box.pose
+            yield Part(
+                "box", np.divide(box.size, 2), pose[:3, 3], Rotation.from_matrix(pose[:3, :3])
+            )
 
     def _pose_arm(self, robot: Robot, positions: tuple[float, ...] | None) -> None:
         """Put the arm at these joint positions, or else in the middle of each joint's range."""
@@ -126,10 +121,3 @@ class CellScene(World):
 def obstacle_pose(obstacle: Obstacle) -> Array:
     """Return the pose (4, 4) of a box's center, or of the middle of a tote's floor."""
     return make_pose(obstacle.position) @ yaw_rotation(obstacle.yaw)
-
-
-def solid_boxes(obstacle: Obstacle) -> list[OrientedBox]:
-    """Return a box itself, or a tote's walls and floor."""
-    if obstacle.kind == "box":
-        return [OrientedBox(obstacle_pose(obstacle), obstacle.size)]
-    return tote_boxes(obstacle_pose(obstacle), obstacle.size, TOTE_WALL_M, 0)

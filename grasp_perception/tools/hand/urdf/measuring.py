@@ -115,7 +115,7 @@ def _measure_shape(hand: UrdfHand, postures: list[Posture], pad_length: float) -
     points = np.vstack([each.links[name] for each in postures for name in body])
     spread = np.abs(points).max(axis=(0, 1))
 
-    bounds = [_bounds(opened.links[name].reshape(-1, 3)) for name in hand.attached]
+    bounds = [np.quantile(opened.links[name], (0, 1), axis=(0, 1)) for name in hand.attached]
     # A linkage may cross the space between the open pads. Its twin is this box after half a turn.
     if (between := inner[0] < opened.opening / 2 - TOLERANCE_M).any():
         x, y, z = widths[0, between].max() / 2, inner[0].min(), tip - behind[between].min()
@@ -208,10 +208,6 @@ def _section(triangles: Array, level: float) -> Array:
     start, end = triangles[rows, corners], triangles[rows, (corners + 1) % 3]
     fraction = (level - start[:, 2:]) / (end[:, 2:] - start[:, 2:])
     return np.asarray(start + fraction * (end - start))[:, :2]
-
-
-def _bounds(points: Array) -> Array:
-    return np.array([points.min(axis=0), points.max(axis=0)])
 
 
 def _in_frame(links: dict[str, Array], pose: Array) -> dict[str, Array]:

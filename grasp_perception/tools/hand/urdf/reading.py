@@ -13,6 +13,7 @@ import yourdfpy
 from ....errors import GraspError, error_context
 from ....geometry.transforms import transform_points
 from ....utils.arrays import Array
+from ....utils.meshes import read_triangles
 
 SEARCH_PATHS = "AMENT_PREFIX_PATH", "ROS_PACKAGE_PATH"  # where a sourced workspace lists packages
 MAX_SIZE_M, MAX_TURN_RAD = 2.0, 6.3
@@ -59,11 +60,8 @@ class UrdfHand:
         }
         moving = self._below(driven)
         mounts = sorted({self._joint_above[name].parent for name in driven} - set(moving))
-        base = next(
-            name
-            for name in self._chain(mounts[0])
-            if all(name in self._chain(mount) for mount in mounts)
-        )
+        chains = [list(self._chain(mount)) for mount in mounts]
+        base = next(name for name in chains[0] if all(name in chain for chain in chains))
         self.link = link or base
         rigid = [name for name in self._urdf.link_map if self._body(name) == self._body(base)]
         if self.link not in rigid:
@@ -257,26 +255,12 @@ def collision_triangles(
     if shape.box:
         triangles = trimesh.creation.box(shape.box.size).triangles
     elif shape.cylinder:
-        triangles = trimesh.creation.cylinder(
-            shape.cylinder.radius, shape.cylinder.length
-        ).triangles
+        rod = shape.cylinder
+        triangles = trimesh.creation.cylinder(rod.radius, rod.length).triangles
     elif shape.sphere:
         triangles = trimesh.creation.icosphere(2, shape.sphere.radius).triangles
     else:
         scale = 1 if shape.mesh.scale is None else shape.mesh.scale
-        triangles = _read_mesh(_find_mesh(shape.mesh.filename, beside, folders)) * scale
+        with error_context(path := _find_mesh(shape.mesh.filename, beside, folders)):
+            triangles = read_triangles(path, convert_units=True) * scale
     return transform_points(np.eye(4) if collision.origin is None else collision.origin, triangles)
-
-
-def _read_mesh(path: Path) -> Array:
-    """Return a mesh file's triangles (N, 3, 3), scaled by the unit that it states, if any."""
-    with error_context(path):
-        remedy = "Export it again as STL, OBJ or COLLADA."
-        try:
-            scene = trimesh.load_scene(path, skip_materials=True)
-            triangles = (scene.convert_units("meters") if scene.units else scene).triangles
-        except Exception as error:  # each format's reader has errors of its own
-            raise GraspError(f"it cannot be read as a mesh ({error!r}). {remedy}") from error
-        if not len(triangles) or not np.isfinite(triangles).all():
-            raise GraspError(f"it holds no valid triangles. {remedy}")
-        return np.asarray(triangles)
