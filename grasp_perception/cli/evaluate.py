@@ -112,11 +112,8 @@ def evaluate(
         raise GraspError(f"the studies are of the sparse detector. Give sparse, not {recipe}.")
     for folder in data:
         if results := [outcome for outcome in outcomes if outcome.frame.folder == folder]:
-            print(
-                dumps(summarize_accuracy(folder, results))
-                if json
-                else format_accuracy(folder, results)
-            )
+            summary = summarize_accuracy(folder, results)
+            print(dumps(summary) if json else format_accuracy(folder, results))
     if failures:
         write_failure_sheet(outcomes, failures)
     return 0
@@ -129,8 +126,6 @@ def _run_protocol(data: list[Path], folds_dir: Path, device: str, json: bool) ->
     from ..evaluation.thesis import thesis_tables  # slow to import
 
     for title, table in thesis_tables(frames, folds_dir, device):
-        print(
-            dumps({title: table}) if json else f"{title}\n\n{format_study_table(table)}\n",
-            flush=True,
-        )
+        text = dumps({title: table}) if json else f"{title}\n\n{format_study_table(table)}\n"
+        print(text, flush=True)
     return 0

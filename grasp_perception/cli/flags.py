@@ -34,9 +34,9 @@ def call_with_flags(
     lists = {}
     for name, kind in _flag_types(function):
         optional = NoneType in get_args(kind)
-        if tyro.conf.UseAppendAction in config and _is_list(
-            get_args(kind)[0] if optional else kind
-        ):
+        inner = get_args(kind)[0] if optional else kind
+        is_list = get_origin(inner) is list or ... in get_args(inner)
+        if is_list and tyro.conf.UseAppendAction in config:
             if optional and name in given:  # tyro does not append to these
                 lists[name] = ";".join(given[name])  # as in a launch argument
         elif kind is not bool and len(given.get(name, ())) > 1:
@@ -58,7 +58,3 @@ def _flag_types(owner: Any) -> Iterator[tuple[str, Any]]:
     """Yield the name and type of each parameter, or of its fields if it is a pydantic model."""
     for name, kind in get_type_hints(owner).items():
         yield from _flag_types(kind) if isinstance(kind, type(BaseModel)) else [(name, kind)]
-
-
-def _is_list(kind: Any) -> bool:
-    return get_origin(kind) is list or ... in get_args(kind)

@@ -77,20 +77,16 @@ def train(
             )
         _check_work_folder(data[0])
         _train_in_simulation(recipe, data[0], output, SCENES if scenes is None else scenes, workers)
-        print(output)
-        return 0
-    check_not_export(output)
-    if scenes is not None or workers is not None:
-        raise GraspError("--scenes and --workers are only for `train quality`. Leave them out.")
-    parsed_recipe = read_recipe(
-        recipe, epochs=epochs, seed=seed, dictionary=dictionary, coder=coder
-    )
-    frames = read_dataset(data)
-    from ..training import run  # torch is slow to import, so mistakes are reported first
+    else:
+        check_not_export(output)
+        if scenes is not None or workers is not None:
+            raise GraspError("--scenes and --workers are only for `train quality`. Leave them out.")
+        parsed = read_recipe(recipe, epochs=epochs, seed=seed, dictionary=dictionary, coder=coder)
+        frames = read_dataset(data)
 
-    run.train_detector(
-        parsed_recipe, frames, output, device, float_weights_path(init) if init else None
-    )
+        from ..training import run  # torch is slow to import, so mistakes are reported first
+
+        run.train_detector(parsed, frames, output, device, init and float_weights_path(init))
     print(output)
     return 0
 
@@ -106,8 +102,7 @@ def _adapt(
     workers: int | None,
 ) -> int:
     """Adapt the quality model to logs or meshes. Return 1 and write nothing if it is no better."""
-    start = SHIPPED_QUALITY_MODEL if init in (None, Path("shipped")) else init
-    assert start
+    start = init if init and init != Path("shipped") else SHIPPED_QUALITY_MODEL
     load_quality_model(start)  # a bad file is refused at once
     if (gripper := load_gripper(hand)) is None:
         raise GraspError("adapting needs a hand. Give a --gripper other than none.")

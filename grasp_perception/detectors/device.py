@@ -62,27 +62,17 @@ def choose_device(name: str, gpu: int | None = None) -> "torch.device":
     if name == "auto" and not torch.cuda.is_available():
         # If there is a GPU all the same, the trial says why torch cannot use it.
         return _gpu_or_cpu(torch.device("cuda")) if _has_nvidia_gpu() else torch.device("cpu")
-    device = torch.device("cuda" if name == "auto" else name)
-    if gpu is not None:
-        device = torch.device("cuda", gpu)
-    if name != "auto" or gpu:
-        _check_gpu_exists(device)
+    device = torch.device(name.replace("auto", "cuda") if gpu is None else f"cuda:{gpu}")
+    if (name != "auto" or gpu) and (device.index or 0) >= (count := torch.cuda.device_count()):
+        raise GraspError(
+            f"device {device} was asked for, but torch sees {count} CUDA GPUs. "
+            "Use auto or cpu, or check the NVIDIA driver and that torch is a CUDA build."
+        )
     if name == "auto":
         return _gpu_or_cpu(device)
     if error := _compute_error(device):
         raise GraspError(f"{error} Use auto or cpu. {GPU_REMEDY}")
     return device
-
-
-def _check_gpu_exists(device: "torch.device") -> None:
-    """Raise GraspError unless torch sees a GPU with this device's index."""
-    import torch
-
-    if (device.index or 0) >= (count := torch.cuda.device_count()):
-        raise GraspError(
-            f"device {device} was asked for, but torch sees {count} CUDA GPUs. "
-            "Use auto or cpu, or check the NVIDIA driver and that torch is a CUDA build."
-        )
 
 
 @cache  # so that it warns once

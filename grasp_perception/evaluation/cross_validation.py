@@ -17,7 +17,7 @@ from ..training.leakage import leaked_frames
 from ..training.provenance import describe_training, fingerprint
 from ..training.recipe import Recipe
 from ..training.run import train_detector
-from ..utils.files import write_atomically
+from ..utils.files import check_writable, write_atomically
 from ..utils.text import read_json
 from .metrics import FrameEvaluation, evaluate_frames
 
@@ -76,6 +76,18 @@ def cross_validate(
     ]
 
 
+def accuracy_by_split(
+    recipe: Recipe,
+    frames: Sequence[LabeledFrame],
+    splits: Sequence[Split],
+    folder: Path,
+    device: str,
+) -> dict[str, float]:
+    """Return a table's row: the recipe's cross-validated top-1 accuracy for each split."""
+    runs = {split: cross_validate(recipe, frames, split, folder, device) for split in splits}
+    return {f"{s}-wise": sum(it.standard for it in run) / len(run) for s, run in runs.items()}
+
+
 def trained_folds(
     recipe: Recipe,
     frames: Sequence[LabeledFrame],
@@ -121,8 +133,7 @@ def cached_result(folder: Path, key: object, compute: Callable[[], T]) -> T:
     """
     path = folder / f"result-{fingerprint(key)}.json"
     if not path.exists():
-        with error_context(path):
-            folder.mkdir(parents=True, exist_ok=True)
+        check_writable(path)
         write_atomically(path, json.dumps(compute()).encode())
     with error_context(path):
         try:

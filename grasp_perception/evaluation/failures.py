@@ -31,9 +31,8 @@ def worst_failures(outcomes: Sequence[FrameEvaluation]) -> list[FrameEvaluation]
 
     Frames with no grasp come first, then those whose grasp is farthest from any label.
     """
-    return sorted(
-        (it for it in outcomes if not it.standard), key=_distance_to_labels, reverse=True
-    )[:MAX_FAILURES_SHOWN]
+    misses = [outcome for outcome in outcomes if not outcome.standard]
+    return sorted(misses, key=_distance_to_labels, reverse=True)[:MAX_FAILURES_SHOWN]
 
 
 def write_failure_sheet(outcomes: Sequence[FrameEvaluation], path: Path) -> None:
@@ -56,12 +55,8 @@ def _rectangle_distance(found: Rectangle, label: Rectangle) -> float:
 
 
 def _distance_to_labels(outcome: FrameEvaluation) -> float:
-    found = outcome.prediction
-    return (
-        min(_rectangle_distance(found, it) for it in outcome.frame.rectangles)
-        if found
-        else math.inf
-    )
+    found, labels = outcome.prediction, outcome.frame.rectangles
+    return min(_rectangle_distance(found, it) for it in labels) if found else math.inf
 
 
 def _reason(outcome: FrameEvaluation) -> str:
@@ -69,10 +64,8 @@ def _reason(outcome: FrameEvaluation) -> str:
     found = outcome.prediction
     if found is None:
         return "no grasp found"
-    label = max(
-        outcome.frame.rectangles,
-        key=lambda it: (found.jaccard(it), -_rectangle_distance(found, it)),
-    )
+    labels = outcome.frame.rectangles
+    label = max(labels, key=lambda it: (found.jaccard(it), -_rectangle_distance(found, it)))
     jaccard, degrees = found.jaccard(label), math.degrees(found.angle_to(label))
     fault = "wrong angle" if jaccard > STANDARD_CRITERION.jaccard else "little overlap"
     return f"{fault}: Jaccard {jaccard:.2f}, {degrees:.0f} degrees off"
@@ -85,10 +78,8 @@ def _tile(outcome: FrameEvaluation) -> Array:
     low, high = corners.min(axis=0), corners.max(axis=0)
     zoom = min(TILE_SIZE_PX / (1.3 * (high - low).max()), 3)
     affine = np.column_stack([zoom * np.eye(2), TILE_SIZE_PX / 2 - zoom * (low + high) / 2])
-    color = outcome.frame.files.read_picture()
-    picture = cv2.warpAffine(
-        color, affine, (TILE_SIZE_PX, TILE_SIZE_PX), borderValue=(BACKGROUND_GRAY,) * 3
-    )
+    color, size = outcome.frame.files.read_picture(), (TILE_SIZE_PX, TILE_SIZE_PX)
+    picture = cv2.warpAffine(color, affine, size, borderValue=(BACKGROUND_GRAY,) * 3)
     for rectangles, tint in ((labels, GOOD_LABEL_COLOR), (found, PREDICTION_COLOR)):
         draw_rectangles(picture, [it.transformed(affine) for it in rectangles], tint)
     picture[:, [0, -1]] = BACKGROUND_GRAY
@@ -97,9 +88,8 @@ def _tile(outcome: FrameEvaluation) -> Array:
 
 
 def _text(lines: Sequence[str], width: int) -> Array:
-    strip = np.full(
-        (LINE_HEIGHT_PX * len(lines) + LINE_HEIGHT_PX // 2, width, 3), BACKGROUND_GRAY, np.uint8
-    )
+    height = LINE_HEIGHT_PX * len(lines) + LINE_HEIGHT_PX // 2
+    strip = np.full((height, width, 3), BACKGROUND_GRAY, np.uint8)
     for number, line in enumerate(lines, start=1):
         origin, font = (6, number * LINE_HEIGHT_PX - 3), cv2.FONT_HERSHEY_SIMPLEX
         cv2.putText(strip, line, origin, font, 0.42, (255, 255, 255), 1, cv2.LINE_AA)

@@ -55,7 +55,13 @@ def evaluate_frames(frames: Sequence[LabeledFrame], **settings: Any) -> list[Fra
     """
     pipeline = GraspPipeline(gripper="none", max_grasps=1, **settings)
     scored = [frame for frame in frames if frame.rectangles]
-    _warn_if_leaked(weights_path(Settings(**settings)), scored)
+    weights = weights_path(Settings(**settings))
+    if leaked := leaked_frames(read_model(weights)[0].training, scored):
+        log.warning(
+            f"warning: {weights} was trained on {len(leaked)} of these {len(scored)} scenes, such "
+            f"as {leaked[0].files.name}, so its score overstates how it does on new ones. "
+            "Score other frames, or cross-validate a recipe."
+        )
     outcomes = []
     for frame in tqdm(scored, "scoring", unit="frame", leave=False):
         best = next((grasp.rectangle for grasp in pipeline.detect(frame.files.read())), None)
@@ -64,18 +70,6 @@ def evaluate_frames(frames: Sequence[LabeledFrame], **settings: Any) -> list[Fra
         )
         outcomes.append(FrameEvaluation(frame, standard, strict, best))
     return outcomes
-
-
-def _warn_if_leaked(weights: Path, frames: Sequence[LabeledFrame]) -> None:
-    if leaked := leaked_frames(read_model(weights)[0].training, frames):
-        log.warning(
-            "warning: %s was trained on %d of these %d scenes, such as %s, so its score overstates "
-            "how it does on new ones. Score other frames, or cross-validate a recipe.",
-            weights,
-            len(leaked),
-            len(frames),
-            leaked[0].files.name,
-        )
 
 
 def summarize_accuracy(folder: Path, outcomes: Sequence[FrameEvaluation]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import mean
 from typing import get_args
 
 import cv2
@@ -33,7 +32,7 @@ from ..training.provenance import describe_training
 from ..training.recipe import CoderName, DictionaryName, SparseRecipe
 from ..training.sparse.dictionaries import choose_coder
 from ..utils.arrays import Array
-from .cross_validation import cached_result, cross_validate, trained_folds
+from .cross_validation import accuracy_by_split, cached_result, trained_folds
 from .metrics import STANDARD_CRITERION
 from .recognition import recognition_accuracies
 
@@ -47,6 +46,7 @@ DETECTION_PAIRINGS = (
     ("nkm", "lars"),
     ("rp", "natural"),
 )
+SPLITS: tuple[Split, ...] = "image", "object"
 ATOM_COUNTS = (10, 25, 50, 100, 200, 300, 600)
 # For each coding method: the recipe key, and the values that the inner folds try with --full.
 SPARSITIES = {
@@ -55,9 +55,7 @@ SPARSITIES = {
     "st": ("threshold", (0.25, 0.5, 1.0)),
 }
 
-EDGE_MARGIN_CELLS = (
-    15  # from the support's edge, whose contrast would otherwise look like an object
-)
+EDGE_MARGIN_CELLS = 15  # from the support's edge, whose contrast would look like an object
 
 
 @dataclass(frozen=True)
@@ -101,14 +99,11 @@ class SparseStudy:
 
     def detection(self) -> StudyTable:
         """Return the detection accuracy of five pairs of dictionary and coder (table 5.3)."""
-        table: StudyTable = defaultdict(dict)
-        splits: list[Split] = [self.split] if self.split else ["image", "object"]
+        table, splits = {}, [self.split] if self.split else SPLITS
         for dictionary, coder in DETECTION_PAIRINGS:
             recipe = self._variant(3, dictionary=dictionary, coder=coder)
-            for split in splits:
-                outcomes = cross_validate(recipe, self.frames, split, self.folder, self.device)
-                accuracy = mean(float(outcome.standard) for outcome in outcomes)
-                table[f"{dictionary} {coder}"][f"{split}-wise"] = accuracy
+            row = accuracy_by_split(recipe, self.frames, splits, self.folder, self.device)
+            table[f"{dictionary} {coder}"] = row
         return table
 
     def search(self) -> StudyTable:
@@ -170,9 +165,8 @@ def format_study_table(table: StudyTable) -> str:
     columns = list(next(iter(table.values())))
     lines = [["", *columns], ["---"] * (len(columns) + 1)]
     for name, row in table.items():
-        lines.append(
-            [name, *(f"{v:.1%}" if isinstance(v, float) else str(v) for v in row.values())]
-        )
+        cells = (f"{v:.1%}" if isinstance(v, float) else str(v) for v in row.values())
+        lines.append([name, *cells])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
@@ -186,10 +180,8 @@ def compare_searches(labeled: LabeledFrame, weights: Path, side: int, device: st
     for search in ("exhaustive", "fast"):
         pipeline = GraspPipeline(weights=weights, device=device, gripper="none", search=search)
         found.append(next((grasp.rectangle for grasp in pipeline.detect(frame)), None))
-    return [
-        *(STANDARD_CRITERION.accepts(best, labeled.rectangles) for best in found),
-        found[0] == found[1],
-    ]
+    right = [STANDARD_CRITERION.accepts(best, labeled.rectangles) for best in found]
+    return [*right, found[0] == found[1]]
 
 
 def _region(frame: Frame, side: int) -> Array:
@@ -202,12 +194,9 @@ def _region(frame: Frame, side: int) -> Array:
     if view.geometry is not None:
         coarse = compute_coarse_features(view, view.geometry)
         table = coarse.region[::COARSE_CELL_PX, ::COARSE_CELL_PX].astype(np.uint8)
-        inner = cv2.erode(
-            table, np.ones((3, 3), np.uint8), iterations=EDGE_MARGIN_CELLS, borderValue=0
-        )
-        objectness = (
-            coarse.cells[: len(inner), : inner.shape[1], :OBJECTNESS_CHANNELS].sum(axis=2) * inner
-        )
+        inner = cv2.erode(table, np.ones((2 * EDGE_MARGIN_CELLS + 1,) * 2, np.uint8), borderValue=0)
+        cells = coarse.cells[: len(inner), : inner.shape[1]]
+        objectness = cells[..., :OBJECTNESS_CHANNELS].sum(axis=2) * inner
         *_, (x, y) = cv2.minMaxLoc(cv2.GaussianBlur(objectness, (0, 0), 3))
         left, top = (
             max(0, COARSE_CELL_PX * at + (COARSE_CELL_PX - side * WINDOW_STRIDE_PX) // 2)

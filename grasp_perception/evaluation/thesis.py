@@ -6,17 +6,14 @@ An interrupted run resumes from the results in its folder.
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import mean
 
 from ..data.dataset import LabeledFrame
-from ..data.object_ids import Split
 from ..training.recipe import Recipe, SparseRecipe, read_recipe
-from .cross_validation import NUM_FOLDS, cross_validate, make_folds
-from .studies import SparseStudy, StudyTable
+from .cross_validation import NUM_FOLDS, accuracy_by_split, make_folds
+from .studies import SPLITS, SparseStudy, StudyTable
 
 EPOCHS = 200
 NETWORKS = "thesis_resnet", "alexnet"
-SPLITS: tuple[Split, ...] = "image", "object"
 
 
 def thesis_tables(
@@ -26,7 +23,8 @@ def thesis_tables(
     for split in SPLITS:  # refuse data that cannot be split now, not after hours of training
         make_folds(frames, split)
     recipes = [thesis_recipe(name, len(frames)) for name in NETWORKS]
-    yield "Detection by networks", network_table(recipes, frames, folder, device)
+    table = {it.model: accuracy_by_split(it, frames, SPLITS, folder, device) for it in recipes}
+    yield "Detection by networks", table
     sparse = read_recipe("sparse")
     assert isinstance(sparse, SparseRecipe)
     study = SparseStudy(sparse, frames, None, True, folder, device)
@@ -46,15 +44,3 @@ def thesis_recipe(name: str, frames: int) -> Recipe:
     assert not isinstance(recipe, SparseRecipe)
     steps = math.ceil(frames * (NUM_FOLDS - 1) / NUM_FOLDS / recipe.batch_size)
     return recipe.model_copy(update={"steps_per_epoch": steps})
-
-
-def network_table(
-    recipes: Sequence[Recipe], frames: Sequence[LabeledFrame], folder: Path, device: str
-) -> StudyTable:
-    """Return each recipe's cross-validated top-1 accuracy, image-wise and object-wise."""
-
-    def accuracy(recipe: Recipe, split: Split) -> float:
-        outcomes = cross_validate(recipe, frames, split, folder, device)
-        return mean(float(outcome.standard) for outcome in outcomes)
-
-    return {r.model: {f"{split}-wise": accuracy(r, split) for split in SPLITS} for r in recipes}

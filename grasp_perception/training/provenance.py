@@ -23,13 +23,9 @@ def describe_training(
     data = []
     for folder, group in groupby(frames, lambda frame: frame.folder):
         members = list(group)
-        data.append(
-            {
-                "folder": folder.resolve().name,
-                "scenes": [frame.files.name for frame in members],
-                "sha256": _digest(members, isinstance(recipe, SparseRecipe)),
-            }
-        )
+        scenes = [frame.files.name for frame in members]
+        digest = _digest(members, isinstance(recipe, SparseRecipe))
+        data.append({"folder": folder.resolve().name, "scenes": scenes, "sha256": digest})
     record = {"recipe": recipe.model_dump(mode="json"), "data": data}
     return record | {"init": read_weights(init).training} if init else record
 

@@ -77,35 +77,26 @@ def read_field(files: Sequence[Path], name: str) -> Array:
     return whole
 
 
-def simulate_scenes(folder: Path, count: int, workers: int | None) -> list[int]:
-    """Write the scenes that the folder does not hold yet, and return the seeds of all.
-
-    They are `count` scenes of any layout, and then a fifth as many of distractors.
-    """
-    _check_request(folder, count)
-    seeds = [*range(count), *range(FIRST_DISTRACTOR_SEED, FIRST_DISTRACTOR_SEED + count // 5)]
-    list(parallel_map(partial(write_scene, folder), seeds, workers, "simulating"))
-    return seeds
-
-
-def simulate_parts(
+def simulate_scenes(
     folder: Path,
-    parts: Sequence[ShapeFamily],
-    conditions: Conditions,
     count: int,
     workers: int | None,
+    parts: Sequence[ShapeFamily] = (),
+    conditions: Conditions = USUAL_CONDITIONS,
 ) -> list[int]:
-    """Write `count` scenes of a user's parts as `simulate_scenes` does, and return their seeds."""
-    _check_request(folder, count)
-    write = partial(write_scene, folder, parts=parts, conditions=conditions)
-    list(parallel_map(write, range(count), workers, "simulating"))
-    return list(range(count))
+    """Write the scenes that the folder does not hold yet, and return the seeds of all.
 
-
-def _check_request(folder: Path, count: int) -> None:
+    They are `count` scenes of a user's `parts`. Without parts, they are `count` scenes of any
+    layout, and then a fifth as many of distractors.
+    """
     if count < MIN_SCENES:
         raise GraspError(f"--scenes is {count}. Give at least {MIN_SCENES}.")
     check_writable(numbered_file(folder, 0))
+    distractors = 0 if parts else count // 5
+    seeds = [*range(count), *range(FIRST_DISTRACTOR_SEED, FIRST_DISTRACTOR_SEED + distractors)]
+    write = partial(write_scene, folder, parts=parts, conditions=conditions)
+    list(parallel_map(write, seeds, workers, "simulating"))
+    return seeds
 
 
 def write_scene(

@@ -58,9 +58,8 @@ def decode_dense(maps: Array) -> list[ScoredRectangle]:
     padded = np.concatenate([logits[-1:], logits, logits[:1]])  # angles wrap around
     local_max = np.maximum(logits, np.maximum(padded[:-2], padded[2:]))
     local_max = np.array([cv2.dilate(plane, _NEIGHBORHOOD) for plane in local_max])
-    peaks = _best_cells(
-        logits, (logits >= local_max) & (logits > _logit(MIN_CANDIDATE_SCORE)), MAX_CANDIDATES
-    )
+    is_peak = (logits >= local_max) & (logits > _logit(MIN_CANDIDATE_SCORE))
+    peaks = _best_cells(logits, is_peak, MAX_CANDIDATES)
     if not peaks.size:
         return []
     voting = np.zeros(logits.size, bool)
@@ -87,9 +86,8 @@ def _best_cells(logits: Array, eligible: Array, max_count: int) -> Array:
 def _cell_rectangles(maps: Array, cells: Array) -> Array:
     """Return the rectangles (5, N) that the cells with these flat indices predict."""
     angle_bin, row, column = np.unravel_index(cells, maps.shape[1:])
-    dx, dy, d_angle, opening, jaw = maps[1:, angle_bin, row, column].clip(
-        -MAX_FIELD_VALUE, MAX_FIELD_VALUE
-    )
+    fields = maps[1:, angle_bin, row, column]
+    dx, dy, d_angle, opening, jaw = fields.clip(-MAX_FIELD_VALUE, MAX_FIELD_VALUE)
     angle = (angle_bin + d_angle) * math.pi / maps.shape[1]
     sides = ANCHOR_SIZE_PX * np.exp(np.clip([opening, jaw], -4, 4))
     return np.array(

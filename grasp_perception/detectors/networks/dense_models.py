@@ -3,20 +3,18 @@
 from typing import Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import resnet18
 
 from .dense import DENSE_FIELDS
-from .inputs import INPUT_CHANNELS
+from .inputs import INPUT_CHANNELS, Section
 from .layers import CollaborativeBlock, Network, conv_bn_relu
 
 
-class DenseArchitecture(BaseModel):
+class DenseArchitecture(Section):
     """The `architecture` section of a dense network's weights file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Literal["dense_resnet18", "collaborative_resnet18"] = "dense_resnet18"
     angle_bins: int = Field(default=12, ge=3, le=72)

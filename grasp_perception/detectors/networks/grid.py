@@ -38,13 +38,10 @@ class GridDetector:
         """Return scored rectangles in the view's pixels, best first."""
         crops = [crop_view(view, center, GRID_CROP_PX) for center in salient_points(view)]
         images = np.stack([standardized_input(crop, self._preprocessing) for crop in crops])
-        found = [
-            ScoredRectangle(
-                score, rectangle.transformed(compose_affine(view.from_frame, crop.to_frame))
-            )
-            for crop, maps in zip(crops, self._run(images), strict=True)
-            for score, rectangle in decode_grid(maps)
-        ]
+        found = []
+        for crop, maps in zip(crops, self._run(images), strict=True):
+            to_view = compose_affine(view.from_frame, crop.to_frame)
+            found += [ScoredRectangle(s, r.transformed(to_view)) for s, r in decode_grid(maps)]
         return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES]
 
 

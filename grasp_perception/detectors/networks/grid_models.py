@@ -6,11 +6,11 @@ Each maps images (N, 7, 224, 224) to grids (N, GRID_FIELDS, GRID_CELLS, GRID_CEL
 from typing import Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 from torchvision.models import alexnet
 
 from .grid import GRID_CELLS, GRID_FIELDS
+from .inputs import Section
 from .layers import PELU, Network
 
 # For each stride of the stem: each stage's channels, blocks and stride. The last has 7x7 pixels.
@@ -21,10 +21,8 @@ STAGES = {
 RED_GREEN_DEPTH = [0, 1, 3]
 
 
-class GridArchitecture(BaseModel):
+class GridArchitecture(Section):
     """The `architecture` section of a grid network's weights file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Literal["thesis_resnet", "pelu", "alexnet"]
     stem_stride: Literal[2, 4] = 2  # of the residual networks

@@ -17,13 +17,17 @@ IMAGENET_STD = np.array([58.395, 57.12, 57.375], np.float32)
 HeightUnit = Annotated[float, Field(ge=0.0001, le=1)]  # meters
 
 
-class DensePreprocessing(BaseModel):
+class Section(BaseModel):
+    """The base of the sections of a weights file, which take no unknown key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class DensePreprocessing(Section):
     """The `preprocessing` section of a dense network's weights file.
 
     It is stored so that the weights always get the input that they were trained on.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     channels: Literal["imagenet_rgb, height, normals, measured"] = (
         "imagenet_rgb, height, normals, measured"
@@ -32,13 +36,11 @@ class DensePreprocessing(BaseModel):
     height_unit: HeightUnit = 0.01  # heights beyond this grow logarithmically
 
 
-class GridPreprocessing(BaseModel):
+class GridPreprocessing(Section):
     """The `preprocessing` section of a grid network's weights file.
 
     `mean` and `deviation` are each channel's statistics over the training set.
     """
-
-    model_config = DensePreprocessing.model_config
 
     channels: Literal["rgb, height, normals"] = "rgb, height, normals"
     pixel_size: PixelSize = CORNELL_PIXEL_SIZE_M * 320 / 224
@@ -79,7 +81,5 @@ def _channel_planes(view: View, height_unit: float) -> list[Array]:
     measured = (~np.isnan(geometry[0])).astype(np.float32)
     height, *normals = (cv2.patchNaNs(plane, 0) for plane in geometry)
     units = height.clip(-0.05, 0.5) / height_unit
-    arcsinh = np.copysign(
-        np.log(np.abs(units) + np.sqrt(units * units + 1)), units
-    )  # faster than NumPy's
-    return [*color, arcsinh, *normals, measured]
+    magnitude = np.log(np.abs(units) + np.sqrt(units * units + 1))  # faster than np.arcsinh
+    return [*color, np.copysign(magnitude, units), *normals, measured]

@@ -61,14 +61,17 @@ def crop_view(view: View, center: Array, side: int) -> View:
 
     Outside the view, the color is PADDING_COLOR and the geometry is NaN.
     """
-    shift = np.column_stack([np.eye(2), np.rint(center - side / 2)])
-    size, flags = (side, side), cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    color, geometry = (
-        cv2.warpAffine(view.color, shift, size, flags=flags, borderValue=PADDING_COLOR),
-        None,
-    )
-    if view.geometry is not None:
+    shift = np.column_stack([np.eye(2), -np.rint(center - side / 2)])
+    return warp_view(view, shift, side, cv2.INTER_NEAREST)
+
+
+def warp_view(view: View, warp: Array, side: int, interpolation: int) -> View:
+    """Return a square of `side` pixels of the view after a (2, 3) warp. Normals are not turned."""
+    size, geometry = (side, side), view.geometry
+    color = cv2.warpAffine(view.color, warp, size, flags=interpolation, borderValue=PADDING_COLOR)
+    if geometry is not None:
+        unknown = (math.nan,) * 4
         geometry = cv2.warpAffine(
-            view.geometry, shift, size, flags=flags, borderValue=(math.nan,) * 4
+            geometry, warp, size, flags=cv2.INTER_NEAREST, borderValue=unknown
         )
-    return View(color, geometry, compose_affine(view.to_frame, shift))
+    return View(color, geometry, compose_affine(view.to_frame, cv2.invertAffineTransform(warp)))

@@ -7,9 +7,11 @@ measured. Every method codes the whole batch at once.
 from typing import Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
+
+from ..networks.inputs import Section
 
 RIDGE = 1e-6  # keeps the systems solvable where atoms coincide
 
@@ -19,14 +21,12 @@ MIN_APPROACH_RATE = 1e-4  # an atom that approaches the active ones more slowly 
 MIN_CORRELATION = 1e-3  # OMP adds no atom whose correlation with the residual is lower
 
 
-class Coder(BaseModel):
+class Coder(Section):
     """A coding method with its sparsity, as stored in a weights file.
 
     The methods are the lasso (`lars`), orthogonal matching pursuit (`omp`), the soft threshold
     (`st`) and the triangle activation of k-means (`triangle`).
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     method: Literal["lars", "omp", "st", "triangle"]
     sparsity: float = Field(default=0, ge=0)  # lars: penalty; omp: nonzeros; st: threshold
@@ -93,12 +93,10 @@ class ActiveSet:
 
     def correlations(self, weights: Tensor) -> Tensor:
         """Return every atom's correlation (N, atoms) with the weighted sum of the active atoms."""
-        weights = weights.contiguous()
-        return self._to_correlations(
-            functional.embedding_bag(
-                self.indices, self._table, mode="sum", per_sample_weights=weights
-            )
+        total = functional.embedding_bag(
+            self.indices, self._table, mode="sum", per_sample_weights=weights.contiguous()
         )
+        return self._to_correlations(total)
 
     def exclude(self, scores: Tensor) -> Tensor:
         """Set the active atoms' `scores` (N, atoms) to minus infinity in place, and return them."""

@@ -44,10 +44,13 @@ class SparseDetector:
             return []
         coarse = compute_coarse_features(view, view.geometry)
         margins = partial(self._model.margins, ViewPyramid(view.color, view.geometry), coarse)
-        if self._prefilter is None:
-            windows, found = exhaustive_search(coarse.region, margins)
-        else:
-            windows, found = fast_search(coarse, self._prefilter, margins)
+        if self._prefilter is None:  # slow, and the reference for the fast search
+            centers = window_centers(coarse.region)
+            found = np.ravel([margins(windows_at(center[None])) for center in centers])
+            windows, found = _ranked(windows_at(centers), found)
+        else:  # only the prefilter's best windows get an exact margin
+            windows = prefilter_windows(coarse, self._prefilter, MAX_PREFILTERED_WINDOWS)
+            windows, found = refine_windows(windows, coarse, margins)
         windows, found = windows[:MAX_CANDIDATES], found[:MAX_CANDIDATES].astype(float)
         scores = (1 + np.tanh(SCORE_GAIN * found)) / 2
         return [
@@ -55,28 +58,6 @@ class SparseDetector:
             for score, window in zip(scores.tolist(), windows.tolist(), strict=True)
             if score > MIN_CANDIDATE_SCORE
         ]
-
-
-def exhaustive_search(region: Array, margins: Margins) -> tuple[Array, Array]:
-    """Return every window (N, 5) in the region (h, w) and its margin (N,), best first.
-
-    This is slow, and is the reference for `fast_search`.
-    """
-    centers = window_centers(region)
-    scores = np.ravel([margins(windows_at(center[None])) for center in centers])
-    return _ranked(windows_at(centers), scores)
-
-
-def fast_search(
-    coarse: CoarseFeatures, prefilter: Prefilter, margins: Margins
-) -> tuple[Array, Array]:
-    """Return windows (N, 5) and their exact margins (N,), best first.
-
-    The prefilter scores all windows at the likely centers. Only its best get an exact margin.
-    """
-    return refine_windows(
-        prefilter_windows(coarse, prefilter, MAX_PREFILTERED_WINDOWS), coarse, margins
-    )
 
 
 def refine_windows(windows: Array, coarse: CoarseFeatures, margins: Margins) -> tuple[Array, Array]:
@@ -105,9 +86,8 @@ def prefilter_windows(coarse: CoarseFeatures, prefilter: Prefilter, count: int) 
     components, priorities = coarse.components[center_ids], np.empty(len(center_ids))
     for component in np.unique(components):
         (members,) = np.nonzero(components == component)
-        priorities[members] = (
-            np.log1p(np.arange(len(members))) - scores[center_ids[members[0]], shapes[members[0]]]
-        )
+        best = scores[center_ids[members[0]], shapes[members[0]]]
+        priorities[members] = np.log1p(np.arange(len(members))) - best
     chosen = np.argsort(priorities, kind="stable")[:count]
     return np.hstack([coarse.centers[center_ids[chosen]], WINDOW_SHAPES[shapes[chosen]]])
 

@@ -11,12 +11,13 @@ from typing import Annotated, Literal, NamedTuple
 import cv2
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from torch import Tensor
 
 from ...scene.views import CORNELL_PIXEL_SIZE_M
 from ...utils.arrays import Array
 from ..contract import PixelSize
+from ..networks.inputs import Section
 from .coders import Coder
 
 CROP_SIZE_PX = 24
@@ -60,9 +61,8 @@ class ViewPyramid:
         step, cos, sin = np.maximum(opening, jaw) / CROP_SIZE_PX, np.cos(angle), np.sin(angle)
         cells = np.arange(CROP_SIZE_PX, dtype=np.float32) - (CROP_SIZE_PX - 1) / 2
         along, across = cells * step, cells[:, None] * step
-        inside = (np.abs(along) < np.maximum(opening / 2, step)) & (
-            np.abs(across) < np.maximum(jaw / 2, step)
-        )
+        inside = np.abs(along) < np.maximum(opening / 2, step)
+        inside = inside & (np.abs(across) < np.maximum(jaw / 2, step))
         pixels = np.stack([x + along * cos - across * sin, y + along * sin + across * cos], axis=-1)
         levels = np.digitize(step.ravel(), (1.5, 3))
 
@@ -94,13 +94,10 @@ def _sample(pyramid: dict[int, Array], pixels: Array, levels: Array, channels: i
     return np.moveaxis(samples, -1, 0)
 
 
-def unfold_patches(images: Tensor, stride: int) -> Tensor:
-    """Return the patches (N, rows, columns, channels, 6, 6) of crops, without copying them."""
-    return (
-        images.unfold(2, PATCH_SIZE_PX, stride)
-        .unfold(3, PATCH_SIZE_PX, stride)
-        .permute(0, 2, 3, 1, 4, 5)
-    )
+def _unfold_patches(images: Tensor, stride: int) -> Tensor:
+    """Return the patches (N, rows, columns, channels, 36) of crops."""
+    windows = images.unfold(2, PATCH_SIZE_PX, stride).unfold(3, PATCH_SIZE_PX, stride)
+    return windows.permute(0, 2, 3, 1, 4, 5).contiguous().flatten(-2)
 
 
 def standardized_patches(
@@ -120,13 +117,9 @@ def standardized_patches(
     mean = total / count.clamp(min=1)
     variance = (squares / count.clamp(min=1) - mean.square()).clamp(min=0)
     gain = (variance + values.new_tensor(noise).square()).rsqrt()
-    patches, measured = (_flat_patches(images, stride) for images in (values, mask))
+    patches, measured = (_unfold_patches(images, stride) for images in (values, mask))
     patches = patches.addcmul_(measured, mean[..., None], value=-1).mul_(gain[..., None])
     return patches.view(-1, PATCH_LENGTH)
-
-
-def _flat_patches(images: Tensor, stride: int) -> Tensor:
-    return unfold_patches(images, stride).contiguous().flatten(-2)
 
 
 def pool_quadrants(codes: Tensor) -> Tensor:
@@ -143,13 +136,11 @@ def pool_quadrants(codes: Tensor) -> Tensor:
     return torch.cat([positive, positive - quadrants @ codes], dim=2).flatten(1)
 
 
-class SparsePreprocessing(BaseModel):
+class SparsePreprocessing(Section):
     """The `preprocessing` section of a sparse model's weights file.
 
     It is stored so that the weights always get the input that they were trained on.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     channels: Literal["gray, rgb, height, normals"] = "gray, rgb, height, normals"
     pixel_size: PixelSize = CORNELL_PIXEL_SIZE_M
@@ -187,11 +178,8 @@ class SparseEncoder:
         for start in range(0, len(features), batch):
             values, mask = (torch.tensor(a[start : start + batch], device=device) for a in crops)
             patches = standardized_patches(values, mask, stride, self.preprocessing.noise)
-            measured = (
-                unfold_patches(mask, stride).reshape(-1, PATCH_LENGTH)
-                if self.coder.masked
-                else None
-            )
+            masked = self.coder.masked
+            measured = _unfold_patches(mask, stride).view(-1, PATCH_LENGTH) if masked else None
             codes = self.coder(offset.addmm(patches, self.whitening), self.atoms, measured)
             features[start : start + batch] = pool_quadrants(codes.view(len(values), per_crop, -1))
         return features.cpu().numpy()

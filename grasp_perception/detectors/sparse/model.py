@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ...errors import GraspError
 from ...utils.arrays import Array
+from ..networks.inputs import Section
 from ..weights import TENSOR_MISMATCH_MESSAGE, Weights
 from .coarse_features import CoarseFeatures
 from .coders import Coder
@@ -31,10 +32,8 @@ PANELS = [0, 0, 0], [1, 2, 3], [4, 4, 4], [5, 6, 7]  # the channels shown as red
 ZOOM = 4
 
 
-class SparseArchitecture(BaseModel):
+class SparseArchitecture(Section):
     """The `architecture` section of a sparse model's weights file."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: Literal["sparse_dictionary"] = "sparse_dictionary"
     atoms: int = Field(ge=1)
@@ -114,11 +113,8 @@ def draw_atoms(atoms: Array) -> Array:
     columns = math.ceil(math.sqrt(count * 4 / 3))
     rows = math.ceil(count / columns)
     scaled = atoms / np.abs(atoms).max(axis=1, keepdims=True).clip(1e-9)
-    tiles = (
-        np.rint(127.5 + 127.5 * scaled)
-        .astype(np.uint8)
-        .reshape(count, CROP_CHANNELS, PATCH_SIZE_PX, PATCH_SIZE_PX)
-    )
+    shape = count, CROP_CHANNELS, PATCH_SIZE_PX, PATCH_SIZE_PX
+    tiles = np.rint(127.5 + 127.5 * scaled).astype(np.uint8).reshape(shape)
     tiles = tiles.repeat(ZOOM, axis=2).repeat(ZOOM, axis=3)
     tiles = np.pad(tiles, ((0, rows * columns - count), (0, 0), (1, 1), (1, 1)))
     side = tiles.shape[-1]

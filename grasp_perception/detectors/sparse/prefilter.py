@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding, pad
 
 from ...utils.arrays import Array
 from .coarse_features import COARSE_CELL_PX, EDGE_CHANNELS, OBJECTNESS_CHANNELS, CoarseFeatures
@@ -69,28 +70,16 @@ def _surroundings(cells: Tensor, centers: Array) -> Tensor:
 
     The channels are each pair's absolute difference in objectness, then its sum in every channel.
     """
-    rows, columns, channels = cells.shape
-    padded = torch.nn.functional.pad(cells, (0, 0, *[RADIUS_CELLS] * 4)).flatten(0, 1)
-    x, y = (
-        np.rint((centers - WINDOW_ORIGIN_PX) / COARSE_CELL_PX)
-        .astype(int)
-        .clip(0, (columns - 1, rows - 1))
-        .T
-        + RADIUS_CELLS
-    )
+    rows, columns, _ = cells.shape
+    padded = pad(cells, (0, 0, *[RADIUS_CELLS] * 4)).flatten(0, 1)
+    nearest = np.rint((centers - WINDOW_ORIGIN_PX) / COARSE_CELL_PX).astype(int)
+    x, y = nearest.clip(0, (columns - 1, rows - 1)).T + RADIUS_CELLS
     pitch = columns + 2 * RADIUS_CELLS
-    center_indices = torch.tensor(y * pitch + x, device=cells.device)
+    middles = torch.tensor(y * pitch + x, device=cells.device)[:, None]
     offsets = torch.tensor(_ROWS * pitch + _COLUMNS, device=cells.device)
-    one, other = (
-        padded.index_select(0, (center_indices[:, None] + way).flatten()).view(
-            -1, len(way), channels
-        )
-        for way in (offsets, -offsets)
-    )
-    return torch.cat(
-        [(one[..., :OBJECTNESS_CHANNELS] - other[..., :OBJECTNESS_CHANNELS]).abs(), one + other],
-        dim=2,
-    )
+    one, other = (embedding(middles + way, padded) for way in (offsets, -offsets))
+    difference = one[..., :OBJECTNESS_CHANNELS] - other[..., :OBJECTNESS_CHANNELS]
+    return torch.cat([difference.abs(), one + other], dim=2)
 
 
 @cache
@@ -113,30 +102,17 @@ def _overlaps(offsets: Array, borders: tuple[float, ...], half: Array) -> Array:
 @cache
 def _steering() -> Array:
     """Return matrices (shapes, inputs, outputs) that rotate the edges into each window's axes."""
-    steering = np.zeros(
-        (
-            len(WINDOW_SHAPES),
-            INVARIANT_CHANNELS + 2 * EDGE_CHANNELS,
-            INVARIANT_CHANNELS + EDGE_CHANNELS,
-        ),
-        np.float32,
-    )
-    steering[:, :INVARIANT_CHANNELS, :INVARIANT_CHANNELS] = np.eye(INVARIANT_CHANNELS)
+    kept, turned = INVARIANT_CHANNELS, EDGE_CHANNELS
+    steering = np.zeros((len(WINDOW_SHAPES), kept + 2 * turned, kept + turned), np.float32)
     doubled = 2 * WINDOW_SHAPES[:, 0, None, None]
-    steering[:, INVARIANT_CHANNELS : INVARIANT_CHANNELS + EDGE_CHANNELS, INVARIANT_CHANNELS:] = (
-        np.cos(doubled) * np.eye(EDGE_CHANNELS)
-    )
-    steering[:, INVARIANT_CHANNELS + EDGE_CHANNELS :, INVARIANT_CHANNELS:] = np.sin(
-        doubled
-    ) * np.eye(EDGE_CHANNELS)
+    steering[:, :kept, :kept] = np.eye(kept)
+    steering[:, kept:-turned, kept:] = np.cos(doubled) * np.eye(turned)
+    steering[:, -turned:, kept:] = np.sin(doubled) * np.eye(turned)
     return steering
 
 
 @cache
 def _size_features() -> Array:
     """Return the one-hot opening and jaw of each window shape, as (shapes, 2 * sides)."""
-    return (
-        (WINDOW_SHAPES[:, 1:, None] == WINDOW_SIDES_PX)
-        .reshape(len(WINDOW_SHAPES), -1)
-        .astype(np.float32)
-    )
+    one_hot = WINDOW_SHAPES[:, 1:, None] == WINDOW_SIDES_PX
+    return one_hot.reshape(len(WINDOW_SHAPES), -1).astype(np.float32)

@@ -30,20 +30,14 @@ def rectangles_to_windows(rectangles: Iterable[Rectangle]) -> Array:
 
 def windows_at(centers: Array) -> Array:
     """Return a window of every shape at each of the centers (N, 2), as (N * shapes, 5)."""
-    return np.hstack(
-        [centers.repeat(len(WINDOW_SHAPES), axis=0), np.tile(WINDOW_SHAPES, (len(centers), 1))]
-    )
+    shapes = np.tile(WINDOW_SHAPES, (len(centers), 1))
+    return np.hstack([centers.repeat(len(WINDOW_SHAPES), axis=0), shapes])
 
 
 def window_centers(region: Array) -> Array:
     """Return x and y (N, 2) of the grid's centers at which the image `region` is nonzero."""
-    return (
-        np.argwhere(region[WINDOW_ORIGIN_PX::WINDOW_STRIDE_PX, WINDOW_ORIGIN_PX::WINDOW_STRIDE_PX])[
-            :, ::-1
-        ]
-        * WINDOW_STRIDE_PX
-        + WINDOW_ORIGIN_PX
-    )
+    grid = slice(WINDOW_ORIGIN_PX, None, WINDOW_STRIDE_PX)
+    return np.argwhere(region[grid, grid])[:, ::-1] * WINDOW_STRIDE_PX + WINDOW_ORIGIN_PX
 
 
 def nearest_shapes(windows: Array) -> Array:

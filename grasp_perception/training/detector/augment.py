@@ -2,16 +2,15 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ...detectors.networks.grid import GRID_CROP_PX
 from ...detectors.networks.inputs import GridPreprocessing, standardized_input
-from ...detectors.networks.saliency import PADDING_COLOR
+from ...detectors.networks.saliency import PADDING_COLOR, warp_view
 from ...grasp import Rectangle
-from ...scene.views import View, compose_affine
+from ...scene.views import View
 from ...simulation.textures import TEXTURE_SIZE_PX, random_pattern
 from ...utils.arrays import Array
 from .examples import Example
@@ -35,19 +34,19 @@ def random_crop(
     warp = np.column_stack([linear, target - linear @ example.sample_center(random)])
 
     source = example.view
-    color = cv2.warpAffine(
-        source.color, warp, (size, size), flags=cv2.INTER_CUBIC, borderValue=PADDING_COLOR
-    )
-    color, geometry = _randomize_color(color, random), None
+    view = warp_view(View(source.color, None, source.to_frame), warp, size, cv2.INTER_CUBIC)
+    color, geometry = _randomize_color(view.color, random), None
     # Depth or color is sometimes removed, so that the network does not rely on either alone.
     missing = random.random()
     if source.geometry is not None and missing > 0.15:
         misregistered = warp + np.column_stack([np.zeros((2, 2)), random.normal(0, 0.7, 2)])
-        geometry = _warp_geometry(source.geometry, misregistered, orientation, size)
+        geometry = warp_view(source, misregistered, size, cv2.INTER_NEAREST).geometry
+        assert geometry is not None
+        _turn_normals(geometry, orientation)
         geometry[..., 0] = geometry[..., 0] * random.uniform(0.75, 1.3) + random.normal(0, 0.0015)
         if missing > 0.92:
             color[:] = PADDING_COLOR
-    view = View(color, geometry, compose_affine(source.to_frame, cv2.invertAffineTransform(warp)))
+    view = View(color, geometry, view.to_frame)
     labels = (rectangle.transformed(warp) for rectangle in example.rectangles)
     return view, [r for r in labels if -r.jaw < min(r.x, r.y) and max(r.x, r.y) < size + r.jaw]
 
@@ -56,16 +55,9 @@ def _rotation(angle: float) -> Array:
     return np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
 
 
-def _warp_geometry(geometry: Array, warp: Array, orientation: Array, size: int) -> Array:
-    """Return the warped geometry (size, size, 4).
-
-    `orientation` (2, 2) is the rotation and mirroring in `warp`, which the normals must follow.
-    """
-    warped = cv2.warpAffine(
-        geometry, warp, (size, size), flags=cv2.INTER_NEAREST, borderValue=(math.nan,) * 4
-    )
-    warped[..., 1:3] = warped[..., 1:3] @ orientation.T.astype(np.float32)
-    return warped
+def _turn_normals(geometry: Array, orientation: Array) -> None:
+    """Make the normals follow a warp's rotation and mirroring (2, 2), in place."""
+    geometry[..., 1:3] = geometry[..., 1:3] @ orientation.T.astype(np.float32)
 
 
 def _randomize_color(color: Array, random: np.random.Generator) -> Array:
@@ -98,14 +90,6 @@ def _pattern(seed: int) -> Array:
     return random_pattern(np.random.default_rng(seed))
 
 
-class Augmented(NamedTuple):
-    """A grid network's input (224, 224, 7), its color image, and its labels in crop pixels."""
-
-    inputs: Array
-    color: Array  # before color jitter, for TensorBoard's pictures
-    labels: list[Rectangle]
-
-
 def augment_grid_crop(
     example: Example,
     center: Array,
@@ -113,9 +97,10 @@ def augment_grid_crop(
     components: Array,
     max_rotation: float,
     random: np.random.Generator,
-) -> Augmented:
-    """Return a crop near `center` (x, y), augmented as in Trottier's thesis, section 5.3.3.
+) -> tuple[Array, Array, list[Rectangle]]:
+    """Return a grid network's input, color and labels for a crop near `center` (x, y).
 
+    It is augmented as in Trottier's thesis, section 5.3.3, but the color is not jittered.
     The six steps are standardization, rotation, cropping, scaling, color jitter and lighting noise.
     The view already has the final scale. The rows of `components` (7, 7) are the channels'
     principal axes, each multiplied by its eigenvalue. `max_rotation` is in radians.
@@ -125,16 +110,14 @@ def augment_grid_crop(
     middle = center + random.uniform(-MAX_SHIFT_PX, MAX_SHIFT_PX, 2)
     warp = np.column_stack([rotation, size / 2 - rotation @ middle])
     # The first three steps commute, and cropping first leaves the fewest pixels to standardize.
-    view = View(
-        cv2.warpAffine(source.color, warp, (size, size), borderValue=PADDING_COLOR),
-        None if source.geometry is None else _warp_geometry(source.geometry, warp, rotation, size),
-        compose_affine(source.to_frame, cv2.invertAffineTransform(warp)),
-    )
+    view = warp_view(source, warp, size, cv2.INTER_LINEAR)
+    if view.geometry is not None:
+        _turn_normals(view.geometry, rotation)
     inputs = standardized_input(view, preprocessing)
     inputs = jitter_color(inputs, *random.uniform(1 - JITTER, 1 + JITTER, 3))
     lighting = random.normal(0, LIGHTING, len(components)) @ components
     inputs += np.tile(lighting.astype(np.float32), (size, 1))
-    return Augmented(inputs, view.color, [label.transformed(warp) for label in example.rectangles])
+    return inputs, view.color, [label.transformed(warp) for label in example.rectangles]
 
 
 def jitter_color(image: Array, brightness: float, contrast: float, saturation: float) -> Array:

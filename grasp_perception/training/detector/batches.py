@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -47,10 +48,8 @@ class BatchSampler:
             cache[index] = read_example(frame, task.pixel_size, task.with_objects)
         # A folder's weight is the square root of its size, so that a small folder still counts.
         sizes = Counter(frame.folder for frame in frames)
-        folder_weights = {
-            folder: min(size, MAX_WEIGHTED_FRAMES) ** 0.5 for folder, size in sizes.items()
-        }
-        weights = np.array([folder_weights[frame.folder] / sizes[frame.folder] for frame in frames])
+        counts = [sizes[frame.folder] for frame in frames]
+        weights = np.array([min(count, MAX_WEIGHTED_FRAMES) ** 0.5 / count for count in counts])
         unseen = validation_mask(frames, recipe.validation_share, recipe.seed, held_before)
         self.held_out: list[int] = np.flatnonzero(unseen).tolist()
         self._training, self._validation = weights * ~unseen, weights * unseen
@@ -70,13 +69,9 @@ class BatchSampler:
         """Return fixed batches of crops of the held-out frames, or no batches if there are none."""
         random, size = np.random.default_rng(0), self._recipe.batch_size
         wanted = math.ceil(VALIDATION_CROPS * np.count_nonzero(self._validation) / size)
-        return [
-            [
-                self._task.crop(self._draw_real(self._validation, random), step, random)
-                for _ in range(size)
-            ]
-            for step in range(min(wanted, MAX_VALIDATION_BATCHES))
-        ]
+        draw = partial(self._draw_real, self._validation, random)
+        steps = range(min(wanted, MAX_VALIDATION_BATCHES))
+        return [[self._task.crop(draw(), step, random) for _ in range(size)] for step in steps]
 
     def _draw_real(self, weights: Array, random: np.random.Generator) -> Example:
         return self._cache[random.choice(len(weights), p=weights / weights.sum())]

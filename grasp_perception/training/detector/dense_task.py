@@ -8,7 +8,6 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from ...detectors.contract import ScoredRectangle
 from ...detectors.networks.dense import ANCHOR_SIZE_PX, DENSE_FIELDS, DENSE_STRIDE_PX, decode_dense
 from ...detectors.networks.dense_models import DenseArchitecture, DenseResNet
 from ...detectors.networks.inputs import DensePreprocessing, network_input
@@ -34,6 +33,8 @@ UNKNOWN = 255  # in an object mask
 
 class DenseTask:
     """The `TrainingTask` of the dense networks."""
+
+    decode = staticmethod(decode_dense)
 
     def __init__(self, recipe: DenseRecipe) -> None:
         self._sizes, self._preprocessing = recipe.crop_sizes, DensePreprocessing()
@@ -68,21 +69,14 @@ class DenseTask:
         loss = dense_loss(maps.float(), targets[0])
         return loss if mask is None else loss + mask_loss(mask.float(), targets[1]), maps
 
-    def decode(self, maps: Array) -> list[ScoredRectangle]:
-        """Return the rectangles of one crop's maps, in its pixels, best first."""
-        return decode_dense(maps)
-
 
 def _mask_target(example: Example, crop: View) -> Array:
     """Return the crop's object mask (cells, cells): 1 on an object, 0 elsewhere, or UNKNOWN."""
     size = (len(crop.color) // DENSE_STRIDE_PX,) * 2
     if example.objects is None:
         return np.full(size, UNKNOWN, np.uint8)
-    to_view = compose_affine(example.view.from_frame, crop.to_frame) * (
-        DENSE_STRIDE_PX,
-        DENSE_STRIDE_PX,
-        1,
-    )
+    to_view = compose_affine(example.view.from_frame, crop.to_frame)
+    to_view = to_view * (DENSE_STRIDE_PX, DENSE_STRIDE_PX, 1)
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(example.objects, to_view, size, flags=flags, borderValue=(UNKNOWN,))
 
@@ -106,13 +100,8 @@ def encode_dense(rectangles: Sequence[Rectangle], cells: int, bins: int) -> Arra
     distance = along**2 + across**2 + (d_angle / ANGLE_SPREAD_RAD) ** 2
     best = distance.argmin(axis=0)[None]
     sizes = np.log(opening / ANCHOR_SIZE_PX), np.log(jaw / ANCHOR_SIZE_PX)
-    fields = (
-        distance,
-        dx / DENSE_STRIDE_PX,
-        dy / DENSE_STRIDE_PX,
-        d_angle * bins / math.pi,
-        *sizes,
-    )
+    offsets = dx / DENSE_STRIDE_PX, dy / DENSE_STRIDE_PX, d_angle * bins / math.pi
+    fields = distance, *offsets, *sizes
     maps = np.concatenate(
         [np.take_along_axis(np.broadcast_to(field, distance.shape), best, 0) for field in fields]
     )

@@ -49,7 +49,12 @@ def write_export(weights: Weights, output: Path, frames: Sequence[Frame], plain:
     rendered = [random_scene(seed)[0] for seed in range(2 * NUM_RENDERED_SCENES)]
     frames, recorder = [*frames, *rendered], _RecordingRunner(weights)
     expected = _detections(make_network_detector(weights, recorder), frames)
-    model = _trace(weights, recorder.inputs[-1])
+    # A grid network takes any number of crops, and a dense network takes one view of any size.
+    count, sizes = (
+        (2, {0: "crops"}) if weights.detector == "grid" else (1, {1: "rows", 2: "columns"})
+    )
+    example = torch.zeros(count, *recorder.inputs[-1].shape[1:])  # a size of 1 would become fixed
+    model = to_onnx(InferenceModule(weights), example, sizes)
     if not plain:
         model = quantize(model, recorder.inputs[:-NUM_RENDERED_SCENES])
     onnx.helper.set_model_props(model, weights_to_metadata(weights, EXPORT_FORMAT))
@@ -81,18 +86,6 @@ def detections_agree(expected: Sequence[ScoredRectangle], found: Sequence[Scored
 
 def _detections(detector: Detector, frames: Sequence[Frame]) -> list[list[ScoredRectangle]]:
     return [detector.detect(make_view(build_scene(f), detector.pixel_size)) for f in frames]
-
-
-def _trace(weights: Weights, example: Array) -> onnx.ModelProto:
-    """Return the network as a float ONNX model, for inputs like `example`.
-
-    A grid network takes any number of crops, and a dense network takes one view of any size.
-    """
-    grid = weights.detector == "grid"
-    inputs = torch.zeros(2 if grid else 1, *example.shape[1:])  # a size of 1 would become fixed
-    return to_onnx(
-        InferenceModule(weights), inputs, {0: "crops"} if grid else {1: "rows", 2: "columns"}
-    )
 
 
 def to_onnx(

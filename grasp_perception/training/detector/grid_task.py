@@ -10,7 +10,6 @@ import numpy as np
 from torch import Tensor
 from torch.nn import functional
 
-from ...detectors.contract import ScoredRectangle
 from ...detectors.networks.grid import (
     GRID_CELL_PX,
     GRID_CELLS,
@@ -40,7 +39,7 @@ GEOMETRY_WEIGHT = 3.0
 class GridTask:
     """The `TrainingTask` of the grid networks."""
 
-    with_objects = False
+    with_objects, decode = False, staticmethod(decode_grid)
 
     def __init__(self, recipe: GridRecipe) -> None:
         self._recipe = recipe
@@ -55,10 +54,7 @@ class GridTask:
         with.
         """
         random = np.random.default_rng(0)
-        views = [
-            crop_view(example.view, self._crop_center(example, random), GRID_CROP_PX)
-            for example in sample
-        ]
+        views = [crop_view(it.view, self._crop_center(it, random), GRID_CROP_PX) for it in sample]
         if start and start.detector == "grid":
             self._preprocessing = GridPreprocessing.model_validate(start.preprocessing)
         else:
@@ -98,10 +94,6 @@ class GridTask:
         maps = network(images)
         return grid_loss(maps.float(), targets[0]), maps
 
-    def decode(self, maps: Array) -> list[ScoredRectangle]:
-        """Return the rectangles of one crop's maps, in its pixels, best first."""
-        return decode_grid(maps)
-
     def _crop_center(self, example: Example, random: np.random.Generator) -> Array:
         if self._recipe.crop_centre == "image":
             return np.array(example.view.color.shape[1::-1]) / 2
@@ -115,23 +107,11 @@ def encode_grid(labels: Sequence[Rectangle], random: np.random.Generator) -> Arr
     """
     maps = np.zeros((GRID_FIELDS, GRID_CELLS, GRID_CELLS), np.float32)
     for label in (labels[index] for index in random.permutation(len(labels))):
-        column, row = (
-            math.floor((coordinate + 0.5) / GRID_CELL_PX) for coordinate in (label.x, label.y)
-        )
+        column, row = (math.floor((at + 0.5) / GRID_CELL_PX) for at in (label.x, label.y))
         if 0 <= row < GRID_CELLS and 0 <= column < GRID_CELLS and not maps[0, row, column]:
-            box = (
-                label.x - GRID_CENTERS_PX[column],
-                label.y - GRID_CENTERS_PX[row],
-                label.opening,
-                label.jaw,
-            )
-            doubled_angle = 2 * label.angle
-            maps[:, row, column] = (
-                1,
-                *np.divide(box, GRID_CELL_PX),
-                math.sin(doubled_angle),
-                math.cos(doubled_angle),
-            )
+            dx, dy = label.x - GRID_CENTERS_PX[column], label.y - GRID_CENTERS_PX[row]
+            box = np.divide((dx, dy, label.opening, label.jaw), GRID_CELL_PX)
+            maps[:, row, column] = 1, *box, math.sin(2 * label.angle), math.cos(2 * label.angle)
             if maps[0].sum() == MAX_TARGETS:
                 break
     return maps

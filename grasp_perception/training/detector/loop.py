@@ -33,7 +33,7 @@ from .dense_task import DenseTask
 from .distributed import DistributedContext
 from .examples import ExampleCache
 from .grid_task import GridTask
-from .monitor import EpochResult, TrainingMonitor, collate
+from .monitor import EpochResult, collate, log_epoch
 from .objective import Objective
 from .pretrained import load_initial_weights
 from .task import TrainingTask
@@ -90,20 +90,13 @@ def train_network(
         batches = BatchSampler(frames, recipe, task, ExampleCache(file), progress.held_out)
         progress = replace(progress, held_out=batches.held_out)
         run = replace(task.prepare(batches.sample(), saved or start), training=record)
-        monitor = TrainingMonitor(
-            output.with_name(f"{output.name}.logs"), task, batches.validation()
-        )
-        log.info(
-            "training on %s, from epoch %d of %d",
-            context.device,
-            progress.epochs + 1,
-            recipe.epochs,
-        )
+        logs, validation = output.with_name(f"{output.name}.logs"), batches.validation()
+        first = progress.epochs + 1
+        log.info("training on %s, from epoch %d of %d", context.device, first, recipe.epochs)
         for epoch in run_epochs(recipe, context, objective, optimizers, batches, progress.epochs):
             if context.is_main:
-                progress = _keep_best(
-                    progress, monitor.log_epoch(objective, epoch), network.state_arrays()
-                )
+                loss = log_epoch(logs, objective, validation, epoch)
+                progress = _keep_best(progress, loss, network.state_arrays())
             save = partial(checkpoint.save_checkpoint, path, run, objective, optimizers, progress)
             context.run_on_main(save)
     context.run_on_main(partial(_finish, output, path, run, progress, network.state_arrays()))
@@ -176,10 +169,8 @@ def run_epochs(
     _keep_freed_memory()
     wrapped, length = context.wrap_model(objective), recipe.steps_per_epoch
     first, total, losses = epochs_done * length, recipe.epochs * length, []
-    steps = range(first, total)
-    with tqdm(
-        steps, "training", total, initial=first, unit="step", disable=not context.is_main
-    ) as bar:
+    steps, quiet = range(first, total), not context.is_main
+    with tqdm(steps, "training", total, initial=first, unit="step", disable=quiet) as bar:
         for step in bar:
             factor = _schedule((step + 0.5) / total)
             for optimizer in optimizers:
@@ -190,9 +181,8 @@ def run_epochs(
             bar.set_postfix(epoch=step // length + 1, loss=f"{mean(losses):.2f}", refresh=False)
             if len(losses) == length:
                 rate = factor * recipe.learning_rate
-                yield EpochResult(
-                    step + 1, {"loss/training": mean(losses), "learning_rate": rate}, crops
-                )
+                curves = {"loss/training": mean(losses), "learning_rate": rate}
+                yield EpochResult(step + 1, curves, crops)
                 losses = []
 
 

@@ -1,7 +1,6 @@
 """Validation, and the curves and pictures for TensorBoard."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -13,9 +12,8 @@ from torch.utils.tensorboard import SummaryWriter
 from ...display.overlay import draw_labels, draw_overlay
 from ...errors import error_context
 from ...grasp import Grasp
-from ...utils.arrays import Array
 from .objective import Objective
-from .task import TrainingCrop, TrainingTask
+from .task import TrainingCrop
 
 
 class EpochResult(NamedTuple):
@@ -32,33 +30,25 @@ def collate(crops: Sequence[TrainingCrop], device: torch.device) -> list[torch.T
     return [torch.from_numpy(np.stack(column)).to(device) for column in columns]
 
 
-@dataclass(frozen=True)
-class TrainingMonitor:
-    """Validates each epoch on the `held_out` batches, and writes TensorBoard logs to `folder`."""
-
-    folder: Path
-    task: TrainingTask
-    held_out: list[list[TrainingCrop]]
-
-    def log_epoch(self, objective: Objective, epoch: EpochResult) -> float | None:
-        """Log an epoch, and return its validation loss if anything is held out."""
-        step, curves, crops = epoch
-        device = next(objective.parameters()).device
-        batches = self.held_out or [crops]
-        objective.eval()
-        with torch.no_grad():
-            results = [objective(*collate(batch, device)) for batch in batches]
-        objective.train()
-        if self.held_out:
-            curves = curves | {"loss/validation": mean(loss.item() for loss, _ in results)}
-        pictures = list(map(self._picture, batches[0], results[0][1].float().cpu().numpy()))
-        # `purge_step` hides what an earlier run logged from this step on.
-        with error_context(self.folder), SummaryWriter(self.folder, purge_step=step) as writer:
-            for name, value in curves.items():
-                writer.add_scalar(name, value, step)
-            writer.add_images("rectangles", np.stack(pictures[:8]), step, dataformats="NHWC")
-        return curves.get("loss/validation")
-
-    def _picture(self, crop: TrainingCrop, maps: Array) -> Array:
-        found = [Grasp(*candidate) for candidate in self.task.decode(maps)[:3]]
-        return draw_overlay(draw_labels(crop.color, crop.labels, ()), found)
+def log_epoch(
+    folder: Path, objective: Objective, held_out: list[list[TrainingCrop]], epoch: EpochResult
+) -> float | None:
+    """Write an epoch's logs to `folder`, and return its loss on the `held_out` batches, if any."""
+    step, curves, crops = epoch
+    device, batches = next(objective.parameters()).device, held_out or [crops]
+    objective.eval()
+    with torch.no_grad():
+        results = [objective(*collate(batch, device)) for batch in batches]
+    objective.train()
+    if held_out:
+        curves = curves | {"loss/validation": mean(loss.item() for loss, _ in results)}
+    pictures = []
+    for crop, maps in zip(batches[0][:8], results[0][1].float().cpu().numpy(), strict=False):
+        found = [Grasp(*candidate) for candidate in objective.task.decode(maps)[:3]]
+        pictures.append(draw_overlay(draw_labels(crop.color, crop.labels, ()), found))
+    # `purge_step` hides what an earlier run logged from this step on.
+    with error_context(folder), SummaryWriter(folder, purge_step=step) as writer:
+        for name, value in curves.items():
+            writer.add_scalar(name, value, step)
+        writer.add_images("rectangles", np.stack(pictures), step, dataformats="NHWC")
+    return curves.get("loss/validation")

@@ -19,7 +19,7 @@ class Objective(Network):
 
     def __init__(self, network: Network, task: TrainingTask, recipe: NetworkRecipe) -> None:
         super().__init__()
-        self.network, self._task = network, task
+        self.network, self.task = network, task
         self.regulariser = None
         if isinstance(recipe, ClusteredRecipe) and recipe.clustering:
             self.regulariser = ClusteringRegularizer(network, recipe)
@@ -31,7 +31,7 @@ class Objective(Network):
         """
         device = images.device
         with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-            loss, maps = self._task.loss(self.network, images.permute(0, 3, 1, 2), targets)
+            loss, maps = self.task.loss(self.network, images.permute(0, 3, 1, 2), targets)
         return loss + self.regulariser() if self.regulariser and self.training else loss, maps
 
 
@@ -50,9 +50,8 @@ class ClusteringRegularizer(nn.Module):
         for layer in self._layers:
             layer.register_forward_hook(lambda key, _, output: self._outputs.update({key: output}))
         with torch.no_grad():  # one pass, to find the length of each layer's rows
-            network.eval()(
-                torch.zeros(1, INPUT_CHANNELS, recipe.crop_sizes[0], recipe.crop_sizes[0])
-            )
+            side = recipe.crop_sizes[0]
+            network.eval()(torch.zeros(1, INPUT_CHANNELS, side, side))
         self.clusters = nn.ModuleList(
             ClusteringLoss(choice.clusters, rows.shape[1], recipe.centre_momentum)
             for choice, rows in zip(self._choices, self._rows(), strict=True)

@@ -49,9 +49,8 @@ def _load_backbone(network: DenseResNet, source: str) -> None:
     stem = torch.zeros_like(network.backbone.conv1.weight)
     stem[:, :3] = tensors["conv1.weight"]
     tensors["conv1.weight"] = stem
-    network.backbone.load_state_dict(
-        {name: tensors[name] for name in network.backbone.state_dict()}
-    )
+    backbone = network.backbone
+    backbone.load_state_dict({name: tensors[name] for name in backbone.state_dict()})
 
 
 def with_available_weights(recipe: NetworkRecipe) -> NetworkRecipe:
@@ -61,9 +60,7 @@ def with_available_weights(recipe: NetworkRecipe) -> NetworkRecipe:
     """
     if recipe.model == "alexnet" and recipe.pretrained == TORCHVISION:
         try:
-            with redirect_stdout(
-                sys.stderr
-            ):  # standard output is for results, not download progress
+            with redirect_stdout(sys.stderr):  # standard output is for results
                 AlexNet_Weights.IMAGENET1K_V1.get_state_dict()
         except OSError as error:
             log.warning("no ImageNet weights for AlexNet (%s), so it starts from scratch", error)
@@ -91,9 +88,8 @@ def load_initial_weights(network: Network, start: Weights, model: str) -> None:
     The network may have more layers than the file, as `collaborative` has.
     """
     current = network.state_arrays()
-    if any(
-        name not in current or current[name].shape != a.shape for name, a in start.tensors.items()
-    ):
+    shapes = {name: array.shape for name, array in current.items()}
+    if any(shapes.get(name) != array.shape for name, array in start.tensors.items()):
         stored_model = start.architecture.get("name", start.detector)
         raise GraspError(
             f"it holds {stored_model}, which {model} cannot start from. "

@@ -18,7 +18,7 @@ from ...tools.hand.quality import QualityModel
 from ...tools.hand.quality_network import RecalibratedNetwork
 from ...utils.arrays import Array
 from ...utils.processes import parallel_map
-from ..scenes import numbered_file, read_field, simulate_parts
+from ..scenes import numbered_file, read_field, simulate_scenes
 from .comparison import Comparison
 from .network import export
 from .samples import FEATURE_SCALE, LABEL_SCALE, write_samples
@@ -45,9 +45,9 @@ def adapt_to_meshes(
     corners = [piece.size.tobytes() for part in parts for piece in part.pieces]
     folder /= f"parts-{_digest(*corners, repr(conditions).encode())}"
     samples = folder / f"samples-{_digest(start.read_bytes(), repr(gripper).encode())}"
-    seeds = simulate_parts(folder / "scenes", parts, conditions, scenes, workers)
+    seeds = simulate_scenes(folder / "scenes", scenes, workers, parts, conditions)
     collect = partial(write_samples, folder / "scenes", samples, 0, start, gripper=gripper)
-    list(parallel_map(collect, seeds, workers, "labelling"))
+    list(parallel_map(collect, seeds, workers, "labeling"))
     files = [numbered_file(samples, seed) for seed in seeds]
     split = min(math.floor(STAGE.fraction * len(files)), len(files) - 4)
     tuned = fit_stage(STAGE, files[:split], start)

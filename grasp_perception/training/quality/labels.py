@@ -69,14 +69,14 @@ def label_poses(
     # Faces that converge squeeze the object out, unless they press it toward the palm.
     wedge = np.hypot(left[0] + right[0], (left[2] + right[2]).clip(max=0)) / 2
     yaw, roll = (np.arctan2(right[axis] - left[axis], left[1] - right[1]) for axis in (0, 2))
-    centre = np.einsum("nij,ni->jn", rotations, solids.centres[body] - poses.positions[rows])
-    centre[2] -= depth
-    centre[:, body == 0] = [[0], [0], [gripper.finger_length]]  # a fixture has none
+    center = np.einsum("nij,ni->jn", rotations, solids.centres[body] - poses.positions[rows])
+    center[2] -= depth
+    center[:, body == 0] = [[0], [0], [gripper.finger_length]]  # a fixture has none
     load = solids.loads[body] * (body > 0)
-    lever = np.abs(centre[0] * rotations[:, 2, 2] - centre[2] * rotations[:, 2, 0])
+    lever = np.abs(center[0] * rotations[:, 2, 2] - center[2] * rotations[:, 2, 0])
     high, low = contacts.sides[gripping].T
     middle, spare = (high + low) / 2, opening * gripper.max_opening - (high - low)
-    deep_enough = np.clip(centre[2] + bite + 0.004, 0.006, 0.7 * gripper.finger_length)
+    deep_enough = np.clip(center[2] + bite + 0.004, 0.006, 0.7 * gripper.finger_length)
     tilt = np.degrees(np.arccos((-rotations[..., 2] @ up).clip(-1, 1)))
 
     grip, preference = np.zeros((2, *free.shape))
@@ -97,7 +97,7 @@ def label_poses(
             np.interp(np.abs(roll), (0.05, 0.3, 0.6), (1, 0.8, 0.3)),
             np.interp(flatness[gripping].min(axis=1), (0.65, 0.9), (0.7, 1)),
             np.interp(bite / deep_enough, (0, 1), (0.55, 1)),
-            np.interp(np.abs(centre[0]), (0, 0.03, 0.15), (1, 0.85, 0.5)),
+            np.interp(np.abs(center[0]), (0, 0.03, 0.15), (1, 0.85, 0.5)),
             np.interp(lever, (0.02, 0.15), (1, 0.6)),
             np.interp(load, (0.002, 0.05), (1, 0.6)),
             np.interp(np.abs(middle - shift), (0, 0.02), (1, 0.6)),
@@ -109,7 +109,7 @@ def label_poses(
     )
     corrections = np.full((*free.shape, 3), np.nan)
     corrections[gripping] = np.column_stack(
-        [centre[0].clip(-0.04, 0.04), middle, yaw.clip(-0.7, 0.7)]
+        [center[0].clip(-0.04, 0.04), middle, yaw.clip(-0.7, 0.7)]
     )
     best = np.arange(poses.size), ((grip + 0.01) * preference).argmax(axis=1)
     loose = (contacts.bodies[..., 0][best] > 0) | (preference[best] == 0)

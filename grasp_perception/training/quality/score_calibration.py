@@ -1,5 +1,6 @@
 """Score calibration: a logistic curve, fitted to simulated picks of the pipeline's own grasps."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -64,15 +65,12 @@ def try_grasps(settings: Settings, seed: int) -> list[tuple[float, bool]]:
                 sensor="structured" if random.random() < 0.5 else "stereo",
                 faults=random.random() < 0.5,
             )
-            try:
+            with suppress(GraspError):  # a level camera may see little but the far floor
                 views.append(renderer.render(setup, random))
-            except GraspError:  # a level camera may see little but the far floor
-                continue
     for view in views:
         grasps = _pipeline(settings).detect(view.frame)
-        for grasp in [*grasps[:1], *(grasps[1:][i] for i in random.permutation(len(grasps[1:])))][
-            :RANKS
-        ]:
+        others = [grasps[1 + index] for index in random.permutation(len(grasps[1:]))]
+        for grasp in [*grasps[:1], *others][:RANKS]:
             assert grasp.position and grasp.orientation and grasp.width
             target = view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
             with world.restoring_state():

@@ -19,7 +19,7 @@ from .recalibration import recalibrate
 from .samples import read_samples, write_samples
 from .score_calibration import measure_calibration
 
-# Further scenes for each training scene: labelled ones for the risk, and picked ones for the score.
+# Further scenes for each training scene: labeled ones for the risk, and picked ones for the score.
 HELD_OUT_FRACTION, CALIBRATION_FRACTION = 0.25, 0.06
 
 
@@ -51,7 +51,7 @@ def train_quality_model(folder: Path, output: Path, scenes: int, workers: int | 
         seeds = list(islice(endless, math.ceil(stage.fraction * len(all_seeds))))
         samples = folder / f"stage{index}"
         collect = partial(write_samples, folder / "scenes", samples, index, model)
-        list(parallel_map(collect, seeds, workers, "labelling"))
+        list(parallel_map(collect, seeds, workers, "labeling"))
         files = (files if index > 1 else []) + [numbered_file(samples, seed) for seed in seeds]
         start, model = model, samples / f"model{scenes}.safetensors"
         if not model.exists():
@@ -73,9 +73,8 @@ def _recalibrated(model: Path, folder: Path, seeds: list[int], workers: int | No
     scenes, held_out = folder / "scenes", folder / "held_out"
     list(parallel_map(partial(write_scene, scenes), seeds, workers, "simulating"))
     collect = partial(write_samples, scenes, held_out, len(STAGES), model)
-    list(parallel_map(collect, seeds, workers, "labelling"))
-    files = [numbered_file(held_out, seed) for seed in seeds]
-    samples = read_samples(files)
+    list(parallel_map(collect, seeds, workers, "labeling"))
+    samples = read_samples([numbered_file(held_out, seed) for seed in seeds])
     weights = read_weights(model, QUALITY_FORMAT)
     record = {"recalibration": {"scenes": len(seeds), "samples": len(samples.features)}}
     tensors = recalibrate(weights.tensors, samples)

@@ -6,12 +6,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import (
-    binary_cross_entropy_with_logits,
-    interpolate,
-    pixel_shuffle,
-    relu,
-)
+from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, pixel_shuffle, relu
 
 from ...detectors.segmenter import ACROSS, CHANNELS, DOWN, HEIGHT, MIN_RAISED_INPUT
 from ...utils.arrays import Array
@@ -85,14 +80,11 @@ def fit_unet(network: UNet, crops: Array, epochs: float, learning_rate: float) -
             if torch.rand(()) < 0.5:
                 batch = batch.flip(axis)
                 batch[:, slopes] *= -1
-        targets = np.array(
-            [pixel_targets(each[-1].view("u1"), each[HEIGHT]) for each in batch.numpy()]
-        )
+        targets = np.array([pixel_targets(it[-1].view("u1"), it[HEIGHT]) for it in batch.numpy()])
         inputs = batch[:, :-1].contiguous(memory_format=torch.channels_last) * (1 / INPUT_SCALE)
         labels, weights = torch.from_numpy(targets).unbind(1)
-        errors = binary_cross_entropy_with_logits(
-            network(inputs), labels, weights, reduction="none"
-        )
+        logits = network(inputs)
+        errors = binary_cross_entropy_with_logits(logits, labels, weights, reduction="none")
         losses = 2 * errors.mean(dim=(1, 2, 3))
         latest[indices] = losses.detach().clamp(max=0.4)
         return losses.mean()

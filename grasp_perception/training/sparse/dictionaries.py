@@ -116,9 +116,8 @@ def make_encoder(dictionary: Dictionary, recipe: SparseRecipe) -> SparseEncoder:
     mean, whitening, atoms = dictionary
     coder = choose_coder(recipe)
     atoms = atoms if coder.method == "triangle" else normalize(atoms)
-    return SparseEncoder(
-        SparsePreprocessing(patch_stride=recipe.patch_stride), mean, whitening, atoms, coder
-    )
+    preprocessing = SparsePreprocessing(patch_stride=recipe.patch_stride)
+    return SparseEncoder(preprocessing, mean, whitening, atoms, coder)
 
 
 def choose_coder(recipe: SparseRecipe) -> Coder:

@@ -104,13 +104,10 @@ def make_sample(frame: Frame, good: Sequence[Rectangle], bad: Sequence[Rectangle
     view = make_view(build_scene(frame, estimate_up=False), SparsePreprocessing().pixel_size)
     if view.geometry is None:
         raise GraspError("depth shows no surface for objects to rest on. Leave this frame out.")
-    labels = (
-        rectangles_to_windows(r.transformed(view.from_frame) for r in each) for each in (good, bad)
-    )
+    labels = ([r.transformed(view.from_frame) for r in each] for each in (good, bad))
+    coarse = compute_coarse_features(view, view.geometry)
     return Sample(
-        ViewPyramid(view.color, view.geometry),
-        compute_coarse_features(view, view.geometry),
-        *labels,
+        ViewPyramid(view.color, view.geometry), coarse, *map(rectangles_to_windows, labels)
     )
 
 
@@ -128,10 +125,8 @@ def jitter_windows(labels: Array, count: int, random: np.random.Generator) -> Ar
     windows = labels[np.resize(random.permutation(len(labels)), count)]
     windows[:, :3] += random.normal(0, (1.5, 1.5, 0.05), (count, 3))
     windows[:, 3:] *= np.exp(random.normal(0, 0.08, (count, 2)))
-    centers = (
-        np.rint((windows[:, :2] - WINDOW_ORIGIN_PX) / COARSE_CELL_PX) * COARSE_CELL_PX
-        + WINDOW_ORIGIN_PX
-    )
+    cells = np.rint((windows[:, :2] - WINDOW_ORIGIN_PX) / COARSE_CELL_PX)
+    centers = cells * COARSE_CELL_PX + WINDOW_ORIGIN_PX
     return np.hstack([centers, WINDOW_SHAPES[nearest_shapes(windows)]])
 
 

@@ -78,20 +78,15 @@ def _train_prefilter(
     samples: Sequence[Sample], random: np.random.Generator, device: torch.device
 ) -> Array:
     """Return the prefilter's weights, followed by its bias."""
-    examples = TrainingSet(
-        lambda sample, windows: prefilter_features(sample.coarse_features, windows)
-    )
+    examples = TrainingSet(lambda it, windows: prefilter_features(it.coarse_features, windows))
     for sample in samples:
         examples.add(sample, jitter_windows(sample.good, 40, random), good=True)
         examples.add_negatives(sample, random_windows(sample, 80, random))
     for round_index in tqdm(range(PREFILTER_ROUNDS), "prefilter", leave=False):
         prefilter = Prefilter(examples.fit(PREFILTER_C), device)
         for sample in samples:
-            coarse, count = (
-                (background_features(sample), 20)
-                if round_index % 2
-                else (sample.coarse_features, 60)
-            )
+            coarse = background_features(sample) if round_index % 2 else sample.coarse_features
+            count = 20 if round_index % 2 else 60
             examples.add_negatives(sample, prefilter_windows(coarse, prefilter, count))
     weights = examples.fit(PREFILTER_C)
     weights[JAW_FEATURES] += JAW_BONUS
@@ -118,18 +113,14 @@ def _train_svm(
         examples.add(sample, jitter_windows(sample.bad, len(sample.bad), random), good=False)
         examples.add_negatives(sample, random_windows(sample, 12, random))
         examples.add_negatives(sample, random.permutation(windows), 12)
-        examples.add_negatives(
-            sample,
-            random.permutation(prefilter_windows(background_features(sample), prefilter, 30)),
-            5,
-        )
+        background = prefilter_windows(background_features(sample), prefilter, 30)
+        examples.add_negatives(sample, random.permutation(background), 5)
     model = SparseModel(encoder, examples.fit(recipe.svm_c), prefilter_weights, recipe.context)
     for epoch in range(1, recipe.epochs + 1):
         for sample, windows in tqdm(prefiltered, f"mining {epoch}", unit="frame", leave=False):
-            margins = partial(model.margins, sample.pyramid, sample.coarse_features)
-            ranked, found = refine_windows(
-                windows[:MAX_PREFILTERED_WINDOWS], sample.coarse_features, margins
-            )
+            coarse = sample.coarse_features
+            margins = partial(model.margins, sample.pyramid, coarse)
+            ranked, found = refine_windows(windows[:MAX_PREFILTERED_WINDOWS], coarse, margins)
             examples.add_negatives(sample, ranked[found > -1], 10)
         model = SparseModel(encoder, examples.fit(recipe.svm_c), prefilter_weights, recipe.context)
     return model
