@@ -1,16 +1,16 @@
 """The `benchmark` command, which measures the speed and memory of detection."""
 
-from itertools import islice
+import resource
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import tyro
 
-from ..data.folder import read_frames
 from ..errors import GraspError
 from ..pipeline import GraspPipeline
 from ..settings import Settings
-
-MAX_FRAMES = 10  # few, because the frames count toward the measured memory
+from ..utils.threads import limit_threads
 
 
 def benchmark(
@@ -36,43 +36,40 @@ def benchmark(
     if repeats < 1:
         raise GraspError(f"--repeats is {repeats}. Give at least 1.")
     from ..evaluation import benchmark as timer  # slow to import
-    from ..simulation.scenes import demo_frame
+    from ..evaluation.speed import MAX_FRAMES, in_turns, median_and_slow, sample_frames
 
-    frames = list(islice(read_frames(folder), MAX_FRAMES)) if folder else [demo_frame()]
-    pipeline = GraspPipeline(**settings.model_dump())
-    memory, workloads = timer.peak_memory_bytes(pipeline, frames), {str(folder or "demo"): frames}
-    if scaling:
-        from ..evaluation.scaling import scaling_workloads
+    frames, pipeline = sample_frames(folder), GraspPipeline(**settings.model_dump())
+    for frame in frames * 3:  # until the memory has settled
+        pipeline.detect(frame)
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    import torch  # only now, or its memory would count
 
-        workloads |= scaling_workloads(min(repeats, MAX_FRAMES))
-    peers = [timer.NetworkSpec(name, tuple(shape)) for name, *shape in peer]
-    peers += [timer.NetworkSpec(name, (depth, *[side] * 3)) for name, depth, side in volume_peer]
-    timing = timer.time_pipeline(pipeline, workloads, peers, repeats, settings.threads)
+    if settings.threads:
+        limit_threads(settings.threads)
+    peers = [(n, tuple(s)) for n, *s in peer] + [(n, (c, s, s, s)) for n, c, s in volume_peer]
+    networks: list[Any] = [("torchvision.models:resnet18", (3, 224, 224), timer.EAGER)]
+    networks += [(*each, runtime) for each in peers for runtime in (timer.EAGER, timer.ONNX)]
+    jobs: dict[Any, Any] = {each: timer.network_timer(*each) for each in networks}
+    workloads = {str(folder or "demo"): frames}
+    workloads |= timer.scaling_workloads(min(repeats, MAX_FRAMES)) if scaling else {}
+    jobs |= {name: partial(timer.time_stages, pipeline, each) for name, each in workloads.items()}
+    runs: dict[Any, list[Any]] = in_turns(jobs, repeats)
 
     def print_row(name: str, seconds: float, remark: str = "") -> None:
-        """Print a time in milliseconds, and in passes of the reference network."""
-        passes = seconds / timing.networks[timer.REFERENCE_NETWORK]
+        passes = seconds / median_and_slow(runs[networks[0]])[0]
         print(f"{name:20} {seconds * 1000:7.1f} ms {passes:6.2f} passes{remark}")
 
-    print(f"on {pipeline.device}, threads: {timing.threads}, medians of {repeats}")
-    for name, stages in timing.workloads.items():
-        rows, columns = workloads[name][0].color.shape[:2]
-        print(f"\n{name}, {columns}x{rows}")
-        for stage, seconds in stages.items():
-            print_row(stage, seconds)
-    print()
-    frame_seconds = next(iter(timing.workloads.values()))[timer.WHOLE_FRAME]
-    for (name, shape, runtime), seconds in timing.networks.items():
-        size = "x".join(map(str, shape[:0:-1]))
-        remark = (
-            f" at {size} in {runtime}, {seconds / frame_seconds:.1f} times the first whole frame"
-        )
-        print_row(name.split(":")[-1], seconds, remark)
+    print(f"on {pipeline.device}, threads: {torch.get_num_threads()}, medians of {repeats}")
+    for name, (frame, *_) in workloads.items():
+        print(f"{name}, {frame.color.shape[1]}x{frame.color.shape[0]}")
+        times = {key: median_and_slow([run[key] for run in runs[name]]) for key in runs[name][0]}
+        for stage, (median, _) in times.items():
+            print_row(stage, median)
+        print_row("95th percentile", times[timer.WHOLE_FRAME][1], "\n")
+    for name, shape, runtime in networks:
+        remark = f" at {'x'.join(map(str, shape[:0:-1]))} in {runtime}"
+        print_row(name.split(":")[-1], median_and_slow(runs[name, shape, runtime])[0], remark)
     print(f"{'peak memory':20} {memory / 1e6:7.0f} MB")
-    if exhaustive := timer.time_exhaustive_search(settings, frames[0]):
-        windows, seconds = exhaustive
-        print(
-            f"{'exhaustive search':20} {seconds:7.0f} s  {seconds / frame_seconds:6.0f} times as "
-            f"long: {windows:,} windows, at the rate of a sample"
-        )
+    if estimate := timer.time_exhaustive_search(settings, frames[0]):
+        print("exhaustive search    {1:7.0f} s for {0:,} windows, by a sample".format(*estimate))
     return 0

@@ -1,161 +1,84 @@
-"""The speed benchmark: the time of each stage, and of a reference network in the same run."""
+"""What `benchmark` times: the pipeline, heavier frames, other networks and exhaustive search."""
 
 import pkgutil
-import resource
-import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from statistics import median
-from typing import Literal, NamedTuple
 
+import cv2
 import numpy as np
-from tqdm import trange
 
 from ..detectors.loading import load_detector
 from ..detectors.networks.onnx_runner import OnnxRunner
 from ..errors import GraspError
 from ..frame import Frame
+from ..gripper import PANDA
 from ..pipeline import GraspPipeline
 from ..scene.scene import build_scene
 from ..scene.views import make_view
 from ..settings import Settings
-from ..utils.threads import limit_threads
-from ..utils.timing import Stopwatch
+from .speed import timed
 
-WARM_UP_RUNS = 3
-WHOLE_FRAME, SLOW_FRAME = "whole frame", "95th percentile"
-
-
-class NetworkSpec(NamedTuple):
-    """A torch network that takes no arguments, and how it is run."""
-
-    name: str  # module:name
-    shape: tuple[int, ...]  # of its input: the channels, then the sides
-    runtime: Literal["eager torch", "ONNX Runtime"] = "eager torch"
+WHOLE_FRAME, EAGER, ONNX = "whole frame", "eager torch", "ONNX Runtime"
+OBJECTS = {"one object": 1, "a pile of six": 6, "a pile of twenty": 20, "a pile of sixty": 60}
 
 
-REFERENCE_NETWORK = NetworkSpec("torchvision.models:resnet18", (3, 224, 224))
+def time_stages(pipeline: GraspPipeline, frames: Sequence[Frame], turn: int) -> dict[str, float]:
+    """Return the seconds of each stage of one detection. `benchmark` prints a row for each."""
+    return {WHOLE_FRAME: timed(partial(pipeline.detect, frames[turn % len(frames)]))[1]}
 
 
-class Timing(NamedTuple):
-    """Median times in seconds, and the number of threads that torch used."""
-
-    workloads: dict[str, dict[str, float]]  # by workload, then by stage, WHOLE_FRAME or SLOW_FRAME
-    networks: dict[NetworkSpec, float]  # one pass in float32 on the CPU
-    threads: int
-
-
-def peak_memory_bytes(pipeline: GraspPipeline, frames: Sequence[Frame]) -> int:
-    """Run the pipeline on the frames, and return the process's peak resident memory so far.
-
-    Call this before torch is imported for the reference network, or torch's memory counts too.
-    """
-    for frame in [*frames] * WARM_UP_RUNS:
-        pipeline.detect(frame)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-
-
-def time_pipeline(
-    pipeline: GraspPipeline,
-    workloads: Mapping[str, Sequence[Frame]],
-    peers: Sequence[NetworkSpec],
-    repeats: int,
-    threads: int | None,
-) -> Timing:
-    """Return the median times of the pipeline on each workload, and of the networks.
-
-    The networks are REFERENCE_NETWORK, and the `peers` in both runtimes. Warm-up runs are not
-    counted.
-    """
-    import torch
-
-    if threads:
-        limit_threads(threads)
-    peers = [each for peer in peers for each in (peer, peer._replace(runtime="ONNX Runtime"))]
-    passes = {peer: _timed_pass(peer) for peer in (REFERENCE_NETWORK, *peers)}
-    runs: dict[str, list[dict[str, float]]] = defaultdict(list)
-    times: dict[NetworkSpec, list[float]] = defaultdict(list)
-    # The measurements are interleaved, so that a change in the machine's load affects all equally.
-    for index in trange(WARM_UP_RUNS + repeats, desc="timing", leave=False):
-        for peer in peers:
-            times[peer].append(passes[peer]())
-        for name, frames in workloads.items():
-            times[REFERENCE_NETWORK].append(passes[REFERENCE_NETWORK]())
-            stopwatch = Stopwatch()
-            pipeline.detect_with_scene(frames[index % len(frames)], stopwatch)
-            runs[name].append(stopwatch.seconds | {WHOLE_FRAME: sum(stopwatch.seconds.values())})
-    return Timing(
-        {name: _summary(each[WARM_UP_RUNS:]) for name, each in runs.items()},
-        {peer: median(times[peer][WARM_UP_RUNS:]) for peer in passes},
-        torch.get_num_threads(),
-    )
-
-
-def _summary(runs: Sequence[dict[str, float]]) -> dict[str, float]:
-    """Return each stage's median time, and the 95th percentile of the whole frame's."""
-    slow = float(np.quantile([run[WHOLE_FRAME] for run in runs], 0.95))
-    return {stage: median(run[stage] for run in runs) for stage in runs[0]} | {SLOW_FRAME: slow}
-
-
-def _timed_pass(peer: NetworkSpec) -> Callable[[], float]:
-    """Return a function that runs the network once on the CPU and returns the seconds it took."""
+def network_timer(name: str, shape: Sequence[int], runtime: str) -> Callable[[int], float]:
+    """Return a function that times one run of the torch network `module:name` on the CPU."""
     import torch
 
     try:
-        network, image = pkgutil.resolve_name(peer.name)().eval(), torch.randn(1, *peer.shape)
-        run: Callable[[], object] = partial(network, image)
+        network, image = pkgutil.resolve_name(name)().eval(), torch.randn(1, *shape)
+        run: Callable[[], object] = torch.inference_mode()(lambda: network(image))
         run()
-        if peer.runtime == "ONNX Runtime":
+        if runtime == ONNX:
             from ..training.detector.export import to_onnx
 
             model = to_onnx(network, image, {}).SerializeToString()
             run = partial(OnnxRunner(model, torch.get_num_threads()), image.numpy())
     except Exception as error:  # it is anyone's code
         raise GraspError(
-            f"cannot run {peer.name} in {peer.runtime} on an input of {peer.shape}: {error}. Give "
-            "a torch network on PYTHONPATH that takes no arguments, as module:name, then the "
-            "channels and the sides of its input."
+            f"cannot run {name} in {runtime} on an input of {shape}: {error}. Give a torch network "
+            "on PYTHONPATH that takes no arguments, as module:name, then its channels and sides."
         ) from error
+    return lambda _: timed(run)[1]
 
-    @torch.inference_mode()
-    def timed() -> float:
-        start = time.perf_counter()
-        run()
-        return time.perf_counter() - start
 
-    return timed
+def scaling_workloads(scenes: int) -> dict[str, list[Frame]]:
+    """Return `scenes` simulated frames each of one object, of piles, and with more pixels."""
+    from ..simulation.physics.rendering import Renderer  # these import MuJoCo
+    from .picks.suites import DEFAULT_CAMERA_SETUP, PickBenchmark
+
+    def render(count: int, seed: int) -> Frame:
+        bench = PickBenchmark(Settings(), PANDA)
+        world, random = bench.make_scene("pile" if count > 1 else "apart", count, seed)
+        with Renderer(world) as renderer:
+            return renderer.render(DEFAULT_CAMERA_SETUP, random).frame
+
+    frames = {name: [render(n, seed) for seed in range(scenes)] for name, n in OBJECTS.items()}
+    enlarge = partial(cv2.resize, dsize=None, fx=10**0.5, fy=10**0.5)
+    large = [Frame(enlarge(each.color), each.depth, each.camera) for each in frames["one object"]]
+    return frames | {"ten times the pixels": large}
 
 
 def time_exhaustive_search(settings: Settings, frame: Frame) -> tuple[int, float] | None:
-    """Return a frame's number of windows, and the estimated seconds to score all of them.
+    """Return a sparse detector's number of windows, and their time as three centers predict it."""
+    from ..detectors.sparse import windows  # these import torch
+    from ..detectors.sparse.detector import SparseDetector
 
-    The estimate comes from three window centers. Returns None unless the detector is the sparse
-    one.
-    """
-    from ..detectors.sparse.detector import SparseDetector  # these import torch
-    from ..detectors.sparse.windows import (
-        WINDOW_ORIGIN_PX,
-        WINDOW_SHAPES,
-        WINDOW_STRIDE_PX,
-        window_centers,
-    )
-
-    if settings.detector == "none":
-        return None
-    detector, _ = load_detector(settings.model_copy(update={"search": "exhaustive"}))
+    exhaustive = settings.model_copy(update={"search": "exhaustive"})
+    detector = None if settings.detector == "none" else load_detector(exhaustive)[0]
     if not isinstance(detector, SparseDetector):
         return None
     view = make_view(build_scene(frame), detector.pixel_size)
-    sample = np.zeros(view.color.shape[:2], bool)
-    row, column = (
-        side // 2 // WINDOW_STRIDE_PX * WINDOW_STRIDE_PX + WINDOW_ORIGIN_PX
-        for side in view.color.shape[:2]
-    )
-    sample[row, column - WINDOW_STRIDE_PX : column + WINDOW_STRIDE_PX + 1] = True
-    start = time.perf_counter()
-    detector.detect(replace(view, outline=None, mask=sample))
-    each = (time.perf_counter() - start) / len(window_centers(sample))
-    centers = len(window_centers(np.ones_like(sample)))
-    return centers * len(WINDOW_SHAPES), centers * each
+    sample, stride = np.zeros(view.color.shape[:2], bool), windows.WINDOW_STRIDE_PX
+    row, column = np.array(sample.shape) // 2 // stride * stride + windows.WINDOW_ORIGIN_PX
+    sample[row, column - stride : column + stride + 1] = True
+    _, seconds = timed(partial(detector.detect, replace(view, outline=None, mask=sample)))
+    few, centers = (len(windows.window_centers(mask)) for mask in (sample, np.ones_like(sample)))
+    return centers * len(windows.WINDOW_SHAPES), seconds * centers / few

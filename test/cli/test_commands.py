@@ -173,7 +173,7 @@ def test_cross_validation_reuses_only_its_own_folds(run, folder, quick_recipe, t
 def test_benchmark_prints_stages_and_memory(run, folder):
     status, out, _ = run("benchmark", folder, "--repeats", 1)
     assert status == 0
-    assert re.search(r"detector .* ms.*whole frame.* 1.00 passes.*peak memory +\d+ MB", out, re.S)
+    assert re.search(r"whole frame.* ms.* 1.00 passes.*peak memory +\d+ MB", out, re.S)
 
 
 def test_benchmark_times_peers_and_heavier_frames_in_the_same_run(run, folder):

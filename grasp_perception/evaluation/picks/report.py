@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
+from ...utils.arrays import Array
+from ..speed import median_and_slow
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult
 
 SUCCESSES = "lifted", "nothing", "found"  # a pick; no grasp where none is right; a grasp
@@ -22,7 +24,7 @@ def summarize_suite(suite: str, outcomes: Sequence[SceneResult]) -> list[dict[st
         total, successes = results.total(), sum(results.pop(each, 0) for each in SUCCESSES)
         rows.append(_rate(name, successes, total) | {"failures": dict(results.most_common())})
         if times := [each.seconds for each in attempts if each.row == name and each.seconds]:
-            rows[-1]["seconds"] = np.quantile(times, [0.5, 0.95]).tolist()
+            rows[-1]["seconds"] = median_and_slow(times)
     if objects := sum(outcome.objects for outcome in outcomes):
         fractions = np.array([_lifted(outcome.attempts) / outcome.objects for outcome in outcomes])
         # The objects of a scene fail together, so whole scenes are resampled.
@@ -49,17 +51,18 @@ def summarize_parts(outcomes: Sequence[SceneResult]) -> list[dict[str, Any]]:
 
 def reliability_curve(attempts: Sequence[PickAttempt]) -> dict[str, Any]:
     """Return success rates by score and the expected calibration error, or nothing if no picks."""
-    scored = np.array([(a.score, a.result == "lifted") for a in attempts if a.score is not None])
-    if not len(scored):
-        return {}
-    indices = np.minimum(scored[:, 0] * SCORE_BINS, SCORE_BINS - 1).astype(int)
-    groups = [scored[indices == index] for index in np.unique(indices)]
-    error = sum(abs(np.subtract(*group.sum(axis=0))) for group in groups) / len(scored)
     bins = [
         _rate("", int(group[:, 1].sum()), len(group)) | {"score": group[:, 0].mean()}
-        for group in groups
+        for group in _by_score(attempts)
     ]
-    return {"error": float(error), "picks": len(scored), "bins": bins}
+    picks = sum(each["of"] for each in bins)
+    return {"error": calibration_error(attempts), "picks": picks, "bins": bins} if bins else {}
+
+
+def calibration_error(attempts: Sequence[PickAttempt]) -> float:
+    """Return the expected calibration error of the attempts that have a score."""
+    groups = _by_score(attempts)
+    return float(sum(abs(np.subtract(*g.sum(axis=0))) for g in groups) / sum(map(len, groups)))
 
 
 def confident_collisions(attempts: Sequence[PickAttempt]) -> dict[str, Any]:
@@ -100,3 +103,11 @@ def _rate(name: str, count: int, total: int) -> dict[str, Any]:
 
 def _lifted(attempts: Sequence[PickAttempt]) -> int:
     return sum(attempt.result == "lifted" for attempt in attempts)
+
+
+def _by_score(attempts: Sequence[PickAttempt]) -> list[Array]:
+    """Return the scores and successes (N, 2) in each bin of score that has any."""
+    pairs = [(a.score, a.result == "lifted") for a in attempts if a.score is not None]
+    scored = np.array(pairs).reshape(-1, 2)
+    indices = np.minimum(scored[:, 0] * SCORE_BINS, SCORE_BINS - 1).astype(int)
+    return [scored[indices == index] for index in np.unique(indices)]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import cv2
@@ -30,6 +30,7 @@ from ...simulation.physics.randomization import (
 from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
 from ...simulation.physics.shapes import UPRIGHT, ShapeFamily
 from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
+from ..speed import timed
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, execute, try_best
 from .baseline import principal_axis_grasp
 
@@ -157,8 +158,8 @@ class PickBenchmark:
         attempts, _ = [], self.detect(view)  # or the first effort would be timed with cold caches
         for effort in EFFORTS:
             settings = self.settings.model_copy(update={"effort": effort})
-            pipeline, start = _pipeline(self.settings).with_settings(settings), time.process_time()
-            grasps, seconds = pipeline.detect(view.frame), time.process_time() - start
+            pipeline = _pipeline(self.settings).with_settings(settings)
+            grasps, seconds = timed(partial(pipeline.detect, view.frame), time.process_time)
             with world.restoring_state():
                 attempt = try_best(f"effort {effort:g}", grasps, world, view)
             attempts.append(attempt._replace(seconds=seconds))

@@ -1,12 +1,12 @@
 """A detector in its own process, and a fake camera that feeds it and records its answers."""
 
+import os
 import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from os import getpid
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,7 @@ from ...errors import GraspError
 from ...frame import Frame
 from ..common.conversions import encode_camera_info, encode_image
 
-NAMESPACE = f"/measured{getpid()}"
+NAMESPACE = f"/measured{os.getpid()}"
 ANSWER_TIMEOUT_S = 30.0  # after this, a frame counts as lost
 
 FrameMessages = Mapping[str, Any]  # "info", "color" and "depth"
@@ -45,16 +45,9 @@ def detector_process(parameters: Sequence[str] = ()) -> Iterator[subprocess.Pope
             detector.wait()
 
 
-def process_memory_mb(pid: int, field: str = "VmRSS") -> float:
-    """Return a memory field of /proc/<pid>/status in MB, by default the resident size."""
-    status = Path(f"/proc/{pid}/status").read_text()
-    return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
-
-
 def encode_frame(frame: Frame) -> FrameMessages:
     """Return a frame's CameraInfo, color and depth messages, with zero stamps."""
-    if frame.camera is None or frame.depth is None:
-        raise GraspError(f"{frame.name} has no depth. Add {frame.name}d.png.")
+    assert frame.camera and frame.depth is not None
     header = Header(frame_id="camera")
     return {
         "info": encode_camera_info(frame.camera, header),
@@ -64,42 +57,36 @@ def encode_frame(frame: Frame) -> FrameMessages:
 
 
 class FakeCamera:
-    """A node that publishes frames to the detector, and records its answers and diagnostics.
+    """A node with a DDS participant of its own, as a driver has. A frame's stamp is its number."""
 
-    It has a DDS participant of its own, as a real driver has. A frame's stamp is its number.
-    """
-
-    def __init__(self, viewer: bool) -> None:
-        """With `viewer`, also subscribe to the overlay and the markers, as RViz would."""
-        self._context = rclpy.Context()
+    def __init__(
+        self, detector: subprocess.Popen[bytes], frame: FrameMessages, viewer: bool = False
+    ) -> None:
+        """Send `frame` until the detector answers. A `viewer` also listens as RViz would."""
+        self._context, self._process = rclpy.Context(), Path(f"/proc/{detector.pid}")
         rclpy.init(args=[], context=self._context, signal_handler_options=SignalHandlerOptions.NO)
         self._node = node = rclpy.create_node("camera", namespace=NAMESPACE, context=self._context)
-        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor, defaults = SingleThreadedExecutor(context=self._context), CameraSettings()
         self._executor.add_node(node)
-        defaults = CameraSettings()
         self._publishers = {
             "info": node.create_publisher(CameraInfo, defaults.camera_info_topic, 2),
             "color": node.create_publisher(Image, defaults.color_topic, 2),
             "depth": node.create_publisher(Image, defaults.depth_topic, 2),
         }
-        self._number = 0
-        self.answers: dict[int, tuple[float, int]] = {}  # frame number: time, count of grasps
-        self.diagnostics: dict[str, str] = {}
+        self._number = self.skipped = 0  # frames sent, and frames that the detector refused
+        self._answers: dict[int, tuple[float, int]] = {}  # frame number: time, count of grasps
         node.create_subscription(PoseArray, "grasp_detector/grasps", self._on_answer, 10)
         node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 10)
         if viewer:
             node.create_subscription(Image, "grasp_detector/overlay", lambda _: None, 1)
             node.create_subscription(MarkerArray, "grasp_detector/markers", lambda _: None, 1)
-
-    def wait_for_detector(self, detector: subprocess.Popen[bytes], frame: FrameMessages) -> None:
-        """Send `frame` repeatedly until the detector answers."""
-        deadline, publishers = time.monotonic() + 4 * ANSWER_TIMEOUT_S, self._publishers.values()
-        while not self.answers:
+        deadline = time.monotonic() + 4 * ANSWER_TIMEOUT_S
+        while not self.wait(0.05, lambda: self._answers):
             if detector.poll() is not None or time.monotonic() > deadline:
+                self.close()
                 raise GraspError("the detector did not answer. Its own message is above.")
-            if all(each.get_subscription_count() for each in publishers):
+            if all(each.get_subscription_count() for each in self._publishers.values()):
                 self.send(frame)
-            self.until(lambda: self.answers, 0.05)
 
     def send(self, frame: FrameMessages) -> int:
         """Publish a frame, and return its number."""
@@ -109,20 +96,39 @@ class FakeCamera:
             self._publishers[name].publish(message)
         return self._number
 
+    def play(
+        self, videos: Sequence[Sequence[FrameMessages]], rate: float, seconds: float
+    ) -> tuple[list[float], int]:
+        """Show each video for a second in turn. Return the answers' latencies, and frames sent."""
+        start, sent = time.monotonic() + 1, {}  # the detector first finishes earlier frames
+        for index in range(max(1, round(rate * seconds))):
+            self.wait(max(start + index / rate - time.monotonic(), 1e-4))
+            now, video = time.monotonic(), videos[int(index / rate) % len(videos)]
+            sent[self.send(video[index % len(video)])] = now
+        self.wait(1)
+        return [self._answers[n][0] - sent[n] for n in sent if n in self._answers], len(sent)
+
     def has_grasps(self, number: int) -> bool:
         """Wait for the answer to frame `number`, and return whether it holds a grasp."""
-        return self.until(lambda: number in self.answers) and self.answers[number][1] > 0
+        answered = self.wait(ANSWER_TIMEOUT_S, lambda: number in self._answers)
+        return answered and self._answers[number][1] > 0
 
-    def until(self, condition: Callable[[], object], timeout: float = ANSWER_TIMEOUT_S) -> bool:
-        """Spin until `condition` holds or `timeout` seconds pass, and return whether it holds."""
-        deadline = time.monotonic() + timeout
-        while not condition() and (left := deadline - time.monotonic()) > 0:
+    def wait(self, seconds: float, until: Callable[[], object] = bool) -> bool:
+        """Receive messages for `seconds` or `until` a condition holds, and return if it does."""
+        deadline = time.monotonic() + seconds
+        while not until() and (left := deadline - time.monotonic()) > 0:
             self._executor.spin_once(timeout_sec=min(left, 0.1))
-        return bool(condition())
+        return bool(until())
 
-    def wait(self, seconds: float) -> None:
-        """Receive messages for `seconds`."""
-        self.until(lambda: False, seconds)
+    def detector_memory_mb(self, field: str) -> float:
+        """Return a memory field of the detector's /proc/<pid>/status."""
+        status = (self._process / "status").read_text()
+        return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+    def detector_cpu_seconds(self) -> float:
+        """Return the user and system CPU time that the detector has used."""
+        fields = (self._process / "stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def close(self) -> None:
         """Destroy the node and its DDS participant."""
@@ -130,9 +136,9 @@ class FakeCamera:
         rclpy.try_shutdown(context=self._context)
 
     def _on_answer(self, answer: PoseArray) -> None:
-        self.answers[answer.header.stamp.sec] = time.monotonic(), len(answer.poses)
+        self._answers[answer.header.stamp.sec] = time.monotonic(), len(answer.poses)
 
     def _on_diagnostics(self, report: DiagnosticArray) -> None:
         for status in report.status:
             if status.name == f"{NAMESPACE[1:]}/grasp_detector":
-                self.diagnostics = {value.key: value.value for value in status.values}
+                self.skipped = int({v.key: v.value for v in status.values}.get("frames_skipped", 0))

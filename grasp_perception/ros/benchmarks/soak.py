@@ -2,25 +2,15 @@
 
 import time
 from itertools import cycle
-from statistics import median
 
 import cv2
-import numpy as np
 from tqdm import trange
 
-from ...camera import Camera
+from ...evaluation.speed import median_and_slow, sample_frames, video
 from ...frame import Frame
-from ...simulation.scenes import demo_frame
-from .fake_camera import (
-    FakeCamera,
-    FrameMessages,
-    detector_process,
-    encode_frame,
-    process_memory_mb,
-)
+from .fake_camera import FakeCamera, detector_process, encode_frame
 
 MAX_MEMORY_GROWTH = 0.05  # as a fraction of the memory after warming up
-VIEW_SHIFT_PX = 24  # the view moves, so that grasps are held, followed and planned anew
 FAULTS: list[tuple[str, dict[str, object]]] = [
     ("color", {"encoding": "cmyk"}),
     ("depth", {"data": b"cut short"}),
@@ -31,31 +21,17 @@ FAULTS: list[tuple[str, dict[str, object]]] = [
 ]
 
 
-def _shifted_views(width: int) -> list[Frame]:
-    """Return views of the rendered scene that are `width` pixels wide, at three offsets.
-
-    The scene is scaled to 320x240, or to 640x480 for wider views.
-    """
-    whole = demo_frame()
-    assert whole.depth is not None and whole.camera
-    size = (320, 240) if width <= 320 else (640, 480)
-    color = cv2.resize(whole.color, size, interpolation=cv2.INTER_AREA)
-    small, height = Frame(color, whole.depth, whole.camera), width * 3 // 4
-    assert small.depth is not None and small.camera
-    lens, left, top = small.camera, (size[0] - width) // 2, (size[1] - height) // 2
-    camera, views = Camera(width, height, lens.fx, lens.fy, lens.cx - left, lens.cy - top), []
-    for shift in (0, VIEW_SHIFT_PX // 2, VIEW_SHIFT_PX):
-        window = np.s_[top : top + height, (np.arange(width) + left + shift).clip(max=size[0] - 1)]
-        views += [Frame(color[window], small.depth[window], camera)] * 4
+def _views(width: int) -> list[Frame]:
+    """Return crops of the demo that rest and jump, so that grasps are held and planned anew."""
+    (demo,), size = sample_frames(None), (320, 240) if width <= 320 else (640, 480)
+    whole = Frame(cv2.resize(demo.color, size, None, 0, 0, cv2.INTER_AREA), demo.depth, demo.camera)
+    left, top, views = (size[0] - width) // 2, (size[1] - width * 3 // 4) // 2, []
+    window = slice(top, top + width * 3 // 4), slice(left, left + width)
+    for each in [*video(whole, -4)][:9:3]:
+        assert each.depth is not None and each.camera
+        matrix = each.camera.matrix - [[0, 0, left], [0, 0, top], [0, 0, 0]]
+        views += [Frame(each.color[window], each.depth[window], matrix)] * 4
     return views
-
-
-def _corrupt_messages(frame: Frame, part: str, fields: dict[str, object]) -> FrameMessages:
-    """Return the frame's messages, with `fields` overwritten in the message named `part`."""
-    messages = encode_frame(frame)
-    for field, value in fields.items():
-        setattr(messages[part], field, value)
-    return messages
 
 
 def main(frames: int = 10_000, width: int = 160) -> int:
@@ -65,36 +41,31 @@ def main(frames: int = 10_000, width: int = 160) -> int:
         frames: How many to send.
         width: Their width in pixels, from 96 to 640. 640 is a whole frame.
     """
-    views, faults = cycle(_shifted_views(min(max(width, 96), 640))), cycle(FAULTS)
-    good = answered = 0
-    memory = []
+    views, faults = map(encode_frame, cycle(_views(min(max(width, 96), 640)))), cycle(FAULTS)
+    answered, memory = [], []
     with detector_process() as detector:
-
-        def connected() -> FakeCamera:
-            camera = FakeCamera(viewer=True)
-            camera.wait_for_detector(detector, encode_frame(next(views)))
-            return camera
-
-        camera = connected()
+        camera = FakeCamera(detector, next(views), viewer=True)
         for number in trange(frames, mininterval=5):
             if number == frames // 2:
                 camera.close()
                 time.sleep(5)
-                camera = connected()
+                camera = FakeCamera(detector, next(views), viewer=True)
+            messages = next(views)
             if number % 10 == 5:
-                camera.send(_corrupt_messages(next(views), *next(faults)))
+                part, fields = next(faults)
+                for field, value in fields.items():
+                    setattr(messages[part], field, value)
+                camera.send(messages)
                 camera.wait(0.1)  # or the next frame would replace it unseen
             else:
-                good += 1
-                answered += camera.has_grasps(camera.send(encode_frame(next(views))))
-            memory.append(process_memory_mb(detector.pid))
+                answered.append(camera.has_grasps(camera.send(messages)))
+            memory.append(camera.detector_memory_mb("VmRSS"))
         camera.wait(2.5)
-        refused = int(camera.diagnostics["frames_skipped"])
         camera.close()
-    part = max(1, frames // 50)
-    early, late = median(memory[part : 2 * part] or memory), median(memory[-part:])
-    print(f"good frames answered with grasps: {answered} of {good}")
-    print(f"broken frames refused: {refused} of {frames - good}")
+    n = max(1, frames // 50)
+    early, late = (median_and_slow(each or memory)[0] for each in (memory[n : 2 * n], memory[-n:]))
     growth = late / early - 1
+    print(f"good frames answered with grasps: {sum(answered)} of {len(answered)}")
+    print(f"broken frames refused: {camera.skipped} of {frames - len(answered)}")
     print(f"memory: {early:.1f} MB after warming up, {late:.1f} MB at the end ({growth:+.1%})")
-    return int(answered < good or growth >= MAX_MEMORY_GROWTH or bool(detector.returncode))
+    return int(not all(answered) or growth >= MAX_MEMORY_GROWTH or bool(detector.returncode))
