@@ -12,7 +12,7 @@ INSTALLED := .venv/installed-$(or $(ROS_DISTRO),wheels)
 # Fast DDS 3, from Kilted on, has another name in its variables.
 FAST_DDS := $(if $(filter-out jazzy,$(ROS_DISTRO)),FASTDDS,FASTRTPS)
 
-.PHONY: demo test setup osmesa
+.PHONY: demo test results setup osmesa
 
 # Loopback and a domain of its own keep the demo away from real robots.
 demo: $(INSTALLED)-minimal
@@ -24,9 +24,14 @@ demo: $(INSTALLED)-minimal
 test: $(INSTALLED)-dev osmesa
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy grasp_perception results
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
 	$(BIN)/python -m pytest -p xdist -n auto --maxprocesses 4 --dist loadfile
+
+# Writes docs/results.md, and resumes. QUICK=1 writes output/results/quick.md from smaller samples.
+# CELL=1 measures the simulated cell alone, and PARTS="views speed" only those parts.
+results: $(INSTALLED)-dev osmesa
+	$(BIN)/python -m results $(PARTS) $(if $(CELL),cell) $(if $(QUICK),--size quick) $(FLAGS)
 
 setup: $(INSTALLED)
 

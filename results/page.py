@@ -1,0 +1,162 @@
+"""The page's words and rows, and how figures are set beside the release's."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from .figures import Figure
+
+# A file of figures: its `commit`, and its `parts`. A part has `figures`, and says where it was
+# `measured`. If a release was measured along with it, `releases` has those figures by commit.
+Record = dict[str, Any]
+
+UNITS = {"%": (100, 1, "%"), "ms": (1000, 0, " ms"), "error": (1, 3, ""), "rate": (1, 1, "")}
+WORSE = "**worse**"
+
+
+class Row(NamedTuple):
+    """One figure of the page."""
+
+    part: str
+    name: str
+    label: str
+    unit: str = "%"
+    higher_is_better: bool = True
+
+
+class Section(NamedTuple):
+    """A heading, the method, and a table."""
+
+    title: str
+    method: str
+    rows: list[Row]
+
+    @property
+    def parts(self) -> list[str]:
+        """The parts that measure its rows."""
+        return list(dict.fromkeys(row.part for row in self.rows))
+
+
+INTRODUCTION = """# Results
+
+`make results` writes this page; add `QUICK=1` for smaller samples, `CELL=1` for the cell, or
+`PARTS="views speed"`. All figures use the shipped models and a Panda hand. No answer counts as a
+failure. Brackets hold 95% intervals: Wilson's for shares, widened by resampling scenes, and
+otherwise bootstrapped. A figure is marked "worse" if that of release {commit} is better and outside
+its interval.
+"""
+
+SECTIONS = {
+    "picks": Section(
+        "Simulated picks",
+        "The top grasp must lift a held-out shape in [MuJoCo](simulation.md). Seeds start at 0. "
+        "With sensor faults, three grasps of any rank are tried.",
+        [
+            Row("single", "single", "Single objects"),
+            Row("pile", "pile", "Piles, first attempt"),
+            Row("packed", "packed", "Packed"),
+            Row("shelf", "shelf", "Shelves"),
+            Row("bin", "bin", "Bins, first attempt"),
+            Row("bin", "bin, later", "Bins, later"),
+            Row("bin", "bin, cleared", "Bins, cleared"),
+            Row("views", "from above", "Camera tilted 20°"),
+            Row("views", "depth alone", "20°, depth alone"),
+            Row("tilted", "tilted, 60°", "60°"),
+            Row("views", "two views at 60°", "60°, opposed views"),
+            Row("tilted", "tilted, 90°", "90°"),
+            Row("chosen", "chosen by mask", "Chosen by mask"),
+            Row("chosen", "chosen by pixel", "Chosen by pixel"),
+            Row("objects", "own grasp", "Objects offered a grasp"),
+            Row("empty", "empty", "Empty: no grasp"),
+            Row("empty", "empty, faults", "Empty, faults: none ≥0.5"),
+            Row("fixtures", "arms and fixtures", "Fixtures: no grasp"),
+            Row("faults", "faults, answered", "Faults: scenes answered"),
+            Row("faults", "faults", "Faults: grasps lift"),
+            Row("faults", "faults, collisions", "Faults: grasps ≥0.5 collide", "%", False),
+            Row("faults", "faults, calibration", "Faults: calibration error", "error", False),
+        ],
+    ),
+    "real": Section(
+        "Real frames",
+        "Counts are means over seeds that scale depth by 1+k/100,000. Found means F≥0.75 against "
+        "the annotation. A sound grasp enters no YCB-Video mesh beyond 4 mm, with contacts within "
+        "35° of its closing axis. Glass is ClearGrasp's. The detector trained on Cornell.",
+        [
+            Row("real", "osd", "Found, `osd`"),
+            Row("real", "osd_more", "Found, `osd_more`"),
+            Row("real", "ycb_video", "Found, `ycb_video`"),
+            Row("real", "m2t2", "Found, `m2t2`"),
+            Row("real", "sound by mask", "Sound, by mask"),
+            Row("real", "sound by pixel", "Sound, by pixel"),
+            Row("real", "glass", "Grasps ≥0.5 meeting glass", "%", False),
+            Row("real", "cornell", "Cornell frames answered"),
+        ],
+    ),
+    "speed": Section(
+        "Speed",
+        "Both versions take turns on an idle machine. A frame is one cold `detect` at 640×480. "
+        "The node gets `osd` at 30 Hz, resting or moving 2 pixels a frame; its intervals are "
+        "Student's, over runs.",
+        [
+            Row("frame", "osd, median", "`osd`, median", "ms", False),
+            Row("frame", "osd, slow", "`osd`, 95%", "ms", False),
+            Row("frame", "cornell, median", "Cornell, median", "ms", False),
+            Row("frame", "cornell, slow", "Cornell, 95%", "ms", False),
+            Row("pace", "at rest, answered", "Resting, answered"),
+            Row("pace", "at rest, latency", "Resting, median latency", "ms", False),
+            Row("pace", "moving, answered", "Moving, answered"),
+            Row("pace", "moving, latency", "Moving, median latency", "ms", False),
+        ],
+    ),
+    "cell": Section(
+        "The simulated cell",
+        "MoveIt plans [whole picks](cell.md). Pace counts motion and CPU time.",
+        [
+            Row("cell_totes", "cell_totes", "Totes: delivered"),
+            Row("cell_totes", "cell_totes, touched", "Totes: furniture touched", "%", False),
+            Row("cell_totes", "cell_totes, pace", "Totes: picks/minute", "rate"),
+            Row("cell_shelf", "cell_shelf", "Shelf: placed"),
+            Row("cell_shelf", "cell_shelf, touched", "Shelf: furniture touched", "%", False),
+            Row("cell_shelf", "cell_shelf, pace", "Shelf: picks/minute", "rate"),
+            Row("cell_classes", "cell_classes", "By class: delivered"),
+            Row("cell_classes", "cell_classes, wrong", "By class: wrong object", "%", False),
+        ],
+    ),
+}
+
+
+def write_page(now: Record, release: Record, skipped: Mapping[str, str]) -> str:
+    """Return the page. `skipped` says why some parts could not be measured this time."""
+    lines = [INTRODUCTION.format(commit=release["commit"]) + release.get("note", "")]
+    for section in SECTIONS.values():
+        parts = [now["parts"][name] for name in section.parts if name in now["parts"]]
+        measured = "; ".join(dict.fromkeys(part["measured"] for part in parts))
+        reasons = dict.fromkeys(skipped[name] for name in section.parts if name in skipped)
+        lines += ["", f"## {section.title}", "", section.method]
+        lines += [f"Measured at {measured}." if measured else "Not measured yet."]
+        lines += [f"Skipped in the last run: {reason}." for reason in reasons]
+        lines += ["", "| | Now | Count | Release |", "|---|---|---|---|"]
+        lines += [_line(row, now["parts"].get(row.part, {}), release) for row in section.rows]
+    return "\n".join(lines) + "\n"
+
+
+def is_worse(row: Row, figure: Figure, before: Figure) -> bool:
+    """Return whether the release's value lies beyond the better end of the figure's interval."""
+    low, high = figure["interval"]
+    return before["value"] > high if row.higher_is_better else before["value"] < low
+
+
+def _line(row: Row, part: Record, release: Record) -> str:
+    stored = release["parts"].get(row.part, {}).get("figures", {})
+    before = part.get("releases", {}).get(release["commit"], stored).get(row.name)
+    scale, digits, unit = UNITS[row.unit]
+
+    def number(value: float) -> str:
+        return f"{scale * value:.{digits}f}"
+
+    now = count = ""
+    if figure := part.get("figures", {}).get(row.name):
+        now = f"{number(figure['value'])}{unit} [{'–'.join(map(number, figure['interval']))}]"
+        now += f" {WORSE}" if before and is_worse(row, figure, before) else ""
+        count = f"{round(figure['count'], 1):g}/" if "count" in figure else ""
+        count += str(figure["of"])
+    return f"| {row.label} | {now} | {count} | {number(before['value']) + unit if before else ''} |"

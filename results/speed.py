@@ -1,0 +1,116 @@
+"""Speed: the time of a frame and the node's pace, each in turns with the release."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, chdir, closing
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from grasp_perception.evaluation.speed import in_turns, median_and_slow, sample_frames, video
+
+from .detector import Detect, detector_of, frames
+from .figures import Figures, mean, resampled
+from .run import Run, UnavailableError
+
+FOLDERS = {"osd": "real/osd", "cornell": "cornell-rgbd"}
+MOTIONS_PX = {"at rest": 0, "moving": 2}
+RATE_HZ = 30
+PAUSE_S = 0.05  # in which the other version's threads stop spinning
+MAX_OTHER_LOAD = 0.25  # cores
+
+
+def measure_frames(run: Run, part: str) -> dict[str, Figures]:
+    """Return the median and the 95th percentile of a detection that knows no earlier frame."""
+    folders, trees = {row: run.folder(name) for row, name in FOLDERS.items()}, run.trees()
+
+    def seconds(detect: Detect, folder: Path, turn: int) -> float:
+        names = list(frames(folder))
+        time.sleep(PAUSE_S)
+        return detect(folder, names[turn % len(names)], turn // len(names)).seconds
+
+    def measure(folder: Path) -> dict[str, list[float]]:
+        with ExitStack() as stack:
+            detectors = {key: stack.enter_context(detector_of(t)) for key, t in trees.items()}
+            jobs = {key: partial(seconds, detect, folder) for key, detect in detectors.items()}
+            return in_turns(jobs, run.count(240, 80, 2))
+
+    figures: dict[str, Figures] = {version: {} for version in trees}
+    for row, folder in folders.items():
+        for version, times in _when_quiet(run, f"{part}-{row}", partial(measure, folder)).items():
+            figures[version][f"{row}, median"] = resampled(times, lambda t: median_and_slow(t)[0])
+            figures[version][f"{row}, slow"] = resampled(times, lambda t: median_and_slow(t)[1])
+    return figures
+
+
+def measure_pace(run: Run, part: str) -> dict[str, Figures]:
+    """Return the share of a camera's frames that the node answers, and their median latency."""
+    if not find_spec("rclpy"):
+        raise UnavailableError("ROS is not installed")
+    folder, trees, turns = run.folder(FOLDERS["osd"]), run.trees(), range(run.count(5, 3, 2))
+
+    def turn() -> dict[str, Any]:
+        return {
+            version: _pace(tree, folder, run.count(10, 5, 1)) for version, tree in trees.items()
+        }
+
+    runs = [_when_quiet(run, f"{part}-{index}", turn) for index in turns]
+    figures: dict[str, Figures] = {version: {} for version in trees}
+    for version, own in figures.items():
+        for row in MOTIONS_PX:
+            answered, latencies = zip(*(each[version][row] for each in runs), strict=True)
+            own[f"{row}, answered"], own[f"{row}, latency"] = mean(answered, 1), mean(latencies)
+    return figures
+
+
+def _pace(tree: Path, folder: Path, seconds: float) -> dict[str, Sequence[float]]:
+    """Return the share answered and the median latency of the node in `tree`, for each motion."""
+    from grasp_perception.ros.benchmarks import fake_camera as fake
+
+    shown, rows = sample_frames(folder), dict[str, Sequence[float]]()
+    videos = {
+        row: [[*map(fake.encode_frame, video(frame, motion))] for frame in shown]
+        for row, motion in MOTIONS_PX.items()
+    }
+    with ExitStack() as stack:
+        # `python -m` then finds the package in its working directory first.
+        with chdir(tree), mock.patch.dict(os.environ, PYTHONSAFEPATH=""):
+            node = stack.enter_context(fake.detector_process())
+        camera = stack.enter_context(closing(fake.FakeCamera(node, videos["at rest"][0][0])))
+        for row, each in videos.items():
+            latencies, sent = camera.play(each, RATE_HZ, seconds)
+            rows[row] = len(latencies) / sent, median_and_slow(latencies or [seconds])[0]
+    return rows
+
+
+def _when_quiet(run: Run, name: str, measure: Callable[[], Any]) -> Any:
+    """Return a saved timing, or make it, if no other program runs before or after it."""
+
+    def checked() -> Any:
+        require_quiet()
+        result = measure()
+        require_quiet()
+        return result
+
+    store = run.store("speed", "detector")
+    return store.once(
+        f"{name}-{run.size}-{run.release}", measure if run.size == "tiny" else checked
+    )
+
+
+def require_quiet() -> None:
+    """Raise `UnavailableError` unless the machine is idle for one of the next 20 seconds."""
+
+    def busy_seconds() -> float:
+        user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+        return (user + nice + system) / os.sysconf("SC_CLK_TCK")
+
+    for _ in range(20):
+        before = busy_seconds()
+        time.sleep(1)
+        if busy_seconds() - before <= MAX_OTHER_LOAD:
+            return
+    raise UnavailableError("other programs were running, which would spoil the times")
