@@ -99,7 +99,8 @@ def test_auto_detects_on_the_cpu_and_says_once_that_the_gpu_needs_torch(run_mini
 def test_the_nodes_load_and_the_detector_says_what_sparse_needs(run_minimal):
     pytest.importorskip("rclpy")
     program = """
-from grasp_perception.ros import demo_listener, detector_node, replay
+from grasp_perception.ros import detector_node
+from grasp_perception.ros.playback import demo_listener, replay
 sys.exit(detector_node.main())
 """
     result = run_minimal(program, "--ros-args", "-p", "detector:=sparse")

@@ -10,11 +10,12 @@ from rcl_interfaces.srv import SetParameters
 from ros_harness import messages, node_command, running
 
 from grasp_perception.data.messages.synchronizer import CameraSynchronizer
-from grasp_perception.ros import detector
+from grasp_perception.ros.detector import node as detector
 
 LOADING = """
 import signal, sys, time
-from grasp_perception.ros import detector, detector_node
+from grasp_perception.ros import detector_node
+from grasp_perception.ros.detector import node as detector
 
 def load(**settings):
     signal.raise_signal(signal.SIGINT)

@@ -4,7 +4,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from control_msgs.action import FollowJointTrajectory, GripperCommand
 from rclpy.action import ActionServer, CancelResponse
@@ -12,32 +12,38 @@ from rclpy.node import Node
 from rclpy.task import Future
 
 from ...errors import GraspError
-from ...simulation.physics.cell.cell import Cell
 from ...simulation.physics.cell.controllers import ArmController, GripperController
 
 log = logging.getLogger(__name__)
 
-Controller = ArmController | GripperController
+Controller = TypeVar("Controller", ArmController, GripperController)
 
 
 class _Goal(NamedTuple):
     handle: Any
-    controller: Controller
+    controller: ArmController | GripperController
     ended: Future  # its result is the controller's outcome
 
 
-class ControllerAction(ABC):
-    """An action server for one controller of `cell()`. A new goal takes the place of the last.
+class ControllerAction(ABC, Generic[Controller]):
+    """An action server for the present cell's `controller()`. A new goal replaces the last.
 
     `busy_s` is the real time that all its goals have taken, in seconds.
     """
 
-    def __init__(self, node: Node, interface: Any, name: str, cell: Callable[[], Cell]) -> None:
-        self._node, self._cell = node, cell
+    interface: Any
+
+    def __init__(self, node: Node, name: str, controller: Callable[[], Controller]) -> None:
+        self._node = node
+        self._controller: Callable[[], Controller] = controller
         self._goal: _Goal | None = None
         self.busy_s = 0.0
         ActionServer(
-            node, interface, name, self._execute, cancel_callback=lambda _: CancelResponse.ACCEPT
+            node,
+            self.interface,
+            name,
+            self._execute,
+            cancel_callback=lambda _: CancelResponse.ACCEPT,
         )
 
     def answer_if_ended(self) -> None:
@@ -72,10 +78,6 @@ class ControllerAction(ABC):
         return self._result(outcome, outcome)
 
     @abstractmethod
-    def _controller(self) -> Controller:
-        """Return the present cell's controller."""
-
-    @abstractmethod
     def _start(self, request: Any) -> None:
         """Give a goal to the controller, or raise `GraspError`."""
 
@@ -84,14 +86,10 @@ class ControllerAction(ABC):
         """Return the action's result for a controller's outcome, or for "refused"."""
 
 
-class ArmAction(ControllerAction):
+class ArmAction(ControllerAction[ArmController]):
     """The arm's FollowJointTrajectory action. It ignores a goal's stamp and tolerances."""
 
-    def __init__(self, node: Node, name: str, cell: Callable[[], Cell]) -> None:
-        super().__init__(node, FollowJointTrajectory, name, cell)
-
-    def _controller(self) -> ArmController:
-        return self._cell().arm
+    interface = FollowJointTrajectory
 
     def _start(self, request: FollowJointTrajectory.Goal) -> None:
         points = request.trajectory.points
@@ -108,14 +106,10 @@ class ArmAction(ControllerAction):
         return result(error_code=codes.get(outcome, result.INVALID_GOAL), error_string=text)
 
 
-class GripperAction(ControllerAction):
+class GripperAction(ControllerAction[GripperController]):
     """The hand's GripperCommand action. As with ros2_control, a stall aborts the goal."""
 
-    def __init__(self, node: Node, name: str, cell: Callable[[], Cell]) -> None:
-        super().__init__(node, GripperCommand, name, cell)
-
-    def _controller(self) -> GripperController:
-        return self._cell().gripper
+    interface = GripperCommand
 
     def _start(self, request: GripperCommand.Goal) -> None:
         self._controller().move(request.command.position, request.command.max_effort)

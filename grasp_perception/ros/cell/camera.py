@@ -5,11 +5,9 @@ from typing import Any
 
 import cv2
 import numpy as np
-from geometry_msgs.msg import Transform, TransformStamped, Vector3
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
-from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
 from ...data.folder import depth_to_millimeters
@@ -17,10 +15,9 @@ from ...simulation.faults import ExactImage
 from ...simulation.physics.cell.cell import Cell
 from ...simulation.physics.rendering import Renderer
 from ...simulation.sensor import simulate_depth
-from ...utils.arrays import Array
-from ..common.conversions import encode_camera_info, encode_image, encode_pose
+from ..common.conversions import encode_camera_info, encode_image
 from ..common.runtime import create_plain_publisher
-from ..moveit.conversions import LATCHED_QOS
+from ..common.tf import publish_static
 from ..playback.replay import CAMERA_INFO_TOPIC, COLOR_TOPIC, DEPTH_TOPIC, OPTICAL_FRAME
 
 WORLD_FRAME = "world"  # MoveIt's demo robots hang from this frame
@@ -47,10 +44,8 @@ class CellCamera:
         self._publishers = [create_plain_publisher(node, *topic, 2) for topic in topics]
         base = cell.robot.base_frame
         pose = np.linalg.inv(cell.scene.base_pose) @ self._renderer.camera_pose(cell.camera)
-        transforms = [_transform(base, OPTICAL_FRAME, pose)]
-        transforms += [_transform(WORLD_FRAME, base, np.eye(4))] * (base != WORLD_FRAME)
-        static = node.create_publisher(TFMessage, "/tf_static", LATCHED_QOS)
-        static.publish(TFMessage(transforms=transforms))
+        anchor = [] if base == WORLD_FRAME else [(WORLD_FRAME, base, np.eye(4))]
+        publish_static(node, [(base, OPTICAL_FRAME, pose), *anchor])
 
     def publish(self, cell: Cell) -> None:
         """Publish what the camera sees now, if anyone listens."""
@@ -96,12 +91,3 @@ def _encode(exact: ExactImage, cell: Cell, header: Header) -> list[Any]:
         encode_image(exact.color, "rgb8", header),
         encode_image(depth_to_millimeters(depth), "16UC1", header),
     ]
-
-
-def _transform(parent: str, child: str, pose: Array) -> TransformStamped:
-    x, y, z = pose[:3, 3].tolist()
-    rotation = encode_pose(pose).orientation
-    transform = Transform(translation=Vector3(x=x, y=y, z=z), rotation=rotation)
-    return TransformStamped(
-        header=Header(frame_id=parent), child_frame_id=child, transform=transform
-    )

@@ -50,8 +50,8 @@ def _marker(cell: Cell, geom: int) -> Marker:
         marker.scale = Vector3(x=x, y=y, z=z)
         return marker
     mesh = model.geom_dataid[geom]
-    vertices = model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
     faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
     marker.type, marker.scale = Marker.TRIANGLE_LIST, Vector3(x=1.0, y=1.0, z=1.0)
-    marker.points = [Point(x=x, y=y, z=z) for x, y, z in vertices[faces.ravel()].tolist()]
+    corners = model.mesh_vert[model.mesh_vertadr[mesh] + faces.ravel()]
+    marker.points = [Point(x=x, y=y, z=z) for x, y, z in corners.tolist()]
     return marker

@@ -51,8 +51,8 @@ class CellNode(LoggingNode):
         scene = declare_settings(self, CellSettings, writable=["seed", "objects", "shapes"])
         self._cell = cell = LiveSettings(self, scene, lambda settings: Cell(robot, settings))
         self._actions = (
-            ArmAction(self, own.arm_action, lambda: cell.current),
-            GripperAction(self, names.gripper_action, lambda: cell.current),
+            ArmAction(self, own.arm_action, lambda: cell.current.arm),
+            GripperAction(self, names.gripper_action, lambda: cell.current.gripper),
         )
         self._joint_states = JointStates(self, cell.current, PERIOD_S)
         self._cleanup.callback(self._joint_states.close)

@@ -147,9 +147,8 @@ class TrialsNode(LoggingNode):
         return json.loads(self._call("cell/report").message)
 
     def _set(self, node: str, name: str, value: Any) -> None:
-        request = SetParameters.Request(
-            parameters=[Parameter(name, value=value).to_parameter_msg()]
-        )
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        request = SetParameters.Request(parameters=[parameter])
         (result,) = self._call(f"{node}/set_parameters", request).results
         if not result.successful:
             raise GraspError(f"{node} refused {name} {value}: {result.reason}")

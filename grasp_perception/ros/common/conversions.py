@@ -4,10 +4,10 @@ Camera messages are decoded in `data.messages`, which needs no ROS.
 """
 
 import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from geometry_msgs.msg import Point, Pose, Quaternion
+from geometry_msgs.msg import Point, Pose, Quaternion, Transform, TransformStamped, Vector3
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
@@ -26,16 +26,15 @@ _FIELD_TYPES = {"f": PointField.FLOAT32, "u": PointField.UINT32}
 
 def encode_camera_info(camera: Camera, header: Header) -> CameraInfo:
     """Return the camera's intrinsics and distortion as a CameraInfo message."""
-    rows = camera.matrix.tolist()
     return CameraInfo(
         header=header,
         width=camera.width,
         height=camera.height,
         distortion_model=camera.distortion_model,
         d=list(camera.distortion) or [0.0] * 5,
-        k=[value for row in rows for value in row],
-        r=[1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
-        p=[value for row in rows for value in (*row, 0.0)],
+        k=camera.matrix.ravel().tolist(),
+        r=np.eye(3).ravel().tolist(),
+        p=np.pad(camera.matrix, ((0, 0), (0, 1))).ravel().tolist(),
     )
 
 
@@ -76,16 +75,25 @@ def _encode_records(records: Array, header: Header, dense: bool) -> PointCloud2:
 
 def encode_pose(pose: Array) -> Pose:
     """Return a (4, 4) pose as a Pose message."""
-    (x, y, z), (qx, qy, qz, qw) = pose[:3, 3].tolist(), matrix_to_quaternion(pose[:3, :3])
-    return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+    return _pose_message(pose[:3, 3].tolist(), matrix_to_quaternion(pose[:3, :3]))
 
 
 def encode_grasp_pose(grasp: Grasp) -> Pose:
     """Return the pose of the grasp's tool center point (TCP), in the frame that the grasp is in."""
-    assert grasp.position, "the node's frames always have depth"
-    assert grasp.orientation
-    (x, y, z), (qx, qy, qz, qw) = grasp.position, grasp.orientation
+    assert grasp.position and grasp.orientation, "the node's frames always have depth"
+    return _pose_message(grasp.position, grasp.orientation)
+
+
+def _pose_message(position: Sequence[float], orientation: Sequence[float]) -> Pose:
+    (x, y, z), (qx, qy, qz, qw) = position, orientation
     return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def encode_transform(child: str, pose: Pose, header: Header) -> TransformStamped:
+    """Return the transform that places the frame `child` at a pose in the header's frame."""
+    shift = Vector3(x=pose.position.x, y=pose.position.y, z=pose.position.z)
+    transform = Transform(translation=shift, rotation=pose.orientation)
+    return TransformStamped(header=header, child_frame_id=child, transform=transform)
 
 
 def encode_grasp_details(grasps: Mapping[int, Grasp], header: Header) -> PointCloud2:

@@ -136,9 +136,8 @@ def _ignored_sections(node: Node, sections: dict[str, Any]) -> list[str]:
 
     A file may serve several nodes, so a file that names this node is assumed to be right.
     """
-    matching = {
-        name for name in sections if _matches_node_name(name, node.get_fully_qualified_name())
-    }
+    own = node.get_fully_qualified_name()
+    matching = {name for name in sections if _matches_node_name(name, own)}
     if not matching:
         return list(sections)
     if matching != {"/**"}:

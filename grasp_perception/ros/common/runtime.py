@@ -71,11 +71,8 @@ class _RosLogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         message, now = record.getMessage().removeprefix("warning: "), time.monotonic()
         kind = re.sub(r"\b\d[\d.]*\b", "", message)  # a repeated warning may differ in its numbers
-        self._logged = {
-            key: logged_at
-            for key, logged_at in self._logged.items()
-            if now - logged_at < WARNING_REPEAT_PERIOD_S
-        }
+        oldest = now - WARNING_REPEAT_PERIOD_S
+        self._logged = {key: at for key, at in self._logged.items() if at > oldest}
         if kind not in self._logged:
             self._logged[kind] = now
             self._logger.warning(message.encode(errors="replace").decode())  # as ROS needs UTF-8
@@ -155,10 +152,8 @@ class SafeExecutor(SingleThreadedExecutor):
             return
 
     def _dispatch(self, task: Task, entity: Any, node: Node | None) -> None:
-        if (
-            isinstance(entity, Service)
-            and getattr(entity.callback, "func", None) is not _call_service_safely
-        ):
+        wrapper = getattr(getattr(entity, "callback", None), "func", None)
+        if isinstance(entity, Service) and wrapper is not _call_service_safely:
             entity.callback = partial(_call_service_safely, entity.srv_name, entity.callback)
         task()
         if error := task.exception():

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time as Stamp
-from geometry_msgs.msg import PoseStamped, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
+from std_msgs.msg import Header
 
 from ...data.messages import stamp_seconds
 from ...errors import GraspError
 from ...geometry.transforms import pose_from_message
 from ...utils.arrays import Array
+from .conversions import encode_pose, encode_transform
 
 DISCOVERY_TIME_S = 1.0  # the time that new subscriptions get to find their publishers
 MIN_TIME_JUMP_S = 1.0  # a stamp that falls by more than this means that time has jumped back
@@ -120,13 +122,7 @@ class TfClient:
             from tf2_ros import TransformBroadcaster
 
             self._broadcaster = TransformBroadcaster(self._node)
-        position = pose.pose.position
-        transform = Transform(
-            translation=Vector3(x=position.x, y=position.y, z=position.z),
-            rotation=pose.pose.orientation,
-        )
-        message = TransformStamped(header=pose.header, child_frame_id=child, transform=transform)
-        self._broadcaster.sendTransform(message)
+        self._broadcaster.sendTransform(encode_transform(child, pose.pose, pose.header))
 
     def _on_tf(self, message: Any) -> None:
         with self._changed:
@@ -144,6 +140,20 @@ class TfClient:
             for transform in message.transforms:
                 self._buffer.set_transform_static(transform, "/tf_static")
             self._changed.notify_all()
+
+
+def publish_static(node: Node, links: list[tuple[str, str, Array]]) -> None:
+    """Publish on /tf_static each link's parent frame, child frame and (4, 4) pose of the child."""
+    from tf2_msgs.msg import TFMessage
+
+    transforms = [
+        encode_transform(child, encode_pose(pose), Header(frame_id=parent))
+        for parent, child, pose in links
+    ]
+    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    node.create_publisher(TFMessage, "/tf_static", latched).publish(
+        TFMessage(transforms=transforms)
+    )
 
 
 def _to_time(stamp: Stamp) -> Time:

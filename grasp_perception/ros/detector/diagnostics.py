@@ -124,8 +124,8 @@ def diagnose_silent_topic(node: Node, subscription: AdaptiveSubscription, parame
 
     The text continues "no images on <topic>: ". `parameter` is the one that names the topic.
     """
-    best_effort = any(
-        qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in subscription.publisher_qos
+    best_effort = ReliabilityPolicy.BEST_EFFORT in (
+        q.reliability for q in subscription.publisher_qos
     )
     if best_effort and subscription.qos.reliability == ReliabilityPolicy.RELIABLE:
         return (
@@ -140,9 +140,7 @@ def diagnose_silent_topic(node: Node, subscription: AdaptiveSubscription, parame
         )
     if not (subscription.publisher_qos or subscription.find_publishers()):
         return _diagnose_missing_publisher(node, subscription, parameter)
-    lost = (
-        " Large best-effort messages get lost: see fastdds_large_images.xml." if best_effort else ""
-    )
+    lost = " Large best-effort messages get lost: see fastdds_large_images.xml." * best_effort
     return f"it has a publisher, but nothing arrives. Read the driver's log.{lost}"
 
 

@@ -73,11 +73,8 @@ class AdaptiveSubscription:
         for topic in self._names:
             publishers = self._node.get_publishers_info_by_topic(topic)
             for message_type in self.types:
-                if publisher_qos := [
-                    p.qos_profile
-                    for p in publishers
-                    if p.topic_type == message_type_name(message_type)
-                ]:
+                name = message_type_name(message_type)
+                if publisher_qos := [p.qos_profile for p in publishers if p.topic_type == name]:
                     return topic, message_type, publisher_qos
         return None
 
@@ -146,7 +143,5 @@ class AdaptiveSubscription:
         reliable = all(qos.reliability == ReliabilityPolicy.RELIABLE for qos in publisher_qos)
         if self._reliability != "auto":
             reliable = self._reliability == "reliable"
-        return QoSProfile(
-            depth=2,
-            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
-        )
+        policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
+        return QoSProfile(depth=2, reliability=policy)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from moveit_msgs.action import ExecuteTrajectory, MoveGroup
-from moveit_msgs.msg import MoveItErrorCodes, RobotTrajectory
+from moveit_msgs.msg import MoveItErrorCodes, RobotState, RobotTrajectory
 from moveit_msgs.srv import GetCartesianPath, GetPositionFK, GetPositionIK
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
@@ -19,9 +19,8 @@ from ...picking.hands import HandKinematics
 from ...utils.arrays import Array
 from .conversions import decode_pose
 from .gripper_client import GripperClient
-from .model_check import RobotModelCheck
 from .planning_scene import PlanningSceneClient
-from .requests import RequestBuilder
+from .requests import CARTESIAN_STEP_M, RequestBuilder
 from .settings import RobotSettings
 from .timeouts import QueuingActionClient, TimedActionClient, TimedServiceClient, TimeoutSpinner
 
@@ -44,14 +43,13 @@ class MoveItArm:
     def __init__(
         self, spinner: TimeoutSpinner, hand: HandKinematics, settings: RobotSettings
     ) -> None:
-        self._requests, self._planning_time = RequestBuilder(hand, settings), settings.planning_time
+        self._hand, self._settings, self._requests = hand, settings, RequestBuilder(hand, settings)
         self._scene = PlanningSceneClient(spinner, hand.link, settings)
         self._gripper = GripperClient(spinner, hand, settings)
         self._planner = QueuingActionClient(spinner, MoveGroup, "move_action")
         self._lines = TimedServiceClient(spinner, GetCartesianPath, "compute_cartesian_path")
         self._solver = TimedServiceClient(spinner, GetPositionIK, "compute_ik")
         self._poses = TimedServiceClient(spinner, GetPositionFK, "compute_fk")
-        self._model = RobotModelCheck(self._lines, self._poses, hand, settings)
         self._joint_names: list[str] = []
         # Jazzy's execute_trajectory accepts a cancel request but keeps moving. This event stops it.
         events = spinner.node.create_publisher(String, "trajectory_execution_event", 10)
@@ -69,8 +67,8 @@ class MoveItArm:
 
     def prepare(self, moving: bool) -> None:
         """Wait for the servers that a cycle needs, and check the robot's model."""
-        self._planner.wait_until_idle(self._planning_time)  # else the grasps would age meanwhile
-        self._joint_names = self._model.check(self._scene.joints())
+        self._planner.wait_until_idle(self._settings.planning_time)  # or the grasps would age
+        self._joint_names = self._check_model()
         # A move_group that has only just started takes all joints to be at zero.
         problem = "MoveIt's joint positions are not those on joint_states. Read move_group's log."
         self._spinner.wait_or_raise(self._is_up_to_date, problem)
@@ -116,7 +114,7 @@ class MoveItArm:
         """Return a collision-free trajectory to the goal, or raise `PlanningError`."""
         self._scene.assume(situation)
         request = self._requests.motion_plan(start, goal, situation)
-        result = self._planner.call(request, self._planning_time).result
+        result = self._planner.call(request, self._settings.planning_time).result
         path = _decode_trajectory(result.error_code, result.planned_trajectory)
         _check_end(path.end, goal)
         return path
@@ -125,9 +123,8 @@ class MoveItArm:
         """Return a straight trajectory toward the goal, as far as it is collision-free."""
         self._scene.assume(situation)
         response = self._lines.call(self._requests.cartesian_path(start, goal, situation))
-        return _decode_trajectory(response.error_code, response.solution)._replace(
-            fraction=response.fraction
-        )
+        path = _decode_trajectory(response.error_code, response.solution)
+        return path._replace(fraction=response.fraction)
 
     def execute(self, path: Trajectory) -> None:
         """Follow a trajectory, for as long as the arm makes progress.
@@ -159,6 +156,42 @@ class MoveItArm:
         """Cancel every motion, and return whether the arm and the gripper confirmed the stop."""
         stopped = self._execution.stop(), self._gripper.action.stop()
         return all(stopped)
+
+    def _check_model(self) -> list[str]:
+        """Return the group's joints, or raise `PickError` if the robot lacks a named part.
+
+        MoveIt answers a wrong name as it does a pose that is out of reach. Only a path tells the
+        group's joints, so this asks for an empty one.
+        """
+        hand, group, state = self._hand, self._settings.group, RobotState(is_diff=True)
+        joints, links = (
+            self._scene.joints(),
+            [*dict.fromkeys((hand.link, *self._settings.touch_links))],
+        )
+        found = self._poses.call(GetPositionFK.Request(fk_link_names=links, robot_state=state))
+        here = dict(zip(found.fk_link_names, found.pose_stamped, strict=True)).get(hand.link)
+        request = GetCartesianPath.Request(
+            start_state=state,
+            group_name=group,
+            link_name=hand.link,
+            waypoints=[here.pose] if here else [],
+            max_step=CARTESIAN_STEP_M,
+            max_velocity_scaling_factor=1.0,  # move_group warns of 0
+            max_acceleration_scaling_factor=1.0,
+        )
+        line, unknown = self._lines.call(request), []
+        if line.error_code.val == MoveItErrorCodes.INVALID_GROUP_NAME:
+            unknown.append(f"group {group}")
+        if missing := [link for link in links if link not in found.fk_link_names]:
+            unknown.append(f"link {', '.join(missing)}")
+        if hand.joint not in joints:
+            unknown.append(f"joint {hand.joint}")
+        if unknown:
+            raise PickError(
+                f"MoveIt's robot has no {' and no '.join(unknown)}. Check robot:=, and that the "
+                "gripper is in its URDF."
+            )
+        return list(line.solution.joint_trajectory.joint_names)
 
     def _is_up_to_date(self) -> bool:
         lags = (at - self._measured.get(name, at) for name, at in self.joints().items())

@@ -54,12 +54,9 @@ def encode_boxes(name: str, boxes: Sequence[OrientedBox], header: Header) -> Col
 
 def decode_boxes(collision_object: CollisionObject) -> list[OrientedBox]:
     """Return the boxes of a CollisionObject that holds only boxes, in its header's frame."""
-    return [
-        OrientedBox(decode_pose(collision_object.pose) @ decode_pose(pose), tuple(shape.dimensions))
-        for shape, pose in zip(
-            collision_object.primitives, collision_object.primitive_poses, strict=True
-        )
-    ]
+    origin = decode_pose(collision_object.pose)
+    parts = zip(collision_object.primitives, collision_object.primitive_poses, strict=True)
+    return [OrientedBox(origin @ decode_pose(pose), tuple(box.dimensions)) for box, pose in parts]
 
 
 def encode_objects(

@@ -87,12 +87,9 @@ class DetectorClient:
             targets = [target for target in targets if contains(region, target.tcp[:3, 3])]
             if not targets:
                 return Detection([], None, 0.0, f"no grasp on {wanted!r} is inside the tote")
-        return Detection(
-            targets,
-            next(iter(decode_boxes(support)), None),
-            stamp_seconds(pose),
-            objects={each.id: decode_boxes(each)[0] for each in objects},
-        )
+        boxes = {each.id: decode_boxes(each)[0] for each in objects}
+        surface = next(iter(decode_boxes(support)), None)
+        return Detection(targets, surface, stamp_seconds(pose), objects=boxes)
 
     def report(self, target: GraspTarget, stamp: float, success: bool) -> None:
         """Tell the detector how a grasp from the frame with this stamp went, for its log."""

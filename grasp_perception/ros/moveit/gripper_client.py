@@ -41,11 +41,8 @@ class GripperClient:
         wanted = self._hand.opening(position)
 
         def reached() -> bool:
-            current = self._position
-            return (
-                current is not None
-                and abs(self._hand.opening(current) - wanted) <= OPENING_TOLERANCE_M
-            )
+            at = self._position
+            return at is not None and abs(self._hand.opening(at) - wanted) <= OPENING_TOLERANCE_M
 
         self._send(position)
         # franka_gripper takes any narrower goal for a grasp, and shuts. From there it can open.

@@ -4,20 +4,20 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from ...geometry.transforms import make_pose
 from ...picking.cycle import PickCycle, PickResult
-from ...picking.hand_eye import HandEyeSettings, HandEyeTransform, load_hand_eye
+from ...picking.hand_eye import HandEyeSettings, load_hand_eye
 from ...picking.hands import load_hand_kinematics, with_gripper_file
 from ...picking.settings import PickSettings, TargetSettings, reject_misspelled_parameters
 from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored_files
 from ..common.runtime import LoggingNode, SafeExecutor, describe_exception
+from ..common.tf import publish_static
 from .arm import MoveItArm
-from .conversions import LATCHED_QOS
 from .detector_client import DetectorClient
 from .settings import RobotSettings
 from .timeouts import TimeoutSpinner
@@ -47,19 +47,19 @@ class PickServer(LoggingNode):
         )
         warn_of_ignored_files(self)
         if hand_eye := load_hand_eye(hand_eye_settings, robot.base_frame):
-            self._publish_hand_eye(hand_eye)
+            parent, child, pose = hand_eye
+            publish_static(self, [(parent, child, make_pose(pose[:3], pose[3:]))])
+            self.get_logger().info(f"publishing the pose of {child} in {parent}")
         self._quitting, self._stopping = quitting, False
         self._job: tuple[Callable[[], PickResult], Future] | None = None
         self._executor = SafeExecutor(self)
-        self._spinner = spinner = TimeoutSpinner(
-            self, self._executor, self._cancelled, robot.timeout
-        )
-        arm = MoveItArm(spinner, hand, robot)
+        self._spinner = TimeoutSpinner(self, self._executor, self._cancelled, robot.timeout)
+        arm = MoveItArm(self._spinner, hand, robot)
 
         def wanted() -> str | None:
             return chosen.current.target
 
-        detector = DetectorClient(spinner, hand, robot, wanted)
+        detector = DetectorClient(self._spinner, hand, robot, wanted)
         cycle = PickCycle(
             arm,
             hand,
@@ -91,9 +91,8 @@ class PickServer(LoggingNode):
                 try:
                     result = job()
                 except Exception as error:  # the cycle has told the arm to stop
-                    result = PickResult(
-                        "failed", f"{describe_exception(error)}. Check that the robot stopped."
-                    )
+                    problem = f"{describe_exception(error)}. Check that the robot stopped."
+                    result = PickResult("failed", problem)
                 self._report(result)
                 self._job = None
                 future.set_result(result)
@@ -133,17 +132,3 @@ class PickServer(LoggingNode):
             self.get_logger().info(str(result))
         else:
             self.get_logger().warning(str(result))
-
-    def _publish_hand_eye(self, hand_eye: HandEyeTransform) -> None:
-        """Publish the hand-eye calibration on /tf_static."""
-        from tf2_msgs.msg import TFMessage
-
-        x, y, z, qx, qy, qz, qw = hand_eye.pose
-        transform = Transform(
-            translation=Vector3(x=x, y=y, z=z), rotation=Quaternion(x=qx, y=qy, z=qz, w=qw)
-        )
-        message = TransformStamped(child_frame_id=hand_eye.child, transform=transform)
-        message.header.frame_id = hand_eye.parent
-        publisher = self.create_publisher(TFMessage, "/tf_static", LATCHED_QOS)
-        publisher.publish(TFMessage(transforms=[message]))
-        self.get_logger().info(f"publishing the pose of {hand_eye.child} in {hand_eye.parent}")

@@ -59,14 +59,12 @@ class PlanningSceneClient:
             PlanningSceneComponents.WORLD_OBJECT_NAMES
             | PlanningSceneComponents.ROBOT_STATE_ATTACHED_OBJECTS
         )
-        solids: dict[str, Boxes] = {
-            each.id: [] for each in old.world.collision_objects if is_own(each.id)
-        }
+        ours = filter(is_own, (each.id for each in old.world.collision_objects))
+        solids: dict[str, Boxes] = dict.fromkeys(ours, ())
         diff, attached = scene_diff(), old.robot_state.attached_collision_objects
         if load or any(each.object.id == LOAD_ID for each in attached):
-            diff.robot_state.attached_collision_objects = [
-                encode_load(load, self._link, self._settings)
-            ]
+            held = encode_load(load, self._link, self._settings)
+            diff.robot_state.attached_collision_objects = [held]
             solids.pop(LOAD_ID, None)
             if not load:  # MoveIt puts a detached object into the world
                 solids[LOAD_ID] = []
@@ -138,24 +136,19 @@ def _with_contacts(
         for other, allowed in zip(matrix.entry_names, row.enabled, strict=True)
         if not (is_own(one) or is_own(other))
     }
-    defaults = {
-        name: allowed
-        for name, allowed in zip(
-            matrix.default_entry_names, matrix.default_entry_values, strict=True
-        )
-        if not is_own(name)
-    } | dict.fromkeys(gone, True)
+    given = zip(matrix.default_entry_names, matrix.default_entry_values, strict=True)
+    defaults = {name: allowed for name, allowed in given if not is_own(name)}
+    defaults |= dict.fromkeys(gone, True)
     entries = old | {pair: True for both in pairs for pair in (both, both[::-1])}
     names = sorted({name for name, _ in entries} | {*gone, LOAD_ID})
 
     def may_touch(*pair: str) -> bool:
         return bool(entries.get(pair, any(map(defaults.get, pair))))
 
+    rows = [AllowedCollisionEntry(enabled=[may_touch(a, b) for b in names]) for a in names]
     return AllowedCollisionMatrix(
         entry_names=names,
-        entry_values=[
-            AllowedCollisionEntry(enabled=[may_touch(a, b) for b in names]) for a in names
-        ],
+        entry_values=rows,
         default_entry_names=list(defaults),
         default_entry_values=list(defaults.values()),
     )

@@ -36,26 +36,25 @@ class RequestBuilder:
     hand: HandKinematics
     settings: RobotSettings
 
+    @property
+    def _header(self) -> Header:
+        return Header(frame_id=self.settings.base_frame)
+
     def pose(self, joints: Joints) -> GetPositionFK.Request:
         """Return a request for the pose of the hand's link at these joint positions."""
-        return GetPositionFK.Request(
-            header=Header(frame_id=self.settings.base_frame),
-            fk_link_names=[self.hand.link],
-            robot_state=self._state(joints, Situation()),
-        )
+        state, links = self._state(joints, Situation()), [self.hand.link]
+        return GetPositionFK.Request(header=self._header, fk_link_names=links, robot_state=state)
 
     def posture(self, pose: Array, seed: Joints, situation: Situation) -> GetPositionIK.Request:
         """Return a request for collision-free joint positions, in the solver's own time."""
-        header = Header(frame_id=self.settings.base_frame)
-        return GetPositionIK.Request(
-            ik_request=PositionIKRequest(
-                group_name=self.settings.group,
-                robot_state=self._state(seed, situation),
-                avoid_collisions=True,
-                ik_link_name=self.hand.link,
-                pose_stamped=PoseStamped(header=header, pose=encode_pose(pose)),
-            )
+        request = PositionIKRequest(
+            group_name=self.settings.group,
+            robot_state=self._state(seed, situation),
+            avoid_collisions=True,
+            ik_link_name=self.hand.link,
+            pose_stamped=PoseStamped(header=self._header, pose=encode_pose(pose)),
         )
+        return GetPositionIK.Request(ik_request=request)
 
     def motion_plan(self, start: Joints, goal: Joints, situation: Situation) -> MoveGroup.Goal:
         """Return a MoveGroup goal that plans a collision-free path, and does not execute it."""
@@ -79,9 +78,7 @@ class RequestBuilder:
         options = message.planning_options
         options.plan_only, options.planning_scene_diff = True, scene_diff()
         if situation.keep_out:
-            box = encode_boxes(
-                KEEP_OUT_ID, [situation.keep_out], Header(frame_id=settings.base_frame)
-            )
+            box = encode_boxes(KEEP_OUT_ID, [situation.keep_out], self._header)
             options.planning_scene_diff.world.collision_objects = [box]
         return message
 
@@ -91,7 +88,7 @@ class RequestBuilder:
         """Return a request for a straight, collision-checked path to a pose."""
         speed = min(self.settings.speed, GENTLE_SPEED if situation.gentle else 1.0)
         return GetCartesianPath.Request(
-            header=Header(frame_id=self.settings.base_frame),
+            header=self._header,
             start_state=self._state(start, situation),
             group_name=self.settings.group,
             link_name=self.hand.link,
@@ -107,10 +104,6 @@ class RequestBuilder:
         joints, load = dict(arm), situation.load
         if situation.opening is not None:
             joints[self.hand.joint] = self.hand.joint_position(situation.opening)
-        return RobotState(
-            is_diff=True,
-            joint_state=JointState(name=list(joints), position=list(joints.values())),
-            attached_collision_objects=[encode_load(load, self.hand.link, self.settings)]
-            if load
-            else [],
-        )
+        state = JointState(name=list(joints), position=list(joints.values()))
+        loads = [encode_load(load, self.hand.link, self.settings)] if load else []
+        return RobotState(is_diff=True, joint_state=state, attached_collision_objects=loads)

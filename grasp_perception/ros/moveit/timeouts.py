@@ -16,6 +16,7 @@ from rclpy.task import Future
 
 from ...picking.arm import CancelledError, PickError
 
+NO_ANSWER = "{} has not answered. Read its node's log."
 POLL_PERIOD_S = 0.02  # between checks of the deadline
 CANCEL_TIMEOUT_S = 3.0  # how long a cancelled goal may take to end
 CANCEL_RETRY_PERIOD_S = 0.1  # between calls of `on_cancel` during that time
@@ -77,19 +78,13 @@ class TimedServiceClient:
         self._spinner, self._client = spinner, spinner.node.create_client(interface, name)
         self._name = spinner.node.resolve_service_name(name)
 
-    def wait_for_server(self) -> None:
-        """Wait until the service exists."""
-        problem = f"there is no service {self._name}. Start its node, or remap the name."
-        self._spinner.wait_or_raise(self._client.service_is_ready, problem)
-
     def call(self, request: Any) -> Any:
         """Send a request, and return its response."""
-        self.wait_for_server()
+        problem = f"there is no service {self._name}. Start its node, or remap the name."
+        self._spinner.wait_or_raise(self._client.service_is_ready, problem)
         future = self._client.call_async(request)
         try:
-            self._spinner.wait_or_raise(
-                future.done, f"{self._name} has not answered. Read its node's log."
-            )
+            self._spinner.wait_or_raise(future.done, NO_ANSWER.format(self._name))
         finally:
             self._client.remove_pending_request(future)
         return future.result()
@@ -131,7 +126,7 @@ class TimedActionClient:
         """
         self.wait_for_server()
         self._goal = goal = _Goal(self._client.send_goal_async(request), self._on_cancel)
-        no_answer = f"{self._name} has not answered. Read its node's log."
+        no_answer = NO_ANSWER.format(self._name)
         self._spinner.wait_or_raise(lambda: goal.handle is not None, no_answer)
         self._spinner.wait_or_raise(goal.ended, no_answer, duration, progress)
         if goal.result_future is None:

@@ -36,9 +36,7 @@ class DemoListener(LoggingNode):
         self._topics = "grasp_detector/grasp_details", "grasp_detector/overlay"
         self.create_subscription(PointCloud2, self._topics[0], self._on_grasps, 10)
         self.create_subscription(Image, self._topics[1], self._on_overlay, 2)
-        self._detector = self._launch(
-            "detector_node", "-p", f"silence_timeout:={PROGRESS_TIMEOUT_S}"
-        )
+        self._detector = self._launch("detector_node", silence_timeout=PROGRESS_TIMEOUT_S)
         self._replay: subprocess.Popen[bytes] | None = None
 
     def finished(self) -> bool:
@@ -55,28 +53,21 @@ class DemoListener(LoggingNode):
             )
         if self._replay is None:
             if all(self.count_publishers(topic) for topic in self._topics):
-                folder = (
-                    ["-p", f"frames:={dumps(str(self._frames), ensure_ascii=False)}"]
-                    if self._frames
-                    else []
-                )
-                self._replay = self._launch(
-                    "replay_node", "-p", "loop:=false", "-p", "rate:=4", *folder
-                )
+                folder = {"frames": str(self._frames)} if self._frames else {}
+                self._replay = self._launch("replay_node", loop=False, rate=4, **folder)
             return False
-        if (
-            self._replay.returncode is None
-            or self._last_overlay is None
-            or idle_s < LAST_ANSWER_WAIT_S
-        ):
+        playing = self._replay.returncode is None
+        if playing or self._last_overlay is None or idle_s < LAST_ANSWER_WAIT_S:
             return False
         write_png(self._overlay_path, decode_color(self._last_overlay))
         print(f"The last frame's overlay is in {self._overlay_path}")
         return True
 
-    def _launch(self, node: str, *arguments: str) -> subprocess.Popen[bytes]:
+    def _launch(self, node: str, **parameters: object) -> subprocess.Popen[bytes]:
         """Start one of the package's nodes in a process that ends with this node."""
-        command = sys.executable, "-m", f"grasp_perception.ros.{node}", "--ros-args", *arguments
+        command = [sys.executable, "-m", f"grasp_perception.ros.{node}", "--ros-args"]
+        for name, value in parameters.items():
+            command += "-p", f"{name}:={dumps(value, ensure_ascii=False)}"
         with block_interrupts():
             process = subprocess.Popen(command)
         self._cleanup.callback(process.wait)

@@ -42,17 +42,7 @@ class ReplaySettings(BaseSettings):
     frame_id: str = Field(default=OPTICAL_FRAME, description="The frame id of the messages.")
 
 
-class _RenderedFrame:
-    """The demo's rendered scene, with the `read` method of a stored frame."""
-
-    def __init__(self) -> None:
-        self._frame = demo_frame()
-
-    def read(self) -> Frame:
-        return self._frame
-
-
-StoredFrame = FrameFiles | BagFrame | _RenderedFrame
+StoredFrame = FrameFiles | BagFrame | Frame
 
 
 class ReplayNode(LoggingNode):
@@ -99,7 +89,7 @@ class ReplayNode(LoggingNode):
             return
         if stored:
             try:
-                self._publish(stored.read())
+                self._publish(stored if isinstance(stored, Frame) else stored.read())
             except GraspError as error:
                 self.get_logger().warning(f"skipped a frame: {error}")
         else:
@@ -122,7 +112,7 @@ def _open_frames(
 ) -> Iterable[StoredFrame]:
     """Return the frames to play. `camera_overrides` are camera parameters for reading a bag."""
     if settings.frames is None:
-        return [_RenderedFrame()]
+        return [demo_frame()]
     folder = settings.frames
     if is_bag(folder):
         return BagFrames(folder, settings.camera, camera_overrides)

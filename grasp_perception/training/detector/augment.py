@@ -100,7 +100,7 @@ def augment_grid_crop(
 ) -> tuple[Array, Array, list[Rectangle]]:
     """Return a grid network's input, color and labels for a crop near `center` (x, y).
 
-    It is augmented as in Trottier's thesis, section 5.3.3, but the color is not jittered.
+    The input (224, 224, 7) is augmented as in Trottier's thesis, section 5.3.3.
     The six steps are standardization, rotation, cropping, scaling, color jitter and lighting noise.
     The view already has the final scale. The rows of `components` (7, 7) are the channels'
     principal axes, each multiplied by its eigenvalue. `max_rotation` is in radians.
