@@ -12,7 +12,7 @@ INSTALLED := .venv/installed-$(or $(ROS_DISTRO),wheels)
 # Fast DDS 3, from Kilted on, has another name in its variables.
 FAST_DDS := $(if $(filter-out jazzy,$(ROS_DISTRO)),FASTDDS,FASTRTPS)
 
-.PHONY: demo test results setup osmesa
+.PHONY: demo test results reference setup osmesa
 
 # Loopback and a domain of its own keep the demo away from real robots.
 demo: $(INSTALLED)-minimal
@@ -32,6 +32,10 @@ test: $(INSTALLED)-dev osmesa
 # CELL=1 measures the simulated cell alone, and PARTS="views speed" only those parts.
 results: $(INSTALLED)-dev osmesa
 	$(BIN)/python -m results $(PARTS) $(if $(CELL),cell) $(if $(QUICK),--size quick) $(FLAGS)
+
+# Writes docs/settings.md from the settings' fields.
+reference: $(INSTALLED)-minimal
+	$(BIN)/python scripts/write_reference.py
 
 setup: $(INSTALLED)
 

@@ -40,7 +40,7 @@
        environment: Ubuntu 24.04 packages no torch, and rosdep has no key for safetensors. -->
   <exec_depend>python3-venv</exec_depend>
 
-  <!-- The reference that the tests hold image decoding to. See docs/ros.md. -->
+  <!-- The reference that the tests hold image decoding to. See docs/reference.md. -->
   <test_depend>cv_bridge</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

@@ -4,7 +4,7 @@
   ros__parameters:
     # kinect_v1, kinect_v2, azure_kinect, xtion, realsense, orbbec, zed, oak, zivid, gazebo,
     # isaac_sim, or a file like theirs.
-    # Any parameter of docs/cameras.md, such as max_stamp_gap, may be added here to override it.
+    # Add any camera parameter of docs/settings.md, such as max_stamp_gap, to override it.
     camera: ""
     # More cameras that see the scene, by their topics' namespaces: ["/right", "/top realsense"].
     other_cameras: ""

@@ -1,5 +1,5 @@
 # MoveIt's demo Panda: ros2 launch moveit_resources_panda_moveit_config demo.launch.py
-# Copy a file of this folder, and give its path as robot:=. docs/moveit.md lists every parameter.
+# Copy a file of this folder, and give its path as robot:=. docs/settings.md lists every parameter.
 /**:
   ros__parameters:
     group: panda_arm
