@@ -8,11 +8,13 @@ from importlib import import_module
 TYPE_CHECKING = False  # even `typing` takes a while to import
 
 __all__ = [
+    "Action",
     "Camera",
     "Frame",
     "Grasp",
     "GraspError",
     "GraspPipeline",
+    "GraspSession",
     "Grasps",
     "Rectangle",
     "SceneObject",
@@ -24,19 +26,24 @@ if TYPE_CHECKING:
     from .data.folder import read_frames
     from .errors import GraspError
     from .frame import Frame
-    from .grasp import Grasp, Grasps, Rectangle
+    from .grasp import Grasp, Rectangle
     from .pipeline import GraspPipeline
-    from .planning.results import SceneObject
+    from .planning.results import Grasps
+    from .scene.objects import SceneObject
+    from .session.job import Action
+    from .session.session import GraspSession
 else:
     _MODULES = {
+        "Action": ".session.job",
         "Camera": ".camera",
         "Frame": ".frame",
         "Grasp": ".grasp",
         "GraspError": ".errors",
         "GraspPipeline": ".pipeline",
-        "Grasps": ".grasp",
+        "GraspSession": ".session.session",
+        "Grasps": ".planning.results",
         "Rectangle": ".grasp",
-        "SceneObject": ".planning.results",
+        "SceneObject": ".scene.objects",
         "read_frames": ".data.folder",
     }
 

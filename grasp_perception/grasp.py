@@ -1,26 +1,18 @@
-"""The results of the pipeline: grasp rectangles in the image, grasp poses, and ranked lists."""
+"""A grasp: its rectangle in the image, and its pose."""
 
 from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar, overload
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from .utils.arrays import Array
 
-if TYPE_CHECKING:
-    from .planning.reasons import Rejections
-    from .planning.results import SceneObject
-
 Angle = TypeVar("Angle", float, Array)
-
-MAX_DUPLICATE_ANGLE_RAD = math.radians(30)
-MIN_DUPLICATE_JACCARD = 0.3
-MAX_DUPLICATE_DISTANCE_M = 0.012
 
 
 def wrap_angle(angle: Angle) -> Angle:
@@ -134,51 +126,3 @@ class Grasp:
     orientation: tuple[float, float, float, float] | None = None
     width: float | None = None
     object_id: int | None = None
-
-
-@dataclass(frozen=True)
-class Grasps(Sequence[Grasp]):
-    """The grasps of one frame, as a sequence with the best first.
-
-    `rejected` counts the candidates that each step removed. `reason` says why there is no grasp and
-    what to do about it, and is None when there is one. `objects` are the things in the frame, each
-    with its own grasps. They need depth and a gripper.
-    """
-
-    _grasps: tuple[Grasp, ...]
-    rejected: Mapping[str, int]
-    reason: str | None = None
-    objects: tuple[SceneObject, ...] = field(default=(), compare=False)
-    rejections: Rejections | None = field(default=None, compare=False, repr=False)  # not public
-
-    @overload
-    def __getitem__(self, index: int) -> Grasp: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Grasp]: ...
-    def __getitem__(self, index: int | slice) -> Grasp | Sequence[Grasp]:
-        return self._grasps[index]
-
-    def __len__(self) -> int:
-        return len(self._grasps)
-
-
-def is_duplicate(grasp: Grasp, other: Grasp) -> bool:
-    """Return whether two grasps nearly coincide, as rectangles in the image or as poses.
-
-    Fitting the hand can bring the poses of two different rectangles together.
-    """
-    one, two = grasp.rectangle, other.rectangle
-    near = math.hypot(one.x - two.x, one.y - two.y) < max(one.opening, one.jaw)
-    if (
-        near
-        and one.angle_to(two) < MAX_DUPLICATE_ANGLE_RAD
-        and one.jaccard(two) > MIN_DUPLICATE_JACCARD
-    ):
-        return True
-    if not (grasp.position and other.position and grasp.orientation and other.orientation):
-        return False
-    if math.dist(grasp.position, other.position) > MAX_DUPLICATE_DISTANCE_M:
-        return False
-    cosine = abs(sum(a * b for a, b in zip(grasp.orientation, other.orientation, strict=True)))
-    angle = 2 * math.acos(min(cosine, 1))
-    return min(angle, math.pi - angle) < MAX_DUPLICATE_ANGLE_RAD

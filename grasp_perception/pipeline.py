@@ -1,7 +1,6 @@
-"""The detection pipeline: from a frame to a scene, its objects, rectangles and ranked grasps."""
+"""The pipeline: perceive a frame's scene, choose in it, and plan grasps. It keeps no state."""
 
 import logging
-from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -11,31 +10,34 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .data.images import read_mask
-from .detectors.contract import MAX_CANDIDATES, Detector, ScoredRectangle
 from .detectors.device import choose_device, resolves_to_cpu
 from .detectors.loading import load_detector, warm_up_frame, weights_path
+from .detectors.proposals import find_rectangles, propose
 from .detectors.segmenter import Segmenter
+from .detectors.weights import NEUTRAL
 from .errors import GraspError
 from .frame import Frame
-from .grasp import Grasp, Grasps
+from .geometry.poses import NO_POSES, Poses
+from .grasp import Grasp
 from .gripper import load_gripper
-from .planning.placement import place_rectangles
+from .planning.passes import Hints
+from .planning.placement import select_rectangles
 from .planning.planner import GraspPlanner
-from .planning.reasons import explain_no_grasps
-from .planning.selection import select_rectangles
-from .scene.choice import with_choice
-from .scene.roi import find_roi
-from .scene.sanity import find_fault
-from .scene.scene import Scene, WorkspaceLimits, build_scene
+from .planning.reasons import explain_no_grasps, explain_no_surface
+from .planning.results import Grasps
+from .scene.choice import Choice, choose
+from .scene.cloud import OrganizedCloud
+from .scene.limits import NO_LIMITS, WorkspaceLimits
+from .scene.sanity import CHECKS
+from .scene.scene import Scene, build_scene
 from .scene.views import make_view
-from .session.hints import WarmStart
 from .settings import Obstacle, Settings
+from .tools.hand.hand import Hand
 from .tools.hand.quality import load_quality_model
-from .tools.hand.sampling import lift_rectangles
+from .tools.query import Query
 from .utils.arrays import Array
 from .utils.dependencies import explain_missing_packages
 from .utils.threads import limit_threads, single_threaded
-from .utils.timing import Stopwatch
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +56,8 @@ class GraspPipeline:
 
     def __init__(self, **settings: Any) -> None:
         chosen = Settings(**settings)
-        self._device = "cpu"
+        self._device, self._detector, self._score_calibration = "cpu", None, None
         self._configure(chosen)  # a bad file is refused before the detector loads
-        self._detector, self._score_calibration = None, None
         if chosen.detector != "none":
             self._detector, self._score_calibration = load_detector(chosen)
             self._device = self._detector.device
@@ -66,10 +67,10 @@ class GraspPipeline:
         if chosen.threads:
             limit_threads(chosen.threads)
         self._segmenter = Segmenter(threads=chosen.threads)
+        self._configure(chosen)
         if self._planner and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
         if self._device != "cpu":
-            self._configure(chosen)
             self._warm_up()
 
     @property
@@ -94,9 +95,70 @@ class GraspPipeline:
             frame: the view in which grasps are sought.
             at: a pixel (u, v). Only the object there gets grasps.
             others: more views of the same scene, which show what `frame` cannot see. All frames
-                then need a `pose`. A view is ignored if things have moved since it was taken.
+                then need a `pose`. A view is ignored where things have moved since it was taken.
         """
-        return self.detect_with_scene(frame, at=at, others=others)[1]
+        if frame.depth is None and at is not None:
+            raise GraspError("`at` needs depth, to find the object. Give depth, or a mask.")
+        if scene := self.perceive(frame, others):
+            return self.plan(self.choose(scene, at))
+        frame, robot_mask = self._limits.mask_robot(frame)
+        if reason := explain_no_surface(frame, robot_mask):
+            return Grasps((), {"no_support": 1}, reason)
+        return self._rectangles(frame, None, robot_mask)
+
+    # The rest serves callers inside the package.
+
+    @single_threaded()
+    def perceive(
+        self,
+        frame: Frame,
+        others: Sequence[Frame] = (),
+        to_workspace: Array | None = None,
+        earlier: OrganizedCloud | None = None,
+    ) -> Scene | None:
+        """Return the frame's scene, or None if no surface shows in its depth.
+
+        `to_workspace` (4, 4) leads from the optical frame to that of the user's limits, if they
+        differ. The support of an `earlier` frame's cloud is kept if it still fits.
+        """
+        if frame.depth is None and (not self._detector or self._detector.needs_depth):
+            raise GraspError(
+                f"{frame.name or 'the frame'} has no depth, which this detector needs. "
+                "Give depth and a calibration, or use resnet, which runs on color alone."
+            )
+        limits = replace(self._limits, to_workspace=to_workspace)
+        checks = CHECKS.keys() - set(self.settings.skip_checks or ())
+        any_view = self._planner is not None
+        return build_scene(frame, self._segmenter, others or (), limits, checks, any_view, earlier)
+
+    @single_threaded()
+    def choose(self, scene: Scene, at: ArrayLike | None = None) -> Choice:
+        """Return what the frame's mask and a pixel choose. With gripper `none`, a mask is exact."""
+        if self._planner or at is not None:
+            return choose(scene, at)
+        return Choice.of_mask(scene, scene.frame.mask)
+
+    @single_threaded()
+    def plan(self, choice: Choice, hints: Hints | None = None, failed: Poses = NO_POSES) -> Grasps:
+        """Return the grasps on a choice. `hints` are tried first, and `failed` poses not at all."""
+        scene = choice.scene
+        if scene.fault:
+            return Grasps((), {scene.fault.check: 1}, scene.fault.reason, choice=choice)
+        if not self._planner:
+            return self._rectangles(scene.frame, choice, scene.robot_mask)
+        proposals = hints.proposals if hints else None
+        if self._detector and proposals is None:
+            proposals = propose(self._detector, choice, self.settings.effort)
+        query = Query.from_settings(choice, self.settings, proposals, failed)
+        return self._planner.plan(query, hints)
+
+    @single_threaded()
+    def still_valid(self, choice: Choice, grasps: Sequence[Grasp], failed: Poses) -> Array:
+        """Return which grasps of an earlier frame pass the checks for a later frame's choice."""
+        if not (self._planner and grasps):
+            return choice.contains(Poses.of(grasps).positions) if grasps else np.zeros(0, bool)
+        query = Query.from_settings(choice, self.settings, None, failed)
+        return self._planner.still_valid(query, grasps)
 
     def with_settings(self, settings: Settings) -> Self:
         """Return a copy with the gripper, limits and thresholds of `settings`.
@@ -107,146 +169,41 @@ class GraspPipeline:
         other._configure(settings)
         return other
 
-    def with_workspace_pose(self, to_workspace: Array) -> Self:
-        """Return a copy whose workspace box lies in another coordinate frame.
-
-        `to_workspace` is the 4x4 transform from the camera's optical frame to that frame.
-        """
-        other = copy(self)
-        other._limits = replace(self._limits, to_workspace=to_workspace)
-        return other
-
-    @single_threaded()
-    def detect_with_scene(
-        self,
-        frame: Frame,
-        stopwatch: Stopwatch | None = None,
-        *,
-        at: ArrayLike | None = None,
-        others: Sequence[Frame] = (),
-        warm_start: WarmStart | None = None,
-    ) -> tuple[Scene, Grasps]:
-        """Return the frame's scene and grasps, and record each stage's time in `stopwatch`.
-
-        This is `detect` for callers inside the package. With a `warm_start`, the work goes on from
-        the last frame that was given the same one.
-        """
-        stopwatch = stopwatch or Stopwatch()
-        if frame.depth is None and (not self._detector or self._detector.needs_depth):
-            raise GraspError(
-                f"{frame.name or 'the frame'} has no depth, which this detector needs. "
-                "Give depth and a calibration, or use resnet, which runs on color alone."
-            )
-        if frame.depth is None and at is not None:
-            raise GraspError("`at` needs depth, to find the object. Give depth, or a mask.")
-        if isinstance(others, Frame):
-            raise GraspError("`others` is one Frame. Give a list of frames, even for one.")
-        planner = self._planner
-        earlier = warm_start.cloud(frame) if warm_start else None
-        scene = build_scene(frame, self._limits, planner is not None, earlier)
-        scene = scene.with_views(list(others or ()))
-        fault = find_fault(scene, self._limits, self._settings.skip_checks or ())
-        stopwatch.lap("support")
-        if fault:
-            return scene, Grasps((), {fault.check: 1}, fault.reason)
-        if (planner or at is not None) and scene.visibility:
-            scene = with_choice(scene.with_instances(self._segmenter(scene)), at)
-        stopwatch.lap("objects")
-        if planner and scene.instances:
-            grasps = self._with_hand(planner, scene, warm_start, stopwatch)
-        else:
-            found = self._detector and find_rectangles(self._detector, scene, None, stopwatch)
-            grasps = self._without_hand(scene, found or [])
-        stopwatch.lap("poses and checks")
-        return scene, grasps
-
-    @single_threaded()
-    def invalid(self, grasps: Sequence[Grasp], scene: Scene, later: Frame | None = None) -> Array:
-        """Return which earlier grasps fail the checks in a scene, for callers in the package.
-
-        `later` is a frame that shows the same objects as the scene, and takes its place.
-        """
-        if not (self._planner and grasps and scene.instances):
-            return np.zeros(len(grasps), bool)
-        if later:
-            instances, scene = scene.instances, build_scene(later, self._limits, True, scene.cloud)
-            view = scene.visibility
-            if view is None or view.camera != instances.view.camera:
-                return np.ones(len(grasps), bool)
-            scene = scene.with_instances(replace(instances, view=view))
-        return self._planner.invalid(scene, self._limits, grasps)
-
-    def _with_hand(
-        self,
-        planner: GraspPlanner,
-        scene: Scene,
-        warm_start: WarmStart | None,
-        stopwatch: Stopwatch,
-    ) -> Grasps:
-        """Return the planner's grasps, from the detector's rectangles and the last frame's."""
-        prior = warm_start.prior(scene) if warm_start else None
-        proposals = prior.proposals if prior else None
-        if self._detector and proposals is None:
-            rectangles = find_rectangles(self._detector, scene, self._settings.effort, stopwatch)
-            proposals = lift_rectangles(rectangles, scene)
-        grasps = planner.plan(scene, self._limits, proposals, self._score_calibration, prior)
-        if warm_start:
-            warm_start.remember(scene, grasps, proposals)
-        return grasps
-
-    def _without_hand(self, scene: Scene, rectangles: list[ScoredRectangle]) -> Grasps:
+    def _rectangles(self, frame: Frame, choice: Choice | None, robot_mask: Array | None) -> Grasps:
         """Return the detector's own rectangles as grasps, for gripper `none` or for no depth."""
-        rejected: Counter[str] = Counter()
-        if scene.frame.depth is None:
-            grasps = [Grasp(*each) for each in rectangles]
-        elif scene.cloud is None or self._planner:
-            grasps, rejected["no_support"] = [], len(rectangles)
-        else:
-            grasps = place_rectangles(rectangles, scene, rejected)
-        min_score = self._settings.min_score if self._planner else 0
-        likely = [grasp for grasp in grasps if grasp.score >= min_score]
-        rejected["low_score"] += len(grasps) - len(likely)
-        kept = select_rectangles(likely, scene, self._limits, self._settings.max_grasps, rejected)
-        counts = dict(+rejected)
-        return Grasps(tuple(kept), counts, None if kept else explain_no_grasps(scene, counts))
+        assert self._detector
+        scene, mask = (choice.scene, choice.mask) if choice else (None, frame.mask)
+        cloud = scene.cloud if scene else None
+        view = make_view(frame, cloud, self._detector.pixel_size, mask)
+        allowed = {"outside_mask": np.ones(frame.color.shape[:2], bool) if mask is None else mask}
+        allowed |= {} if robot_mask is None else {"on_robot": ~robot_mask}
+        kept, rejected = select_rectangles(
+            find_rectangles(self._detector, view),
+            allowed,
+            cloud,
+            scene.limits if scene else NO_LIMITS,
+            self.settings.min_score if self._planner else 0,
+            self.settings.max_grasps,
+        )
+        reason = None if kept else explain_no_grasps(scene, mask, rejected)
+        return Grasps(tuple(kept), rejected, reason, choice=choice)
 
     def _warm_up(self) -> None:
         """Make a GPU load its kernels, on a frame that the user's limits do not apply to."""
         unlimited = copy(self)
-        unlimited._limits = WorkspaceLimits()
+        unlimited._limits = NO_LIMITS
         unlimited.detect(warm_up_frame())
 
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""
         gripper = load_gripper(settings.gripper, settings.max_width)
-        self._settings = settings
-        self._planner = gripper and GraspPlanner(
-            gripper, load_quality_model(settings.quality, self._device), settings
-        )
+        self.settings, self._planner = settings, None
+        if gripper:
+            tool = Hand.of(gripper, load_quality_model(settings.quality, self._device))
+            calibration = tool.calibration.then(self._score_calibration or NEUTRAL)
+            self._planner = GraspPlanner(tool, calibration, settings)
         self._limits = WorkspaceLimits(
             np.reshape(settings.workspace, (2, 3)) if settings.workspace else None,
             read_mask(settings.self_mask) if settings.self_mask else None,
             obstacles=tuple(map(Obstacle.parse, settings.obstacles or ())),
         )
-
-
-def find_rectangles(
-    detector: Detector, scene: Scene, effort: float | None = 1, stopwatch: Stopwatch | None = None
-) -> list[ScoredRectangle]:
-    """Return the detector's rectangles, best first, in the frame's pixels.
-
-    With an `effort`, a detector that can do so looks only at the scene's instances.
-    """
-    stopwatch = stopwatch or Stopwatch()
-    if effort and scene.instances and detector.accepts_roi:
-        region = find_roi(scene, detector.pixel_size, effort)
-        view = region and make_view(scene, *region)
-    else:
-        view = make_view(scene, detector.pixel_size)
-    stopwatch.lap("view")
-    found = []
-    if view:
-        drawn = detector.detect(view)
-        found = [ScoredRectangle(s, rectangle.transformed(view.to_frame)) for s, rectangle in drawn]
-    stopwatch.lap("detector")
-    return sorted(found, key=lambda candidate: -candidate.score)[:MAX_CANDIDATES]

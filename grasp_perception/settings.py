@@ -70,6 +70,23 @@ class BaseSettings(BaseModel):
             super().__init__(**values)
 
 
+class SessionSettings(BaseSettings):
+    """How a session uses earlier frames."""
+
+    warm_start: bool = Field(
+        default=True, description="Go on from the last frame's result, which is much faster."
+    )
+    hold_grasps: bool = Field(
+        default=True, description="Keep a grasp's pose while the scene around it is unchanged."
+    )
+    recent_views: int = Field(
+        default=2, ge=0, le=8, description="How many earlier views of a moving camera to use."
+    )
+    max_view_age: float = Field(
+        default=10.0, gt=0, description="Seconds for which an earlier or other view is used."
+    )
+
+
 class Settings(BaseSettings):
     """The pipeline's settings."""
 

@@ -9,7 +9,8 @@ from grasp_perception import GraspPipeline
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.geometry.transforms import OrientedBox, make_pose
 from grasp_perception.gripper import PANDA, ROBOTIQ_2F85, Box, Gripper
-from grasp_perception.planning.collision import hand_boxes, hits_boxes, hits_points
+from grasp_perception.planning.collision import NOISE_M, hits_boxes, hits_points
+from grasp_perception.tools.hand.sweep import hand_boxes
 
 PLAIN = Gripper(**PANDA.dimensions)
 CAMERA = Box(center=(0.08, 0.02, -0.06), size=(0.04, 0.09, 0.03))
@@ -19,9 +20,12 @@ THICK_WRIST = Gripper(**PANDA.dimensions, wrist_radius=0.08, wrist_setback=0.03)
 
 def hits(gripper, point, width=0.08):
     """Return whether a hand at the origin meets a point, on which both checks must agree."""
-    hand = Poses(np.zeros((1, 3)), np.eye(3)[None]), np.array([width]), gripper
-    (by_box,) = hits_boxes(*hand, [OrientedBox(make_pose(point), (1e-4,) * 3)])
-    assert hits_points(*hand, np.tile(np.float32(point), (5, 1)).T) == [by_box]
+    pose, widths = Poses(np.zeros((1, 3)), np.eye(3)[None]), np.array([width])
+    (by_box,) = hits_boxes(
+        pose, hand_boxes(widths, gripper), [OrientedBox(make_pose(point), (1e-4,) * 3)]
+    )
+    points = np.tile(np.float32(point), (5, 1)).T
+    assert hits_points(pose, hand_boxes(widths, gripper, NOISE_M), points) == [by_box]
     return by_box
 
 

@@ -8,7 +8,6 @@ from raycast import QVGA, Box, Raycaster
 from grasp_perception import Frame, Grasp, Rectangle
 from grasp_perception.display.explanation import PANEL_PX, draw_explanation
 from grasp_perception.display.overlay import draw_normals, draw_objects, draw_overlay
-from grasp_perception.scene.scene import build_scene
 
 
 def test_the_overlay_colors_jaws_by_score_on_a_copy():
@@ -23,7 +22,7 @@ def test_the_overlay_colors_jaws_by_score_on_a_copy():
 def test_a_surface_that_faces_the_camera_is_blue_and_a_hole_is_black():
     frame = Raycaster(tilt=0).frame()
     frame.depth[:40, :40] = np.nan
-    picture = draw_normals(build_scene(frame))
+    picture = draw_normals(frame)
     assert picture[240, 320] == pytest.approx([127, 127, 255], abs=1)
     assert not picture[10, 10].any()
 
@@ -42,7 +41,7 @@ def test_the_explanation_tints_the_support_and_holes_and_marks_what_is_too_wide(
     frame = raycaster.frame(Box((0.2, 0.16, 0.05)), noise=0.001)
     frame.depth[10:40, 10:40] = np.nan
     before = frame.color.copy()
-    picture = draw_explanation(*pipeline.detect_with_scene(frame)).astype(int)
+    picture = draw_explanation(frame, pipeline.detect(frame)).astype(int)
     assert picture.shape == (480, 640 + PANEL_PX, 3)
     red, green, blue = picture.transpose(2, 0, 1)
     assert ((red < green) & (green < blue))[400:, :640].mean() > 0.7
@@ -62,7 +61,7 @@ def test_every_kind_of_frame_has_an_explanation(pipeline_with, small_frame, kind
         "all holes": Frame(color, 0 * depth, camera),
     }.get(kind, small_frame)
     pipeline = pipeline_with(gripper="none" if kind == "no gripper" else "panda")
-    picture = draw_explanation(*pipeline.detect_with_scene(frame))
+    picture = draw_explanation(frame, pipeline.detect(frame))
     assert picture.dtype == np.uint8
     assert np.ptp(picture[:, :640]) > 50
     assert (picture[:, 640:] > 128).any()  # the text

@@ -19,10 +19,10 @@ from ..data.images import read_mask, write_png
 from ..data.messages.presets import CameraSettings
 from ..data.saved_frames import DetectionInputs, read_inputs
 from ..display.explanation import draw_explanation
-from ..display.overlay import draw_frame, draw_objects, draw_overlay, format_json, format_table
+from ..display.overlay import draw_frame, draw_objects, draw_overlay
+from ..display.text import format_json, format_table
 from ..errors import GraspError, error_context
 from ..frame import validate_up
-from ..grasp import Grasps
 from ..pipeline import GraspPipeline
 from ..settings import Settings
 
@@ -118,11 +118,14 @@ def detect(
             frame, others = inputs.frame, inputs.others
             if up:  # a pose would overrule it, and other views need a pose
                 frame, others = replace(frame, up=unit_up, pose=None), ()
-            if inputs.to_workspace is not None:
-                pipeline = pipeline.with_workspace_pose(inputs.to_workspace)
-            scene, grasps = pipeline.detect_with_scene(frame, at=at, others=others)
+            if inputs.to_workspace is not None and (
+                scene := pipeline.perceive(frame, others, inputs.to_workspace)
+            ):
+                grasps = pipeline.plan(pipeline.choose(scene, at))
+            else:
+                grasps = pipeline.detect(frame, at=at, others=others)
             if inputs.refusal:
-                grasps = Grasps((), {}, f"When it was saved: {inputs.refusal}", grasps.objects)
+                grasps = replace(grasps, _grasps=(), reason=f"When it was saved: {inputs.refusal}")
             table = format_table(grasps) if grasps else f"no grasp: {grasps.reason}"
             print(
                 format_json(frame.name, grasps) if json else f"{frame.name}\n{table}\n", flush=True
@@ -135,7 +138,7 @@ def detect(
                 write_png(overlay / f"{frame.name}overlay.png", draw_overlay(picture, grasps))
             if explain:
                 path = (overlay or Path()) / f"{frame.name}explanation.png"
-                write_png(path, draw_explanation(scene, grasps))
+                write_png(path, draw_explanation(frame, grasps))
                 print(f"wrote {path}", file=sys.stderr)
         except GraspError as error:
             print(f"error: {error}", file=sys.stderr)

@@ -39,7 +39,7 @@ Matrix = list[list[float]]
 class DetectionInputs:
     """All that decides the grasps of one frame."""
 
-    frame: Frame  # with its pose, and with the choice as its mask and instances
+    frame: Frame  # with its pose, and with the choice as its mask
     settings: Settings
     to_workspace: Array | None = None  # (4, 4): from the optical frame to the workspace's
     others: Sequence[Frame] = ()
@@ -48,7 +48,7 @@ class DetectionInputs:
     def with_mask(self, mask: Array | None) -> "DetectionInputs":
         """Return the inputs with this mask, or with none, in place of the choice."""
         chose_nothing = self.frame.mask is not None and not self.frame.mask.any()
-        frame = replace(self.frame, mask=mask, instances=None)
+        frame = replace(self.frame, mask=mask)
         return replace(self, frame=frame, refusal=None if chose_nothing else self.refusal)
 
 
@@ -81,7 +81,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
         refusal=inputs.refusal,
         others=[{"camera": each.camera, "pose": _listed(each.pose)} for each in inputs.others],  # type: ignore[misc]
     )
-    arrays: dict[str, Any] = {"instances": frame.instances}
+    arrays: dict[str, Any] = {}
     if frame.depth is not None:
         rounded = replace(frame, depth=depth_to_millimeters(frame.depth)).depth
         if not np.array_equal(frame.depth, rounded, equal_nan=True):  # type: ignore[arg-type]
@@ -89,7 +89,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
     for index, view in enumerate(inputs.others):
         arrays |= {f"color{index}": view.color, f"depth{index}": view.depth}
     packed = BytesIO()
-    np.savez_compressed(packed, **{key: it for key, it in arrays.items() if it is not None})
+    np.savez_compressed(packed, **arrays)
     extras = {
         RECORD_ENDING: record.model_dump_json(indent=1, exclude_none=True).encode(),
         ARRAYS_ENDING: packed.getvalue(),
@@ -109,13 +109,12 @@ def read_inputs(files: FrameFiles, given: Mapping[str, Any]) -> DetectionInputs:
         saved = {name: value for name, value in record.settings.items() if name not in displaced}
         with _open_arrays(folder / f"{files.name}{ARRAYS_ENDING}") as arrays:
             depth = frame.depth if files.depth_unit else arrays.get("depth", frame.depth)
-            instances = arrays.get("instances")
             others = [
                 Frame(arrays[f"color{i}"], arrays[f"depth{i}"], view.camera, pose=view.pose)
                 for i, view in enumerate(record.others)
             ]
         mask = read_mask(folder / f"{files.name}{MASK_ENDING}") if record.mask else None
-        frame = replace(frame, depth=depth, mask=mask, instances=instances, pose=record.pose)  # type: ignore[arg-type]
+        frame = replace(frame, depth=depth, mask=mask, pose=record.pose)  # type: ignore[arg-type]
         if frame.camera:
             frame = replace(frame, camera=replace(frame.camera, source=record.camera_source))
         to_workspace = None

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from ..geometry.clouds import pixel_rays
+from ..scene.cloud import OrganizedCloud
 from ..scene.instances import Instances
-from ..scene.scene import Scene
+from ..scene.visibility import Visibility
 from ..utils.arrays import Array
 from .networks.onnx_runner import OnnxRunner
 
@@ -36,31 +37,26 @@ class Segmenter:
     def __init__(self, path: Path = SHIPPED_SEGMENTER, threads: int | None = None) -> None:
         self._network = OnnxRunner(path.read_bytes(), threads)
 
-    def __call__(self, scene: Scene) -> Instances:
-        """Return the scene's instances. The user's own take the place of the network's."""
-        view = scene.visibility
-        assert view
-        if scene.frame.instances is not None:
-            return Instances.from_image(view, scene.frame.instances)
-        (rows, columns), inputs = view.filled.shape, segmenter_inputs(scene)
+    def __call__(self, view: Visibility, cloud: OrganizedCloud) -> Instances:
+        """Return the objects in a frame's view, numbered from 1."""
+        (rows, columns), inputs = view.filled.shape, segmenter_inputs(view, cloud)
         padded = np.zeros((1, CHANNELS, rows + -rows % STRIDE, columns + -columns % STRIDE), "f4")
         padded[0, :, :rows, :columns] = inputs
         loose, border = self._network(padded)[0, :, :rows, :columns]
-        return Instances(view, *group_pixels(loose, border, inputs))
+        labels, chances = group_pixels(loose, border, inputs)
+        return Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
 
 
-def segmenter_inputs(scene: Scene) -> Array:
+def segmenter_inputs(view: Visibility, cloud: OrganizedCloud) -> Array:
     """Return the network's input (CHANNELS, h, w) from -1 to 1, as float32.
 
     The channels are the slope of depth along both axes, at a fine scale for surfaces and a coarse
     one for steps, the height at two scales, the holes, the color edges and the size of a pixel.
     """
-    view, cloud = scene.visibility, scene.cloud
-    assert view and cloud
     depth, support = view.filled, cloud.support
     size = depth / np.float32(view.camera.fx)
     du, dv = (cv2.Sobel(depth, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
-    height = np.einsum("i,ihw->hw", scene.up.astype("f4"), pixel_rays(view.camera, 1)) * depth
+    height = np.einsum("i,ihw->hw", cloud.up.astype("f4"), pixel_rays(view.camera, 1)) * depth
     height = (height + np.float32(support.camera_height)) * support.observed
     channels = (
         *((du, size), (dv, size), (du, 0.015), (dv, 0.015), (height, 0.01), (height, 0.15)),

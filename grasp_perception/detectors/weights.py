@@ -149,6 +149,11 @@ class ScoreCalibration(BaseModel):
         """Return the curve `sigmoid(gain * quality_logit + bias)`, whatever the detector says."""
         return cls(loose_gain=0, loose_bias=20, hold_gain=gain, hold_bias=bias)
 
+    def then(self, later: "ScoreCalibration") -> "ScoreCalibration":
+        """Return the one curve that applies this `logistic` one, and then a later one."""
+        gain, bias = later.hold_gain * self.hold_gain, later.hold_gain * self.hold_bias
+        return later.model_copy(update={"hold_gain": gain, "hold_bias": bias + later.hold_bias})
+
     def probability(self, scores: Array, quality_logits: Array) -> Array:
         """Return success probabilities (N,) for detector scores (N,) and quality logits (N,)."""
         detector_logits = -np.log(1 / scores.clip(1e-4, 1 - 1e-4) - 1)
@@ -158,3 +163,6 @@ class ScoreCalibration(BaseModel):
             + self.hold_detector_gain * detector_logits
             + self.hold_bias
         )
+
+
+NEUTRAL = ScoreCalibration.logistic(1, 0)

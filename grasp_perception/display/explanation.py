@@ -5,8 +5,9 @@ import textwrap
 import cv2
 import numpy as np
 
-from ..grasp import Grasps
+from ..frame import Frame
 from ..planning.reasons import REMEDIES
+from ..planning.results import Grasps
 from ..scene.scene import Scene
 from ..scene.visibility import MEASURED
 from ..utils.arrays import Array
@@ -29,17 +30,17 @@ _REASON_COLORS = {
 _LIMIT_COLOR = 255, 170, 200  # of the reasons that only say where a grasp may not lie
 
 
-def draw_explanation(scene: Scene, grasps: Grasps) -> Array:
+def draw_explanation(frame: Frame, grasps: Grasps) -> Array:
     """Return an RGB picture of the support, unseen space, objects, rejected candidates and grasps.
 
     A panel on the right has the key, and the reason for each object that has no grasp.
     """
-    picture = draw_frame(scene.frame)
+    picture, scene = draw_frame(frame).copy(), grasps.scene
     key: list[tuple[tuple[int, int, int] | None, str]] = []
-    if scene.visibility:
+    if scene:
         picture = _tinted(picture, scene)
         key += [(_SUPPORT, "support"), (_UNSEEN, "no depth: the space before it is unseen")]
-    if grasps.rejections:
+    if scene and grasps.rejections:
         _draw_candidates(picture, scene, grasps)
     draw_objects(picture, grasps.objects)
     picture = draw_overlay(picture, grasps)
@@ -69,7 +70,6 @@ def draw_explanation(scene: Scene, grasps: Grasps) -> Array:
 def _tinted(picture: Array, scene: Scene) -> Array:
     """Return the picture in gray, with the support and the holes in depth tinted."""
     view = scene.visibility
-    assert view
     heights = scene.height_above_support(view.points.reshape(3, -1).T).reshape(view.unseen.shape)
     support = np.abs(heights) < MAX_SUPPORT_HEIGHT_M
     gray = cv2.cvtColor(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -81,13 +81,13 @@ def _tinted(picture: Array, scene: Scene) -> Array:
 
 def _draw_candidates(picture: Array, scene: Scene, grasps: Grasps) -> None:
     """Draw rejected candidates in place, as short closing lines. The nearest misses come on top."""
-    assert grasps.rejections and scene.frame.camera
+    assert grasps.rejections
     for wanted in reversed(REMEDIES):
         for reason, poses in grasps.rejections.batches:
             if reason == wanted:
                 poses = poses.take(np.arange(0, poses.size, poses.size // MAX_MARKS + 1))
                 ends = poses.positions[:, None] + [[-MARK_M], [MARK_M]] * poses.closing[:, None]
-                pixels = scene.frame.camera.project(ends.reshape(-1, 3)).clip(-1e4, 1e4)
+                pixels = scene.camera.project(ends.reshape(-1, 3)).clip(-1e4, 1e4)
                 lines = list(np.rint(pixels).astype(np.int32).reshape(-1, 2, 2))
                 color = _REASON_COLORS.get(reason, _LIMIT_COLOR)
                 cv2.polylines(picture, lines, False, color, 1, cv2.LINE_AA)

@@ -1,26 +1,22 @@
-"""Results for people and programs to read: RGB pictures, a text table and JSON."""
+"""RGB pictures of a frame with its grasps, objects or labels."""
 
 import colorsys
-import json
-import math
 from collections.abc import Sequence
-from dataclasses import asdict
 
 import cv2
 import numpy as np
 
 from ..frame import NO_COLOR_GRAY, Frame
-from ..grasp import Grasp, Grasps, Rectangle
-from ..planning.results import SceneObject
-from ..scene.scene import Scene
+from ..geometry.clouds import back_project
+from ..geometry.normals import surface_normals
+from ..grasp import Grasp, Rectangle
+from ..planning.results import Grasps
+from ..scene.objects import SceneObject
 from ..utils.arrays import Array
 
 GOOD_LABEL_COLOR, BAD_LABEL_COLOR, PREDICTION_COLOR = (0, 200, 0), (255, 40, 40), (255, 0, 255)
+NORMALS_FOCAL_LENGTH_PX = 260  # with finer pixels, depth steps hide the slope
 _SUBPIXEL_BITS = 4  # OpenCV's fractional bits, for lines between pixels
-
-_TABLE_HEADER = (
-    "rank  score       u       v   angle  opening     jaw        x       y       z   width  object"
-)
 
 
 def score_color(score: float) -> tuple[float, float, float]:
@@ -117,40 +113,24 @@ def draw_rectangles(
         cv2.polylines(picture, [jaw], False, tint, 2 * line_width, cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-def draw_normals(scene: Scene) -> Array:
-    """Return the scene's surface normals as an (H, W, 3) RGB picture.
+def draw_normals(frame: Frame) -> Array:
+    """Return the surface normals of a frame's depth as an (H, W, 3) RGB picture.
 
     Red grows to the right, green downward and blue toward the camera. Black is unknown.
     """
-    rows, columns = scene.frame.color.shape[:2]
-    if scene.cloud is None:
-        return np.zeros((rows, columns, 3), np.uint8)
-    colors = (scene.cloud.normals().transpose(1, 2, 0) * (1, 1, -1) + 1) * 127.5
-    picture = np.nan_to_num(colors).astype(np.uint8)
-    return cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_NEAREST)
+    assert frame.depth is not None and frame.camera
+    stride = max(1, round(frame.camera.fx / NORMALS_FOCAL_LENGTH_PX))
+    points = back_project(frame.depth, frame.camera, stride)
+    normals = surface_normals(points, stride / frame.camera.fx).transpose(1, 2, 0)
+    picture = np.nan_to_num((normals * (1, 1, -1) + 1) * 127.5).astype(np.uint8)
+    return cv2.resize(picture, frame.depth.shape[::-1], interpolation=cv2.INTER_NEAREST)
 
 
-def format_json(name: str, grasps: Grasps) -> str:
-    """Return one line of JSON with a frame's name, its grasps or the reason, and its objects."""
-    objects = [
-        {key: getattr(each, key) for key in ("id", "center", "size", "orientation", "reason")}
-        | {"grasps": list(map(asdict, each.grasps))}
-        for each in grasps.objects
-    ]
-    listed = list(map(asdict, grasps))
-    return json.dumps(
-        {"frame": name, "grasps": listed, "reason": grasps.reason, "objects": objects}
-    )
-
-
-def format_table(grasps: Sequence[Grasp]) -> str:
-    """Return the grasps as a text table, with rectangles in pixels and degrees, poses in meters."""
-    rows = [_TABLE_HEADER]
-    for rank, grasp in enumerate(grasps, start=1):
-        box = grasp.rectangle
-        row = f"{rank:4} {grasp.score:6.2f} {box.x:7.1f} {box.y:7.1f} "
-        row += f"{round(math.degrees(box.angle)):6}° {box.opening:8.1f} {box.jaw:7.1f} "
-        meters = (*grasp.position, grasp.width) if grasp.position else ()
-        row += "".join(f"{value:8.3f}" for value in meters)
-        rows.append(row if grasp.object_id is None else f"{row}{grasp.object_id:8}")
-    return "\n".join(rows)
+def instance_image(frame: Frame, grasps: Grasps) -> Array:
+    """Return the uint16 image (H, W) of the objects' ids, with 0 for the background."""
+    if grasps.scene is None:
+        return np.zeros(frame.color.shape[:2], np.uint16)
+    ids = np.zeros(grasps.scene.instances.labels.shape, np.uint16)
+    for each in grasps.objects:
+        ids.put(each.pixels, each.id)
+    return grasps.scene.visibility.to_frame(ids)

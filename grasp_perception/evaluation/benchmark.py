@@ -14,8 +14,7 @@ from ..errors import GraspError
 from ..frame import Frame
 from ..gripper import PANDA
 from ..pipeline import GraspPipeline
-from ..scene.scene import build_scene
-from ..scene.views import make_view
+from ..scene.views import whole_view
 from ..settings import Settings
 from .speed import timed
 
@@ -25,7 +24,10 @@ OBJECTS = {"one object": 1, "a pile of six": 6, "a pile of twenty": 20, "a pile 
 
 def time_stages(pipeline: GraspPipeline, frames: Sequence[Frame], turn: int) -> dict[str, float]:
     """Return the seconds of each stage of one detection. `benchmark` prints a row for each."""
-    return {WHOLE_FRAME: timed(partial(pipeline.detect, frames[turn % len(frames)]))[1]}
+    frame = frames[turn % len(frames)]
+    scene, perceive = timed(partial(pipeline.perceive, frame))
+    plan = timed(lambda: pipeline.plan(pipeline.choose(scene)) if scene else pipeline.detect(frame))
+    return {"perceive": perceive, "plan": plan[1], WHOLE_FRAME: perceive + plan[1]}
 
 
 def network_timer(name: str, shape: Sequence[int], runtime: str) -> Callable[[int], float]:
@@ -75,7 +77,7 @@ def time_exhaustive_search(settings: Settings, frame: Frame) -> tuple[int, float
     detector = None if settings.detector == "none" else load_detector(exhaustive)[0]
     if not isinstance(detector, SparseDetector):
         return None
-    view = make_view(build_scene(frame), detector.pixel_size)
+    view = whole_view(frame, detector.pixel_size)
     sample, stride = np.zeros(view.color.shape[:2], bool), windows.WINDOW_STRIDE_PX
     row, column = np.array(sample.shape) // 2 // stride * stride + windows.WINDOW_ORIGIN_PX
     sample[row, column - stride : column + stride + 1] = True

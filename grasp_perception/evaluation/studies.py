@@ -26,8 +26,7 @@ from ..detectors.sparse.features import SparsePreprocessing
 from ..detectors.sparse.windows import WINDOW_STRIDE_PX
 from ..frame import Frame
 from ..pipeline import GraspPipeline
-from ..scene.scene import build_scene
-from ..scene.views import make_view
+from ..scene.views import whole_view
 from ..training.provenance import describe_training
 from ..training.recipe import CoderName, DictionaryName, SparseRecipe
 from ..training.sparse.dictionaries import choose_coder
@@ -189,7 +188,7 @@ def _region(frame: Frame, side: int) -> Array:
 
     It lies where the table looks most like an object. The labels are not used.
     """
-    view = make_view(build_scene(frame, estimate_up=False), SparsePreprocessing().pixel_size)
+    view = whole_view(frame, SparsePreprocessing().pixel_size)
     region = np.zeros(view.color.shape[:2], np.uint8)
     if view.geometry is not None:
         coarse = compute_coarse_features(view, view.geometry)

@@ -1,22 +1,18 @@
-"""Batches of hand poses, and the variants of a pose that are scored together."""
+"""Batches of grasp poses, and when two of them are the same grasp."""
 
+import math
 from collections.abc import Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ..camera import Camera
-from ..detectors.contract import ScoredRectangle
 from ..grasp import Grasp, Rectangle
 from ..utils.arrays import Array, cross
 from .transforms import matrix_to_quaternion, quaternion_to_matrix
 
-# Each pose stands for several: deeper or shallower, shifted along the closing axis, and opened.
-DEPTHS_M = np.array([-0.01, -0.005, 0, 0.005, 0.01])
-SHIFTS_M = np.array([-0.005, 0, 0.005])
-OPENINGS = np.array([0.3, 0.45, 0.6, 0.8, 1])  # fractions of the widest
-VARIANTS = np.array(list(product(DEPTHS_M, SHIFTS_M, OPENINGS)))
+# Two poses are the same grasp if they are this near, and close in this nearly the same direction.
+SAME_DISTANCE_M, SAME_ANGLE_RAD = 0.018, math.radians(30)
 
 _SUM = np.ones((3, 1))  # a product is faster than a sum along a short axis
 
@@ -70,6 +66,22 @@ class Poses(NamedTuple):
         """Return the poses moved by offsets (N, 3) in their own axes."""
         return Poses(self.positions + self.rotate(offsets), self.rotations)
 
+    def transformed(self, transform: Array) -> "Poses":
+        """Return the poses in another frame, for the (4, 4) transform to it."""
+        rotation = transform[:3, :3]
+        return Poses(self.positions @ rotation.T + transform[:3, 3], rotation @ self.rotations)
+
+    def separations(self, others: "Poses") -> Array:
+        """Return how far each pose is from each other one (N, M). Below 1, it is the same grasp.
+
+        A deeper grip on the same place differs little, so a move along the approach counts less.
+        """
+        mine, theirs = self.positions, others.positions
+        squares = np.square(mine) @ _SUM - 2 * mine @ theirs.T + (np.square(theirs) @ _SUM).T
+        squares -= 0.9 * np.square(self.approach @ theirs.T - (self.approach * mine) @ _SUM)
+        angles = np.arccos(np.abs(self.closing @ others.closing.T).clip(max=1), dtype="f4")
+        return np.maximum(np.sqrt(squares.clip(0)) / SAME_DISTANCE_M, angles / SAME_ANGLE_RAD)
+
     def rotate(self, vectors: Array) -> Array:
         """Return vectors (N, 3), given in each pose's own axes, in the frame of the poses."""
         return np.asarray(np.einsum("nij,nj->ni", self.rotations, vectors))
@@ -83,24 +95,20 @@ class Poses(NamedTuple):
         jaws = np.maximum(np.hypot(*(sides[0] - sides[1]).T), camera.fx * jaw / 2 / ends[0, :, 2])
         return list(map(Rectangle.between, ones, others, jaws))
 
-    def grasps(self, rectangles: Sequence[ScoredRectangle], widths: Array) -> list[Grasp]:
-        """Return a grasp for each pose in the optical frame, with its rectangle and score."""
+    def grasps(
+        self, scores: Sequence[float], rectangles: Sequence[Rectangle], widths: Array
+    ) -> list[Grasp]:
+        """Return a grasp for each pose in the optical frame."""
         # A hand is the same after half a turn. Of the two, take the one nearer the camera's axes.
         closing = np.where(self.closing[:, 1:2] < 0, -self.closing, self.closing)
         rotations = Poses.from_axes(self.positions, closing, self.approach).rotations
-        rows = zip(rectangles, self.positions.tolist(), rotations, widths.tolist(), strict=True)
-        return [
-            Grasp(*scored, tuple(position), matrix_to_quaternion(rotation), width)
-            for scored, position, rotation, width in rows
-        ]
+        positions, quaternions = self.positions.tolist(), map(matrix_to_quaternion, rotations)
+        return list(
+            map(Grasp, scores, rectangles, map(tuple, positions), quaternions, widths.tolist())
+        )
 
 
 NO_POSES = Poses(np.zeros((0, 3)), np.zeros((0, 3, 3)))
-
-
-def nearest_variants(openings: Array) -> Array:
-    """Return the index (N,) of the unmoved variant that is nearest to each of `openings` (N,)."""
-    return np.abs(VARIANTS - np.outer(openings, (0, 0, 1))[:, None]).sum(axis=2).argmin(axis=1)
 
 
 def unit(vectors: Array) -> Array:

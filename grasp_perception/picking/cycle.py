@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..geometry.transforms import OrientedBox
 from ..session.emptiness import TOTE_INSET_M
+from ..session.job import LOOKS
 from .arm import (
     UP,
     AbsentObjectError,
@@ -29,7 +30,6 @@ from .targets import FailedGrasps
 
 MAX_HEAP_HEIGHT_M = 0.1  # grasps must be at most this far above a tote's rim
 MAX_CONSECUTIVE_FAILURES = 3  # cycles in a row without a pick, after which `clear` gives up
-LOOKS = 3  # frames without a grasp, after which `clear` ends; sensor noise hides some
 THERE_ALREADY_RAD = 0.01  # MoveIt's usual tolerance for the start of a path
 STOP_UNCONFIRMED_MESSAGE = " The robot has not confirmed that it stopped: use the emergency stop."
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import cv2
 import numpy as np
 
+from ..geometry.poses import Poses
 from ..geometry.transforms import OrientedBox, make_pose, transform_points, yaw_rotation
 from ..grasp import Grasp
 from ..gripper import Gripper
@@ -16,10 +17,6 @@ from .arm import GraspTarget
 
 SUPPORT_THICKNESS_M = 0.05  # of the box under the support surface
 SUPPORT_BORDER_M = 0.05  # how far that box extends beyond the visible surface
-
-# Two grasps count as the same if their positions and their closing axes are this close.
-SAME_GRASP_DISTANCE_M = 0.02
-SAME_GRASP_COSINE = math.cos(math.radians(25))
 
 
 def symmetric_targets(
@@ -45,12 +42,12 @@ def object_name(object_id: int) -> str:
     return f"object_{object_id}"
 
 
-def support_box(scene: Scene, from_camera: Array) -> OrientedBox | None:
+def support_box(scene: Scene | None, from_camera: Array) -> OrientedBox | None:
     """Return a box whose top face covers the visible support surface, or None if none was seen.
 
     `from_camera` is the (4, 4) transform from the optical frame to the frame of the result.
     """
-    if scene.cloud is None or not scene.cloud.support.observed:
+    if scene is None or not scene.cloud.support.observed:
         return None
     support = scene.cloud.support
     center, (length, width), degrees = cv2.minAreaRect(support.outline)
@@ -110,12 +107,9 @@ class FailedGrasps:
         A miss counts for both wrist orientations. A planning failure counts only for its own,
         because the other may be within reach.
         """
-        cosines = (
-            pose[:3, 1] @ tcp[:3, 1]
-            for _, pose, was_tried in self._failures
-            if was_tried == tried
-            and np.linalg.norm(pose[:3, 3] - tcp[:3, 3]) < SAME_GRASP_DISTANCE_M
+        poses = [pose for _, pose, was_tried in self._failures if was_tried == tried]
+        earlier, own = (
+            Poses(m[:, :3, 3], m[:, :3, :3]) for m in (np.reshape(poses, (-1, 4, 4)), tcp[None])
         )
-        return sum(
-            bool((abs(cosine) if tried else cosine) > SAME_GRASP_COSINE) for cosine in cosines
-        )
+        same = earlier.separations(own)[:, 0] < 1
+        return int(np.count_nonzero(same & (tried | (earlier.closing @ tcp[:3, 1] > 0))))

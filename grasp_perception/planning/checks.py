@@ -2,24 +2,22 @@
 
 import numpy as np
 
-from ..geometry.poses import OPENINGS
-from ..gripper import Gripper
 from ..settings import Settings
-from ..tools.backend import Backend
-from ..tools.hand.closing_region import carries_other, closes_on_other, too_thin
-from ..tools.query import Constraints
+from ..tools.contract import MAX_SLIDE_M, Candidates, Rejections, Tool
+from ..tools.query import Query
 from ..utils.arrays import Array, group_ranks
-from .collision import hits_points, occupied_points
-from .reasons import Rejections
-from .search import MAX_SLIDE_M, Candidates
-from .selection import find_duplicates, share_out
+from .collision import NOISE_M, hits_points, occupied_points
+from .limits import carries_other, violations
+from .selection import HYSTERESIS, find_duplicates, share_out
 
 LOW_RISK, MAX_RISK = 0.025, 0.3  # more than a low risk is taken only if nothing is safer
 MIN_GRIP = 0.6  # and the risk on top of it
 MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
-FOLLOWED_BONUS, LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.05, 0.04, 0.1
+LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.04, 0.1
+# Of a grasp that has passed in an earlier frame. Noise alone stays within these.
+MAX_HELD_RISK, MIN_HELD_GRIP = 0.4, 0.4
 
 
 def rank_candidates(found: Candidates, axis: Array, followed: int) -> Candidates:
@@ -44,20 +42,14 @@ def _with_hysteresis(found: Candidates, ranks: Array, followed: Array) -> tuple[
     risk = np.where(tolerated, found.risk.clip(max=LOW_RISK), found.risk)
     safe = risk <= max(LOW_RISK, risk[ranks.argmax()])
     square = np.abs(found.corrections[:, 3]) < MAX_FOLLOWED_YAW_RAD
-    return ranks + FOLLOWED_BONUS * (followed & safe & square), risk
+    return ranks + HYSTERESIS * (followed & safe & square), risk
 
 
 def check_candidates(
-    found: Candidates,
-    constraints: Constraints,
-    gripper: Gripper,
-    settings: Settings,
-    backend: Backend,
-    rejections: Rejections,
+    query: Query, tool: Tool, found: Candidates, settings: Settings, rejections: Rejections
 ) -> Candidates:
     """Return those that pass every check, best first. Of duplicates, the earliest stays."""
-    scene = constraints.scene
-    assert scene.instances
+    scene = query.scene
     labels = scene.instances.labels
 
     def without(**failures: Array) -> Candidates:
@@ -67,30 +59,24 @@ def check_candidates(
     needed = MIN_GRIP + found.risk.clip(max=MAX_RISK)
     failures = {
         "flat": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
-        **constraints.violations(found.poses, found.widths, gripper, found.pixels),
+        **violations(query, tool, found),
         "blocked": found.blocked | (found.risk > MAX_RISK),
     }
-    if scene.frame.mask is None:
+    if not query.choice.explicit:
         loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
         failures["not_loose"] |= loose < MIN_LOOSE
     found = without(**failures)
-    openings = np.abs(found.widths[:, None] / gripper.max_opening - OPENINGS).argmin(axis=1)
-    other = closes_on_other(scene, found.poses, gripper, np.outer(OPENINGS, (0, 0, 1)))
-    if scene.target is not None:
-        other |= carries_other(scene, labels.take(found.pixels))[:, None]
-    found = without(
-        other_object=other[np.arange(len(other)), openings],
-        too_thin=too_thin(scene, found.poses, found.widths, gripper),
-        low_score=found.quality < settings.min_score,
-    )
-    found = without(duplicate=find_duplicates(found.poses, _groups(found, constraints)))
+    failures = {"other_object": np.zeros(len(found.pixels), bool)} | tool.faults(query, found)
+    if query.choice.explicit:
+        failures["other_object"] |= carries_other(query.choice, labels.take(found.pixels))
+    found = without(**failures, low_score=found.quality < settings.min_score)
+    found = without(duplicate=find_duplicates(found.poses, _groups(found, query)))
 
-    groups = _groups(found, constraints)
+    groups = _groups(found, query)
     enough = max(2 * settings.max_grasps, 2 * len(set(groups.tolist())))
     spare = _is_far_out(found) & (group_ranks(groups) >= 3)
     found = without(surplus=spare | ~share_out(groups, enough))
-    points = occupied_points(scene)
-    found = without(blocked=hits_points(found.poses, found.widths, gripper, points, backend))
+    found = without(blocked=_collides(query, tool, found))
 
     # An object with no safe grasp keeps its best one, though the frame's list leaves it out.
     found = found.take(np.argsort(-found.quality, kind="stable"))
@@ -99,16 +85,26 @@ def check_candidates(
     return without(blocked=~safe & ~only)
 
 
+def still_passes(query: Query, tool: Tool, found: Candidates) -> Array:
+    """Return which grasps of an earlier frame touch nothing, hold something and are wanted."""
+    sound = (found.risk <= MAX_HELD_RISK) & (found.grip >= MIN_HELD_GRIP)
+    return np.asarray(sound & found.allowed & ~_collides(query, tool, found))
+
+
+def _collides(query: Query, tool: Tool, found: Candidates) -> Array:
+    boxes, points = tool.sweep(found.widths, NOISE_M), occupied_points(query.scene)
+    return hits_points(found.poses, boxes, points, tool.backend)
+
+
 def is_safe(found: Candidates) -> Array:
     """Return which candidates, with the best first, have a low risk or no more than the best."""
     return np.asarray(found.risk <= found.risk[:1].max(initial=LOW_RISK))
 
 
-def _groups(found: Candidates, constraints: Constraints) -> Array:
+def _groups(found: Candidates, query: Query) -> Array:
     """Return a number (N,) for each candidate's object and side: from above, or from elsewhere."""
-    assert constraints.scene.instances
-    labels = constraints.scene.instances.labels.take(found.pixels)
-    return np.asarray(2 * labels + constraints.on_axis(found.poses))
+    labels = query.scene.instances.labels.take(found.pixels)
+    return np.asarray(2 * labels + query.on_axis(found.poses))
 
 
 def _is_far_out(found: Candidates) -> Array:

@@ -1,4 +1,4 @@
-"""Collision checking: whether the open hand, on its whole way in, meets what is known to be there.
+"""Collision checking: whether a tool, on its whole way in, meets what is known to be there.
 
 This is the rule for what is certain: measured points, the support and the user's obstacles. The
 quality model estimates the risk in what is not, such as holes and hidden space.
@@ -11,76 +11,41 @@ import numpy as np
 
 from ..geometry.poses import Poses
 from ..geometry.transforms import OrientedBox
-from ..gripper import WRIST_SETBACK_M, Gripper
 from ..scene.scene import Scene
-from ..scene.visibility import OUT_OF_VIEW, look_up
 from ..tools.backend import CPU, Backend
 from ..utils.arrays import Array
 
-SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
-NOISE_M, MAX_STRAY_POINTS = 0.003, 2  # so that a sensor's noise does not block a hand
-PALM_MARGIN_M = 0.002
-HANDS_AT_ONCE = 16  # bounds the memory of `hits_points`
+NOISE_M, MAX_STRAY_POINTS = 0.003, 2  # so that a sensor's noise does not block a tool
+POSES_AT_ONCE = 16  # bounds the memory of `hits_points`
 MIN_THING_CONTRAST = 0.9  # of `Visibility.unseen`
 MIN_DOUBT_M = 0.08  # a hole that can hide no more than this is left to the quality model
 MAX_WALL_RISE_M = 0.3  # above the last point of a wall that is in view
 
 
-def hand_boxes(widths: Array, gripper: Gripper) -> Array:
-    """Return boxes that cover the open hand and its way in, in the hand's frame.
+def hits_boxes(poses: Poses, boxes: Array, obstacles: Sequence[OrientedBox]) -> Array:
+    """Return which tools meet an obstacle, by the separating axis test. All share one frame.
 
-    The result is (N, boxes, 2, 3): the least and greatest corner of each, for N opening widths.
-    A finger thickens toward the palm in steps. Its tip reaches as far as it will once closed.
+    `boxes` are from `Tool.sweep`.
     """
-    tip, palm, r = gripper.tip_reach, -gripper.palm_distance, gripper.wrist_radius
-    left = [(-x / 2, 0, x / 2, y, tip - behind) for behind, x, y in sorted(gripper.finger_steps)]
-    right = [(low, -y, high, 0, front) for low, _, high, y, front in left]
-    x, y = gripper.palm_width / 2, gripper.palm_length / 2
-    body = [(-x, -y, x, y, palm), (-r, -r, r, r, palm - gripper.wrist_setback)]
-    body += [(*low[:2], *high) for low, high in gripper.box_bounds]
-    # The way in starts behind the rearmost part, which a long hand or a box moves back.
-    rear = gripper.box_bounds[:, 0, 2].min(initial=palm - gripper.wrist_setback)
-    back = min(palm, rear + WRIST_SETBACK_M) - SWEEP_M
-    boxes = np.insert(left + right + body, 2, back, axis=1).reshape(-1, 2, 3)
-    boxes = np.tile(boxes, (len(widths), 1, 1, 1))
-    outward = np.repeat([0.5, -0.5, 0], [len(left), len(right), len(body)])
-    boxes[..., 1] += np.outer(widths, outward)[..., None]
-    boxes[:, [0, len(left)], 1, 2] += gripper.advance(widths)[:, None]
-    return boxes
-
-
-def hits_boxes(
-    poses: Poses, widths: Array, gripper: Gripper, obstacles: Sequence[OrientedBox]
-) -> Array:
-    """Return which hands meet an obstacle, by the separating axis test. All share one frame."""
     hits = np.zeros(poses.size, bool)
-    if not obstacles:
-        return hits
-    boxes = hand_boxes(widths, gripper)
-    centres, halves = boxes.mean(axis=2), np.diff(boxes, axis=2)[:, :, 0] / 2
+    centers, halves = boxes.mean(axis=2), np.diff(boxes, axis=2)[:, :, 0] / 2
     for pose, size in obstacles:
-        # In each hand's frame: the obstacle's axes as rows, and the 15 axes that may separate.
+        # In each tool's frame: the obstacle's axes as rows, and the 15 axes that may separate.
         own = pose[:3, :3].T @ poses.rotations
         crossed = np.cross(np.eye(3)[:, None], own[:, None]).reshape(-1, 9, 3)
         axes = np.concatenate([np.broadcast_to(np.eye(3), own.shape), own, crossed], axis=1).mT
         apart = np.abs(
-            (centres - (pose[:3, 3] - poses.positions)[:, None] @ poses.rotations) @ axes
+            (centers - (pose[:3, 3] - poses.positions)[:, None] @ poses.rotations) @ axes
         )
         reach = halves @ np.abs(axes) + (np.divide(size, 2) @ np.abs(own @ axes))[:, None]
         hits |= (apart <= reach + 1e-9).all(axis=2).any(axis=1)
     return hits
 
 
-def hits_points(
-    poses: Poses, widths: Array, gripper: Gripper, points: Array, backend: Backend = CPU
-) -> Array:
-    """Return which hands have more than a few of the float32 points (3, P) well inside them."""
-    boxes = (hand_boxes(widths, gripper) + np.array([[NOISE_M], [-NOISE_M]])).astype(np.float32)
-    # Fingers must come close to things, but the sides of the palm and the wrist need not.
-    boxes[:, 2 * len(gripper.finger_steps) :, :, :2] += np.array([[-1], [1]]) * (
-        NOISE_M + PALM_MARGIN_M
-    )
-    # In each hand's frame, scaled so that the box around all its boxes spans from -1 to 1.
+def hits_points(poses: Poses, boxes: Array, points: Array, backend: Backend = CPU) -> Array:
+    """Return which tools have more than a few of the float32 points (3, P) inside their `boxes`."""
+    boxes = boxes.astype(np.float32)
+    # In each tool's frame, scaled so that the box around all its boxes spans from -1 to 1.
     low, high = boxes[:, :, 0].min(axis=1), boxes[:, :, 1].max(axis=1)
     middles, halves = (high + low) / 2, (high - low) / 2
     rotations = poses.rotations.mT / halves[..., None]
@@ -90,42 +55,24 @@ def hits_points(
 
     xp, hits = backend.xp, np.zeros(poses.size, bool)
     cloud = backend.upload(np.concatenate([points, np.ones_like(points[:1])]))
-    for first in range(0, poses.size, HANDS_AT_ONCE):
-        batch = slice(first, first + HANDS_AT_ONCE)
+    for first in range(0, poses.size, POSES_AT_ONCE):
+        batch = slice(first, first + POSES_AT_ONCE)
         local = backend.upload(transforms[batch].swapaxes(0, 1)) @ cloud
         near = xp.where((xp.amax(abs(local), axis=0) < 1).reshape(-1))[0]
-        hands, local = near // points.shape[1], local.reshape(3, -1)[:, near]
-        lows, highs = backend.upload(corners[batch].transpose(2, 1, 3, 0))[..., hands]
+        owners, local = near // points.shape[1], local.reshape(3, -1)[:, near]
+        lows, highs = backend.upload(corners[batch].transpose(2, 1, 3, 0))[..., owners]
         inside = ((lows < local) & (local < highs)).all(axis=1).any(axis=0)
-        counts = np.bincount(backend.download(hands[inside]), minlength=len(hits[batch]))
+        counts = np.bincount(backend.download(owners[inside]), minlength=len(hits[batch]))
         hits[batch] = counts > MAX_STRAY_POINTS
     return hits
 
 
-def leaves_view_in_shelf(poses: Poses, gripper: Gripper, scene: Scene) -> Array:
-    """Return which wrists go out of view before they are out of a shelf, on their way back.
-
-    Out of view, a shelf has a roof and sides. The result is all false if the scene shows no shelf.
-    """
-    view, opening = scene.visibility, scene.shelf_opening
-    if view is None or opening is None:
-        return np.zeros(poses.size, bool)
-    r, back = gripper.wrist_radius, -gripper.palm_distance - np.linspace(0.1, SWEEP_M, 4)
-    wrist = np.array([(x, y, z) for x, y in ((r, 0), (-r, 0), (0, r), (0, -r)) for z in back])
-    seen = view.project(poses.rotations, poses.positions, wrist)
-    hidden = (look_up(view.unseen, seen, OUT_OF_VIEW) == OUT_OF_VIEW) | (seen[2] < 0)
-    inward, front = opening
-    inside = wrist @ (inward @ poses.rotations).T + poses.positions @ inward > front
-    return np.asarray((hidden & inside).any(axis=0))
-
-
-@lru_cache(maxsize=1)  # each pass of a search asks, and then the tracker
+@lru_cache(maxsize=1)  # each pass of a search asks, and then the session
 def occupied_points(scene: Scene) -> Array:
     """Return float32 points (3, P) in the optical frame: measured ones, and walls beyond the view.
 
     The support's own points are left out, since the plane stands for them without their noise.
     """
-    assert scene.visibility and scene.cloud
     points, support = scene.visibility.points, scene.cloud.support
     clouds = [points[:, ::2, ::2].reshape(3, -1)]
     for view in scene.others:
@@ -147,9 +94,8 @@ def _unmeasured_things(scene: Scene) -> Array:
     Nothing says how tall a black or a clear thing is, so it is taken to be as tall as it can be.
     """
     view = scene.visibility
-    assert view
     things = view.unseen > MIN_THING_CONTRAST
-    if scene.instances and scene.unmeasured.any():
+    if scene.unmeasured.any():
         things |= scene.unmeasured.take(scene.instances.labels) & (view.unseen > 0)
     doubt = view.filled - view.nearest
     pixels = np.flatnonzero(things & (doubt > MIN_DOUBT_M))[::3]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..detectors.proposals import Proposals
 from ..geometry.poses import Poses
-from ..tools.hand.features import Proposals
 
-MAX_NEW_FRACTION = 0.5  # of a `Prior`; with more, the frame shows another scene
+MAX_NEW_FRACTION = 0.5  # of a `Hints`; with more, the frame shows another scene
 MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
 STREAM_EFFORT = 0.3
 SEEDING_PERIOD = 3  # first poses are costly, so a stream tries new ones once in so many frames
@@ -17,14 +17,14 @@ class Pass(NamedTuple):
 
     seed_effort: float  # both efforts are multiples of the user's
     effort: float
-    enough: float = 0  # of the chance that the hand is free and grips, which no calibration changes
+    enough: float = 0  # of the chance that the tool is free and grips, which no calibration changes
     restart: bool = False  # improving the same poses for too long only finds the model's errors
 
 
 PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
 
 
-class Prior(NamedTuple):
+class Hints(NamedTuple):
     """The last frame's results, each moved as far as its object has moved."""
 
     poses: Poses

@@ -1,19 +1,20 @@
-"""Poses for a detector's rectangles as they were drawn, with no hand. It serves gripper `none`."""
+"""A detector's rectangles as grasps, as they were drawn: for gripper `none`, or color alone."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 
 from ..detectors.contract import ScoredRectangle
-from ..geometry.poses import Poses, unit
+from ..geometry.poses import SAME_ANGLE_RAD, Poses, unit
 from ..grasp import Grasp, Rectangle
-from ..scene.scene import OrganizedCloud, Scene
+from ..scene.cloud import OrganizedCloud
+from ..scene.limits import WorkspaceLimits
 from ..scene.support import EDGE_MARGIN_M
 from ..utils.arrays import Array
-from .selection import unwanted_pixel
 
+MIN_DUPLICATE_JACCARD = 0.3
 MIN_HEIGHT_M = -0.02  # anything further below the support is not resting on it
 UP = np.array([0.0, 0, 1])
 
@@ -22,19 +23,57 @@ _GRID = np.dstack(np.meshgrid(np.linspace(-0.5, 0.5, 21), np.linspace(-0.5, 0.5,
 _MIDDLE = (np.abs(_GRID) < 0.26).all(axis=1)
 
 
-def place_rectangles(
-    rectangles: Sequence[ScoredRectangle], scene: Scene, rejected: Counter[str]
-) -> list[Grasp]:
-    """Return a grasp for each rectangle that is on the support. Count the others in `rejected`."""
-    assert scene.cloud
-    reasons = [unwanted_pixel(each.rectangle, scene) for each in rectangles]
-    rejected.update(filter(None, reasons))
-    wanted = [each for each, reason in zip(rectangles, reasons, strict=True) if not reason]
-    if not wanted:
-        return []
-    poses, widths, resting = _poses([each.rectangle for each in wanted], scene.cloud)
-    rejected["off_support"] += int((~resting).sum())
-    return list(compress(poses.grasps(wanted, widths), resting))
+def select_rectangles(
+    found: Sequence[ScoredRectangle],
+    allowed: dict[str, Array],
+    cloud: OrganizedCloud | None,
+    limits: WorkspaceLimits,
+    min_score: float,
+    max_grasps: int,
+) -> tuple[list[Grasp], dict[str, int]]:
+    """Return the first rectangles that are wanted and distinct, and counts for `Grasps.rejected`.
+
+    `allowed` gives for a key of those the pixels (H, W) on which a center may lie. With a `cloud`
+    the grasps have poses, and must be on the support.
+    """
+    grasps, resting = [Grasp(*each) for each in found], np.ones(len(found), bool)
+    if cloud and found:
+        scores, rectangles = zip(*found, strict=True)
+        poses, widths, resting = _poses(rectangles, cloud)
+        grasps = poses.grasps(scores, rectangles, widths)
+    kept: list[Grasp] = []
+
+    def objection(grasp: Grasp, rests: bool) -> str | None:
+        row, column = round(grasp.rectangle.y), round(grasp.rectangle.x)
+        for reason, pixels in allowed.items():
+            if not (0 <= row < len(pixels) and 0 <= column < len(pixels[0])):
+                return "outside_image"
+            if not pixels[row, column]:
+                return reason
+        if not rests:
+            return "off_support"
+        if grasp.score < min_score:
+            return "low_score"
+        if len(kept) == max_grasps:
+            return "surplus"
+        if any(_overlaps(grasp.rectangle, better.rectangle) for better in kept):
+            return "duplicate"
+        outside = grasp.position and not limits.contains(np.array(grasp.position))
+        return "outside_workspace" if outside else None
+
+    rejected = Counter[str]()
+    for grasp, rests in zip(grasps, resting, strict=True):
+        if reason := objection(grasp, rests):
+            rejected[reason] += 1
+        else:
+            kept.append(grasp)
+    return kept, dict(rejected)
+
+
+def _overlaps(one: Rectangle, other: Rectangle) -> bool:
+    near = math.hypot(one.x - other.x, one.y - other.y) < max(one.opening, one.jaw)
+    aligned = near and one.angle_to(other) < SAME_ANGLE_RAD
+    return aligned and one.jaccard(other) > MIN_DUPLICATE_JACCARD
 
 
 def _poses(rectangles: Sequence[Rectangle], cloud: OrganizedCloud) -> tuple[Poses, Array, Array]:

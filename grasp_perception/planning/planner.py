@@ -1,4 +1,4 @@
-"""From a scene to a hand's grasps and the objects that they hold: sample, check, score, select."""
+"""From a query to a tool's grasps and the objects that they hold: sample, score, check, select."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,183 +8,98 @@ from itertools import compress
 
 import numpy as np
 
-from ..detectors.contract import MIN_CANDIDATE_SCORE, ScoredRectangle
 from ..detectors.weights import ScoreCalibration
-from ..geometry.poses import NO_POSES, VARIANTS, Poses, nearest_variants
-from ..grasp import Grasp, Grasps
-from ..gripper import Gripper
-from ..scene.scene import Scene, WorkspaceLimits
+from ..geometry.poses import NO_POSES, Poses
+from ..grasp import Grasp
+from ..scene.objects import scene_objects
 from ..settings import Settings
-from ..tools.hand.adaptation import grasp_cues
-from ..tools.hand.closing_region import closes_on_other
-from ..tools.hand.features import Proposals, detector_scores, facing_camera, grasp_features
-from ..tools.hand.quality import Prediction, QualityModel
-from ..tools.hand.sampling import sample_poses
-from ..tools.query import Constraints
-from ..utils.arrays import Array, logit
-from .checks import MIN_GRIP, check_candidates, is_safe, rank_candidates
-from .collision import hits_boxes, hits_points, occupied_points
-from .passes import PASSES, Prior
-from .reasons import Rejections, explain_no_grasps, explain_object, main_step
-from .results import SceneObject, held_pixels
-from .search import SEEDS, Candidates, score_poses, search
+from ..tools.contract import Candidates, Rejections, Tool
+from ..tools.query import Query
+from ..utils.arrays import Array
+from .checks import check_candidates, is_safe, rank_candidates, still_passes
+from .limits import with_limits
+from .passes import PASSES, Hints
+from .reasons import NOT_CHOSEN, explain_no_grasps, explain_object, main_step, rejected_by_object
+from .results import Grasps
+from .score import scores
+from .search import SEEDS, score_poses, search
 from .selection import share_out
 
-HIGH_RISK = 0.08  # of touching something
-# Of a grasp that has passed in an earlier frame. Noise alone stays within these.
-MAX_HELD_RISK, MIN_HELD_GRIP = 0.4, 0.4
-MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
-SHARED_GRIP_WEIGHT = 0.1  # of a pose that closes on another object, whose neighbors may not
-MIN_LOOSE_IN_MASK = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
 
 
 @dataclass(frozen=True, eq=False)
 class GraspPlanner:
-    """Plans grasps for one hand. The same scene always gives the same grasps."""
+    """Plans grasps for one tool. The same query always gives the same grasps."""
 
-    gripper: Gripper
-    model: QualityModel
+    tool: Tool
+    calibration: ScoreCalibration
     settings: Settings
 
-    def plan(
-        self,
-        scene: Scene,
-        limits: WorkspaceLimits,
-        proposals: Proposals | None,
-        calibration: ScoreCalibration | None,
-        prior: Prior | None = None,
-    ) -> Grasps:
-        """Return collision-free grasps, best first, for a scene with instances.
-
-        Args:
-            scene: where to grasp.
-            limits: the user's workspace.
-            proposals: the detector's rectangles, or None if there is no detector.
-            calibration: that detector's, which applies after the quality model's own.
-            prior: the last frame's poses, which are tried first.
-        """
-        constraints = Constraints.from_settings(scene, limits, self.settings)
-        random = np.random.default_rng(prior.frame_number if prior else 0)
-        scorer = partial(self._predict, scene, proposals)
-
-        def calibrated(found: Candidates) -> Candidates:
-            return found._replace(quality=self._scores(found, constraints, proposals, calibration))
-
-        assert scene.instances
-        followed = prior.poses if prior else NO_POSES
-        tried = score_poses(followed, scorer, self.gripper, constraints, steady=True)
-        passes = prior.passes(calibrated(tried).quality.max(initial=0)) if prior else PASSES
+    def plan(self, query: Query, hints: Hints | None = None) -> Grasps:
+        """Return collision-free grasps, best first. The poses of `hints` are tried first."""
+        tool, settings = self.tool, self.settings
+        random = np.random.default_rng(hints.frame_number if hints else 0)
+        followed = hints.poses if hints else NO_POSES
+        tried, passes = score_poses(query, tool, followed, steady=True), PASSES
+        if hints:
+            passes = hints.passes(scores(query, tried, self.calibration).max(initial=0))
         for seed_effort, effort, enough, restart in passes:
-            count, rejections = round(seed_effort * self.settings.effort * SEEDS), Rejections()
-            seeds, effort = NO_POSES, effort * self.settings.effort
-            if count:
-                seeds = sample_poses(
-                    scene, proposals, self.gripper, constraints, count, random, rejections
-                )
-            run = partial(search, seeds, scorer, self.gripper, constraints, random, effort)
+            count, rejections = round(seed_effort * settings.effort * SEEDS), Rejections()
+            seeds = tool.sample(query, count, random, rejections) if count else NO_POSES
+            run = partial(search, query, tool, seeds, random, effort * settings.effort)
             tried = tried.followed_by(run()) if restart else run(tried)
-            found = rank_candidates(calibrated(tried), constraints.axis, followed.size)
-            found = check_candidates(
-                found, constraints, self.gripper, self.settings, self.model.backend, rejections
-            )
-            chances = (1 - found.risk) * found.grip
-            if (chances >= enough).any() or not constraints.reported(scene.instances).any():
+            found = tried._replace(quality=scores(query, tried, self.calibration))
+            found = rank_candidates(found, query.axis, followed.size)
+            found = check_candidates(query, tool, found, settings, rejections)
+            if ((1 - found.risk) * found.grip >= enough).any() or not query.choice.listed.any():
                 break
-        return self._report(found, constraints, rejections)
+        return self._report(query, found, rejections)
 
-    def invalid(self, scene: Scene, limits: WorkspaceLimits, grasps: Sequence[Grasp]) -> Array:
-        """Return which earlier grasps would now touch something, hold nothing or break a limit."""
-        poses, gripper, backend = facing_camera(Poses.of(grasps)), self.gripper, self.model.backend
+    def still_valid(self, query: Query, grasps: Sequence[Grasp]) -> Array:
+        """Return which grasps of an earlier frame pass the checks in this one."""
         widths = np.array([grasp.width for grasp in grasps])
-        prediction = self.model(grasp_features(scene, poses, gripper, None, backend))
-        variants = np.arange(poses.size), nearest_variants(widths / gripper.max_opening)
-        constraints = Constraints.from_settings(scene, limits, self.settings)
-        held = held_pixels(scene, poses, gripper)
-        failures = (
-            1 - prediction.free[variants] > MAX_HELD_RISK,
-            prediction.grip[variants] < MIN_HELD_GRIP,
-            hits_points(poses, widths, gripper, occupied_points(scene), backend),
-            hits_boxes(poses, widths, gripper, scene.obstacles),
-            *constraints.violations(poses, widths, gripper, held).values(),
-        )
-        return np.asarray(np.any(failures, axis=0))
+        found = self.tool.score_exactly(query, Poses.of(grasps), widths)
+        return still_passes(query, self.tool, with_limits(query, self.tool, found))
 
-    def _predict(self, scene: Scene, proposals: Proposals | None, poses: Poses) -> Prediction:
-        """Return the quality model's answer, with its adaptation and the rules for a mask."""
-        features = grasp_features(scene, poses, self.gripper, proposals, self.model.backend)
-        prediction = self.model(features)
-        if adaptation := self.model.adaptation:
-            cues = grasp_cues(scene, poses, self.gripper, prediction)
-            prediction = prediction.weighted(adaptation.factor(cues))
-        if scene.frame.mask is None:
-            return prediction
-        # Every answer is checked for this, but only a search for one object can afford to steer.
-        hopeful, other = prediction.grip.max(axis=1) > MIN_GRIP, np.zeros_like(prediction.grip)
-        other[hopeful] = closes_on_other(scene, poses.take(hopeful), self.gripper, VARIANTS)
-        prediction = prediction.weighted(np.where(other, SHARED_GRIP_WEIGHT, 1))
-        return prediction._replace(loose=prediction.loose.clip(MIN_LOOSE_IN_MASK))
-
-    def _scores(
-        self,
-        found: Candidates,
-        constraints: Constraints,
-        proposals: Proposals | None,
-        calibration: ScoreCalibration | None,
-    ) -> Array:
-        """Return the chance that each candidate lifts an object, kept low where harm is likely."""
-        scene, scores = constraints.scene, self.model.probability(found.quality)
-        assert scene.instances
-        if calibration is not None:
-            nearby = detector_scores(found.poses, proposals)[0].clip(MIN_CANDIDATE_SCORE)
-            scores = calibration.probability(nearby, logit(scores))
-        # Real clear things are often much larger than their holes, and only from above does such
-        # a thing's outline say where its sides are.
-        unmeasured = scene.unmeasured[scene.instances.labels.take(found.pixels)]
-        scores = scores * np.where(unmeasured | (found.risk > HIGH_RISK), MAX_DOUBTFUL_SCORE, 1)
-        return np.where(unmeasured & ~constraints.on_axis(found.poses), 0, scores)
-
-    def _report(
-        self, found: Candidates, constraints: Constraints, rejections: Rejections
-    ) -> Grasps:
+    def _report(self, query: Query, found: Candidates, rejections: Rejections) -> Grasps:
         """Return the frame's list and its objects, for checked candidates with the best first."""
-        scene, count = constraints.scene, self.settings.max_grasps
-        assert scene.instances and scene.frame.camera
-        instances = scene.instances
-        labels, poses = instances.labels.take(found.pixels), found.poses
-        drawn = poses.rectangles(found.widths, self.gripper.finger_width, scene.frame.camera)
-        scored = list(map(ScoredRectangle, found.quality.tolist(), drawn))
-        grasps = [
-            replace(grasp, object_id=instances.id(label))
-            for grasp, label in zip(
-                poses.grasps(scored, found.widths), labels.tolist(), strict=True
-            )
-        ]
+        scene, choice, count = query.scene, query.choice, self.settings.max_grasps
+        instances, poses = scene.instances, found.poses
+        labels = instances.labels.take(found.pixels)
+        drawn = poses.rectangles(found.widths, self.tool.contact_width, scene.camera)
+        grasps = poses.grasps(found.quality.tolist(), drawn, found.widths)
+        ids = instances.ids[labels].tolist()
+        grasps = [replace(each, object_id=n) for each, n in zip(grasps, ids, strict=True)]
 
-        safe, above = is_safe(found), constraints.on_axis(poses)
+        safe, above = is_safe(found), query.on_axis(poses)
         good = found.quality >= min(MIN_GOOD_SCORE, found.quality.max(initial=0))
         auto = self.settings.approach_from == "auto" and not self.settings.approach_direction
         hidden = ~above & (auto and bool((safe & above & good).any()))
         listed = safe & ~hidden
         listed[listed] = share_out(labels[listed], count)
 
-        objects, inside = [], constraints.reported(instances)
-        inside[labels[labels > 0]] = True
-        causes = (
-            rejections.by_object(scene, self.gripper) if inside.sum() > len(set(labels)) else {}
-        )
-        for label in np.flatnonzero(inside).tolist():
+        objects, inside, chosen = [], choice.listed, choice.shares > 0
+        inside[labels] = True
+        lacking = inside.sum() > len(set(labels))
+        causes = rejected_by_object(rejections, scene, self.tool) if lacking else {}
+        reported = np.flatnonzero(inside)
+        for label, each in zip(reported.tolist(), scene_objects(instances, reported), strict=True):
             (own,) = np.nonzero(labels == label)
             own = np.sort(own[np.argsort(~listed[own], kind="stable")[:count]])
-            reason = None if len(own) else explain_object(scene, label, causes.get(label, {}))
-            own_grasps = tuple(grasps[index] for index in own)
-            objects.append(
-                SceneObject(instances.id(label), own_grasps, reason, instances, label, scene.up)
-            )
+            if len(own):
+                objects.append(replace(each, grasps=tuple(grasps[index] for index in own)))
+            else:
+                why = explain_object(causes.get(label, {})) if chosen[label] else NOT_CHOSEN
+                objects.append(replace(each, reason=why))
         rejections.record(poses, {"blocked": ~safe, "wrong_side": hidden, "surplus": ~listed})
         counts = rejections.counts()
         # Poses off the objects fail in every frame, so they explain nothing.
         on_objects = sum((each for label, each in causes.items() if inside[label]), Counter[str]())
         rejections.cause = main_step(on_objects or counts)
-        reason = None if grasps else explain_no_grasps(scene, counts, rejections.cause, not objects)
-        return Grasps(tuple(compress(grasps, listed)), counts, reason, tuple(objects), rejections)
+        reason = None
+        if not grasps:
+            reason = explain_no_grasps(scene, choice.mask, counts, rejections.cause, not objects)
+        best = tuple(compress(grasps, listed))
+        objects.sort(key=lambda each: each.id)
+        return Grasps(best, counts, reason, tuple(objects), choice, query.proposals, rejections)

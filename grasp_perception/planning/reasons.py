@@ -5,18 +5,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..frame import Frame
 from ..geometry.poses import Poses
-from ..gripper import Gripper
 from ..scene.scene import Scene
+from ..tools.contract import Rejections, Tool
 from ..utils.arrays import Array
-from .results import held_pixels
 
+NOT_CHOSEN = "It was not chosen. Choose it by a mask or a pixel, or choose nothing."
 # For each key of `Grasps.rejected`, the steps that come last first: a candidate that failed late
 # was nearest to being a grasp, while most early failures were never on an object. `unmeasured`
 # stands for any step on an object with almost no depth.
 REMEDIES = {
     "unmeasured": "The object shows mostly as holes in depth, as black, shiny and clear things do. "
     "Raise the depth camera's exposure, or view it from another angle.",
+    "failed_before": "Those grasps were tried in vain. Move the object, or grip it harder.",
     "low_score": "Move the camera closer to the object, raise effort, or lower min_score to see "
     "doubtful grasps.",
     "other_object": "The hand would take another object too. Take that one away first. If "
@@ -38,51 +40,20 @@ REMEDIES = {
 }
 
 
-class Rejections:
-    """The poses that were rejected in one frame, under the keys of `Grasps.rejected`.
-
-    `cause` is the key that best explains an empty answer.
-    """
-
-    def __init__(self) -> None:
-        self.batches: list[tuple[str, Poses]] = []
-        self.cause = "flat"
-
-    def record(self, poses: Poses, failures: Mapping[str, Array]) -> Array:
-        """Record each pose under the first test (N,) that it failed. Return which failed none."""
-        passed = np.ones(poses.size, bool)
-        for reason, failed in failures.items():
-            if (first := passed & failed).any():
-                self.batches.append((reason, poses.take(first)))
-                passed &= ~failed
-        return passed
-
-    def counts(self) -> dict[str, int]:
-        """Return the number of poses for each reason."""
-        counts: Counter[str] = Counter()
-        for reason, poses in self.batches:
-            counts[reason] += poses.size
-        return dict(counts)
-
-    def by_object(self, scene: Scene, gripper: Gripper) -> dict[int, Counter[str]]:
-        """Return `counts` for each label of the scene's instances."""
-        assert scene.instances
-        counts: dict[int, Counter[str]] = defaultdict(Counter)
-        batches = [(reason, poses) for reason, poses in self.batches if reason in REMEDIES]
-        if batches:
-            reasons = (reason for reason, poses in batches for _ in range(poses.size))
-            pixels = held_pixels(scene, Poses.concatenate([poses for _, poses in batches]), gripper)
-            labels = scene.instances.labels.take(pixels).tolist()
-            for (label, reason), count in Counter(zip(labels, reasons, strict=True)).items():
-                counts[label]["unmeasured" if scene.unmeasured[label] else reason] += count
-        return counts
+def rejected_by_object(rejections: Rejections, scene: Scene, tool: Tool) -> dict[int, Counter[str]]:
+    """Return for each label of the scene's instances how many poses on it each step rejected."""
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    if batches := [(reason, poses) for reason, poses in rejections.batches if reason in REMEDIES]:
+        reasons = (reason for reason, poses in batches for _ in range(poses.size))
+        pixels = tool.held_pixels(scene, Poses.concatenate([poses for _, poses in batches]))
+        labels = scene.instances.labels.take(pixels).tolist()
+        for (label, reason), count in Counter(zip(labels, reasons, strict=True)).items():
+            counts[label]["unmeasured" if scene.unmeasured[label] else reason] += count
+    return counts
 
 
-def explain_object(scene: Scene, label: int, rejected: Mapping[str, int]) -> str:
-    """Return the reason why an object has no grasp, from the candidates that were on it."""
-    assert scene.instances
-    if scene.target is not None and not (scene.instances.labels[scene.target] == label).any():
-        return "It was not chosen. Choose it by a mask or a pixel, or choose nothing."
+def explain_object(rejected: Mapping[str, int]) -> str:
+    """Return the reason why a chosen object has no grasp, from the candidates that were on it."""
     step = main_step(rejected)
     return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {REMEDIES[step]}"
 
@@ -94,20 +65,27 @@ def main_step(rejected: Mapping[str, int]) -> str:
     return next((step for step, n in counts.items() if n > sum(counts.values()) / 5), "flat")
 
 
+def explain_no_surface(frame: Frame, robot_mask: Array | None) -> str | None:
+    """Return why a frame that gave no scene shows nothing, or None if it is color alone."""
+    if robot_mask is not None and robot_mask.all():
+        return "The self_mask hides the whole image. Make it nonzero only on the robot."
+    if frame.depth is None:
+        return None
+    return (
+        f"The depth shows no surface, and {np.isnan(frame.depth).mean():.0%} of it is holes. "
+        "Aim the camera at the table, from within its range."
+    )
+
+
 def explain_no_grasps(
-    scene: Scene, rejected: Mapping[str, int], step: str = "", no_objects: bool = False
+    scene: Scene | None,
+    mask: Array | None,
+    rejected: Mapping[str, int],
+    step: str = "",
+    no_objects: bool = False,
 ) -> str:
     """Return the reason for an empty answer, with the remedy for `step`, or else `main_step`."""
-    frame, cloud = scene.frame, scene.cloud
-    if scene.robot_mask is not None and scene.robot_mask.all():
-        return "The self_mask hides the whole image. Make it nonzero only on the robot."
-    if frame.depth is not None and cloud is None:
-        return (
-            f"The depth shows no surface, and {np.isnan(frame.depth).mean():.0%} of it is holes. "
-            "Aim the camera at the table, from within its range."
-        )
-
-    if frame.mask is not None and not frame.mask.any():
+    if mask is not None and not mask.any():
         return "Nothing is chosen: the mask is empty, or no object is at the pixel. Choose again."
 
     if rejected:
@@ -117,14 +95,14 @@ def explain_no_grasps(
     else:
         cause = "the camera saw nothing to grasp"
         remedy = "Check that the object is in view and shows in depth."
-        if frame.mask is not None:
+        if mask is not None:
             remedy = REMEDIES["outside_mask"]
-    if cloud is not None and not cloud.support.observed and frame.up is None:
+    if scene and not scene.cloud.support.observed and scene.frame.up is None:
         return (
             f"No surface that objects rest on is in view, and {cause}. Give the direction "
             "of up, or tilt the camera down so that it sees the table around the object."
         )
-    if cloud is not None and not cloud.support.observed:
+    if scene and not scene.cloud.support.observed:
         remedy += " No level surface is in view, so check that up or pose points against gravity."
     if rejected and no_objects:
         cause = f"no object was found, and {cause}"

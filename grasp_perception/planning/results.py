@@ -1,98 +1,59 @@
-"""Objects: which one a hand holds, and what is reported of each."""
+"""The answer for one frame."""
 
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from itertools import product
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import overload
 
-import numpy as np
-
-from ..geometry.poses import Poses
-from ..geometry.transforms import OrientedBox, matrix_to_quaternion
+from ..detectors.proposals import Proposals
 from ..grasp import Grasp
-from ..gripper import Gripper
-from ..scene.instances import Instances
+from ..scene.choice import Choice
+from ..scene.objects import SceneObject
 from ..scene.scene import Scene
-from ..utils.arrays import Array
+from ..tools.contract import Rejections
 
 
-@dataclass(frozen=True, eq=False)
-class SceneObject:
-    """One thing in a frame, with its grasps from any side, best first, or the reason for none.
+@dataclass(frozen=True)
+class Grasps(Sequence[Grasp]):
+    """The grasps of one frame, as a sequence with the best first.
 
-    Its box is upright, in meters in the optical frame, and covers what the camera saw of it. The
-    box's z axis is up, and x is along its longer level side.
+    `rejected` counts the candidates that each step removed. `reason` says why there is no grasp and
+    what to do about it, and is None when there is one. `objects` are the things in the frame, each
+    with its own grasps. They need depth and a gripper.
     """
 
-    id: int
-    grasps: tuple[Grasp, ...]
-    reason: str | None
-    _instances: Instances = field(repr=False)
-    _label: int = field(repr=False)
-    _up: Array = field(repr=False)
+    _grasps: tuple[Grasp, ...]
+    rejected: Mapping[str, int]
+    reason: str | None = None
+    objects: tuple[SceneObject, ...] = field(default=(), compare=False)
+    # The rest is not public.
+    choice: Choice | None = field(default=None, compare=False, repr=False)
+    proposals: Proposals | None = field(default=None, compare=False, repr=False)
+    rejections: Rejections | None = field(default=None, compare=False, repr=False)
 
     @property
-    def mask(self) -> Array:
-        """A boolean image (H, W) of the color image's size, which is true on the object."""
-        return self._instances.mask(self._label)
+    def scene(self) -> Scene | None:
+        """What was perceived, unless no surface shows in depth."""
+        return self.choice.scene if self.choice else None
 
-    @property
-    def center(self) -> tuple[float, float, float]:
-        """The center of its box."""
-        x, y, z = self._box.pose[:3, 3].tolist()
-        return x, y, z
+    def with_list(self, grasps: Sequence[Grasp]) -> "Grasps":
+        """Return the answer with other grasps as its list, which its objects then have too."""
+        if tuple(grasps) == self._grasps:
+            return self
 
-    @property
-    def size(self) -> tuple[float, float, float]:
-        """The length, width and height of its box."""
-        return self._box.size
+        def updated(each: SceneObject) -> SceneObject:
+            own = [grasp for grasp in each.grasps if grasp not in self._grasps]
+            own += [grasp for grasp in grasps if grasp.object_id == each.id]
+            own.sort(key=lambda grasp: -grasp.score)
+            return replace(each, grasps=tuple(own)) if own else each
 
-    @property
-    def orientation(self) -> tuple[float, float, float, float]:
-        """The rotation of its box, as a quaternion x, y, z, w."""
-        return matrix_to_quaternion(self._box.pose[:3, :3])
+        return replace(self, _grasps=tuple(grasps), objects=tuple(map(updated, self.objects)))
 
-    @cached_property
-    def _box(self) -> OrientedBox:
-        return self._instances.box(self._label, self._up)
+    @overload
+    def __getitem__(self, index: int) -> Grasp: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Grasp]: ...
+    def __getitem__(self, index: int | slice) -> Grasp | Sequence[Grasp]:
+        return self._grasps[index]
 
-
-def centroid(scene_object: SceneObject) -> Array:
-    """Return the centroid (3,) of an object's visible surface, in the optical frame."""
-    return scene_object._instances.centers[scene_object._label]
-
-
-def visible_area(scene_object: SceneObject) -> float:
-    """Return the square meters that an object covers, across the line of sight."""
-    return float(scene_object._instances.areas[scene_object._label])
-
-
-def object_pixels(scene_object: SceneObject) -> Array:
-    """Return an object's flat pixel indices (N,) in the images of its scene's `visibility`."""
-    return np.flatnonzero(scene_object._instances.labels == scene_object._label)
-
-
-def visible_surface(scene_object: SceneObject) -> tuple[Array, Array]:
-    """Return an object's points (N, 3) in the optical frame, and their RGB colors (N, 3)."""
-    view, pixels = scene_object._instances.view, object_pixels(scene_object)
-    return view.surface(pixels).T, view.color.reshape(-1, 3).take(pixels, axis=0)
-
-
-def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
-    """Return the flat index (N,) of the pixel of `visibility` that shows what each hand holds.
-
-    Of some points between the fingers, it takes a central one that lies just behind an object.
-    """
-    assert scene.visibility and scene.instances
-    view, grid = scene.visibility, _between_fingers(gripper)
-    seen = view.project(poses.rotations, poses.positions, grid)
-    pixels = view.nearest_pixels(seen)
-    gaps = view.filled.take(pixels) - seen[2]
-    costs = np.abs(grid[:, 1:2]) + np.maximum(gaps, -0.2 * gaps).clip(max=0.03)
-    costs += 0.03 * (scene.instances.labels.take(pixels) == 0)
-    return np.asarray(pixels[costs.argmin(axis=0), np.arange(poses.size)])
-
-
-@lru_cache(maxsize=8)
-def _between_fingers(gripper: Gripper) -> Array:
-    depths = gripper.tip_reach - gripper.finger_length * np.array([0, 0.15, 0.4])
-    return np.array(list(product([0], np.linspace(-0.012, 0.012, 7), depths)))
+    def __len__(self) -> int:
+        return len(self._grasps)

@@ -1,4 +1,10 @@
-"""Which object the user chose, by a pixel or by a mask."""
+"""Selectors: a mask, a pixel, a point or an id becomes a `Choice` among a scene's objects.
+
+Nothing after this knows how the choice was made.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -6,11 +12,16 @@ from numpy.typing import ArrayLike
 
 from ..errors import GraspError
 from ..frame import finite_array
+from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
 from .instances import MIN_RAISED_M
+from .objects import SceneObject, scene_objects
 from .scene import Scene
 from .visibility import Visibility
 
+MIN_OBJECT_AREA_M2 = 0.0004  # a smaller patch with no grasp is most likely noise
+MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
+MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
@@ -18,30 +29,123 @@ MIN_STEP_M = 0.015  # between neighboring pixels
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
 
 
-def with_choice(scene: Scene, at: ArrayLike | None) -> Scene:
-    """Return the scene whose mask is on what the user chose, by a pixel (u, v) or by a mask.
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Where in a scene a tool may take hold: on whole objects, or on parts of them."""
 
-    The scene needs instances. If there is no object at the pixel, the mask is empty.
+    scene: Scene
+    region: Array  # (h, w) bool, in the images of the scene's `visibility`
+    mask: Array | None = None  # the same at the frame's size (H, W); None if all is chosen
+
+    @classmethod
+    def of_mask(cls, scene: Scene, mask: Array | None = None) -> "Choice":
+        """Return the choice of exactly a boolean mask (H, W), or with None of everything."""
+        if mask is None:
+            return cls(scene, np.ones(scene.instances.labels.shape, bool))
+        return cls(scene, scene.visibility.from_frame(mask.view(np.uint8)) > 0, mask)
+
+    @property
+    def explicit(self) -> bool:
+        """Whether the user has chosen. That may be a basket, or a thing beside the support."""
+        return self.mask is not None
+
+    @property
+    def shares(self) -> Array:
+        """(K + 1,): the share of each label's pixels that is chosen. The background's is 0."""
+        labels, count = self.scene.instances.labels, len(self.scene.instances.loose)
+        on_objects = labels > 0
+        inside = np.bincount(labels[on_objects & self.region], minlength=count)
+        return np.asarray(inside / np.bincount(labels[on_objects], minlength=count).clip(1))
+
+    @property
+    def listed(self) -> Array:
+        """(K + 1,): which labels are reported as objects, even if they get no grasp."""
+        scene, instances = self.scene, self.scene.instances
+        listed = scene.limits.contains(instances.centers) & (instances.areas > MIN_OBJECT_AREA_M2)
+        if scene.limits.workspace is None:
+            listed &= scene.over_support(instances.centers)
+        if self.explicit:
+            listed |= self.shares > 0.5
+        listed |= instances.given is not None
+        listed[0] = False
+        return listed
+
+    @property
+    def objects(self) -> list[SceneObject]:
+        """The `listed` objects, whether they are chosen or not."""
+        return scene_objects(self.scene.instances, np.flatnonzero(self.listed))
+
+    @property
+    def meant(self) -> list[int]:
+        """The ids of the objects that the user meant. There is none if a whole region was meant.
+
+        A mask means objects if it is their outline, or a box around one of them, or a click.
+        """
+        instances = self.scene.instances
+        counts = np.bincount(instances.labels[self.region], minlength=len(instances.ids))[1:]
+        if not (self.explicit and counts.any()):
+            return []
+        alone = counts.max() > max(MIN_FILLED * self.region.sum(), 0.7 * counts.sum())
+        outlined = counts.sum() > 0.7 * self.region.sum()
+        meant = counts == counts.max() if alone else outlined & (self.shares[1:] > 0.5)
+        return list(instances.ids[1:][meant].tolist())
+
+    def contains(self, points: Array) -> Array:
+        """Return which points (N, 3) in the optical frame appear on what is chosen."""
+        if self.mask is None:
+            return np.ones(len(points), bool)
+        return np.asarray(self.mask[self.scene.pixels_at(points)])
+
+    def within(self, region: Array) -> "Choice":
+        """Return the part of the choice that lies in a boolean region (h, w)."""
+        mask = self.scene.visibility.to_frame(region.view(np.uint8)) > 0
+        mask = mask if self.mask is None else mask & self.mask
+        return Choice(self.scene, self.region & region, mask)
+
+    def among(self, ids: Collection[int]) -> "Choice":
+        """Return the part of the choice that lies on the objects with these ids."""
+        instances = self.scene.instances
+        return self.within(np.isin(instances.ids, list(ids)).take(instances.labels))
+
+
+Selector = Callable[[Choice], Choice]  # it raises `GraspError` if nothing fits
+
+
+def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
+    """Return what the frame's mask chooses, and within that the object at a pixel (u, v).
+
+    A mask shows where objects end, so the choice's own scene may have more of them than `scene`.
+    If there is no object at the pixel, the choice is empty.
     """
-    instances, mask = scene.instances, scene.frame.mask
-    assert instances
-    view = instances.view
+    mask, view = scene.frame.mask, scene.visibility
     if at is not None:
-        chosen = _object_at(scene, _validate_pixel(at, scene))
-        return with_choice(scene.with_mask(chosen if mask is None else chosen & mask), None)
-    if mask is None or scene.target is None or not mask.any():
-        return scene
+        clicked = _object_at(scene, _validate_pixel(at, scene))
+        mask = clicked if mask is None else clicked & mask
+    if mask is None or not mask.any():
+        return Choice.of_mask(scene, mask)
     rows, columns = mask.nonzero()
     if len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2:
         middle = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
-        scene = scene.with_mask(mask | _object_at(scene, middle))
-    return _fit_objects(scene)
+        mask = mask | _object_at(scene, middle)
+    return _fit_objects(scene, mask)
 
 
-def _fit_objects(scene: Scene) -> Scene:
-    """Return the scene in which each object is chosen by the mask, or lies outside it."""
-    instances, target, mask = scene.instances, scene.target, scene.frame.mask
-    assert instances and target is not None and mask is not None
+def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:
+    """Return the id of the object at a point (3,) in the optical frame, or None.
+
+    The point may be on the object or inside it. Where boxes overlap, the nearest surface decides.
+    """
+    distances = {}
+    for each in objects:
+        local = transform_points(np.linalg.inv(each.box.pose), point)
+        if (np.abs(local) <= np.array(each.size) / 2 + MAX_POINT_DISTANCE_M).all():
+            distances[each.id] = np.linalg.norm(each.points - point, axis=1).min()
+    return min(distances, key=distances.__getitem__, default=None)
+
+
+def _fit_objects(scene: Scene, mask: Array) -> Choice:
+    """Return the choice in whose scene each object is chosen by the mask, or lies outside it."""
+    instances, target = scene.instances, Choice.of_mask(scene, mask).region
     labels, size, raised = instances.labels, len(instances.loose), _raised(scene, target)
 
     def counts(region: Array) -> Array:
@@ -54,7 +158,7 @@ def _fit_objects(scene: Scene) -> Scene:
     chosen |= (inside > beyond) | (4 * inside > inside[1:].sum())
     if (grazed := np.flatnonzero(~chosen[1:] & (inside[1:] > 0)) + 1).size:
         rims = np.isin(labels, grazed).view(np.uint8)
-        scene = scene.with_mask(mask & (instances.view.to_frame(rims) == 0))
+        mask = mask & (instances.view.to_frame(rims) == 0)
     if 2 * counts(raised)[0] > np.count_nonzero(raised):
         # A mask may ask for what is no loose object, such as a basket.
         instances = instances.with_object(raised & (labels == 0), 0)
@@ -65,7 +169,7 @@ def _fit_objects(scene: Scene) -> Scene:
         )
         for label in np.flatnonzero((chosen & (beyond >= MIN_PART_PIXELS))[1:]) + 1:
             instances = instances.with_object(target & (labels == label), instances.loose[label])
-    return scene.with_instances(instances)
+    return Choice.of_mask(replace(scene, instances=instances), mask)
 
 
 def _object_at(scene: Scene, pixel: Array) -> Array:
@@ -73,7 +177,6 @@ def _object_at(scene: Scene, pixel: Array) -> Array:
 
     Where the segmenter found no object, it is the raised surface that is joined to the pixel.
     """
-    assert scene.instances
     instances, view = scene.instances, scene.instances.view
     seen = view.camera.matrix @ view.source.rays(pixel)
     row, column = divmod(
@@ -109,7 +212,6 @@ def _side_of_step(view: Visibility, region: Array, row: int, column: int) -> Arr
 
 def _raised(scene: Scene, region: Array) -> Array:
     """Return the part of a region (h, w) of `visibility` that is not on a support."""
-    assert scene.visibility
     heights = scene.height_above_support(scene.visibility.surface(np.flatnonzero(region)).T)
     raised = region.copy()
     raised[region] = ~(heights < MIN_RAISED_M)

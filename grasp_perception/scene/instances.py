@@ -25,43 +25,35 @@ class Instances:
     """K objects in the images of one `Visibility`. Index 0 of each array is the background."""
 
     view: Visibility
+    up: Array  # (3,) against gravity, in the optical frame
     labels: Array  # (h, w) int32 from 0 to K
     loose: Array  # (K + 1,): the chance that each can be taken, unlike a bin, a rail or an arm
-    given: Array | None = None  # (H, W): the user's own image of ids, if they are from that
-    ids: Array | None = None  # (K + 1,): each label's value in that image
+    ids: Array  # (K + 1,): what users call each
+    given: Array | None = None  # (H, W): the labels in the user's own image, if they are from that
 
     @classmethod
-    def from_image(cls, view: Visibility, image: Array) -> "Instances":
+    def from_image(cls, view: Visibility, up: Array, image: Array) -> "Instances":
         """Return the instances of an integer image (H, W) of the frame, with 0 for background."""
         values = view.from_frame(image)
         ids = np.r_[0, np.unique(values[values != 0])]
-        labels = (np.searchsorted(ids[1:], values) + 1) * (values != 0)
-        return cls(view, labels.astype(np.int32), (ids != 0) * 1.0, image, ids)
+        given = (np.searchsorted(ids, image) * np.isin(image, ids)).astype(np.int32)
+        return cls(view, up, view.from_frame(given), (ids != 0) * 1.0, ids, given)
 
     @property
     def count(self) -> int:
         """The number of objects, K."""
         return len(self.loose) - 1
 
-    def id(self, label: int) -> int:
-        """Return the id that users see for a label: their own, if they gave the instances."""
-        if self.ids is None:
-            return label
-        known = len(self.ids) - 1
-        return int(self.ids[label]) if label <= known else int(self.ids.max()) + label - known
-
     def mask(self, label: int) -> Array:
         """Return one object's boolean mask (H, W), at the size of the frame."""
-        if self.given is not None and self.ids is not None and label < len(self.ids):
-            return np.asarray(self.given == self.ids[label])
+        if self.given is not None and (mask := self.given == label).any():
+            return np.asarray(mask)
         return self.view.to_frame((self.labels == label).view(np.uint8)) > 0
 
     def label_near(self, pixel: Array) -> int:
         """Return the label of the object at or beside a pixel (u, v) of the frame, or 0."""
-        if self.given is not None and self.ids is not None:
-            (found,) = np.nonzero(self.ids == self.given[round(pixel[1]), round(pixel[0])])
-            if found.any():
-                return int(found[0])
+        if self.given is not None and (label := self.given[round(pixel[1]), round(pixel[0])]):
+            return int(label)
         column, row, _ = self.view.camera.matrix @ self.view.source.rays(pixel)
         rows, columns = self.labels.nonzero()
         meters = np.hypot(rows - row, columns - column) * self.view.pixel_size
@@ -81,7 +73,7 @@ class Instances:
         pixels = pixels[inner | thin[owners]][::2]
         return self.view.surface(pixels).T.astype("f4", order="C"), self.labels.take(pixels)
 
-    def nearest_labels(self, points: Array, up: Array) -> Array:
+    def nearest_labels(self, points: Array) -> Array:
         """Return the label (N,) of the surface nearest to each point (N, 3).
 
         It is 0 if that surface is far or lower, as a thing ends at the top that is seen.
@@ -91,7 +83,7 @@ class Instances:
             return np.zeros(len(points), np.int32)
         found, squares = self._tree.knnSearch(points.astype("f4"), 1, params={"checks": -1})
         nearest = np.asarray(found, int)[:, 0]
-        under = (points - surface[nearest]) @ up < MAX_RISE_M
+        under = (points - surface[nearest]) @ self.up < MAX_RISE_M
         return np.asarray(labels.take(nearest) * (under & (squares[:, 0] < MAX_THICKNESS_M**2)))
 
     @cached_property
@@ -102,7 +94,8 @@ class Instances:
     def with_object(self, region: Array, loose: float) -> "Instances":
         """Return the instances with a region (h, w) as one more object."""
         labels = np.where(region, np.int32(self.count + 1), self.labels)
-        return replace(self, labels=labels, loose=np.r_[self.loose, loose])
+        ids = np.r_[self.ids.astype(int), int(self.ids.max()) + 1]
+        return replace(self, labels=labels, loose=np.r_[self.loose, loose], ids=ids)
 
     @cached_property
     def centers(self) -> Array:
@@ -123,12 +116,12 @@ class Instances:
         sums = [np.bincount(labels, areas * each, len(self.loose)) for each in (*points, 1)]
         return np.column_stack(sums)
 
-    def box(self, label: int, up: Array) -> OrientedBox:
+    def box(self, label: int) -> OrientedBox:
         """Return an object's upright box in the optical frame, with x along its longer side.
 
         It holds the visible surface, and reaches down to what is seen around the object's foot.
         """
-        own, axes = (self.labels == label).view(np.uint8), plane_axes(up)
+        own, axes = (self.labels == label).view(np.uint8), plane_axes(self.up)
         square = np.ones((3, 3), np.uint8)
         ring = cv2.dilate(own, square, iterations=4) > cv2.dilate(own, square, iterations=2)
         # A pixel of the outline may show what is behind the object, so `rim` stands for it.

@@ -17,12 +17,11 @@ from ..geometry.cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE
 from ..geometry.clouds import back_project, pixel_rays
 from ..geometry.normals import surface_normals
 from ..geometry.planes import find_planes, plane_tolerance
-from ..grasp import Grasps
 from ..settings import CheckName
 from ..utils.arrays import Array
+from .cloud import OrganizedCloud
 from .edges import edges_are_displaced
 from .levels import find_support
-from .scene import NO_LIMITS, Scene, WorkspaceLimits
 from .support import GRID_COLUMNS
 from .surfaces import MIN_LEVEL_COSINE
 
@@ -33,13 +32,14 @@ USUAL_SIZES = (
     *((640, 400), (640, 480), (640, 576), (672, 376), (800, 600), (848, 480), (960, 540)),
     *((1024, 768), (1032, 772), (1224, 1024), (1280, 720), (1280, 800), (1280, 960), (1280, 1024)),
     *((1920, 1080), (1920, 1200), (2048, 1536), (2208, 1242), (2448, 2048)),
-    *((2560, 1440), (3840, 2160), (4096, 3072)),
+    *((256, 192), (400, 300), (480, 360), (512, 384), (960, 720), (1440, 1080), (1600, 1200)),
+    *((1920, 1440), (2560, 1440), (3840, 2160), (4096, 3072)),
 )
 # From an image's center, as fractions of its sides: what few lenses exceed, and what none does.
-USUAL_PRINCIPAL_OFFSET, MAX_PRINCIPAL_OFFSET = 0.03, 0.1
+USUAL_PRINCIPAL_OFFSET, MAX_PRINCIPAL_OFFSET = 0.03, 0.08
 OFF_CENTER_SOURCES = CROP_SOURCE, CLOUD_SOURCE, IRREGULAR_SOURCE
 MIN_MODE_WIDTH = 640  # a smaller image of a usual size is often a crop
-MAX_FOCAL_WIDTHS = 2  # a longer lens sees less than 28 degrees
+MAX_FOCAL_WIDTHS = 1.45  # a longer lens sees less than 38 degrees
 
 MAX_SUPPORT_DISTANCE_M = 2.0  # in tenths of a millimeter, a table 0.2 m away reads as this
 MAX_POINT_SPACING_M = 0.008  # on the support; a finger is about this thick
@@ -59,23 +59,14 @@ class Fault(NamedTuple):
     reason: str
 
 
-def find_fault(
-    scene: Scene, limits: WorkspaceLimits = NO_LIMITS, skip: Collection[CheckName] = ()
-) -> Fault | None:
-    """Return the first fault that the scene shows, or None. The checks in `skip` do not run."""
-    if scene.cloud is None:
-        return None
+def find_fault(frame: Frame, cloud: OrganizedCloud, checks: Collection[CheckName]) -> Fault | None:
+    """Return the first fault that any of these checks finds in a frame and its cloud, or None."""
     for name, check in CHECKS.items():
-        if name not in skip and (cause := check(scene)):
+        if name in checks and (cause := check(frame, cloud)):
             return Fault(name, f"{cause} If the input is right, add {name} to skip_checks.")
-    if scene.cloud.support.distance / scene.cloud.camera.fx > MAX_POINT_SPACING_M:
+    if checks and cloud.support.distance / cloud.camera.fx > MAX_POINT_SPACING_M:
         _warn_of_coarse_depth()
     return None
-
-
-def refusal(grasps: Grasps | None) -> str | None:
-    """Return the reason of a result whose frame a check refused, or None for any other result."""
-    return grasps.reason if grasps is not None and CHECKS.keys() & grasps.rejected else None
 
 
 @cache  # so that it warns once
@@ -87,13 +78,12 @@ def _warn_of_coarse_depth() -> None:
     )
 
 
-def calibration_for_another_size(scene: Scene) -> str | None:
+def calibration_for_another_size(frame: Frame, cloud: OrganizedCloud) -> str | None:
     """Return the cause if the principal point is the middle of another size of image.
 
     A crop moves that point too, but rarely to such a middle, and seldom has a usual shape.
     """
-    camera = scene.frame.camera
-    assert camera
+    camera = cloud.camera
     own = camera.width, camera.height
 
     def offset(size: tuple[int, int]) -> float:
@@ -114,16 +104,15 @@ def calibration_for_another_size(scene: Scene) -> str | None:
     )
 
 
-def depth_in_another_unit(scene: Scene) -> str | None:
+def depth_in_another_unit(frame: Frame, cloud: OrganizedCloud) -> str | None:
     """Return the cause if the scene is so far away that depth is probably in another unit.
 
     Hardly any camera resolves an object to grasp from that distance.
     """
-    assert scene.cloud
-    distance = scene.cloud.support.distance
+    distance = cloud.support.distance
     if distance <= MAX_SUPPORT_DISTANCE_M:
         return None
-    if np.mean(scene.cloud.depth < MAX_SUPPORT_DISTANCE_M / 2) > 0.01:  # a wall behind near things
+    if np.mean(cloud.depth < MAX_SUPPORT_DISTANCE_M / 2) > 0.01:  # a wall behind near things
         return None
     return (
         f"Depth puts the surface {distance:.1f} m away, as when it has another unit. If that is "
@@ -132,17 +121,15 @@ def depth_in_another_unit(scene: Scene) -> str | None:
     )
 
 
-def cloud_in_a_world_frame(scene: Scene) -> str | None:
+def cloud_in_a_world_frame(frame: Frame, cloud: OrganizedCloud) -> str | None:
     """Return the cause if a cloud's objects are behind its support.
 
     That is how a table above a robot's base looks from the origin of the base frame. Points
     that lie on the pixels of a camera at the origin are in its optical frame for certain.
     """
-    cloud = scene.cloud
-    assert cloud
     if cloud.camera.source != IRREGULAR_SOURCE or not cloud.support.observed:
         return None
-    if abs(scene.up[2]) < MAX_SLOPE_COSINE:  # a world's z axis is about upright
+    if abs(cloud.up[2]) < MAX_SLOPE_COSINE:  # a world's z axis is about upright
         return None
     heights, (least, high) = cloud.heights(), THING_HEIGHTS_M
     low = np.maximum(least, 2 * plane_tolerance(cloud.depth))
@@ -157,12 +144,12 @@ def cloud_in_a_world_frame(scene: Scene) -> str | None:
     )
 
 
-def depth_along_the_ray(scene: Scene) -> str | None:
+def depth_along_the_ray(frame: Frame, cloud: OrganizedCloud) -> str | None:
     """Return the cause if depth seems to be the length of each ray, and not its z coordinate.
 
     The largest plane in view then grows once depth is read as ray length.
     """
-    depth, camera = scene.frame.depth, scene.frame.camera
+    depth, camera = frame.depth, frame.camera
     assert depth is not None and camera
     stride = max(1, min(depth.shape) // CURVATURE_ROWS)
     points = back_project(depth, camera, stride)
@@ -183,9 +170,8 @@ def _largest_plane(points: Array) -> int:
     return next((int(np.count_nonzero(plane.inliers)) for plane in find_planes(points)), 0)
 
 
-def unregistered_depth(scene: Scene) -> str | None:
+def unregistered_depth(frame: Frame, cloud: OrganizedCloud) -> str | None:
     """Return the cause if the edges in depth lie beside those in color."""
-    frame = scene.frame
     assert frame.depth is not None and frame.camera
     if not edges_are_displaced(frame.color, frame.depth, frame.camera.fx):
         return None
@@ -244,13 +230,11 @@ def wrong_gravity(frame: Frame, sees_level: bool) -> str | None:
 
 
 # A fault may upset the checks after its own, so the order matters.
-CHECKS: dict[CheckName, Callable[[Scene], str | None]] = {
+CHECKS: dict[CheckName, Callable[[Frame, OrganizedCloud], str | None]] = {
     "image_size": calibration_for_another_size,
     "depth_unit": depth_in_another_unit,
     "world_cloud": cloud_in_a_world_frame,
     "ray_depth": depth_along_the_ray,
     "registration": unregistered_depth,
-    "gravity": lambda scene: wrong_gravity(
-        scene.frame, bool(scene.cloud and scene.cloud.support.observed)
-    ),
+    "gravity": lambda frame, cloud: wrong_gravity(frame, cloud.support.observed),
 }

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..frame import Frame
 from ..geometry.clouds import subsample
 from ..geometry.normals import NORMAL_RADIUS_PX
 from ..utils.arrays import Array
-from .scene import OrganizedCloud, Scene
+from .cloud import OrganizedCloud, find_cloud
 
 CORNELL_PIXEL_SIZE_M = 0.00165  # a pixel's size on Cornell's table, assumed where there is no depth
 CORNELL_IMAGE_WIDTH_PX = 640
@@ -53,13 +54,23 @@ def compose_affine(outer: Array, inner: Array) -> Array:
     return np.asarray(outer @ np.concatenate([inner, [(0, 0, 1)]]))
 
 
-def make_view(scene: Scene, pixel_size: float, window: Roi | None = None) -> View:
+def whole_view(frame: Frame, pixel_size: float) -> View:
+    """Return the view of a whole frame as in a detector's training, where cameras look down."""
+    return make_view(frame, find_cloud(frame, estimate_up=False), pixel_size, frame.mask)
+
+
+def make_view(
+    frame: Frame,
+    cloud: OrganizedCloud | None,
+    pixel_size: float,
+    mask: Array | None = None,
+    window: Roi | None = None,
+) -> View:
     """Return a view in which a pixel spans `pixel_size` meters at the support's distance.
 
-    It shows the region `window`, or else the whole frame.
+    It shows the region `window`, or else the whole frame. `mask` (H, W) is where grasps are wanted.
     """
-    frame, cloud = scene.frame, scene.cloud
-    width, height = view_size(scene, pixel_size)
+    width, height = view_size(frame, cloud, pixel_size)
     left, top, right, bottom = window or (0, 0, width, height)
     rows = _frame_slice(top, bottom, frame.color.shape[0] / height)
     columns = _frame_slice(left, right, frame.color.shape[1] / width)
@@ -68,9 +79,9 @@ def make_view(scene: Scene, pixel_size: float, window: Roi | None = None) -> Vie
     to_frame = np.array([[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2]])
 
     interpolation = cv2.INTER_AREA if sx > 1 else cv2.INTER_LINEAR
-    color, mask = cv2.resize(frame.color[rows, columns], size, interpolation=interpolation), None
-    if frame.mask is not None:
-        wanted = frame.mask[rows, columns].view(np.uint8)
+    color = cv2.resize(frame.color[rows, columns], size, interpolation=interpolation)
+    if mask is not None:
+        wanted = mask[rows, columns].view(np.uint8)
         mask = cv2.resize(wanted, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
     if cloud is None:
         return View(color, None, to_frame, mask=mask)
@@ -116,14 +127,14 @@ def _support_outline(cloud: OrganizedCloud, to_frame: Array) -> Array:
     return cv2.transform(pixels, cv2.invertAffineTransform(to_frame))[0]
 
 
-def view_size(scene: Scene, pixel_size: float) -> tuple[int, int]:
+def view_size(frame: Frame, cloud: OrganizedCloud | None, pixel_size: float) -> tuple[int, int]:
     """Return the width and height of the whole view, for pixels of `pixel_size` meters."""
-    rows, columns = scene.frame.color.shape[:2]
-    if scene.cloud is None:
+    rows, columns = frame.color.shape[:2]
+    if cloud is None:
         # A larger image is taken to show Cornell's field of view in more pixels.
         across = down = CORNELL_PIXEL_SIZE_M * min(1, CORNELL_IMAGE_WIDTH_PX / max(rows, columns))
     else:
-        camera, distance = scene.cloud.camera, scene.cloud.support.distance
+        camera, distance = cloud.camera, cloud.support.distance
         across, down = distance / camera.fx, distance / camera.fy
     width, height = columns * across / pixel_size, rows * down / pixel_size
     shrink = min(1, math.sqrt(MAX_AREA_M2 / (width * height)) / pixel_size)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..camera import Camera
+from ..frame import Frame
 from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array, quantile
 
@@ -20,8 +21,7 @@ MAX_HEIGHT_PER_RADIUS = 8  # a thing that is much taller than wide does not stay
 MAX_HOLE_DOUBT_M = 0.6  # along the line of sight
 COLORLESS_CONTRAST = 35  # of a hole in a frame with no color, where it may well be a thing
 COARSE_RADIUS_M = 0.008  # half the distance between the points that stand for the palm
-MIN_CHANGE_M, MAX_CHANGED_AREA_M2 = 0.012, 0.0008  # two views may differ so much from noise alone
-MAX_COMPARED_DEPTH_M = 1.5
+HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model knows its doubt
 
 # The values of `Visibility.unseen`. A hole rises from HOLE to 1 with its contrast in color.
 MEASURED, HOLE, GLARE, OUT_OF_VIEW = 0.0, 0.4, -0.4, -1.0
@@ -89,6 +89,11 @@ class Visibility:
         square = np.ones((side, side), np.uint8)
         return cv2.erode(self.nearest, square), cv2.blur(self.unseen, (side, side))
 
+    @cached_property
+    def with_bumps(self) -> Array:
+        """`filled`, in which each hole that may be a thing is a low bump."""
+        return np.asarray(self.filled - HOLE_HEIGHT_M * ((self.unseen - HOLE) / (1 - HOLE)).clip(0))
+
     def surface(self, pixels: Array) -> Array:
         """Return the points (3, N) of `filled` at flat pixel indices (N,), in the optical frame."""
         rays = pixel_rays(self.camera, 1).reshape(3, -1)
@@ -126,10 +131,38 @@ class Visibility:
         seen[:2] /= seen[2].clip(min=1e-3)
         return seen
 
+    def project_points(self, points: Array) -> Array:
+        """Return column, row and depth (3, N, 1) of points (N, 3) in the scene's frame."""
+        return self.project(np.eye(3)[None], np.zeros((1, 3)), points)
+
+    def sees_through(self, points: Array, coarse: bool = False) -> Array:
+        """Return which points (N, 3) in the scene's frame lie in space that is surely free.
+
+        If a surface was there at another time, it has gone. `coarse` allows for an error of pose.
+        """
+        if not len(points):
+            return np.zeros(0, bool)
+        seen = self.project_points(points)
+        slack = (1 + coarse) * depth_noise(seen[2])
+        free = look_up(self.coarse[0] if coarse else self._nearest_around, seen) > seen[2] + slack
+        unseen = look_up(self.unseen, seen, OUT_OF_VIEW)
+        known = unseen == MEASURED if coarse else unseen != OUT_OF_VIEW
+        return np.asarray(free & known & (seen[2] > 0))[:, 0]
+
+    @cached_property
+    def _nearest_around(self) -> Array:
+        """`nearest` among each pixel's neighbors, so that a ragged edge is no free space."""
+        return cv2.erode(self.nearest, np.ones((3, 3), np.uint8))
+
     @cached_property
     def _to_image(self) -> Array:
         """(3, 4): from the scene's frame to homogeneous pixels."""
         return np.asarray(self.camera.matrix @ self.pose[:3], np.float32)
+
+
+def depth_noise(depths: Array) -> Array:
+    """Return by how many meters two measurements of a surface at these depths may differ."""
+    return 0.006 + 0.004 * depths**2
 
 
 def look_up(image: Array, seen: Array, outside: float | None = None, smooth: bool = False) -> Array:
@@ -142,39 +175,14 @@ def look_up(image: Array, seen: Array, outside: float | None = None, smooth: boo
     return cv2.remap(image, seen[0], seen[1], method, None, border, (outside or 0,))
 
 
-def contradicts(one: Visibility, other: Visibility) -> bool:
-    """Return whether either view has a surface where the other saw free space.
+def build_visibility(frame: Frame, distance: float, up: Array) -> Visibility | None:
+    """Return the visibility of a frame, or None if it has no depth or only holes.
 
-    Then something has moved between the two, or a pose is wrong.
+    `distance` is the scene's typical depth in meters, and `up` the unit vector against gravity.
     """
-    for source, viewer in ((one, other), (other, one)):
-        step = max(3, max(source.measured.shape) // 100)
-        points = source.points[:, ::step, ::step].reshape(3, -1)
-        to_scene = np.linalg.inv(source.pose)
-        near = points.compress(points[2] < MAX_COMPARED_DEPTH_M, axis=1)
-        if not near.size:
-            continue
-        seen = viewer.project(to_scene[None, :3, :3], to_scene[None, :3, 3], near.T)
-        depth, unseen = viewer.coarse
-        free = look_up(depth, seen) - seen[2] > MIN_CHANGE_M + 0.01 * seen[2] ** 2
-        free &= (look_up(unseen, seen, OUT_OF_VIEW) == MEASURED) & (seen[2] > 0)
-        if ((step * near[2] / source.camera.fx) ** 2)[free[:, 0]].sum() > MAX_CHANGED_AREA_M2:
-            return True
-    return False
-
-
-def build_visibility(
-    color: Array, depth: Array, camera: Camera, distance: float, up: Array
-) -> Visibility | None:
-    """Return the visibility of a frame, or None if its depth is all holes.
-
-    Args:
-        color: (H, W, 3) uint8.
-        depth: (H, W) meters, with NaN at holes.
-        camera: the camera of both.
-        distance: the typical depth of the scene in meters.
-        up: the unit vector against gravity, in the optical frame.
-    """
+    color, depth, camera = frame.color, frame.depth, frame.camera
+    if depth is None or camera is None:
+        return None
     stride = max(1, min(round(camera.width / WIDTH), int(MAX_PIXEL_M * camera.fx / distance)))
     pinhole, pixels = _reduced(camera, stride)
     color = cv2.remap(color, pixels, None, cv2.INTER_NEAREST)

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..geometry.boxes import contains, grown
 from ..geometry.transforms import OrientedBox, make_pose, transform_points
-from ..planning.results import SceneObject
+from ..scene.choice import MIN_OBJECT_AREA_M2
+from ..scene.objects import SceneObject
 from ..scene.scene import Scene
-from ..tools.query import MIN_OBJECT_AREA_M2
 from ..utils.arrays import Array
 
 EMPTY = "empty: "  # starts the message of `plan_grasps` if it saw the place, and no object
@@ -33,8 +33,6 @@ def what_remains(
 
     `reason` is the detector's own.
     """
-    if not scene.instances:  # the frame was refused
-        return reason
     if left := objects_in(place, objects):
         return f"objects remain (ids {', '.join(map(str, left))}). {reason}"
     things = scene.instances.centers[1:][scene.instances.areas[1:] > MIN_OBJECT_AREA_M2]
@@ -56,8 +54,7 @@ def objects_in(place: OrientedBox | None, objects: Sequence[SceneObject]) -> lis
 
 
 def why_unseen(scene: Scene, place: OrientedBox | None) -> str | None:
-    """Return why a scene with instances may hide objects in a place, or None if it shows it."""
-    assert scene.cloud
+    """Return why a scene may hide objects in a place, or None if it shows it."""
     if place is None:
         seen = scene.cloud.support.observed
         return None if seen else "no surface is in view. Aim the camera at the table."
@@ -75,7 +72,6 @@ def _seen_floor(scene: Scene, place: OrientedBox) -> Array:
     It may also end on an object, or on the wall around the place, which hides a strip from any
     camera that is not straight above.
     """
-    assert scene.instances
     view, size = scene.instances.view, np.array(place.size)
     steps = np.linspace(-0.5, 0.5, FLOOR_SAMPLES)
     floor = transform_points(place.pose, np.array(list(product(steps, steps, [-0.5]))) * size)

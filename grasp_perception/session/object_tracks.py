@@ -5,19 +5,18 @@ its new place was empty before, and it looks the same. So a twin that comes into
 under it, does not take its id.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from ..geometry.transforms import transform_points
-from ..grasp import Grasp, Grasps
-from ..planning.results import SceneObject, centroid, object_pixels
-from ..scene.visibility import Visibility, look_up
+from ..scene.choice import MIN_OBJECT_AREA_M2
+from ..scene.instances import Instances
+from ..scene.objects import SceneObject, scene_objects
+from ..scene.visibility import Visibility, depth_noise, look_up
 from ..utils.arrays import Array
 
 MAX_OBJECT_ID = 2**16 - 1  # ids fit a 16-bit image, and then start again at 1
@@ -30,6 +29,8 @@ MAX_STEP_M = 0.035  # between two frames. A longer move needs color, and no riva
 # and that mean, which changes with the exposure and the side in view.
 COLOR_TOLERANCES = np.array([0.12, 0.12, 0.12, 0.4])
 SIZE_TOLERANCE_M, SIZE_TOLERANCE_SHARE = 0.008, 0.1  # of each side of a box; the two add up
+
+_SAMPLED = np.random.default_rng(0).random(SAMPLES)
 
 
 class _Evidence(NamedTuple):
@@ -51,17 +52,21 @@ class _Sighting:
     area: float  # in square meters, across the line of sight
     cut: bool  # whether the image's edge hid a part of it
     misses: int = 0
+    hidden: bool = False  # whether the last frame could not see its place
     gone: bool = False  # whether its place has been seen without it since
 
     @classmethod
-    def of(cls, source: SceneObject, view: Visibility) -> "_Sighting":
-        pixels, (height, width) = object_pixels(source), view.filled.shape
+    def of(cls, source: SceneObject, view: Visibility, center: Array) -> "_Sighting":
+        pixels, (height, width) = source.pixels, view.filled.shape
         rows, columns = np.divmod(pixels, width)
-        cut = np.isin(rows, (0, height - 1)).any() or np.isin(columns, (0, width - 1)).any()
-        sample = pixels[np.random.default_rng(0).integers(len(pixels), size=SAMPLES)]
-        center, colors = centroid(source), view.color.reshape(-1, 3)[sample]
-        area = len(pixels) * (center[2] / view.camera.fx) ** 2
-        return cls(source, view.surface(sample).T, colors, center, area, bool(cut))
+        cut = (
+            rows[0] == 0
+            or rows[-1] == height - 1
+            or not 0 < columns.min() <= columns.max() < width - 1
+        )
+        sample = pixels[(_SAMPLED * len(pixels)).astype(int)]
+        colors = view.color.reshape(-1, 3)[sample]
+        return cls(source, view.surface(sample).T, colors, center, source.area, bool(cut))
 
     @cached_property
     def size(self) -> Array:
@@ -73,12 +78,11 @@ class _Sighting:
         slack = SIZE_TOLERANCE_M + SIZE_TOLERANCE_SHARE * self.size
         return _same_color(self.colors, other.colors) and all(abs(self.size - other.size) < slack)
 
-    def seen_in(self, view: Visibility, nearest: Array, to_view: Array) -> _Evidence:
-        """Return what a view shows in its place. `nearest` is from `_nearest_depth`."""
-        seen = view.project(to_view[None, :3, :3], to_view[None, :3, 3], self.points)
-        depth, slack = seen[2], 0.006 + 0.004 * seen[2] ** 2
-        free = (look_up(nearest, seen, 0) > depth + slack) & (depth > 0)
-        same = np.abs(look_up(view.filled, seen, np.inf) - depth) < slack
+    def seen_in(self, view: Visibility, to_view: Array) -> _Evidence:
+        """Return what a view shows in its place."""
+        points = transform_points(to_view, self.points)
+        seen, free = view.project_points(points), view.sees_through(points)[:, None]
+        same = np.abs(look_up(view.filled, seen, np.inf) - seen[2]) < depth_noise(seen[2])
         pixels = view.nearest_pixels(seen)[same]
         recolored = same.mean() > MAX_FREE_SHARE and not _same_color(
             self.colors[same[:, 0]], view.color.reshape(-1, 3)[pixels]
@@ -87,86 +91,73 @@ class _Sighting:
         return _Evidence(absent, pixels, float((~free & ~same).mean()))
 
 
-def _nearest_depth(view: Visibility) -> Array:
-    """Return the least depth (h, w) around each pixel, so that a ragged edge is no free space."""
-    return cv2.erode(view.nearest, np.ones((3, 3), np.uint8))
-
-
 def _same_color(one: Array, other: Array) -> bool:
     """Return whether two sets of RGB colors (N, 3) are alike on average."""
     ratios = np.log((one.mean(axis=0) + 16) / (other.mean(axis=0) + 16))
     return bool((np.abs([*ratios - ratios.mean(), ratios.mean()]) < COLOR_TOLERANCES).all())
 
 
-class ObjectTracker:
+class ObjectTracks:
     """Gives objects ids that last from frame to frame.
 
     Attributes:
-        shifts: by id, how far each object has moved (3,) since the frame before, in the world.
+        shifts: by id, how far each object has moved (3,) since it was last seen, in the newest
+            optical frame. A new object has none.
     """
 
     def __init__(self) -> None:
         self._known: dict[int, _Sighting] = {}
         self._ids = cycle(range(1, MAX_OBJECT_ID + 1))
-        self._last: tuple[Visibility, Array] | None = None  # with its `_nearest_depth`
-        self._pose, self._world = np.eye(4), ""
+        self._last: Visibility | None = None
         self.shifts: dict[int, Array] = {}
 
-    def update(
-        self, found: Grasps, view: Visibility | None, pose: Array, world: str = ""
-    ) -> Grasps:
-        """Return a frame's grasps and objects with lasting ids.
-
-        `pose` is the 4x4 transform from the optical frame to a frame in which the scene is at rest,
-        and `world` names that frame. Across a change of it, the camera is taken to stand still.
-        """
-        if view is None or not (found.objects or found.rejections):  # the frame was refused
-            return found
-        motion = np.linalg.inv(pose) @ self._pose if world == self._world else np.eye(4)
-        for each in self._known.values():
-            each.points, each.center = (
-                transform_points(motion, p) for p in (each.points, each.center)
-            )
-        seen = {each.id: _Sighting.of(each, view) for each in found.objects}
-        now = view, _nearest_depth(view)
-        ids = self._match(seen, now, np.linalg.inv(motion))
-        self._last, self._pose, self._world = now, pose, world
-        self.shifts = {
-            old: pose[:3, :3] @ (seen[new].center - self._known[old].center)
-            for new, old in ids.items()
+    @property
+    def missing(self) -> dict[int, bool]:
+        """The objects that are not in view but were not seen to go, and whether each is hidden."""
+        known = self._known.items()
+        return {
+            n: each.hidden
+            for n, each in known
+            if each.misses and not each.gone and each.area > MIN_OBJECT_AREA_M2
         }
-        for new in sorted(seen.keys() - ids.keys()):
+
+    def update(self, instances: Instances, motion: Array) -> Instances:
+        """Return a frame's instances with lasting ids.
+
+        `motion` is the 4x4 transform from the last frame's optical frame to this one's.
+        """
+        for each in self._known.values():
+            each.points = transform_points(motion, each.points)
+            each.center = transform_points(motion, each.center)
+        view, labels = instances.view, np.flatnonzero(instances.areas)
+        seen = {
+            label: _Sighting.of(each, view, instances.centers[label])
+            for label, each in zip(labels.tolist(), scene_objects(instances, labels), strict=True)
+        }
+        ids, self._last = self._match(seen, instances, np.linalg.inv(motion)), view
+        self.shifts = {old: seen[new].center - self._known[old].center for new, old in ids.items()}
+        for new in sorted(set(range(1, instances.count + 1)) - ids.keys()):
             ids[new] = next(each for each in self._ids if each not in self._known)
         for old in self._known.keys() - ids.values():
             missed = self._known[old]
             _, missed.source, missed.misses = missed.size, None, missed.misses + 1
         self._known = {n: each for n, each in self._known.items() if each.misses <= MAX_MISSES}
         self._known |= {ids[new]: each for new, each in seen.items()}
-
-        def renumbered(grasps: Sequence[Grasp]) -> tuple[Grasp, ...]:
-            return tuple(replace(each, object_id=ids.get(each.object_id or 0)) for each in grasps)
-
-        objects = [replace(o, id=ids[o.id], grasps=renumbered(o.grasps)) for o in found.objects]
-        objects.sort(key=lambda each: each.id)
-        return replace(found, _grasps=renumbered(found), objects=tuple(objects))
+        return replace(instances, ids=np.array([0, *map(ids.get, sorted(ids))]))
 
     def _match(
-        self, seen: dict[int, _Sighting], now: tuple[Visibility, Array], to_last: Array
+        self, seen: dict[int, _Sighting], instances: Instances, to_last: Array
     ) -> dict[int, int]:
-        """Return the lasting id for each of a frame's ids that belongs to a known object."""
+        """Return the lasting id for each of a frame's labels that belongs to a known object."""
         if self._last is None:
             return {}
-        view, known = now[0], self._known
-        before = {new: each.seen_in(*self._last, to_last) for new, each in seen.items()}
-        owners = np.zeros(view.filled.size, int)
-        for new, each in seen.items():
-            assert each.source
-            owners[object_pixels(each.source)] = new
-
+        view, known, owners = instances.view, self._known, instances.labels.ravel()
+        before = {new: each.seen_in(self._last, to_last) for new, each in seen.items()}
         stayed = []
         for old, each in known.items():
-            evidence = None if each.gone else each.seen_in(*now, np.eye(4))
+            evidence = None if each.gone else each.seen_in(view, np.eye(4))
             each.gone = evidence is None or evidence.absent
+            each.hidden = evidence is not None and evidence.hidden > 0.5
             if not evidence or each.gone or not (there := owners[evidence.pixels]).any():
                 continue
             values, counts = np.unique(there[there > 0], return_counts=True)
@@ -197,7 +188,7 @@ class ObjectTracker:
 
 
 def _assign(pairs: list[tuple[float, int, int]], ids: dict[int, int]) -> dict[int, int]:
-    """Return `ids` with more pairs of a cost, a frame's id and a lasting id, the cheapest first."""
+    """Return `ids` with more pairs of a cost, a label and a lasting id, the cheapest first."""
     for _, new, old in sorted(pairs):
         if new not in ids and old not in ids.values():
             ids = ids | {new: old}

@@ -29,7 +29,8 @@ class SceneSnapshot:
 
     def __init__(self, frame: Frame, from_camera: Array) -> None:
         assert frame.camera and frame.depth is not None
-        self.camera, self.mask, self.from_camera = frame.camera, frame.mask, from_camera
+        self.camera, self.from_camera = frame.camera, from_camera
+        self._given = frame.mask, frame.instances, None if frame.pose is not None else frame.up
         self._scale = min(1, SNAPSHOT_FOCAL_LENGTH_PX / frame.camera.fx)
         size = [max(1, round(side * self._scale)) for side in frame.depth.shape[::-1]]
         self._color = cv2.GaussianBlur(cv2.resize(frame.color, size), (5, 5), 1)
@@ -58,9 +59,9 @@ class SceneSnapshot:
         )
 
     def is_unchanged(self, earlier: "SceneSnapshot") -> bool:
-        """Return whether the camera, the mask and the whole scene are as in `earlier`."""
-        same_mask = np.array_equal(self.mask, earlier.mask)  # type: ignore[arg-type]
-        if not (same_mask and self._has_same_view(earlier)):
+        """Return whether the camera, the scene and what came with it are as in `earlier`."""
+        same_input = all(map(np.array_equal, self._given, earlier._given))  # type: ignore[arg-type]
+        if not (same_input and self._has_same_view(earlier)):
             return False
         for top, left in product(*(range(0, side, TILE_CELLS) for side in self._depth.shape)):
             cells = np.s_[top : top + TILE_CELLS, left : left + TILE_CELLS]
@@ -76,8 +77,14 @@ class SceneSnapshot:
         return True
 
     def _has_same_view(self, earlier: "SceneSnapshot") -> bool:
-        moved = np.abs(self.from_camera - earlier.from_camera).max() > MAX_CAMERA_SHIFT
-        return not moved and self.camera == earlier.camera
+        return is_same_pose(self.from_camera, earlier.from_camera) and self.camera == earlier.camera
+
+
+def is_same_pose(one: Array | None, other: Array | None) -> bool:
+    """Return whether two 4x4 transforms differ by no more than noise, or are both None."""
+    if one is None or other is None:
+        return one is other
+    return bool(np.abs(one - other).max() <= MAX_CAMERA_SHIFT)
 
 
 def _same_color(now: Array, before: Array) -> bool:

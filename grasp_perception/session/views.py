@@ -1,10 +1,12 @@
 """The last few views of a moving camera, which show what its newest frame cannot see."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..frame import Frame
+from ..scene.other_views import without_changes
+from ..scene.visibility import Visibility
 from ..utils.arrays import Array
 
 # Both are meters, or radians.
@@ -14,36 +16,38 @@ MAX_SAME_VIEW_SHIFT = 0.01  # a camera that has moved less stands still
 
 class _View(NamedTuple):
     place: Array  # (4, 4): the first pose there, so that a slow camera cannot drag the view along
-    frame: Frame
+    pose: Array  # (4, 4): its own, in the world
+    view: Visibility
     time: float
 
 
 class RecentViews:
-    """Keeps the newest frame from each of the last places where a camera was.
+    """Keeps the newest view from each of the last places where a camera was.
 
-    Every frame needs a `pose` in the same world. Times are in seconds.
+    A part of a view that any later frame has contradicted stays void. Times are in seconds.
     """
 
     def __init__(self) -> None:
         self._views: list[_View] = []  # the newest first
 
-    def add(self, frame: Frame, time: float, count: int) -> None:
-        """Keep a frame if it is from a new place or renews an old one, with `count` others."""
-        assert frame.pose is not None
-        near = [view for view in self._views if _shift(view, frame) < MIN_NEW_VIEW_SHIFT]
-        same = [view for view in near if _shift(view, frame) < MAX_SAME_VIEW_SHIFT]
-        if same or not near:
-            place = same[0].place if same else frame.pose
-            others = [view for view in self._views if view.place is not place]
-            self._views = [_View(place, frame, time), *others[:count]]
+    def update(
+        self, newest: Visibility, pose: Array, time: float, count: int, max_age: float
+    ) -> list[Visibility]:
+        """Keep a frame's view with its 4x4 pose, and return up to `count` from other places."""
+        kept, renewed = [], []
+        for each in self._views:
+            if _shift(each, pose) < MAX_SAME_VIEW_SHIFT:
+                renewed = [_View(each.place, pose, newest, time)]
+            elif time - each.time <= max_age:
+                placed = replace(each.view, pose=np.linalg.inv(each.pose) @ pose)
+                if view := without_changes(placed, newest):
+                    kept.append(each._replace(view=view))
+        apart = [each.view for each in kept if _shift(each, pose) >= MIN_NEW_VIEW_SHIFT]
+        if not renewed and len(apart) == len(kept):
+            renewed = [_View(pose, pose, newest, time)]
+        self._views = [*renewed, *kept][: count + 1]
+        return apart[:count]
 
-    def others(self, frame: Frame, oldest: float, count: int) -> list[Frame]:
-        """Return up to `count` frames from other places. Those before `oldest` are forgotten."""
-        self._views = [view for view in self._views if view.time >= oldest]
-        apart = [view for view in self._views if _shift(view, frame) >= MIN_NEW_VIEW_SHIFT]
-        return [view.frame for view in apart[:count]]
 
-
-def _shift(view: _View, frame: Frame) -> float:
-    assert frame.pose is not None
-    return float(np.abs(view.place - frame.pose).max())
+def _shift(view: _View, pose: Array) -> float:
+    return float(np.abs(view.place - pose).max())

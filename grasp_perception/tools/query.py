@@ -1,4 +1,4 @@
-"""Where the user wants grasps, and from which side. These steer every round of the search."""
+"""What a tool is asked for: grasps on a choice of objects, from the allowed directions."""
 
 import math
 from dataclasses import dataclass
@@ -6,16 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from ..geometry.poses import Poses, unit
-from ..gripper import Gripper
-from ..scene.instances import Instances
-from ..scene.scene import Scene, WorkspaceLimits
+from ..detectors.proposals import Proposals
+from ..geometry.poses import NO_POSES, Poses, unit
+from ..scene.choice import Choice
+from ..scene.scene import Scene
 from ..settings import Settings
 from ..utils.arrays import Array
 
 CONE_RAD = math.radians(30)  # of `above` around straight down, and of `side` around level
 MAX_ANGLE_RAD = math.radians(95)  # from straight down; no arm comes from under a table
-MIN_OBJECT_AREA_M2 = 0.0004  # a smaller patch with no grasp is most likely noise
 
 # For each value of `approach_from`, the least and the greatest angle from straight down.
 _ANGLES = {
@@ -27,71 +26,46 @@ _ANGLES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Constraints:
-    """The user's limits in one scene. Points and directions are in the optical frame."""
+class Query:
+    """One request for grasps. Points and directions are in the optical frame."""
 
-    scene: Scene
-    limits: WorkspaceLimits
+    choice: Choice
     axis: Array  # the angles of an approach are measured from this, usually straight down
     min_angle: float = 0.0
     max_angle: float = MAX_ANGLE_RAD
+    proposals: Proposals | None = None  # None if there is no detector
+    failed: Poses = NO_POSES  # grasps that were tried in vain
 
     @classmethod
     def from_settings(
-        cls, scene: Scene, limits: WorkspaceLimits, settings: Settings
-    ) -> "Constraints":
-        """Return the constraints of the user's own cone, or else of `approach_from`."""
-        if settings.approach_direction is None:
-            return cls(scene, limits, -scene.up, *_ANGLES[settings.approach_from])
-        axis = limits.direction_in_camera(settings.approach_direction)
-        return cls(scene, limits, axis, 0.0, settings.approach_cone)
+        cls,
+        choice: Choice,
+        settings: Settings,
+        proposals: Proposals | None = None,
+        failed: Poses = NO_POSES,
+    ) -> "Query":
+        """Return the query with the user's own cone, or else with that of `approach_from`."""
+        axis, (least, most) = -choice.scene.up, _ANGLES[settings.approach_from]
+        if settings.approach_direction:
+            axis = choice.scene.limits.direction_in_camera(settings.approach_direction)
+            least, most = 0.0, settings.approach_cone
+        return cls(choice, axis, least, most, proposals, failed)
+
+    @property
+    def scene(self) -> Scene:
+        """The scene in which to grasp."""
+        return self.choice.scene
 
     def misplaced(self, points: Array) -> dict[str, Array]:
         """Return for each reason which points (N, 3) may not be a grasp's position."""
-        scene, frame = self.scene, self.scene.frame
-        assert frame.camera
-        failed = {"outside_workspace": ~self.limits.contains(points)}
-        if frame.mask is not None or scene.robot_mask is not None:
-            size = frame.camera.width - 1, frame.camera.height - 1
-            columns, rows = np.rint(frame.camera.project(points)).clip(0, size).astype(int).T
-            if frame.mask is not None:
-                failed["outside_mask"] = ~frame.mask[rows, columns]
-            if scene.robot_mask is not None:
-                failed["on_robot"] = scene.robot_mask[rows, columns]
-        if frame.mask is None and self.limits.workspace is None:  # or the user has said where
+        scene = self.scene
+        failed = {"outside_workspace": ~scene.limits.contains(points)}
+        failed["outside_mask"] = ~self.choice.contains(points)
+        if scene.robot_mask is not None:
+            failed["on_robot"] = scene.robot_mask[scene.pixels_at(points)]
+        if not self.choice.explicit and scene.limits.workspace is None:  # else the user said where
             failed["off_support"] = ~scene.over_support(points)
         return failed
-
-    def violations(
-        self, poses: Poses, widths: Array, gripper: Gripper, held: Array
-    ) -> dict[str, Array]:
-        """Return for each reason which hands are not wanted. `held` is from `held_pixels`."""
-        scene, camera = self.scene, self.scene.frame.camera
-        assert camera and scene.instances
-        failed = self.misplaced(poses.positions)
-        if scene.target is not None:
-            failed["outside_mask"] |= ~scene.target.take(held)
-        failed["not_loose"] = scene.instances.labels.take(held) == 0
-        reach = poses.closing * widths[:, None] / 2
-        tips = camera.project(np.vstack([poses.positions - reach, poses.positions + reach]))
-        margin = np.tile(camera.fx * gripper.finger_width / 2 / poses.positions[:, 2:], (2, 1)) + 1
-        inside = (tips > margin) & (tips < (camera.width, camera.height) - margin)
-        failed["outside_image"] = ~np.asarray(inside.reshape(2, -1, 2).all(axis=(0, 2)))
-        return failed | {"wrong_side": ~self.in_cone(poses.approach)}
-
-    def reported(self, instances: Instances) -> Array:
-        """Return which labels (K + 1,) are listed as objects even if they get no grasp."""
-        scene = self.scene
-        if instances.given is not None:
-            return np.arange(len(instances.loose)) > 0
-        wanted = self.limits.contains(instances.centers) & (instances.areas > MIN_OBJECT_AREA_M2)
-        if self.limits.workspace is None:
-            wanted &= scene.over_support(instances.centers)
-        if scene.target is not None:
-            inside = np.bincount(instances.labels[scene.target], minlength=len(wanted))
-            wanted |= 2 * inside > np.bincount(instances.labels.ravel(), minlength=len(wanted))
-        wanted[0] = False
-        return wanted
 
     def on_axis(self, poses: Poses) -> Array:
         """Return which poses approach within `CONE_RAD` of the axis: usually, from above."""

@@ -62,7 +62,7 @@ def test_a_transposed_matrix_is_refused(detect, folder):
 def test_a_matrix_for_another_size_gives_no_grasp_unless_the_check_is_skipped(detect, folder):
     for path in folder.glob("*camera.yaml"):
         path.unlink()
-    write_matrix(folder / "camera_info.yaml", [520, 0, 159.5, 0, 520, 119.5, 0, 0, 1])
+    write_matrix(folder / "camera_info.yaml", [400, 0, 159.5, 0, 400, 119.5, 0, 0, 1])
     status, answers, _ = detect(folder)
     assert (status, len(answers)) == (0, 6)
     for answer in answers:
@@ -84,13 +84,13 @@ def test_depth_alone_gives_grasps_and_an_overlay_that_shows_the_shape(detect, fo
 
 
 def test_up_reaches_the_pipeline(detect, folder, monkeypatch):
-    seen, real = [], GraspPipeline.detect_with_scene
+    seen, real = [], GraspPipeline.detect
 
     def record(pipeline, frame, **choices):
         seen.append(frame.up)
         return real(pipeline, frame, **choices)
 
-    monkeypatch.setattr(GraspPipeline, "detect_with_scene", record)
+    monkeypatch.setattr(GraspPipeline, "detect", record)
     assert detect(*single_frame_flags(folder), "--up", 0, -3, -4)[0] == 0
     assert seen[0] == pytest.approx([0, -0.6, -0.8])
     status, _, errors = detect(folder, "--up", 0, 0, 0)

@@ -12,7 +12,7 @@ from grasp_perception import GraspError
 from grasp_perception.cli.commands import run
 from grasp_perception.gripper import read_gripper_file
 from grasp_perception.picking.hands import HandSettings, load_hand_kinematics
-from grasp_perception.planning.collision import hand_boxes
+from grasp_perception.tools.hand.sweep import hand_boxes
 from grasp_perception.tools.hand.urdf.drawing import HAND_RGB
 from grasp_perception.tools.hand.urdf.measuring import measure_hand
 from grasp_perception.tools.hand.urdf.reading import UrdfHand

@@ -53,8 +53,7 @@ def inputs(small_raycaster):
     pose[:3, :3], pose[:3, 3] = small_raycaster.rotation.as_matrix(), small_raycaster.position
     frame = replace(small_raycaster.frame(*BOXES, noise=0.001), pose=pose)
     owner = small_raycaster.trace(BOXES)[3]
-    instances = np.select([owner == 0, owner == 1], [7, 9])
-    chosen = replace(frame, mask=owner == 0, instances=instances)
+    chosen = replace(frame, mask=owner == 0)
     return DetectionInputs(chosen, Settings(max_grasps=2, device="cpu"), pose, [frame])
 
 
@@ -78,7 +77,7 @@ def assert_same_inputs(one, other):
     np.testing.assert_array_equal(one.to_workspace, other.to_workspace)
     for a, b in zip([one.frame, *one.others], [other.frame, *other.others], strict=True):
         assert a.camera == b.camera
-        for name in ("color", "depth", "mask", "instances", "pose"):
+        for name in ("color", "depth", "mask", "pose"):
             np.testing.assert_array_equal(getattr(a, name), getattr(b, name))
 
 

@@ -7,11 +7,10 @@ import cv2
 import numpy as np
 import pytest
 from cloud_samples import cloud_of, shuffled
+from perceived import perceive
 from raycast import Box, Raycaster
 
 from grasp_perception import Camera, Frame, GraspError
-from grasp_perception.scene.sanity import find_fault
-from grasp_perception.scene.scene import build_scene
 
 CAMERA = Camera(200, 150, 260.0, 262.5, 97.25, 77.0)
 RAYCASTER, BOX = Raycaster(0.7, 20, CAMERA), Box()
@@ -187,7 +186,7 @@ def test_a_bad_cloud_is_refused_with_its_cause(arguments, message):
 
 def test_a_table_above_the_origin_is_refused_and_a_cropped_cloud_is_not():
     def fault(*arguments):
-        return find_fault(build_scene(Frame.from_cloud(*arguments)))
+        return perceive(Frame.from_cloud(*arguments)).fault
 
     assert not fault(POINTS[40:, 70:].reshape(-1, 3))
     assert not fault(cloud_of(Raycaster(0.7, 0, CAMERA).frame(BOX)))

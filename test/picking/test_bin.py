@@ -53,11 +53,11 @@ def rendered_detector(scene, renderer, pipeline):
     def detect(region):
         scene.settle(0.9)
         rendering = renderer.render(CameraSetup(0.7, 8, 20, 60, "structured"), random)
-        seen, grasps = pipeline.detect_with_scene(rendering.frame)
+        grasps = pipeline.detect(rendering.frame)
         camera_pose = make_pose(
             rendering.camera_position, Rotation.from_matrix(rendering.viewpoint.rotation).as_quat()
         )
-        support, inward = support_box(seen, camera_pose), np.linalg.inv(region.pose)
+        support, inward = support_box(grasps.scene, camera_pose), np.linalg.inv(region.pose)
         in_camera = [target for grasp in grasps for target in symmetric_targets(grasp, support)]
         targets = [target._replace(tcp=camera_pose @ target.tcp) for target in in_camera]
         half = np.divide(region.size, 2)
@@ -67,7 +67,9 @@ def rendered_detector(scene, renderer, pipeline):
             if (abs(transform_points(inward, each.tcp[:3, 3])) < half).all()
         ]
         place = moved(np.linalg.inv(camera_pose), region)
-        reason = "" if inside else what_remains(seen, grasps.objects, place, str(grasps.reason))
+        reason = (
+            "" if inside else what_remains(grasps.scene, grasps.objects, place, str(grasps.reason))
+        )
         return Detection(inside, support, time.time(), "" if reason.startswith(EMPTY) else reason)
 
     return detect

@@ -62,8 +62,8 @@ def test_every_approach_is_in_the_users_cone(pipeline_with, carton, direction):
     seen = OBLIQUE.rotation.inv().apply(direction)
     in_camera = pipeline_with(approach_direction=tuple(seen), approach_cone=0.2)
     in_world = pipeline_with(approach_direction=direction, approach_cone=0.2)
-    for pipeline in (in_camera, in_world.with_workspace_pose(OBLIQUE.pose)):
-        grasps = pipeline.detect(carton)
+    for pipeline, pose in ((in_camera, None), (in_world, OBLIQUE.pose)):
+        grasps = pipeline.plan(pipeline.choose(pipeline.perceive(carton, to_workspace=pose)))
         assert_sound(OBLIQUE, [CARTON], grasps[0])
         assert all(degrees_between(approach(grasp), seen) < 11.5 for grasp in grasps)
 
@@ -79,8 +79,8 @@ def test_an_unseen_obstacle_overhead_leaves_grasps_from_the_side(pipeline_with, 
     lamp = Box((0.3, 0.2, 0.05), yaw=0, base=0.24)
     in_camera = pipeline_with(obstacles=as_setting("box", lamp.center, lamp.size))
     in_world = pipeline_with(obstacles="box 0 0 0.265 0.3 0.2 0.05")
-    for pipeline in (in_camera, in_world.with_workspace_pose(OBLIQUE.pose)):
-        grasps = pipeline.detect(carton)
+    for pipeline, pose in ((in_camera, None), (in_world, OBLIQUE.pose)):
+        grasps = pipeline.plan(pipeline.choose(pipeline.perceive(carton, to_workspace=pose)))
         assert is_on(OBLIQUE, CARTON, grasps[0])
         for grasp in grasps:
             assert_clear(OBLIQUE, [lamp], grasp)
@@ -101,3 +101,10 @@ def test_an_object_inside_an_obstacle_is_blocked(pipeline_with, carton):
     grasps = pipeline_with(obstacles=cage).detect(carton)
     assert not grasps
     assert "as blocked" in grasps.objects[0].reason
+
+
+def test_a_low_table_over_a_wide_floor_is_no_shelf(pipeline):
+    raycaster, box = Raycaster(0.7, 62, QVGA, height=0.35), Box((0.12, 0.03, 0.025), base=0.35)
+    grasps = pipeline.detect(raycaster.frame(Box((1.2, 0.7, 0.35), yaw=0), box, noise=0.001))
+    assert grasps.scene.cloud.support.levels and not grasps.scene.shelf_opening
+    assert is_on(raycaster, box, grasps[0]) and tilt_of(raycaster, grasps[0]) < 30

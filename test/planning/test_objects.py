@@ -10,7 +10,7 @@ from raycast import QVGA, Box, Raycaster
 from scipy.spatial.transform import Rotation
 
 from grasp_perception import Frame, GraspError
-from grasp_perception.display.overlay import format_json
+from grasp_perception.display.text import format_json
 
 RAYCASTER = Raycaster(0.7, 25)
 BOXES = (

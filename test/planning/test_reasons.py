@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 import pytest
+from perceived import perceive
 from raycast import KINECT, Box, Raycaster
 
 from grasp_perception import Frame, read_frames
 from grasp_perception.data.images import read_mask
 from grasp_perception.planning.reasons import explain_no_grasps
-from grasp_perception.scene.scene import build_scene
 
 
 def test_an_answer_with_a_grasp_has_no_reason(pipeline, small_frame):
@@ -25,12 +25,12 @@ def test_a_bare_table_has_a_reason_and_no_objects(pipeline, small_raycaster):
 
 
 def test_there_is_a_reason_though_nothing_was_rejected(small_frame):
-    assert "saw nothing to grasp" in explain_no_grasps(build_scene(small_frame), {})
+    assert "saw nothing to grasp" in explain_no_grasps(perceive(small_frame), None, {})
 
 
 def test_with_no_support_the_remedy_is_to_give_up_or_to_look_down():
     frame = Raycaster(0.6, 78, KINECT.resized(160, 120)).frame(Box((0.06, 0.06, 0.12)))
-    reason = explain_no_grasps(build_scene(frame, estimate_up=False), {})
+    reason = explain_no_grasps(perceive(frame, estimate_up=False), None, {})
     assert "Give the direction of up, or tilt the camera down" in reason
 
 
@@ -51,7 +51,7 @@ def test_a_blind_sensor_is_told_to_aim_at_the_table(pipeline, small_frame):
     ],
 )
 def test_the_remedy_is_for_the_candidate_that_came_nearest(small_frame, rejected, remedy):
-    assert remedy in explain_no_grasps(build_scene(small_frame), rejected)
+    assert remedy in explain_no_grasps(perceive(small_frame), None, rejected)
 
 
 @pytest.mark.parametrize("size", [(0.15, 0.1, 0.04), (0.12, 0.12, 0.04), (0.14, 0.095, 0.05)])

@@ -11,6 +11,7 @@ from raycast import KINECT, QVGA, Box, Raycaster
 
 from grasp_perception import Frame, Rectangle
 from grasp_perception.detectors.contract import ScoredRectangle
+from grasp_perception.detectors.proposals import lift_rectangles
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.planning.selection import find_duplicates, share_out
@@ -23,7 +24,12 @@ def select(pipeline_with):
     def select(frame, *rectangles, score=0.9, **settings):
         scores = np.broadcast_to(score, len(rectangles)).tolist()
         drawn = list(map(ScoredRectangle, scores, rectangles))
-        with patch("grasp_perception.pipeline.find_rectangles", return_value=drawn):
+
+        def propose(detector, choice, effort):
+            return lift_rectangles(drawn, choice.scene)
+
+        found = {"propose": propose, "find_rectangles": lambda *_: drawn}
+        with patch.multiple("grasp_perception.pipeline", **found):
             return pipeline_with(**settings).detect(frame)
 
     return select

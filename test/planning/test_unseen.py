@@ -5,14 +5,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from hand_check import assert_clear, assert_sound, is_on
+from hand_check import assert_clear, assert_sound, block_points, is_on
 from raycast import QVGA, Box, Raycaster
 
 from grasp_perception import Frame, GraspError
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.planning.collision import occupied_points
+from grasp_perception.scene.choice import Choice
 from grasp_perception.tools.hand.features import grasp_features, hand_grids
+from grasp_perception.tools.query import Query
 
 RAYCASTER = Raycaster(0.6, 25, QVGA)
 FRONT, BACK = Raycaster(0.7, 55, QVGA), Raycaster(0.7, -55, QVGA)
@@ -87,8 +89,11 @@ def test_space_that_another_view_saw_free_is_free(pipeline):
     fine = hand_grids(PANDA)[0]
     fingers = np.flatnonzero((np.abs(fine) < (0.015, 0.04, 0.01)).all(axis=1))
     for others, sign in (([], -1), ([back], 1)):
-        scene, _ = pipeline.detect_with_scene(front, others=others)
-        assert (sign * grasp_features(scene, behind, PANDA, None)[fingers] > 0.3).all()
+        scene = pipeline.perceive(front, others=others)
+        assert (
+            sign * grasp_features(Query(Choice.of_mask(scene), -scene.up), behind, PANDA)[fingers]
+            > 0.3
+        ).all()
 
 
 def test_what_only_another_view_saw_is_occupied(pipeline):
@@ -96,7 +101,7 @@ def test_what_only_another_view_saw_is_occupied(pipeline):
     front, back = posed(FRONT, SCREEN, hidden), posed(BACK, SCREEN, hidden)
     counts = []
     for others in ([], [back]):
-        scene, _ = pipeline.detect_with_scene(front, others=others)
+        scene = pipeline.perceive(front, others=others)
         offsets = FRONT.to_world(occupied_points(scene).T) - hidden.center
         counts.append((np.abs(offsets) < np.divide(hidden.size, 2) + 0.003).all(axis=1).sum())
     assert counts[0] == 0 and counts[1] > 50
@@ -105,15 +110,28 @@ def test_what_only_another_view_saw_is_occupied(pipeline):
 def test_grasps_from_two_views_are_in_the_first_ones_frame(pipeline):
     box = replace(BLOCK, xy=(0.06, 0.05))
     for one, other in ((FRONT, BACK), (BACK, FRONT)):
-        scene, grasps = pipeline.detect_with_scene(posed(one, box), others=[posed(other, box)])
-        assert len(scene.others) == 1
+        grasps = pipeline.detect(posed(one, box), others=[posed(other, box)])
+        assert len(grasps.scene.others) == 1
         assert_sound(one, [box], grasps[0])
 
 
+def test_a_view_is_void_only_where_something_has_come_or_gone(pipeline):
+    stays, gone, new = Box(xy=(-0.2, 0)), Box(xy=(0.2, 0)), Box((0.05, 0.05, 0.08))
+    scene = pipeline.perceive(posed(FRONT, stays, new), [posed(BACK, stays, gone)])
+    (view,) = scene.others
+    points = FRONT.to_world(occupied_points(scene).T)
+    assert not (np.linalg.norm(points - gone.center - (0, 0, 0.02), axis=1) < 0.025).any()
+    inside_new = block_points((-0.025, 0.025), (-0.025, 0.025), (0, 0.08), count=5) @ new.axes.T
+    assert not view.sees_through(FRONT.to_camera(inside_new)).any()
+    behind_the_old = FRONT.to_camera(np.array([(-0.2, 0.06, 0.025)]))
+    assert view.sees_through(behind_the_old, coarse=True).all()
+
+
 @pytest.mark.parametrize("before", [[], [Box(xy=(0.1, 0))], [BLOCK, Box(xy=(0.15, 0))]])
-def test_a_view_from_before_something_moved_is_ignored(pipeline, before):
-    frame = posed(FRONT, BLOCK)
-    assert pipeline.detect(frame, others=[posed(BACK, *before)]) == pipeline.detect(frame)
+def test_a_view_from_before_something_moved_does_not_spoil_the_grasp(pipeline, before):
+    grasps = pipeline.detect(posed(FRONT, BLOCK), others=[posed(BACK, *before)])
+    assert_sound(FRONT, [BLOCK], grasps[0])
+    assert len(grasps.objects) == 1
 
 
 def test_every_one_of_several_views_needs_depth_and_a_pose(pipeline, small_frame):

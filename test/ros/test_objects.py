@@ -14,8 +14,8 @@ from std_msgs.msg import Header
 from grasp_perception import Camera
 from grasp_perception.data.messages.clouds import decode_cloud
 from grasp_perception.data.messages.images import decode_color, raw_depth
-from grasp_perception.ros import choices, outputs, services
 from grasp_perception.ros.common.conversions import decode_grasp_details
+from grasp_perception.ros.detector import choices, outputs, services
 
 RAYCASTER = Raycaster(0.7, 20, Camera(240, 160, 260.0, 260.0, 119.5, 79.5))
 RED = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5)
@@ -146,3 +146,19 @@ def test_a_missing_message_package_turns_off_only_its_topics(rig, start, monkeyp
     log = capfd.readouterr().err
     assert "ros-jazzy-vision-msgs" in log
     assert "ros-jazzy-grasping-msgs" in log
+
+
+def test_a_click_means_the_object_that_was_there_when_it_came(rig, start, small_raycaster):
+    node, red = start("things", on_demand=True), Box((0.08, 0.04, 0.04))
+    rig.connect_camera(topics={"target": (PointStamped, "grasp_detector/target")})
+
+    def detect(box):
+        parts = messages(small_raycaster.frame(box))
+        return json.loads(rig.trigger("detect", lambda: rig.send(parts)).message)
+
+    x, y, z = detect(red)["grasps"][0]["position"]
+    rig.send({"target": PointStamped(point=Point(x=x, y=y, z=z))})
+    rig.until(lambda: node._choices.target)
+    reply = detect(Box((0.11, 0.06, 0.06), color=(40, 60, 200)))
+    assert (reply["grasps"], "is not in view" in reply["reason"]) == ([], True)
+    assert detect(red)["grasps"]

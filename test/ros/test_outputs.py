@@ -12,8 +12,7 @@ from grasp_perception.ros.detector.detection import FrameResult
 
 @pytest.fixture(scope="module")
 def detection(pipeline, box_frame):
-    scene, grasps = pipeline.detect_with_scene(box_frame)
-    return FrameResult(Header(), grasps, scene, np.eye(4), PANDA)
+    return FrameResult(Header(), box_frame, pipeline.detect(box_frame), np.eye(4), PANDA)
 
 
 def collect_messages(rig, topic, kind, detection, enough):

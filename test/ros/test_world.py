@@ -10,7 +10,7 @@ from raycast import Box
 from ros_harness import INPUTS, make_transform, messages, messages_at
 from scipy.spatial.transform import Rotation
 
-from grasp_perception import GraspError, GraspPipeline
+from grasp_perception import GraspError, GraspSession
 
 tf2 = pytest.importorskip("tf2_ros", reason="tf2_ros is not installed")
 
@@ -25,14 +25,13 @@ def rig(make_rig):
 @pytest.fixture
 def detected(monkeypatch):
     """The scenes that the node's pipeline has built."""
-    scenes, detect = [], GraspPipeline.detect_with_scene
+    scenes, update = [], GraspSession.update
 
-    def recording(*arguments, **options):
-        scene, grasps = detect(*arguments, **options)
-        scenes.append(scene)
-        return scene, grasps
+    def recording(*arguments):
+        scenes.append((grasps := update(*arguments)).scene)
+        return grasps
 
-    monkeypatch.setattr(GraspPipeline, "detect_with_scene", recording)
+    monkeypatch.setattr(GraspSession, "update", recording)
     return scenes
 
 
@@ -112,7 +111,7 @@ def opposite(raycaster, box):
     )
 
 
-def test_a_second_camera_adds_its_view_while_it_agrees(
+def test_a_second_camera_adds_its_view_where_it_agrees(
     rig, make_rig, start, detected, small_raycaster, small_frame
 ):
     node, second = start("world", other_cameras="/right"), make_rig("right")
@@ -126,12 +125,17 @@ def test_a_second_camera_adds_its_view_while_it_agrees(
     )
     assert rig.ask(messages(small_frame)).poses
     assert rig.until(lambda: rig.status("the camera /right is left out")).level == b"\x01"
-    for box, count in ((Box(), 1), (Box(xy=(0.1, 0)), 0)):
+
+    def void_shares():
+        rig.ask(messages(small_frame))
+        return [round(np.isnan(view.measured).mean(), 1) > 0 for view in detected[-1].others]
+
+    for box, void in ((Box(), False), (Box(xy=(0.1, 0)), True)):
         parts = messages(opposite(small_raycaster, box)[2])
         for message in parts.values():
             message.header.frame_id = "other_eye"
         rig.until(
-            lambda n=count: rig.ask(messages(small_frame)) and len(detected[-1].others) == n,
+            lambda void=void: void_shares() == [void],
             lambda parts=parts: second.send(parts),
         )
 

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from perceived import perceive
 from raycast import Box, Raycaster
 
-from grasp_perception.scene.scene import WorkspaceLimits, build_scene
+from grasp_perception.scene.limits import WorkspaceLimits
 from grasp_perception.settings import Obstacle
 
 RAYCASTER = Raycaster(0.8, 30)
@@ -28,7 +29,7 @@ def solid(scene, *world_points):
 @pytest.mark.parametrize(("position", "to_workspace"), [("0 0 0.8", None), ("0 0 0", TO_WORLD)])
 def test_a_tote_stands_upright_and_open_in_either_frame(frame, position, to_workspace):
     tote = Obstacle.parse(f"tote {position} 0.4 0.3 0.2")
-    scene = build_scene(frame, WorkspaceLimits(to_workspace=to_workspace, obstacles=(tote,)))
+    scene = perceive(frame, WorkspaceLimits(to_workspace=to_workspace, obstacles=(tote,)))
     walls = (0.205, 0, 0.19), (-0.205, 0, 0.01), (0, 0.155, 0.1), (0.205, -0.155, 0.1)
     assert solid(scene, *walls, (0, 0, -0.01)).all()
     assert not solid(scene, (0, 0, 0), (0, 0, 0.2), (0.195, 0.145, 0.1), (0.205, 0, 0.21)).any()
@@ -37,14 +38,14 @@ def test_a_tote_stands_upright_and_open_in_either_frame(frame, position, to_work
 @pytest.mark.parametrize(("position", "to_workspace"), [("0 0 0.8", None), ("0 0 0", TO_WORLD)])
 def test_yaw_turns_a_box_counterclockwise_seen_from_above(frame, position, to_workspace):
     box = Obstacle.parse(f"box {position} 0.4 0.02 0.1 0.7854")
-    scene = build_scene(frame, WorkspaceLimits(to_workspace=to_workspace, obstacles=(box,)))
+    scene = perceive(frame, WorkspaceLimits(to_workspace=to_workspace, obstacles=(box,)))
     assert solid(scene, (0.1, 0.1, 0.04), (-0.1, -0.1, -0.04)).all()
     assert not solid(scene, (0.1, -0.1, 0), (0, 0, 0.06)).any()
 
 
 def test_a_camera_on_its_side_still_gets_an_upright_box(frame):
     limits = WorkspaceLimits(obstacles=(Obstacle.parse("box 0 0 1 .1 .2 .3"),))
-    ((pose, _),) = build_scene(replace(frame, up=(1, 0, 0)), limits).obstacles
+    ((pose, _),) = perceive(replace(frame, up=(1, 0, 0)), limits).obstacles
     assert pose[:3, :3] == pytest.approx(np.array([[0, 0, 1], [1, 0, 0], [0, 1, 0]]))
 
 

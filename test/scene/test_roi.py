@@ -1,13 +1,15 @@
 """Tests of the region of interest on which the detector runs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from perceived import perceive
 from raycast import Box, Raycaster
 
 from grasp_perception import Frame
-from grasp_perception.scene.instances import Instances
+from grasp_perception.scene.choice import Choice
 from grasp_perception.scene.roi import MAX_ROI_PIXELS, find_roi
-from grasp_perception.scene.scene import build_scene
 from grasp_perception.scene.views import Roi, make_view, view_size
 
 PIXEL_SIZE_M = 0.0033
@@ -15,15 +17,15 @@ FAR_APART = Box((0.06, 0.03, 0.03), (-0.4, -0.3)), Box((0.06, 0.03, 0.03), (0.4,
 
 
 def scene_of(raycaster, boxes):
-    """Return the scene with true instances, and their image (H, W)."""
-    scene, ids = build_scene(raycaster.frame(*boxes)), raycaster.trace(boxes)[3].clip(-1) + 1
-    return scene.with_instances(Instances.from_image(scene.visibility, ids.astype("i4"))), ids
+    """Return the choice of everything in a scene with true instances, and their image (H, W)."""
+    ids = raycaster.trace(boxes)[3].clip(-1) + 1
+    return Choice.of_mask(perceive(replace(raycaster.frame(*boxes), instances=ids))), ids
 
 
-def roi_mask(scene):
+def roi_mask(choice):
     """Return an (H, W) mask of the frame's pixels that are in the region of interest."""
-    pixel_size, (left, top, right, bottom) = find_roi(scene, PIXEL_SIZE_M)
-    seen = np.zeros(view_size(scene, pixel_size)[::-1], bool)
+    scene, (pixel_size, (left, top, right, bottom)) = choice.scene, find_roi(choice, PIXEL_SIZE_M)
+    seen = np.zeros(view_size(scene.frame, scene.cloud, pixel_size)[::-1], bool)
     seen[top:bottom, left:right] = True
     return Frame(scene.frame.color, mask=seen).mask
 
@@ -53,18 +55,20 @@ def test_boxes_far_apart_are_seen_more_coarsely_unless_effort_allows_more():
 
 def test_a_mask_leaves_the_other_box_out():
     scene, ids = scene_of(Raycaster(0.9, 0), FAR_APART)
-    seen = roi_mask(scene.with_mask(ids == 1))
+    seen = roi_mask(scene.among([1]))
     assert seen[ids == 1].all()
     assert not seen[ids == 2].any()
 
 
 @pytest.mark.parametrize("distance", [0.4, 0.83, 2.0])
 def test_the_view_of_a_roi_matches_that_part_of_the_whole_view(distance):
-    scene = build_scene(Raycaster(distance, 20).frame(Box(), wood=True))
-    x, y = (side // 2 for side in view_size(scene, PIXEL_SIZE_M))
+    scene = perceive(Raycaster(distance, 20).frame(Box(), wood=True))
+    x, y = (side // 2 for side in view_size(scene.frame, scene.cloud, PIXEL_SIZE_M))
     whole, part = (
-        make_view(scene, PIXEL_SIZE_M),
-        make_view(scene, PIXEL_SIZE_M, Roi(x - 32, y - 32, x + 32, y + 16)),
+        make_view(scene.frame, scene.cloud, PIXEL_SIZE_M),
+        make_view(
+            scene.frame, scene.cloud, PIXEL_SIZE_M, None, Roi(x - 32, y - 32, x + 32, y + 16)
+        ),
     )
     same = np.s_[y - 32 : y + 16, x - 32 : x + 32]
     assert part.to_frame @ (32, 32, 1) == pytest.approx(whole.to_frame @ (x, y, 1), abs=0.5)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from cloud_samples import cloud_of
 from driver_messages import info_message
+from perceived import perceive
 from raycast import KINECT, Box, Raycaster
 from scipy.spatial.transform import Rotation
 
@@ -16,7 +17,6 @@ from grasp_perception.data.folder import write_frame
 from grasp_perception.data.intrinsics import read_camera
 from grasp_perception.data.messages.capture import decode_camera_info
 from grasp_perception.scene import sanity
-from grasp_perception.scene.scene import build_scene
 from grasp_perception.scene.support import plane_axes
 from grasp_perception.settings import Settings
 from grasp_perception.simulation.scenes import random_scene
@@ -30,8 +30,8 @@ WALL = Box((2, 0.02, 1), (0, 0.25), 0)
 
 def check_of(frame):
     """Return the name of the check that refuses the frame, or None."""
-    fault = sanity.find_fault(build_scene(frame))
-    return fault and fault.check
+    scene = perceive(frame)
+    return scene and scene.fault and scene.fault.check
 
 
 def turned(pose, axes, *degrees):
@@ -94,10 +94,10 @@ def test_a_fault_gives_nothing_but_its_cause_until_it_is_skipped(pipeline, pipel
     for _ in range(2):  # also the second time
         grasps = pipeline.detect(frame, at=(160, 120))
         assert (len(grasps), grasps.objects, grasps.rejected) == (0, (), {check: 1})
-        assert cause in grasps.reason and f"add {check} to skip_checks" in sanity.refusal(grasps)
+        assert cause in grasps.reason and f"add {check} to skip_checks" in grasps.reason
     others = [name for name in sanity.CHECKS if name != check]
     assert pipeline_with(skip_checks=others).detect(frame).rejected == {check: 1}
-    assert not sanity.refusal(pipeline_with(skip_checks=[check]).detect(frame))
+    assert not pipeline_with(skip_checks=[check]).perceive(frame).fault
 
 
 def test_the_command_prints_the_cause_and_takes_the_flag(tmp_path, capsys):
@@ -181,7 +181,7 @@ def test_a_pose_passes_but_not_its_inverse_or_that_of_the_body(tilt, yaw, things
     frame, pose = raycaster.frame(*things, noise=0.001), turned(raycaster.pose, "z", yaw)
     assert not check_of(replace(frame, pose=pose))
     for wrong, cause in ((np.linalg.inv(pose), "inverted"), (of_the_body(pose), "body")):
-        assert cause in sanity.find_fault(build_scene(replace(frame, pose=wrong))).reason
+        assert cause in perceive(replace(frame, pose=wrong)).fault.reason
 
 
 def test_up_may_be_a_little_off_but_not_far():
@@ -204,7 +204,7 @@ def test_of_the_public_frames_only_the_faulty_ones_are_refused(shared):
     for folder in {path.parent for path in shared.rglob("*d.png")}:
         for frame in read_frames(folder):
             pose = np.eye(4)
-            pose[:3, :3] = plane_axes(build_scene(frame).up)
+            pose[:3, :3] = plane_axes(perceive(frame).up)
             refused |= {
                 (folder.name, check_of(each)) for each in (frame, replace(frame, pose=pose))
             }
@@ -241,3 +241,15 @@ def test_a_pit_in_a_cameras_own_cloud_passes():
     depth = np.full((240, 320), 0.7)
     depth[100:140, 140:180] = 0.75
     assert not check_of(Frame.from_cloud(cloud_of(Frame(None, depth, CAMERA)).reshape(-1, 3)))
+
+
+@pytest.mark.parametrize("size", [(480, 360), (512, 384)])
+def test_a_matrix_for_a_slightly_smaller_image_is_refused(size):
+    assert (
+        check_of(replace(Raycaster().frame(), camera=KINECT.resized(*size).matrix)) == "image_size"
+    )
+
+
+def test_the_lower_right_three_quarters_are_a_crop():
+    frame, matrix = Raycaster().frame(), KINECT.matrix - [[0, 0, 160], [0, 0, 120], [0, 0, 0]]
+    assert not check_of(Frame(frame.color[120:, 160:], frame.depth[120:, 160:], matrix))

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+from perceived import perceive
 from raycast import KINECT, Box, Raycaster
 from scipy.spatial.transform import Rotation
 
 from grasp_perception.scene.levels import find_support
-from grasp_perception.scene.scene import build_scene
 
 CLUTTER = [Box((0.15, 0.1, 0.05), (x, y)) for x in (-0.2, 0, 0.2) for y in (-0.1, 0.1)]
 
@@ -104,7 +104,7 @@ def see(raycaster, objects, fixtures, up_given=False):
     frame = raycaster.frame(*objects, *fixtures, noise=0.001)
     _, _, points, owner = raycaster.trace([*objects, *fixtures])
     on_objects = points[(owner >= 0) & (owner < len(objects))]
-    scene = build_scene(replace(frame, up=raycaster.up) if up_given else frame)
+    scene = perceive(replace(frame, up=raycaster.up) if up_given else frame)
     return scene, raycaster.rotation.inv().apply(on_objects - raycaster.position)
 
 
@@ -192,9 +192,7 @@ def test_the_faces_of_objects_give_up_where_all_else_is_blanked(tilt, roll):
         [Box((0.1, 0.08, 0.06)), Box(xy=(0.15, 0), yaw=1)],
     )
     frame = raycaster.frame(*boxes)
-    scene = build_scene(
-        replace(frame, depth=np.where(raycaster.trace(boxes)[3] < 0, 0, frame.depth))
-    )
+    scene = perceive(replace(frame, depth=np.where(raycaster.trace(boxes)[3] < 0, 0, frame.depth)))
     assert scene.up @ raycaster.up > np.cos(np.radians(5))
     assert not scene.cloud.support.observed
 
@@ -212,4 +210,4 @@ def test_a_table_riddled_with_holes_keeps_its_whole_outline():
 
 def test_without_the_estimate_a_level_camera_is_taken_to_look_down():
     frame = Aimed(0.7, 85, height=0.8).frame(*cartons(0.7), board(0.7), wall(0.31))
-    assert build_scene(frame, estimate_up=False).up[2] < -0.99
+    assert perceive(frame, estimate_up=False).up[2] < -0.99

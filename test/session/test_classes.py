@@ -7,14 +7,8 @@ import pytest
 from raycast import Box
 
 from grasp_perception import GraspError
-from grasp_perception.session.classes import (
-    ClassBox,
-    ObjectNames,
-    UnsureChoiceError,
-    frame_for_choice,
-    object_at,
-    objects_called,
-)
+from grasp_perception.scene.choice import object_at_point
+from grasp_perception.session.classes import ClassBox, Classes, ClassTracks, UnsureChoiceError
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)
 
@@ -27,7 +21,7 @@ def objects(pipeline, small_raycaster):
 
 def test_a_point_on_in_or_just_beside_an_object_chooses_it(objects, small_raycaster):
     def at(*point):
-        return object_at(
+        return object_at_point(
             small_raycaster.rotation.inv().apply(point - small_raycaster.position), objects
         )
 
@@ -45,10 +39,10 @@ def test_an_object_takes_the_class_whose_box_fits_it_best(objects, small_raycast
         ClassBox("sponge", 0.6, tuple(bounds)),
         ClassBox("nothing", 0.9, (40, 60, 40, 60)),
     ]
-    names = ObjectNames()
-    assert names.update(boxes, objects[:1], small_raycaster.camera) == {}
-    assert names.update(boxes, objects, small_raycaster.camera) == {objects[1].id: boxes[2]}
-    assert names.update([], objects, small_raycaster.camera) == {}
+    names = ClassTracks()
+    assert names.update(boxes, objects[:1], small_raycaster.camera).named == {}
+    assert names.update(boxes, objects, small_raycaster.camera).named == {objects[1].id: boxes[2]}
+    assert names.update([], objects, small_raycaster.camera).named == {}
 
 
 @pytest.fixture
@@ -64,11 +58,9 @@ def ask(pipeline, small_raycaster):
             v, u = np.isin(owners, indices).nonzero()
             bounds = u.min() - margin, v.min() - margin, u.max() + margin, v.max() + margin
             boxes.append(ClassBox(name, 0.9, bounds))
-        scene, grasps = pipeline.detect_with_scene(frame)
-        names, objects = ObjectNames(), grasps.objects
-        named = names.update(boxes, objects, frame.camera)
-        ids = objects_called("wanted", [each.id for each in objects], named, names.unplaced)
-        return frame_for_choice(scene, objects, ids, named, names.unplaced).mask, owners
+        grasps = pipeline.detect(frame)
+        found = ClassTracks().update(boxes, grasps.objects, frame.camera)
+        return found.select("wanted", grasps.objects, grasps.choice).mask, owners
 
     return ask
 
@@ -111,11 +103,19 @@ def test_a_class_is_found_in_a_tray_and_on_a_table(ask, around):
     assert np.array_equal(mask, owners == 1)
 
 
-def test_a_name_is_an_id_or_a_class():
-    names = {n: ClassBox(name, 1, (0, 0, 1, 1)) for n, name in {1: "Cup", 2: "Cup", 7: "2"}.items()}
+def test_a_name_is_an_id_or_a_class(pipeline, small_raycaster):
+    solids = [Box((0.04, 0.04, 0.04), (x, 0)) for x in (-0.15, -0.05, 0.05, 0.15)]
+    ids = np.array([1, 2, 5, 7, 0])[small_raycaster.trace(solids)[3]]
+    grasps = pipeline.detect(replace(small_raycaster.frame(*solids), instances=ids))
+    names = {n: ClassBox(name, 1, (0, 0, n, 1)) for n, name in {1: "Cup", 2: "Cup", 7: "2"}.items()}
+
+    def called(text):
+        choice = Classes(list(names.values()), names).select(text, grasps.objects, grasps.choice)
+        return np.unique(ids[choice.mask]).tolist()
+
     expected = {"cup": [1, 2], " 5": [5], "id:2": [2], "class:2": [7]}
-    assert {text: objects_called(text, [1, 2, 5, 7], names) for text in expected} == expected
+    assert {text: called(text) for text in expected} == expected
     with pytest.raises(GraspError, match="Write id:2 or class:2"):
-        objects_called("2", [1, 2, 5, 7], names)
+        called("2")
     with pytest.raises(GraspError, match=r"no object is called 'mug'.*1 \(Cup\), 2 \(Cup\), 5, 7"):
-        objects_called("mug", [1, 2, 5, 7], names)
+        called("mug")

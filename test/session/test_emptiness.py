@@ -21,10 +21,10 @@ WALLS = [
 
 def verdict(pipeline, frame, at=(0, 0, 0)):
     """Return what remains in a tote whose floor is `at` this point, or with None in the view."""
-    scene, grasps = pipeline.detect_with_scene(replace(frame, pose=CAMERA.pose))
+    grasps = pipeline.detect(replace(frame, pose=CAMERA.pose))
     place = at and Tote(make_pose(at), (0.4, 0.3, 0.12)).interior(TOTE_INSET_M, 0.1)
     place = place and moved(np.linalg.inv(CAMERA.pose), place)
-    return what_remains(scene, grasps.objects, place, grasps.reason or "none asked for")
+    return what_remains(grasps.scene, grasps.objects, place, grasps.reason or "none asked for")
 
 
 def test_a_bare_table_and_a_tote_with_an_object_beside_it_are_empty(pipeline):
@@ -54,10 +54,3 @@ def test_a_tote_that_is_covered_out_of_view_or_without_depth_is_not_empty(pipeli
         assert not verdict(pipeline, unseen).startswith(EMPTY)
     for at in ((0.5, 0, 0), (0, -3, 0)):
         assert "sees only" in verdict(pipeline, CAMERA.frame(), at)
-
-
-@pytest.mark.parametrize("at", [(0, 0, 0), None])
-def test_a_refused_frame_gives_its_cause(pipeline, at):
-    frame = CAMERA.frame()
-    assert "holes" in verdict(pipeline, replace(frame, depth=frame.depth * np.nan), at)
-    assert "skip_checks" in verdict(pipeline, replace(frame, depth=frame.depth * 4), at)

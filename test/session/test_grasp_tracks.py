@@ -1,8 +1,8 @@
 """Tests of grasp tracking. `pytest -s` prints the figures of the still scenes."""
 
 from dataclasses import replace
-from functools import partial
-from itertools import combinations
+from functools import cache
+from itertools import combinations, count
 
 import numpy as np
 import pytest
@@ -10,10 +10,9 @@ from driver_messages import apart, pinhole
 from hand_check import assert_clear
 from raycast import Box, Raycaster
 
-from grasp_perception import Frame
-from grasp_perception.session.grasp_tracks import GraspTracker
-from grasp_perception.session.hints import WarmStart
-from grasp_perception.session.object_tracks import ObjectTracker
+from grasp_perception import Frame, GraspSession
+from grasp_perception.geometry.poses import NO_POSES
+from grasp_perception.session.session import Placement
 from grasp_perception.session.snapshot import SceneSnapshot
 from grasp_perception.simulation.sensor import noisy_depth
 
@@ -22,17 +21,26 @@ TWO_BOXES = Box((0.1, 0.04, 0.04), (-0.12, 0), 1.2), Box((0.1, 0.04, 0.04), (0.1
 
 
 @pytest.fixture
-def track(pipeline):
-    """A function that detects grasps in a frame and returns them by id, from one tracker."""
-    tracker, objects = GraspTracker(), ObjectTracker()
+def track(pipeline_with):
+    """A function that returns a frame's grasps by id, from a session that searches each frame."""
+    pipelines = cache(lambda count: pipeline_with(max_grasps=count))
+    session, times = GraspSession(pipelines(20)), count()
 
-    def update(frame, max_grasps=20, warm_start=None):
-        scene, found = pipeline.detect_with_scene(frame, warm_start=warm_start)
-        found = objects.update(found, scene.visibility, np.eye(4))
-        snapshot, invalid = SceneSnapshot(frame, np.eye(4)), partial(pipeline.invalid, scene=scene)
-        return tracker.update(snapshot, found, max_grasps, True, objects.shifts, invalid)
+    def update(frame, max_grasps=20, warm=False):
+        session.pipeline = pipelines(max_grasps)
+        grasps = session.update(frame, time=next(times) / 30, afresh=not warm)
+        assert all(
+            g in each.grasps for each in grasps.objects for g in grasps if g.object_id == each.id
+        )
+        return dict(zip(session.grasp_ids, grasps, strict=True))
 
     return update
+
+
+def invalid(pipeline, grasps, frame):
+    """Return which grasps fail the checks in a later frame of the same objects."""
+    choice = replace(grasps.choice, scene=grasps.scene.seen_again(frame))
+    return ~pipeline.still_valid(choice, grasps, NO_POSES)
 
 
 def without_object_ids(grasps):
@@ -79,11 +87,11 @@ def test_a_moved_object_is_followed_at_once_under_its_id(track, pipeline, color,
 @pytest.mark.parametrize(("rate", "yaw"), [(30, 0.1), (30, 1.3), (10, 0.7)])
 def test_a_grasp_rides_on_a_conveyor_under_one_id(track, rate, yaw):
     """The belt runs at 10 cm/s, and carries a long box on which many grasps are equally good."""
-    warm_start, random, places = WarmStart(), np.random.default_rng(0), []
+    random, places = np.random.default_rng(0), []
     for step in range(round(1.2 * rate)):
         box = Box((0.16, 0.04, 0.04), (-0.06 + 0.1 * step / rate, 0), yaw)
         clean = RAYCASTER.frame(box)
-        grasps = track(replace(clean, depth=kinect_noise(clean, random)), warm_start=warm_start)
+        grasps = track(replace(clean, depth=kinect_noise(clean, random)), warm=True)
         if not step:
             followed = next(iter(grasps))
         grasp = grasps[followed]
@@ -142,9 +150,9 @@ def test_an_obstacle_that_counts_as_noise_still_ends_a_held_grasp(track, pipelin
         return replace(frame, depth=frame.depth + random.normal(0, noise, frame.depth.shape))
 
     before, after = noisy(RAYCASTER.frame(boxes[0])), noisy(RAYCASTER.frame(*boxes))
-    scene, grasps = pipeline.detect_with_scene(before)
-    assert not pipeline.invalid(grasps, scene, noisy(RAYCASTER.frame(boxes[0]))).any()
-    assert pipeline.invalid(grasps, scene, after)[0]
+    grasps = pipeline.detect(before)
+    assert not invalid(pipeline, grasps, noisy(RAYCASTER.frame(boxes[0]))).any()
+    assert invalid(pipeline, grasps, after)[0]
     track(before)
     assert_clear(RAYCASTER, boxes, next(iter(track(after).values())))
 
@@ -188,10 +196,10 @@ def test_a_whole_frame_is_unchanged_by_noise_and_changed_by_anything_else():
 @pytest.mark.parametrize("noise", [0, 0.001, 0.003])
 def test_a_removed_small_cube_loses_its_grasp_at_once(pipeline, noise):
     cube = Box((0.02, 0.02, 0.02), color=(170, 165, 155))
-    scene, grasps = pipeline.detect_with_scene(RAYCASTER.frame(cube, noise=noise))
+    grasps = pipeline.detect(RAYCASTER.frame(cube, noise=noise))
     assert grasps
-    assert not pipeline.invalid(grasps, scene, RAYCASTER.frame(cube, noise=noise)).any()
-    assert pipeline.invalid(grasps, scene, RAYCASTER.frame(noise=noise)).all()
+    assert not invalid(pipeline, grasps, RAYCASTER.frame(cube, noise=noise)).any()
+    assert invalid(pipeline, grasps, RAYCASTER.frame(noise=noise)).all()
 
 
 @pytest.mark.parametrize(
@@ -204,7 +212,10 @@ def test_a_removed_small_cube_loses_its_grasp_at_once(pipeline, noise):
 def test_a_held_grasp_ends_when_the_limits_move_over_it(pipeline_with, limit, aside):
     frame, moved = RAYCASTER.frame(Box()), RAYCASTER.pose
     moved[0, 3] += aside
-    before = pipeline_with(**limit).with_workspace_pose(RAYCASTER.pose)
-    scene, grasps = before.detect_with_scene(frame)
-    assert grasps and not before.invalid(grasps, scene, frame).any()
-    assert before.with_workspace_pose(moved).invalid(grasps, scene, frame).all()
+    session = GraspSession(pipeline_with(**limit))
+    placements = (
+        Placement(np.eye(4), "", each) for each in (RAYCASTER.pose, RAYCASTER.pose, moved)
+    )
+    first, second, third = (session.update(frame, placement=each, time=0) for each in placements)
+    assert first and second is first
+    assert not third

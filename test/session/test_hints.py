@@ -1,6 +1,7 @@
 """A frame that goes on from the last one is still judged by what it shows itself."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ from driver_messages import pinhole
 from hand_check import assert_clear
 from raycast import Box, Raycaster
 
-from grasp_perception.session.hints import REFRESH_FRAMES, WarmStart
-from grasp_perception.utils.timing import Stopwatch
+from grasp_perception import GraspSession
+from grasp_perception import pipeline as pipeline_module
+from grasp_perception.session.hints import REFRESH_FRAMES
 
 RAYCASTER, BOX = Raycaster(0.8, 25, pinhole(320, 240, 525)), Box(yaw=0)
 
@@ -19,9 +21,9 @@ def after_box(pipeline):
     """A function that returns the scenes of the box's frame and of the next, and the grasps."""
 
     def detect(frame):
-        warm_start = WarmStart()
-        first, _ = pipeline.detect_with_scene(RAYCASTER.frame(BOX), warm_start=warm_start)
-        return first, *pipeline.detect_with_scene(frame, warm_start=warm_start)
+        session = GraspSession(pipeline, hold_grasps=False)
+        first, second = (session.update(each, time=0) for each in (RAYCASTER.frame(BOX), frame))
+        return first.scene, second.scene, second
 
     return detect
 
@@ -62,21 +64,19 @@ def test_no_grasp_outlives_its_object(after_box):
 def test_another_mask_starts_afresh(after_box, pipeline):
     boxes = BOX, Box((0.08, 0.03, 0.03), (0.1, 0.1), 0.5)
     frame = replace(RAYCASTER.frame(*boxes), mask=RAYCASTER.trace(boxes)[3] == 1)
-    assert after_box(frame)[2] == pipeline.detect(frame)
+    assert [g.position for g in after_box(frame)[2]] == [g.position for g in pipeline.detect(frame)]
 
 
 def test_an_object_that_enters_gets_a_grasp(pipeline):
-    warm_start = WarmStart()
+    session = GraspSession(pipeline)
     for x in np.linspace(0.3, 0.12, 10):
         frame = RAYCASTER.frame(replace(BOX, xy=(-0.1, 0)), Box((0.06, 0.03, 0.03), (x, 0), 1.5))
-        grasps = pipeline.detect_with_scene(frame, warm_start=warm_start)[1]
+        grasps = session.update(frame, time=0)
     assert {np.sign(grasp.position[0]) for grasp in grasps} == {-1, 1}
 
 
 def test_the_detector_and_the_support_finder_run_once_in_a_while(pipeline):
-    warm_start, frame, supports, detections = WarmStart(), RAYCASTER.frame(BOX), set(), 0
-    for _ in range(REFRESH_FRAMES + 1):
-        scene, _ = pipeline.detect_with_scene(frame, watch := Stopwatch(), warm_start=warm_start)
-        supports.add(scene.cloud.support)
-        detections += "detector" in watch.seconds
-    assert len(supports) == detections == 2
+    session, frame = GraspSession(pipeline, hold_grasps=False), RAYCASTER.frame(BOX)
+    with patch.object(pipeline_module, "propose", wraps=pipeline_module.propose) as propose:
+        scenes = [session.update(frame, time=0).scene for _ in range(REFRESH_FRAMES + 1)]
+    assert len({scene.cloud.support for scene in scenes}) == propose.call_count == 2

@@ -7,7 +7,8 @@ import pytest
 from driver_messages import pinhole
 from raycast import Box, Raycaster
 
-from grasp_perception.session.object_tracks import ObjectTracker
+from grasp_perception import GraspSession
+from grasp_perception.session.session import Placement
 from grasp_perception.simulation.sensor import noisy_depth
 
 RAYCASTER = Raycaster(0.8, 25, pinhole(320, 240, 420))
@@ -18,7 +19,7 @@ BLUE = Box((0.06, 0.04, 0.04), (0, 0.05), 0.3, (40, 60, 200))
 @pytest.fixture
 def ids(pipeline):
     """A function that returns the id of each box in the next frame of one stream."""
-    tracker, random = ObjectTracker(), np.random.default_rng(0)
+    session, random = GraspSession(pipeline), np.random.default_rng(0)
 
     def update(*boxes, aside=0.0, color=True, world=("table", 0.0), instances=None):
         """The camera has moved `aside` along x. `world` is a name, and its origin along x."""
@@ -31,8 +32,7 @@ def ids(pipeline):
             instances=instances and np.array([*instances, 0])[RAYCASTER.trace(seen)[3]],
         )
         pose[0, 3] += aside - world[1]
-        scene, found = pipeline.detect_with_scene(frame)
-        found = tracker.update(found, scene.visibility, pose, world[0])
+        found = session.update(frame, placement=Placement(pose, world[0]))
         assert all(grasp.object_id == each.id for each in found.objects for grasp in each.grasps)
         centers = {each.id: RAYCASTER.to_world(each.center) for each in found.objects}
         return [min(centers, key=lambda n: np.linalg.norm(centers[n] - b.center)) for b in seen]

@@ -87,6 +87,6 @@ def test_a_trained_segmenter_runs_and_the_scenes_are_reused(work, small_frame, m
     written = {path: path.stat().st_mtime_ns for path in (work / "scenes").iterdir()}
     train("segmenter", work, work / "segmenter.onnx")
     assert written == {path: path.stat().st_mtime_ns for path in (work / "scenes").iterdir()}
-    instances = Segmenter(work / "segmenter.onnx")(build_scene(small_frame))
+    instances = build_scene(small_frame, Segmenter(work / "segmenter.onnx")).instances
     assert instances.labels.shape == (120, 160)
     assert instances.labels.max() == instances.count

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...grasp import Grasp, Grasps
+from ...grasp import Grasp
+from ...planning.results import Grasps
 from ...simulation.physics.picking import simulate_pick, withdraw_hand
 from ...simulation.physics.rendering import RenderedFrame
 from ...simulation.physics.world import World

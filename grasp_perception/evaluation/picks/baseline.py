@@ -3,20 +3,19 @@
 import cv2
 import numpy as np
 
-from ...detectors.contract import ScoredRectangle
 from ...frame import Frame
 from ...geometry.planes import plane_tolerance
 from ...geometry.poses import Poses
-from ...grasp import Grasps
 from ...gripper import Gripper
-from ...scene.scene import build_scene
+from ...planning.results import Grasps
+from ...scene.cloud import find_cloud
 from ...scene.support import MAX_OBJECT_HEIGHT_M
 from ...scene.surfaces import MIN_FURNITURE_SIZE_M
 
 
 def principal_axis_grasp(frame: Frame, gripper: Gripper) -> Grasps:
     """Return one top-down grasp across the largest blob's narrowest direction, or no grasp."""
-    cloud = build_scene(frame).cloud
+    cloud = find_cloud(frame)
     if cloud is None:
         return Grasps((), {"no_support": 1})
     support, points = cloud.support, cloud.points().transpose(1, 2, 0)
@@ -39,5 +38,5 @@ def principal_axis_grasp(frame: Frame, gripper: Gripper) -> Grasps:
         pose = Poses.from_axes(support.to_camera(point)[None], closing[None], down[None])
         width = np.array([gripper.max_opening])
         (rectangle,) = pose.rectangles(width, gripper.finger_width, cloud.camera)
-        return Grasps(tuple(pose.grasps([ScoredRectangle(1.0, rectangle)], width)), {})
+        return Grasps(tuple(pose.grasps([1.0], [rectangle], width)), {})
     return Grasps((), {})

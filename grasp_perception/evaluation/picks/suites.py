@@ -12,9 +12,9 @@ from numpy.random import Generator
 
 from ...data.pick_log import Pick, PickLog
 from ...errors import GraspError
-from ...grasp import Grasps
 from ...gripper import Gripper
 from ...pipeline import GraspPipeline
+from ...planning.results import Grasps
 from ...settings import Settings
 from ...simulation.conditions import USUAL_CONDITIONS, Conditions
 from ...simulation.physics.antipodal import find_antipodal_grasps, find_front_grasps

@@ -63,10 +63,10 @@ def reach() -> None:
 
 def demo_detections(gripper: str) -> Iterator[Detection]:
     """Yield the demo's scene once for each of its grasps and each direction of the table."""
-    scene, grasps = GraspPipeline(gripper=gripper).detect_with_scene(demo_frame())
+    grasps = GraspPipeline(gripper=gripper).detect(demo_frame())
     for degrees in TABLE_DIRECTIONS_DEG:
         camera = yaw_rotation(math.radians(degrees)) @ make_pose(*CAMERA)
-        support = support_box(scene, camera)
+        support = support_box(grasps.scene, camera)
         boxes = {
             object_name(o.id): OrientedBox(camera @ make_pose(o.center, o.orientation), o.size)
             for o in grasps.objects

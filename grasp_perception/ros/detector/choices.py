@@ -12,10 +12,10 @@ from rclpy.node import Node
 from ...data.messages import Message
 from ...errors import GraspError
 from ...geometry.transforms import transform_points
-from ...planning.results import SceneObject
-from ...session.classes import ClassBox, object_at
+from ...scene.choice import Choice, object_at_point
+from ...session.classes import ClassBox
 from ...utils.arrays import Array
-from .inputs import adapt_regularly
+from .inputs import CameraInputs, ReceivedFrame, adapt_regularly
 from .subscription import AdaptiveSubscription
 
 REMEDY = "Choose again, or publish an empty message on the detector's ~/target to choose nothing."
@@ -27,36 +27,32 @@ class Target:
 
     frame: str  # empty for the frame of the node's poses
     point: Array
+    seen: ReceivedFrame | None  # the frame that it was chosen in, until that has been processed
     object_id: int | None = None
+    # Of the newest frame: the 4x4 transform from a TF frame to the optical frame, and the object
+    # whose hand is drawn at a point, since a click in RViz may land on that.
+    to_camera: Callable[[str], Array] = lambda _: np.eye(4)
+    object_of_hand: Callable[[Array], int | None] = lambda _: None
 
-    def follow(
-        self,
-        objects: Sequence[SceneObject],
-        to_camera: Callable[[str], Array],
-        object_of_hand: Callable[[Array], int | None],
-    ) -> int:
-        """Return the id of the chosen object. Raise `GraspError` if it is not among `objects`.
-
-        `to_camera` gives the (4, 4) transform from a TF frame to the optical frame. A click in
-        RViz may land on a drawn hand, so `object_of_hand` is asked if no object is at the point.
-        """
+    def __call__(self, choice: Choice) -> Choice:
+        """Return the choice of its object, as a `Selector` does."""
         if self.object_id is None:
-            point = transform_points(to_camera(self.frame), self.point)
-            self.object_id = object_at(point, objects) or object_of_hand(point)
+            point = transform_points(self.to_camera(self.frame), self.point)
+            self.object_id = object_at_point(point, choice.objects) or self.object_of_hand(point)
         if self.object_id is None:
             raise GraspError(f"No object is at the target point. {REMEDY}")
-        if all(each.id != self.object_id for each in objects):
+        if self.object_id not in choice.scene.instances.ids:
             raise GraspError(f"The chosen object {self.object_id} is not in view. {REMEDY}")
-        return self.object_id
+        return choice.among([self.object_id])
 
 
 class ChoiceInputs:
     """The newest `target` and the newest `boxes`. `on_change` is called after each message."""
 
-    def __init__(self, node: Node, on_change: Callable[[], None]) -> None:
+    def __init__(self, node: Node, camera: CameraInputs, on_change: Callable[[], None]) -> None:
         self.target: Target | None = None
         self.boxes: Sequence[ClassBox] = ()
-        self._on_change = on_change
+        self._camera, self._on_change = camera, on_change
         subscriptions = [AdaptiveSubscription(node, PointStamped, "~/target", self._on_target)]
         if find_spec("vision_msgs"):
             from vision_msgs.msg import Detection2DArray
@@ -72,7 +68,7 @@ class ChoiceInputs:
         frame, p = message.header.frame_id.lstrip("/"), message.point
         point = np.array([p.x, p.y, p.z])
         point[~np.isfinite(point)] = np.nan  # no object is there
-        self.target = Target(frame, point) if frame or point.any() else None
+        self.target = Target(frame, point, self._camera.newest()) if frame or point.any() else None
         self._on_change()
 
     def _on_detections(self, message: Message) -> None:

@@ -2,21 +2,23 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-import numpy as np
 from std_msgs.msg import Header
 
 from ...frame import Frame
-from ...geometry.transforms import OrientedBox, quaternion_to_matrix, transform_grasp
-from ...grasp import Grasp, Grasps
+from ...geometry.transforms import OrientedBox, transform_grasp
+from ...grasp import Grasp
 from ...gripper import Gripper
-from ...planning.results import SceneObject
+from ...planning.results import Grasps
+from ...scene.choice import Choice, Selector, choose
+from ...scene.objects import SceneObject
 from ...scene.scene import Scene
-from ...session.classes import ClassBox
+from ...session.classes import Classes
 from ...utils.arrays import Array
 from ..common.tf import TfClient
 
@@ -28,37 +30,39 @@ class FrameResult:
     """The grasps of one frame, with what the publishers and the services need besides."""
 
     header: Header  # the stamp and the frame in which the grasps are published
-    grasps: Sequence[Grasp]  # best first, with poses in that frame
-    scene: Scene  # in the camera's optical frame
+    frame: Frame
+    found: Grasps  # in the camera's optical frame
     from_camera: Array  # (4, 4): from the optical frame to the header's frame
     gripper: Gripper | None
-    reason: str | None = None  # why there is no grasp
-    objects: Sequence[SceneObject] = ()  # in the optical frame, with their grasps before any choice
-    names: Mapping[int, ClassBox] = field(default_factory=dict)  # by object id
-    found: Grasps | None = None  # the search that gave `grasps`, in the optical frame
+    classes: Classes = Classes()
     chosen: int | None = None  # the id of the object that `~/target` chose
-    # Detects again in this frame, and spends the whole search on the objects with these ids. The
-    # flag says whether they were asked for by their class.
-    detect_on: Callable[[Sequence[int], bool], "FrameResult"] | None = None
-    unplaced: Sequence[ClassBox] = ()  # the boxes that name no object
-    others: Sequence[Frame] = ()  # the further views that the search was given
+    plan: Callable[[Choice], Grasps] | None = None  # searches the same scene again, if it may
 
-    def with_grasps(self, found: Grasps) -> "FrameResult":
-        """Return the result with the grasps of a search in its frame."""
-        grasps = [transform_grasp(grasp, self.from_camera) for grasp in found]
-        return replace(self, grasps=grasps, reason=found.reason, found=found)
+    @cached_property
+    def grasps(self) -> list[Grasp]:
+        """The grasps in the header's frame, best first."""
+        return [transform_grasp(grasp, self.from_camera) for grasp in self.found]
 
-    def refused(self, reason: str) -> "FrameResult":
+    @property
+    def scene(self) -> Scene | None:
+        """The scene, unless the frame shows no surface or was refused."""
+        scene = self.found.scene
+        return None if scene is None or scene.fault else scene
+
+    def search(self, select: Selector = lambda choice: choice) -> "FrameResult":
+        """Return the result of a whole search on a part of the mask, in place of any click."""
+        if not (self.plan and self.scene):
+            return self
+        choice = Choice.of_mask(self.scene, choose(self.scene).mask)
+        return replace(self, found=self.plan(select(choice)), chosen=None)
+
+    def without_grasps(self, reason: str) -> "FrameResult":
         """Return the result with no grasp for this reason, also in any later search."""
-        nothing = Grasps((), {}, reason, tuple(self.objects))
-        return replace(self.with_grasps(nothing), detect_on=lambda *_: self.refused(reason))
+        return replace(self, found=replace(self.found, _grasps=(), reason=reason), plan=None)
 
     def box_of(self, scene_object: SceneObject) -> OrientedBox:
         """Return an object's box in the header's frame."""
-        pose = np.eye(4)
-        pose[:3, :3] = quaternion_to_matrix(scene_object.orientation)
-        pose[:3, 3] = scene_object.center
-        return OrientedBox(self.from_camera @ pose, scene_object.size)
+        return OrientedBox(self.from_camera @ scene_object.box.pose, scene_object.size)
 
 
 class DetectionSource(Protocol):

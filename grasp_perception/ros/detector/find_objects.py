@@ -15,7 +15,7 @@ from ...errors import GraspError
 from ...geometry.transforms import OrientedBox, transform_grasp, transform_points
 from ...picking.hands import HandSettings
 from ...picking.targets import aligned_support_box, support_box, symmetric_targets
-from ...planning.results import SceneObject, visible_surface
+from ...scene.objects import SceneObject
 from ...scene.support import SupportPlane
 from ..common.conversions import encode_cloud
 from ..common.parameters import declare_settings
@@ -73,11 +73,15 @@ class FindObjectsAction:
             raise GraspError(f"no answer in {self._timeout:g} s: {self._source.state()}")
         if result.gripper is None:
             raise GraspError("gripper none finds no objects. Name a gripper.")
-        cloud, gripper = result.scene.cloud, self._node.get_parameter("gripper").value
+        result = result.search() if result.chosen and plan_grasps else result
+        cloud, gripper = (
+            result.scene and result.scene.cloud,
+            self._node.get_parameter("gripper").value,
+        )
         planes = (cloud.support, *cloud.support.levels) if cloud and cloud.support.observed else ()
         supports = {f"surface{index}": plane for index, plane in enumerate(planes)}
         table, objects = support_box(result.scene, result.from_camera), []
-        for each in result.objects:
+        for each in result.found.objects:
             found = GraspableObject(object=_encode_object(each, result, supports))
             if plan_grasps:
                 grasps = (transform_grasp(grasp, result.from_camera) for grasp in each.grasps)
@@ -95,8 +99,7 @@ def _encode_object(
 ) -> Object:
     """Return an object with its box, its points, and the name of the nearest support under it."""
     message = _encode_box(str(scene_object.id), result.box_of(scene_object), result)
-    points, colors = visible_surface(scene_object)
-    points = transform_points(result.from_camera, points)
+    points, colors = transform_points(result.from_camera, scene_object.points), scene_object.colors
     message.point_cluster = encode_cloud(points[None], colors[None], result.header)
 
     center = np.array(scene_object.center)
@@ -104,7 +107,7 @@ def _encode_object(
     under = (name for name, height in heights.items() if height > 0)
     message.support_surface = min(under, key=heights.__getitem__, default="")
 
-    name = result.names.get(scene_object.id)
+    name = result.classes.named.get(scene_object.id)
     properties = {"class": name.name if name else None, "reason": scene_object.reason}
     message.properties = [
         ObjectProperty(name=key, value=value) for key, value in properties.items() if value

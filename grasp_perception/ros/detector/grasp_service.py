@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -18,7 +19,8 @@ from ...geometry.transforms import OrientedBox, transform_points
 from ...grasp import Grasp
 from ...picking.hands import HandSettings, load_hand_kinematics
 from ...picking.targets import object_name, support_box, symmetric_targets
-from ...session.classes import UnsureChoiceError, objects_called
+from ...scene.scene import Scene
+from ...session.classes import UnsureChoiceError
 from ...session.emptiness import objects_in, what_remains, why_unseen
 from ...utils.arrays import Array
 from ..common.parameters import declare_settings
@@ -69,8 +71,6 @@ class PlanGraspsService:
             return response
         except RequestError as rejection:
             code, reason = rejection.args
-        except UnsureChoiceError as error:
-            code, reason = MoveItErrorCodes.PLANNING_FAILED, str(error)
         except Exception as error:  # the response has an error code to report it with
             code, reason = MoveItErrorCodes.FAILURE, describe_exception(error)
         self._node.get_logger().warning(f"plan_grasps: {reason}")
@@ -110,7 +110,7 @@ class PlanGraspsService:
             response.error_code = self._error_code(MoveItErrorCodes.SUCCESS, "")
             owners = [target.object_name for pair in pairs for target in pair]
         finally:  # the topic is latched, so it must not keep the objects of an earlier frame
-            boxes = {object_name(each.id): result.box_of(each) for each in result.objects}
+            boxes = {object_name(each.id): result.box_of(each) for each in result.found.objects}
             owned = zip(owners, response.grasps, strict=True)
             objects = encode_objects(boxes, owned, result.header)
             self._world.publish(PlanningSceneWorld(collision_objects=[surface, *objects]))
@@ -119,8 +119,8 @@ class PlanGraspsService:
         self, target: CollisionObject, volume: "TargetVolume", result: FrameResult
     ) -> Sequence[Grasp]:
         """Return the grasps on a target, or raise a `RequestError` that says why there is none."""
-        if not result.scene.instances:  # the frame was refused
-            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, result.reason or NO_GRASP)
+        if not (scene := result.scene):
+            raise RequestError(MoveItErrorCodes.PLANNING_FAILED, result.found.reason or NO_GRASP)
         to_target = np.eye(4)
         if volume:
             to_target = self._transform_to(target.header.frame_id.lstrip("/"), result)
@@ -129,20 +129,18 @@ class PlanGraspsService:
         def contains(points: Array) -> Array:
             return volume.contains(transform_points(to_target, points))
 
-        found = result
+        objects = result.found.objects
         if name := target.type.key if volume else target.id:
-            assert result.detect_on
-            ids = _ids_in(place, name, result)
-            by_id = name.strip().casefold().removeprefix("id:") == str(ids[0])
-            found = result.detect_on(ids, not by_id)
-            found = replace(found, detect_on=None)  # a further search would be on any class
-        if volume:
-            found = _within(found, contains)
-        if found.grasps:
-            return found.grasps
-        reason = found.reason or NO_GRASP
+            result = _search_for(name, place, result, scene)
+            result = replace(result, plan=None)  # a further search would be on any class
+        grasps, reason = (
+            _within(result, contains) if volume else (result.grasps, result.found.reason)
+        )
+        if grasps:
+            return grasps
+        reason = reason or NO_GRASP
         if not name and (place or not volume):
-            reason = what_remains(result.scene, result.objects, place, reason)
+            reason = what_remains(scene, objects, place, reason)
         raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
 
     def _transform_to(self, frame: str, result: FrameResult) -> Array:
@@ -160,27 +158,31 @@ class PlanGraspsService:
         return MoveItErrorCodes(val=value, message=reason, source=self._node.get_name())
 
 
-def _ids_in(place: OrientedBox | None, name: str, result: FrameResult) -> list[int]:
-    """Return the objects in a place with an id or a class. Raise `RequestError` for none.
+def _search_for(
+    name: str, place: OrientedBox | None, result: FrameResult, scene: Scene
+) -> FrameResult:
+    """Return the result for the objects in a place with an id or a class, or raise `RequestError`.
 
     Only a frame that shows the place can tell that there is no such object.
     """
-    ids = objects_in(place, result.objects)
-    names = {each: box for each, box in result.names.items() if each in ids}
+    ids = objects_in(place, result.found.objects)
+    objects = [each for each in result.found.objects if each.id in ids]
     try:
-        return objects_called(name, ids, names, result.unplaced)
-    except UnsureChoiceError:
-        raise
+        return result.search(partial(result.classes.select, name, objects))
+    except UnsureChoiceError as error:
+        raise RequestError(MoveItErrorCodes.PLANNING_FAILED, str(error)) from error
     except GraspError as error:
-        if unseen := why_unseen(result.scene, place):
+        if unseen := why_unseen(scene, place):
             reason = f"{name!r} was not seen, but {unseen}"
             raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason) from error
         where = "in the box that was searched, " if place else ""
         raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, f"{where}{error}") from error
 
 
-def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameResult:
-    """Return the result with only its grasps on a target. `contains` tests points (..., 3).
+def _within(
+    result: FrameResult, contains: Callable[[Array], Array]
+) -> tuple[list[Grasp], str | None]:
+    """Return the grasps on a target, and the reason if there is none. `contains` tests points.
 
     Better grasps elsewhere may have ended the search, so the target's objects get one of their own.
     """
@@ -193,15 +195,14 @@ def _within(result: FrameResult, contains: Callable[[Array], Array]) -> FrameRes
         return bool(contains(transform_points(tcp, to_tips)).any())
 
     if not result.grasps:
-        return result
+        return [], result.found.reason
     kept, reason = list(filter(holds, result.grasps)), None
-    if not kept and result.chosen is None and result.detect_on:
-        ids = [each.id for each in result.objects if contains(result.box_of(each).pose[:3, 3])]
-        if ids:
-            again = result.detect_on(ids, False)
-            kept, reason = list(filter(holds, again.grasps)), again.reason
-    reason = reason or f"no grasp on the target, and {len(result.grasps)} elsewhere"
-    return replace(result, grasps=kept, reason=None if kept else reason)
+    if not kept and result.chosen is None and result.plan:
+        objects = result.found.objects
+        if ids := [each.id for each in objects if contains(result.box_of(each).pose[:3, 3])]:
+            again = result.search(lambda choice: choice.among(ids))
+            kept, reason = list(filter(holds, again.grasps)), again.found.reason
+    return kept, reason or f"no grasp on the target, and {len(result.grasps)} elsewhere"
 
 
 class TargetVolume:

@@ -16,6 +16,7 @@ from ...data.messages.synchronizer import AnyCapture
 from ...errors import GraspError
 from ...frame import Frame
 from ...pipeline import GraspPipeline
+from ...scene.choice import Choice, choose
 from ...session.snapshot import SceneSnapshot
 from ..common.conversions import encode_image
 from .inputs import CameraInputs, ReceivedFrame, adapt_regularly
@@ -24,7 +25,6 @@ from .subscription import AdaptiveSubscription
 REMEDY = "Publish a new mask, or an empty message on the detector's ~/mask to choose nothing."
 MAX_STREAM_GAP_S = 1.0  # masks that come this often follow their object as it moves
 MARGIN = 0.02  # of the image's width: around a mask, since a small one only points at an object
-MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
 
 
 @dataclass(eq=False)
@@ -126,11 +126,9 @@ def _is_unchanged_in_mask(now: Frame, before: Frame) -> bool:
 
 def _is_on_an_object(frame: Frame, pipeline: GraspPipeline) -> bool:
     """Return whether the frame's mask is an outline of an object, a box around it, or a click."""
-    if frame.mask is None or not frame.mask.any():
+    scene = pipeline.perceive(frame)
+    if scene is None:
         return False
     # With the mask, what is no loose object counts too: a basket, but also a region's walls.
-    for view in (replace(frame, mask=None), frame):
-        shares = [each.mask[frame.mask].mean() for each in pipeline.detect(view).objects]
-        if any(shares):
-            return bool(max(shares) > MIN_FILLED)
-    return False
+    exact = Choice.of_mask(scene, frame.mask)
+    return bool((exact if exact.shares.any() else choose(scene)).meant)

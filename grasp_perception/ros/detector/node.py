@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 
@@ -18,8 +17,9 @@ from ...data.saved_frames import DetectionInputs, save_inputs
 from ...errors import GraspError
 from ...gripper import load_gripper
 from ...pipeline import GraspPipeline
-from ...session.classes import frame_for_choice
+from ...scene.other_views import as_frame
 from ...settings import Settings
+from ...utils.arrays import Array
 from ...utils.files import expand_home
 from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored
 from ..common.runtime import LoggingNode
@@ -39,7 +39,7 @@ from .services import (
     create_trigger_services,
 )
 from .settings import READ_ONLY_SETTINGS, NodeSettings, StartupSettings
-from .views import OtherViews
+from .views import OtherCameras
 
 
 class DetectorNode(LoggingNode):
@@ -65,9 +65,6 @@ class DetectorNode(LoggingNode):
         self._live_settings = LiveSettings(self, settings, partial(self._configure, pipeline))
         self._attempted_configuration = self._live_settings.current  # of the last frame
         self._requests = PendingRequests()
-        self._outcomes = startup.pick_log and OutcomeInput(
-            self, PickLog(startup.pick_log, startup.pick_log_megabytes)
-        )
         self._silence_timeout = startup.silence_timeout
         if camera.registered is False:
             self.transforms.listen()
@@ -78,10 +75,12 @@ class DetectorNode(LoggingNode):
         self._cleanup.callback(self._visualization.close)
         self._inputs = CameraInputs(self, camera, startup)
         self._masks = MaskInput(self, self._inputs, self.transforms.lookup_fixed)
-        views = OtherViews(self, self.transforms, camera, startup)
-        self._choices = ChoiceInputs(self, self._offer_frame_again)
-        self._processor = FrameProcessor(self.transforms, views, self._choices)
+        cameras = OtherCameras(self, self.transforms, camera, startup)
+        self._choices = ChoiceInputs(self, self._inputs, self._offer_frame_again)
+        self._processor = FrameProcessor(pipeline, self.transforms, cameras, self._choices)
         self._processing = threading.Lock()  # `save_frame` processes on a thread of its own
+        log = PickLog(startup.pick_log, startup.pick_log_megabytes) if startup.pick_log else None
+        self._outcomes = OutcomeInput(self, log, self._avoid)
         create_trigger_services(self, self, startup.frame_timeout)
         create_plan_grasps_service(self, self)
         create_find_objects_action(self, self)
@@ -105,7 +104,7 @@ class DetectorNode(LoggingNode):
         age, clock = self._settings.max_frame_age, self.get_clock().now().nanoseconds * 1e-9
         earliest = Timestamp(time.monotonic() - age, max(clock - age, 0))
         result = self._requests.wait(earliest, timeout, self._offer_frame_again)
-        if result and self._outcomes:
+        if result:
             self._outcomes.remember(result)
         return result
 
@@ -130,25 +129,26 @@ class DetectorNode(LoggingNode):
         settings, pipeline = configuration.settings, configuration.pipeline
         received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
         frame, _ = received.capture.decode(self.transforms.lookup_fixed)
-        to_workspace, target = None, self._choices.target
         try:
             result = self._process(received, configuration, refusal, afresh=True).result
-            if settings.workspace_frame:
-                frames = settings.workspace_frame, received.capture.frame_id
-                to_workspace = self.transforms.lookup(*frames, received.stamp, settings.tf_timeout)
         except GraspError as error:  # such a frame is worth saving too
             return DetectionInputs(frame, settings, refusal=str(error))
-        frame = replace(frame, pose=result.scene.frame.pose)
-        if result.chosen:
-            chosen = frame_for_choice(result.scene, result.objects, [result.chosen])
-            frame = replace(frame, mask=chosen.mask, instances=chosen.instances)
-        elif target:
-            frame, refusal = replace(frame, mask=np.zeros(frame.color.shape[:2])), result.reason
-        return DetectionInputs(frame, settings, to_workspace, result.others, refusal)
+        frame, choice = replace(frame, pose=result.frame.pose), result.found.choice
+        if choice is None:
+            return DetectionInputs(frame, settings)
+        if self._choices.target and result.scene:
+            frame = replace(frame, mask=choice.mask)
+            refusal = refusal if result.chosen else result.found.reason
+        others = [as_frame(view, frame) for view in choice.scene.others]
+        return DetectionInputs(frame, settings, choice.scene.limits.to_workspace, others, refusal)
 
     @property
     def _settings(self) -> NodeSettings:
         return self._live_settings.current.settings
+
+    def _avoid(self, pose: Array, seconds: float) -> None:
+        with self._processing:
+            self._processor.avoid(pose, seconds)
 
     def _offer_frame_again(self) -> None:
         """Have a triggered camera's last frame processed again, after a call or a new choice."""
@@ -230,7 +230,7 @@ class DetectorNode(LoggingNode):
         with self._processing:
             processed = self._processor.process(received, configuration, afresh=afresh)
         if refusal:
-            return processed._replace(result=processed.result.refused(refusal), grasp_ids=[])
+            return processed._replace(result=processed.result.without_grasps(refusal), grasp_ids=[])
         return processed
 
     def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
@@ -248,12 +248,14 @@ class DetectorNode(LoggingNode):
             self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         self._visualization.show(result, camera)
-        self._diagnostics.record_answer(_summary(result), latency, warning, result.reason, details)
+        self._diagnostics.record_answer(
+            _summary(result), latency, warning, result.found.reason, details
+        )
 
 
 def _summary(result: FrameResult) -> str:
     """Return the status message for a frame that was answered."""
-    where = "" if result.scene.frame.mask is None else ", within the mask"
+    where = "" if result.frame.mask is None else ", within the mask"
     where += f", on the chosen object {result.chosen}" if result.chosen else ""
     count = len(result.grasps)
-    return f"grasps: {count}{where}" if count else f"no grasp{where}: {result.reason}"
+    return f"grasps: {count}{where}" if count else f"no grasp{where}: {result.found.reason}"

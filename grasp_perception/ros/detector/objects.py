@@ -9,7 +9,7 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from ...data.messages import Message
 from ...display.overlay import object_color
-from ...planning.results import SceneObject
+from ...scene.objects import SceneObject
 from ..common.conversions import encode_pose
 from .detection import FrameResult
 from .markers import MARKER_LIFETIME_S
@@ -28,10 +28,10 @@ def encode_objects(result: FrameResult) -> Message:
     from vision_msgs import msg
 
     detections = []
-    for each in result.objects:
+    for each in result.found.objects:
         pose, (x, y, z) = encode_pose(result.box_of(each).pose), map(float, each.size)
         hypothesis = msg.ObjectHypothesis()
-        if name := result.names.get(each.id):
+        if name := result.classes.named.get(each.id):
             hypothesis.class_id, hypothesis.score = name.name, name.score
         placed = PoseWithCovariance(pose=pose)
         detections.append(
@@ -48,13 +48,13 @@ def encode_objects(result: FrameResult) -> Message:
 def encode_object_markers(result: FrameResult) -> MarkerArray:
     """Return RViz markers that delete the old ones, and draw each object's box and label."""
     clear = Marker(header=result.header, action=Marker.DELETEALL)
-    drawn = [marker for each in result.objects for marker in _object_markers(each, result)]
+    drawn = [marker for each in result.found.objects for marker in _object_markers(each, result)]
     return MarkerArray(markers=[clear, *drawn])
 
 
 def _object_markers(scene_object: SceneObject, result: FrameResult) -> tuple[Marker, Marker]:
     """Return an object's box, with thicker lines if it is chosen, and its id and class above it."""
-    box, name = result.box_of(scene_object), result.names.get(scene_object.id)
+    box, name = result.box_of(scene_object), result.classes.named.get(scene_object.id)
     length, width, height = map(float, box.size)
     red, green, blue = map(float, object_color(scene_object.id))
     common = {

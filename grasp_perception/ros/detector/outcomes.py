@@ -1,9 +1,11 @@
-"""The topic `~/outcome`, on which a robot says how a pick went, for the log of picks."""
+"""The topic `~/outcome`, on which a robot says how a pick went, for the session and the log."""
 
 import math
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
+from pydantic import Field
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
 from std_msgs.msg import String
@@ -25,6 +27,7 @@ class Outcome(Pick):
     """A pick in the frame of the node's poses, with the stamp of the answer that it came from."""
 
     stamp: float
+    avoid_for: float = Field(default=0, ge=0, exclude=True)  # seconds, if it has failed
 
     def repeats(self, other: "Outcome") -> bool:
         """Return whether both report on the same place in the same answer."""
@@ -33,10 +36,12 @@ class Outcome(Pick):
 
 
 class OutcomeInput:
-    """Remembers the frames that the services answered from, and logs each with its outcome."""
+    """Has a failed grasp avoided, and logs each outcome with the frame that it came from."""
 
-    def __init__(self, node: Node, log: PickLog) -> None:
-        self._log, self._logger = log, node.get_logger()
+    def __init__(
+        self, node: Node, log: PickLog | None, avoid: Callable[[Array, float], None]
+    ) -> None:
+        self._log, self._logger, self._avoid = log, node.get_logger(), avoid
         self._frames: deque[tuple[float, Frame, Array]] = deque(maxlen=REMEMBERED_FRAMES)
         self._logged: deque[Outcome] = deque(maxlen=REMEMBERED_FRAMES)
         group = MutuallyExclusiveCallbackGroup()  # a slow disk must not hold up the camera
@@ -44,23 +49,28 @@ class OutcomeInput:
 
     def remember(self, result: FrameResult) -> None:
         """Keep a result's frame until some newer ones have come."""
-        self._frames.append((stamp_seconds(result), result.scene.frame, result.from_camera))
+        if self._log:
+            self._frames.append((stamp_seconds(result), result.frame, result.from_camera))
 
     def _on_outcome(self, message: String) -> None:
         try:
             with error_context("a pick is not logged"):
-                self._add(Outcome.model_validate(parse_json(message.data, "~/outcome")))
+                outcome = Outcome.model_validate(parse_json(message.data, "~/outcome"))
+                if outcome.avoid_for and not outcome.success:
+                    self._avoid(make_pose(outcome.position, outcome.orientation), outcome.avoid_for)
+                if self._log:
+                    self._add(outcome, self._log)
         except GraspError as error:
             self._logger.warning(str(error))
 
-    def _add(self, outcome: Outcome) -> None:
+    def _add(self, outcome: Outcome, log: PickLog) -> None:
         if any(map(outcome.repeats, self._logged)):  # as from `ros2 topic pub` without --once
             raise GraspError("this grasp has an outcome already. Report each attempt once.")
         for stamp, frame, from_camera in self._frames.copy():
             if abs(stamp - outcome.stamp) < SAME_STAMP_S:
                 pose = np.linalg.inv(from_camera) @ make_pose(outcome.position, outcome.orientation)
                 seen = {"position": pose[:3, 3].tolist(), "orientation": pose_quaternion(pose)}
-                path = self._log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
+                path = log.add(frame, Pick.model_validate(outcome.model_dump() | seen))
                 self._logged.append(outcome)
                 self._logger.info(f"logged a pick as {path}")
                 return

@@ -13,9 +13,8 @@ from visualization_msgs.msg import MarkerArray
 
 from ...data.messages import Message
 from ...display.explanation import draw_explanation
-from ...display.overlay import draw_frame, draw_normals, draw_objects, draw_overlay
+from ...display.overlay import draw_frame, draw_normals, draw_objects, draw_overlay, instance_image
 from ...gripper import PANDA
-from ...session.classes import instance_image
 from ..common.conversions import encode_cloud, encode_grasp_details, encode_grasp_pose, encode_image
 from ..common.runtime import create_plain_publisher
 from .detection import FrameResult
@@ -61,26 +60,26 @@ def _markers(result: FrameResult, _: Header) -> MarkerArray:
 
 
 def _overlay(result: FrameResult, camera: Header) -> Image:
-    picture = draw_frame(result.scene.frame).copy()
-    draw_objects(picture, result.objects)
+    picture = draw_frame(result.frame).copy()
+    draw_objects(picture, result.found.objects)
     return encode_image(draw_overlay(picture, result.grasps), "rgb8", camera)
 
 
 def _normals(result: FrameResult, camera: Header) -> Image:
-    return encode_image(draw_normals(result.scene), "rgb8", camera)
+    return encode_image(draw_normals(result.frame), "rgb8", camera)
 
 
 def _instances(result: FrameResult, camera: Header) -> Image:
-    return encode_image(instance_image(result.scene, result.objects), "16UC1", camera)
+    return encode_image(instance_image(result.frame, result.found), "16UC1", camera)
 
 
 def _explanation(result: FrameResult, camera: Header) -> Image:
-    assert result.found is not None
-    return encode_image(draw_explanation(result.scene, result.found), "rgb8", camera)
+    return encode_image(draw_explanation(result.frame, result.found), "rgb8", camera)
 
 
 def _cloud(result: FrameResult, camera: Header) -> PointCloud2:
-    if view := result.scene.visibility:
+    if scene := result.found.scene:
+        view = scene.visibility
         return encode_cloud(view.points.transpose(1, 2, 0), view.color, camera)
     return encode_cloud(np.zeros((1, 0, 3)), np.zeros((1, 0, 3), np.uint8), camera)
 
@@ -148,7 +147,7 @@ class VisualizationPublishers:
                         self._publishers[name].publish(encode_markers([], PANDA, shown))
             except Exception:
                 self._on_exception()
-            shown = job[0].header if job and (job[0].grasps or job[0].objects) else None
+            shown = job[0].header if job and (job[0].grasps or job[0].found.objects) else None
 
     def _publish(self, detection: FrameResult, image_header: Header) -> None:
         """Draw all messages before any is sent, so that a viewer's displays change together."""

@@ -26,7 +26,7 @@ def create_trigger_services(node: Node, source: DetectionSource, timeout: float)
             raise GraspError(f"no answer in {timeout:g} s: {source.state()}")
         grasps = [asdict(grasp) for grasp in result.grasps]
         header = {"frame_id": result.header.frame_id, "stamp": stamp_seconds(result)}
-        return json.dumps(header | {"grasps": grasps, "reason": result.reason})
+        return json.dumps(header | {"grasps": grasps, "reason": result.found.reason})
 
     _create_trigger(node, "detect", detect)
     _create_trigger(node, "save_frame", lambda: str(source.save_frame()))

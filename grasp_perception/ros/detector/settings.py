@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ...data.pick_log import DEFAULT_MEGABYTES
-from ...settings import BaseSettings, Settings, UserPath
+from ...settings import BaseSettings, SessionSettings, Settings, UserPath
 
 FrameName = Annotated[str, AfterValidator(lambda name: name.lstrip("/"))]  # tf2 refuses the slash
 TextList = Annotated[
@@ -48,8 +48,8 @@ class StartupSettings(BaseSettings):
     )
 
 
-class NodeSettings(Settings):
-    """The pipeline's settings, and the parameters for TF, views, masks and services.
+class NodeSettings(SessionSettings, Settings):
+    """The pipeline's and the session's settings, and the parameters for TF, masks and services.
 
     All except `READ_ONLY_SETTINGS` may change while the node runs.
     """
@@ -68,9 +68,6 @@ class NodeSettings(Settings):
     recent_views: int = Field(
         default=0, ge=0, le=8, description="How many earlier views of a moving camera to use."
     )
-    max_view_age: float = Field(
-        default=10.0, gt=0, description="Seconds for which an earlier or other view is used."
-    )
     tf_timeout: float = Field(
         default=0.2, ge=0, le=5, description="How long to wait for a frame's transform, in seconds."
     )
@@ -84,13 +81,6 @@ class NodeSettings(Settings):
         le=3600,
         description="For a triggered camera: a call may be answered from a frame that was captured "
         "up to this many seconds before it.",
-    )
-    hold_grasps: bool = Field(
-        default=True, description="Keep a grasp's pose while the scene around it is unchanged."
-    )
-    warm_start: bool = Field(
-        default=True,
-        description="Go on from the last frame's result, which is much faster.",
     )
     require_mask: bool = Field(default=False, description="Skip frames while there is no mask.")
     mask_timeout: float | None = Field(

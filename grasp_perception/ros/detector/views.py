@@ -1,7 +1,6 @@
-"""Further views of the scene: those of other cameras, and a moving camera's earlier ones."""
+"""Further views of the scene: those of other cameras."""
 
 import time
-from collections import defaultdict
 from dataclasses import replace
 
 from rclpy.node import Node
@@ -9,7 +8,6 @@ from rclpy.node import Node
 from ...data.messages.presets import CameraSettings, parse_camera_settings, read_preset
 from ...errors import GraspError, error_context
 from ...frame import Frame
-from ...session.views import RecentViews
 from ..common.tf import TfClient
 from .inputs import CameraInputs
 from .settings import NodeSettings, StartupSettings
@@ -20,14 +18,13 @@ NO_WORLD_WARNING = (
 )
 
 
-class OtherViews:
+class OtherCameras:
     """The frames that go to the pipeline as `others`. A view that fails gives only a warning."""
 
     def __init__(
         self, node: Node, transforms: TfClient, camera: CameraSettings, startup: StartupSettings
     ) -> None:
         self._transforms = transforms
-        self._recent: dict[str, RecentViews] = defaultdict(RecentViews)  # by the world's name
         self._cameras = {
             entry: CameraInputs(node, _other_camera(entry, camera), startup)
             for entry in startup.other_cameras or ()
@@ -36,24 +33,19 @@ class OtherViews:
             transforms.listen()
 
     def collect(
-        self, frame: Frame, world: World | None, settings: NodeSettings
+        self, world: World | None, settings: NodeSettings
     ) -> tuple[list[Frame], str | None]:
-        """Return the other views of `frame`, with poses in its world, and a warning or None."""
+        """Return the other cameras' frames, with poses in a world, and a warning or None."""
         if world is None:
             return [], NO_WORLD_WARNING if self._cameras or settings.recent_views else None
         oldest, warning = time.monotonic() - settings.max_view_age, None
-        views = self._recent[world.name].others(frame, oldest, settings.recent_views)
+        views = []
         for entry, inputs in self._cameras.items():
             try:
                 views.append(self._newest_view(inputs, world, oldest, settings.tf_timeout))
             except GraspError as error:
                 warning = f"the camera {entry} is left out: {error}"
         return views, warning
-
-    def remember(self, frame: Frame, arrival: float, world: World, count: int) -> None:
-        """Offer a frame as a later frame's view. `arrival` is on the monotonic clock."""
-        if count:
-            self._recent[world.name].add(frame, arrival, count)
 
     def _newest_view(
         self, inputs: CameraInputs, world: World, oldest: float, timeout: float

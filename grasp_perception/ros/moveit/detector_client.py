@@ -91,8 +91,8 @@ class DetectorClient:
         surface = next(iter(decode_boxes(support)), None)
         return Detection(targets, surface, stamp_seconds(pose), objects=boxes)
 
-    def report(self, target: GraspTarget, stamp: float, success: bool) -> None:
-        """Tell the detector how a grasp from the frame with this stamp went, for its log."""
+    def report(self, target: GraspTarget, stamp: float, success: bool, avoid_for: float) -> None:
+        """Tell the detector how a grasp from the frame with this stamp went."""
         advance = self._gripper.advance(target.width) if self._gripper else 0.0
         outcome = {
             "stamp": stamp,
@@ -100,6 +100,7 @@ class DetectorClient:
             "orientation": pose_quaternion(target.tcp),
             "width": target.width,
             "success": success,
+            "avoid_for": avoid_for,
         }
         self._outcomes.publish(String(data=json.dumps(outcome)))
 

@@ -67,7 +67,7 @@ class PickServer(LoggingNode):
             settings,
             self._now,
             self._cancelled,
-            detector.report,
+            partial(detector.report, avoid_for=settings.avoid_for),
             wanted,
         )
 

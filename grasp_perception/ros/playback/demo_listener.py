@@ -10,7 +10,7 @@ from sensor_msgs.msg import Image, PointCloud2
 
 from ...data.images import write_png
 from ...data.messages.images import decode_color
-from ...display.overlay import format_table
+from ...display.text import format_table
 from ...errors import GraspError
 from ..common.conversions import decode_grasp_details
 from ..common.runtime import LoggingNode

@@ -1,18 +1,17 @@
 """What a robot's own picks add to the quality model: a logistic regression on a few cues."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from ...geometry.poses import OPENINGS, VARIANTS, Poses
+from ...geometry.poses import Poses
 from ...gripper import Gripper
-from ...planning.results import held_pixels
 from ...scene.scene import Scene
 from ...utils.arrays import Array, logit, sigmoid
-
-if TYPE_CHECKING:
-    from .quality import Prediction
+from .closing_region import held_pixels
+from .prediction import Prediction
+from .variants import OPENINGS, VARIANTS
 
 Cue = Literal[
     "grip", "preference", "tolerance", "clearance", "lever", "twist", "width", "size", "depth",
@@ -36,10 +35,9 @@ class Adaptation(BaseModel):
 
 
 def grasp_cues(
-    scene: Scene, poses: Poses, gripper: Gripper, prediction: "Prediction"
+    scene: Scene, poses: Poses, gripper: Gripper, prediction: Prediction
 ) -> dict[Cue, Array]:
     """Return each cue (N, V). They are bounded, and scaled to vary by about 1 among good grasps."""
-    assert scene.instances
     held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     center = scene.instances.centers[held] - poses.positions
     along, _, yaw = np.abs(prediction.correction.T)

@@ -7,23 +7,32 @@ in 3D. The line of sight would give it to whatever stands in front.
 from functools import lru_cache
 from itertools import product
 
-import cv2
 import numpy as np
 
 from ...geometry.poses import Poses, unit
 from ...gripper import Gripper
-from ...planning.results import held_pixels
 from ...scene.scene import Scene
-from ...scene.support import plane_axes
 from ...scene.visibility import look_up
 from ...utils.arrays import Array
-from ..query import MIN_OBJECT_AREA_M2
 
 SPACING_M = 0.005  # of the points that fill the closing region
 MIN_FOREIGN_POINTS = 2  # fewer are noise at an outline
-MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
 
 _ASKEW = unit(np.array([*product(np.linspace(-0.7, 0.7, 9), [1], np.linspace(-0.4, 0.4, 5))])).T
+
+
+def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
+    """Return the flat index (N,) of the pixel of `visibility` that shows what each hand holds.
+
+    Of some points between the fingers, it takes a central one that lies just behind an object.
+    """
+    view, grid = scene.visibility, _between_fingers(gripper)
+    seen = view.project(poses.rotations, poses.positions, grid)
+    pixels = view.nearest_pixels(seen)
+    gaps = view.filled.take(pixels) - seen[2]
+    costs = np.abs(grid[:, 1:2]) + np.maximum(gaps, -0.2 * gaps).clip(max=0.03)
+    costs += 0.03 * (scene.instances.labels.take(pixels) == 0)
+    return np.asarray(pixels[costs.argmin(axis=0), np.arange(poses.size)])
 
 
 def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Array) -> Array:
@@ -31,7 +40,6 @@ def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Arra
 
     `variants` (V, 3) are rows as in `VARIANTS`.
     """
-    assert scene.visibility and scene.instances
     if scene.instances.count < 2 or not poses.size:
         return np.zeros((poses.size, len(variants)), bool)
     grid, inside = _closing_regions(gripper, tuple(map(tuple, variants.tolist())))
@@ -39,36 +47,14 @@ def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Arra
     rows, hands = np.nonzero(look_up(scene.visibility.filled, seen) < seen[2] + SPACING_M / 2)
     points = (poses.rotations @ grid.T)[hands, :, rows] + poses.positions[hands]
     owners = np.zeros((poses.size, len(grid)), np.int32)
-    owners[hands, rows] = scene.instances.nearest_labels(points, scene.up)
+    owners[hands, rows] = scene.instances.nearest_labels(points)
     own = owners == scene.instances.labels.take(held_pixels(scene, poses, gripper))[:, None]
     foreign = ((owners > 0) & ~own) @ inside
     return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own @ inside))
 
 
-def carries_other(scene: Scene, labels: Array) -> Array:
-    """Return which chosen objects (N,) hold one that is not chosen, as a bowl holds a spoon."""
-    assert scene.instances and scene.target is not None
-    instances, (points, owners) = scene.instances, scene.instances.surface
-    points = (points @ plane_axes(scene.up).T).astype("f4")
-    others = set(np.flatnonzero(instances.areas > MIN_OBJECT_AREA_M2)) & set(owners)
-    others -= set(instances.labels[scene.target])
-
-    def carries(own: Array) -> bool:
-        hull, (floor, rim) = cv2.convexHull(own[:, :2].copy()), np.quantile(own[:, 2], [0.1, 0.95])
-        for other in (points[owners == each] for each in others):
-            low, middle = np.quantile(other[:, 2], [0.1, 0.5])
-            sample = other[:: len(other) // 16 + 1, :2].tolist()
-            inside = [cv2.pointPolygonTest(hull, point, False) > 0 for point in sample]
-            if floor < middle and low < rim and np.mean(inside) > MIN_CARRIED_SHARE:
-                return True
-        return False
-
-    return np.isin(labels, [n for n in set(labels) & set(owners) if carries(points[owners == n])])
-
-
 def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Array:
     """Return which hands (N,) have less between their pads than they can close down to."""
-    assert scene.instances
     if not gripper.min_opening:
         return np.zeros(poses.size, bool)
     points = scene.instances.surface[0]
@@ -101,3 +87,9 @@ def _closing_regions(
     )
     inside = (np.abs(grid[:, 1:2] - shifts) < widths / 2) & (grid[:, 2:] < tips + 1e-6)
     return grid, inside.astype("f4")
+
+
+@lru_cache(maxsize=8)
+def _between_fingers(gripper: Gripper) -> Array:
+    depths = gripper.tip_reach - gripper.finger_length * np.array([0, 0.15, 0.4])
+    return np.array(list(product([0], np.linspace(-0.012, 0.012, 7), depths)))

@@ -6,36 +6,25 @@ points are laid out from the gripper's dimensions, so one model serves every two
 """
 
 from functools import lru_cache, reduce
-from typing import NamedTuple
 
 import numpy as np
 
+from ...detectors.proposals import detector_scores
 from ...geometry.poses import Poses, unit
 from ...gripper import PANDA, Gripper
-from ...planning.results import held_pixels
+from ...scene.choice import Choice
 from ...scene.scene import Scene
 from ...scene.visibility import MEASURED, OUT_OF_VIEW, Visibility
 from ...utils.arrays import Array
 from ..backend import CPU, Backend, DeviceArray
+from ..query import Query
+from .closing_region import held_pixels
 
 SCALE_M = 0.015  # distances are resolved finely up to about this, and coarsely beyond
-PROPOSAL_RADIUS_M = 0.025  # a rectangle speaks for the poses about this near to it
 CONTRAST_SCALE = 25  # of 255: the same for differences in color
 FEATURES = 2010
 COLUMNS = 33  # of points along the closing axis
 POSE_FEATURES = 33  # the last features, which describe the pose and not the space around it
-
-
-class Proposals(NamedTuple):
-    """A detector's rectangles as points on the surface, in the optical frame."""
-
-    points: Array  # (K, 3)
-    closing: Array  # (K, 3) unit vectors
-    scores: Array  # (K,)
-
-    def take(self, indices: Array) -> "Proposals":
-        """Return the proposals at these indices, or where this boolean array is true."""
-        return Proposals(*(each[indices] for each in self))
 
 
 def facing_camera(poses: Poses) -> Poses:
@@ -50,21 +39,17 @@ def facing_camera(poses: Poses) -> Poses:
 
 
 def grasp_features(
-    scene: Scene,
-    poses: Poses,
-    gripper: Gripper,
-    proposals: Proposals | None,
-    backend: Backend = CPU,
+    query: Query, poses: Poses, gripper: Gripper, backend: Backend = CPU
 ) -> DeviceArray:
     """Return features (F, N) from -1 to 1, as float32, for poses from `facing_camera`."""
-    assert scene.instances
+    scene = query.scene
     fine, coarse, lines = hand_grids(gripper)
     held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     rows = [
         *_space_features(scene, poses, fine, False, backend),
         *_space_features(scene, poses, coarse, True, backend),
-        *_image_features(scene, poses, lines, held, backend),
-        backend.upload(_pose_features(scene, poses, gripper, proposals, held)),
+        *_image_features(query.choice, poses, lines, held, backend),
+        backend.upload(_pose_features(query, poses, gripper, held)),
     ]
     return backend.xp.concat(rows)
 
@@ -84,7 +69,6 @@ def _space_features(
         gaps -= seen[2]
         return gaps, backend.look_up(unseen, seen[:, :count], OUT_OF_VIEW)
 
-    assert scene.visibility
     where = backend.xp.where
     gaps, unseen = look(scene.visibility, len(grid) if scene.others else len(grid) // 2)
     for view in scene.others:
@@ -97,15 +81,14 @@ def _space_features(
 
 
 def _image_features(
-    scene: Scene, poses: Poses, lines: Array, held: Array, backend: Backend
+    choice: Choice, poses: Poses, lines: Array, held: Array, backend: Backend
 ) -> list[DeviceArray]:
     """Return four values (M, N) for each point, which show what depth misses.
 
     They are its contrast to the color between the fingers, its color edge, whether it is on the
-    `held` object (N,) or on another, and whether it is in the mask.
+    `held` object (N,) or on another, and whether it is chosen.
     """
-    assert scene.visibility and scene.instances
-    xp, view = backend.xp, scene.visibility
+    xp, scene, view = backend.xp, choice.scene, choice.scene.visibility
 
     def as_float(values: DeviceArray) -> DeviceArray:
         return xp.asarray(values, dtype=xp.float32, device=values.device)
@@ -115,8 +98,8 @@ def _image_features(
     *color, edges = (as_float(appearance[..., channel]) for channel in range(4))
     contrast = reduce(xp.maximum, (abs(channel - channel[COLUMNS // 2]) for channel in color))
     labels, masked = backend.look_up(scene.instances.labels, seen), 0 * edges
-    if scene.target is not None:
-        masked = as_float(backend.look_up(scene.target.view(np.uint8), seen)) - 0.5
+    if choice.explicit:
+        masked = as_float(backend.look_up(choice.region.view(np.uint8), seen)) - 0.5
     return [
         contrast / (contrast + CONTRAST_SCALE),
         edges / (edges + CONTRAST_SCALE),
@@ -161,11 +144,9 @@ def _grid(*axes: Array | list[float]) -> Array:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
 
 
-def _pose_features(
-    scene: Scene, poses: Poses, gripper: Gripper, proposals: Proposals | None, held: Array
-) -> Array:
+def _pose_features(query: Query, poses: Poses, gripper: Gripper, held: Array) -> Array:
     """Return (POSE_FEATURES, N): gravity, line of sight, support, hand, detector and object."""
-    assert scene.visibility and scene.instances
+    scene, proposals = query.scene, query.proposals
     up = np.einsum("nij,i->jn", poses.rotations, scene.up)
     sight = np.einsum("nij,ni->jn", poses.rotations, unit(-poses.positions))
     height = scene.height_above_support(poses.positions)
@@ -177,7 +158,7 @@ def _pose_features(
     )
     sizes = np.divide(list(gripper.dimensions.values()), list(PANDA.dimensions.values()))
     known = [proposals is not None, scene.visibility.has_color, bool(scene.others)]
-    known += [scene.instances.given is not None, scene.target is not None]
+    known += [scene.instances.given is not None, query.choice.explicit]
     center = np.einsum(
         "nij,ni->jn", poses.rotations, scene.instances.centers[held] - poses.positions
     )
@@ -198,17 +179,3 @@ def _pose_features(
         [scene.instances.loose[held]],
     ]
     return np.concatenate(rows, dtype=np.float32).clip(-1, 1)
-
-
-def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
-    """Return (2, N): the best score of a rectangle near each pose, and of one that is aligned."""
-    if proposals is None or not len(proposals.scores):
-        return np.zeros((2, poses.size))
-    points, closing = proposals.points.astype("f4"), proposals.closing.astype("f4")
-    positions, approach = poses.positions.astype("f4"), poses.approach.astype("f4")
-    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ positions.T + (positions**2).sum(1)
-    # A rectangle lies on the surface and the pose under it, so the approach counts for less.
-    squares -= 0.8 * np.square(points @ approach.T - (positions * approach).sum(axis=1))
-    near = proposals.scores[:, None] / (1 + np.square(squares / PROPOSAL_RADIUS_M**2))
-    aligned = near * np.square(np.square(closing @ poses.closing.T.astype("f4")))
-    return np.array([near.max(axis=0), aligned.max(axis=0)])

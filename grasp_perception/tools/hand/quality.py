@@ -2,42 +2,21 @@
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from ...detectors.weights import QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
+from ...detectors.weights import NEUTRAL, QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
 from ...errors import GraspError, error_context
-from ...utils.arrays import Array, logit
+from ...geometry.poses import Poses
+from ...gripper import Gripper
 from ..backend import CPU, EXPORT, Backend, DeviceArray
-from .adaptation import Adaptation
+from ..query import Query
+from .adaptation import Adaptation, grasp_cues
+from .features import grasp_features
+from .prediction import CORRECTION_UNITS, Prediction
 
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
-CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # meters along X and Y, and radians about Z
-PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
-GRIP_WEIGHT = 2  # so that preference does not outweigh a doubtful grip either
-RISK_WEIGHT = 4  # a failed grip costs a retry, but a collision does harm
-
-
-class Prediction(NamedTuple):
-    """The answer for N poses and their V variants. Training labels have the same form."""
-
-    free: Array  # (N, V): the chance that the hand touches nothing on its way in
-    grip: Array  # (N, V): the chance that it then holds one thing
-    preference: Array  # (N, V) from 0 to 1: how central, square, deep and upright that grip is
-    loose: Array  # (N,): the chance that the thing can be taken, unlike a bin, a rail or an arm
-    correction: Array  # (N, 3): the move along X and Y and the yaw that would improve the pose
-
-    @property
-    def quality(self) -> Array:
-        """(N, V) from 0 to 1. It ranks grasps, and the model's calibration makes it a chance."""
-        chance = self.free**RISK_WEIGHT * self.grip**GRIP_WEIGHT * self.loose[:, None]
-        return np.asarray(chance * self.preference**PREFERENCE_WEIGHT)
-
-    def weighted(self, factor: Array) -> "Prediction":
-        """Return the prediction whose `quality` is `factor` times as high, with the same risks."""
-        return self._replace(preference=self.preference * factor ** (1 / PREFERENCE_WEIGHT))
 
 
 class QualityModel:
@@ -51,7 +30,7 @@ class QualityModel:
             )
         self.backend, self._network = backend, backend.quality_network(weights)
         curve = weights.calibration.get("curve")
-        self._calibration = ScoreCalibration.model_validate(curve) if curve else None
+        self.calibration = ScoreCalibration.model_validate(curve) if curve else NEUTRAL
         learned = weights.calibration.get("adaptation")
         self.adaptation = Adaptation.model_validate(learned) if learned else None
 
@@ -64,11 +43,13 @@ class QualityModel:
             free, grip, preference, chances[:, -1], outputs[:, -3:] * CORRECTION_UNITS
         )
 
-    def probability(self, quality: Array) -> Array:
-        """Return the chance that a simulated pick succeeds, for values of `Prediction.quality`."""
-        if self._calibration is None:
-            return quality
-        return self._calibration.probability(np.full(len(quality), 0.5), logit(quality))
+    def predict(self, gripper: Gripper, query: Query, poses: Poses) -> Prediction:
+        """Return the prediction, with what a log of picks adds, for poses from `facing_camera`."""
+        prediction = self(grasp_features(query, poses, gripper, self.backend))
+        if self.adaptation is None:
+            return prediction
+        cues = grasp_cues(query.scene, poses, gripper, prediction)
+        return prediction.weighted(self.adaptation.factor(cues))
 
 
 def load_quality_model(path: Path | None, device: str = "cpu") -> QualityModel:
@@ -80,7 +61,7 @@ def load_quality_model(path: Path | None, device: str = "cpu") -> QualityModel:
         return _shipped(device)
     weights, backend = read_weights(path, QUALITY_FORMAT), CPU
     if device != "cpu":
-        from ..torch_backend import TorchBackend
+        from .torch_backend import TorchBackend
 
         backend = TorchBackend(device)
     with error_context(path):

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, relu
 
-from ...geometry.poses import VARIANTS
 from ...gripper import PANDA
 from ...scene.visibility import GLARE, HOLE, OUT_OF_VIEW
 from ...utils.arrays import Array
 from .features import COLUMNS, FEATURES, POSE_FEATURES, hand_grids
-from .quality import CORRECTION_UNITS
+from .prediction import CORRECTION_UNITS
+from .variants import VARIANTS
 
 WIDTH, DROPOUT = 256, 0.15
 MEASURES = 14  # of unseen space

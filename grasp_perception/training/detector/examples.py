@@ -15,8 +15,7 @@ from ...detectors.networks.saliency import SALIENCY_STRIDE_PX, saliency_map
 from ...errors import GraspError, error_context
 from ...frame import Frame
 from ...grasp import Rectangle
-from ...scene.scene import build_scene
-from ...scene.views import View, make_view
+from ...scene.views import View, whole_view
 from ...utils.arrays import Array
 
 
@@ -43,7 +42,7 @@ def make_example(
 
     The rectangles and the object mask `objects` are in the pixels of the frame's color image.
     """
-    view = make_view(build_scene(frame, estimate_up=False), pixel_size)
+    view = whole_view(frame, pixel_size)
     in_view = [rectangle.transformed(view.from_frame) for rectangle in rectangles]
     if objects is not None:
         size = view.color.shape[1::-1]

@@ -15,8 +15,7 @@ from ...detectors.networks.torch_runner import InferenceModule, TorchRunner
 from ...detectors.weights import EXPORT_FORMAT, Weights, weights_to_metadata
 from ...errors import GraspError
 from ...frame import Frame
-from ...scene.scene import build_scene
-from ...scene.views import make_view
+from ...scene.views import whole_view
 from ...simulation.scenes import random_scene
 from ...utils.arrays import Array
 from ...utils.files import write_atomically
@@ -85,7 +84,7 @@ def detections_agree(expected: Sequence[ScoredRectangle], found: Sequence[Scored
 
 
 def _detections(detector: Detector, frames: Sequence[Frame]) -> list[list[ScoredRectangle]]:
-    return [detector.detect(make_view(build_scene(f), detector.pixel_size)) for f in frames]
+    return [detector.detect(whole_view(f, detector.pixel_size)) for f in frames]
 
 
 def to_onnx(

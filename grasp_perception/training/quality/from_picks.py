@@ -15,19 +15,21 @@ from ...data.folder import FrameFiles
 from ...data.pick_log import PICKS_ENDING, Pick, check_in_view, read_pick_log
 from ...detectors.contract import Detector
 from ...detectors.loading import load_detector
+from ...detectors.proposals import propose
 from ...detectors.segmenter import Segmenter
 from ...detectors.weights import QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
 from ...errors import GraspError, error_context
-from ...geometry.poses import Poses, nearest_variants
+from ...geometry.poses import Poses
 from ...geometry.transforms import quaternion_to_matrix
 from ...gripper import Gripper
-from ...pipeline import find_rectangles
+from ...scene.choice import Choice
 from ...scene.scene import build_scene
 from ...settings import Settings
 from ...tools.hand.adaptation import Adaptation, Cue, grasp_cues
 from ...tools.hand.features import facing_camera, grasp_features
 from ...tools.hand.quality import QualityModel, load_quality_model
-from ...tools.hand.sampling import lift_rectangles
+from ...tools.hand.variants import nearest_variants
+from ...tools.query import Query
 from ...utils.arrays import Array, logit, sigmoid
 from ...utils.processes import parallel_map
 from .comparison import Comparison
@@ -186,20 +188,18 @@ def _examine(start: Path, gripper: Gripper, entry: Entry) -> LoggedPicks:
             check_in_view(pick, frame.camera)
         if widths.max() > 1.05 * gripper.max_opening:
             raise GraspError(f"the hand cannot open {widths.max():.3f} m. Give your --gripper.")
-        scene = build_scene(frame)
-        if not scene.visibility:
+        if not (scene := build_scene(frame, segmenter)):
             raise GraspError("its frame has too little depth. Remove this file.")
-    scene = scene.with_instances(segmenter(scene))
-    poses = facing_camera(Poses(positions, rotations))
-    proposals = lift_rectangles(find_rectangles(detector, scene), scene)
-    prediction = model(grasp_features(scene, poses, gripper, proposals))
+    poses, choice = facing_camera(Poses(positions, rotations)), Choice.of_mask(scene)
+    query = Query(choice, -scene.up, proposals=propose(detector, choice))
+    prediction = model(grasp_features(query, poses, gripper))
     cues = grasp_cues(scene, poses, gripper, prediction)
     nearest = np.arange(poses.size), nearest_variants(widths / gripper.max_opening)
     before = prediction.weighted(model.adaptation.factor(cues)) if model.adaptation else prediction
     return LoggedPicks(
         np.column_stack([cues[name][nearest] for name in CUES]),
         prediction.quality[nearest],
-        model.probability(before.quality[nearest]),
+        model.calibration.probability(np.full(poses.size, 0.5), logit(before.quality[nearest])),
         np.array([pick.success for pick in picks]),
     )
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from ...geometry.poses import VARIANTS, Poses
+from ...geometry.poses import Poses
 from ...gripper import WRIST_RADIUS_M, WRIST_SETBACK_M, Gripper
-from ...planning.collision import SWEEP_M
 from ...simulation.physics.surfaces import CELL_M, Solids, Surface
-from ...tools.hand.quality import Prediction
+from ...tools.hand.prediction import Prediction
+from ...tools.hand.sweep import SWEEP_M
+from ...tools.hand.variants import VARIANTS
 from ...utils.arrays import Array
 
 MIN_CLEARANCE_M = 0.0005

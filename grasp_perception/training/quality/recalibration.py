@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...geometry.poses import VARIANTS
 from ...tools.backend import EXPORT
 from ...tools.hand.quality_network import (
     MEASURES,
@@ -20,6 +19,7 @@ from ...tools.hand.quality_network import (
     RecalibratedNetwork,
     unseen_measures,
 )
+from ...tools.hand.variants import VARIANTS
 from ...utils.arrays import Array
 from .network import export
 from .samples import FEATURE_SCALE, LABEL_SCALE, Samples

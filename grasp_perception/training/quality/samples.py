@@ -1,6 +1,7 @@
 """Training samples for the quality model: every pose that a search tries, with its true label."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -11,23 +12,24 @@ from numpy.random import Generator
 
 from ...detectors.contract import Detector
 from ...detectors.loading import load_detector
+from ...detectors.proposals import propose
 from ...detectors.segmenter import Segmenter
 from ...errors import GraspError
-from ...geometry.poses import VARIANTS, Poses
+from ...geometry.poses import Poses
 from ...geometry.transforms import transform_points
 from ...gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140, Gripper
-from ...pipeline import find_rectangles
-from ...planning.reasons import Rejections
 from ...planning.search import search
-from ...scene.choice import with_choice
-from ...scene.instances import Instances
-from ...scene.scene import NO_LIMITS, Scene, build_scene
+from ...scene.choice import Choice, choose
+from ...scene.scene import Scene, build_scene
 from ...settings import Settings
 from ...simulation.physics.surfaces import Solids, sample_surface
+from ...tools.contract import Rejections
 from ...tools.hand.features import FEATURES, grasp_features
-from ...tools.hand.quality import CORRECTION_UNITS, Prediction, QualityModel, load_quality_model
-from ...tools.hand.sampling import lift_rectangles, sample_poses
-from ...tools.query import Constraints
+from ...tools.hand.hand import Hand
+from ...tools.hand.prediction import CORRECTION_UNITS, Prediction
+from ...tools.hand.quality import QualityModel, load_quality_model
+from ...tools.hand.variants import VARIANTS
+from ...tools.query import Query
 from ...utils.arrays import Array
 from ..scenes import (
     ExactView,
@@ -82,17 +84,18 @@ def write_samples(
     for whole, other in zip(views, [*views[1:], views[0]], strict=True):
         view = random_crop(whole, 360, 480, random) if random.random() < 0.2 else whole
         try:
-            scene = build_scene(random_frame(view, random))
-            if scene.frame.pose is not None and random.random() < 0.2:
-                scene = scene.with_views([random_frame(other, random, posed=True)])
+            frame = random_frame(view, random)
+            two = frame.pose is not None and random.random() < 0.2
+            others = [random_frame(other, random, posed=True)] if two else []
         except GraspError:  # a level camera may see little but the far floor
             continue
-        if scene.visibility:
-            scene, target = _with_random_objects(scene, view.image.bodies, random)
+        if random.random() < 0.1:  # as from a user's own segmenter
+            frame = replace(frame, instances=view.image.bodies)
+        if scene := build_scene(frame, _models()[1], others):
+            choice, target = _random_choice(scene, view.image.bodies, random)
             label = partial(label_poses, solids, surface, target)
-            batches += _search(
-                scene, view.pose, label, guide, gripper or random_gripper(random), random
-            )
+            hand = gripper or random_gripper(random)
+            batches += _search(choice, view.pose, label, guide, hand, random)
     samples = Samples(*map(np.concatenate, zip(*batches, strict=True)))
     write_arrays(numbered_file(folder, seed), samples._asdict())
 
@@ -127,32 +130,24 @@ def _resized(
     return solids._replace(vertices=solids.vertices * scale, centres=solids.centres * scale), views
 
 
-def _with_random_objects(scene: Scene, bodies: Array, random: Generator) -> tuple[Scene, int]:
-    """Return the scene with instances and perhaps a mask, as users give them.
-
-    The second result is the body that the mask means, or 0 if it may mean any.
-    """
-    assert scene.visibility
-    if random.random() < 0.1:
-        scene = scene.with_instances(Instances.from_image(scene.visibility, bodies))
-    else:
-        scene = scene.with_instances(_models()[1](scene))
+def _random_choice(scene: Scene, bodies: Array, random: Generator) -> tuple[Choice, int]:
+    """Return a choice as users make it, and the body that it means, or 0 if it may mean any."""
     if random.random() > 0.25 or not bodies.any():
-        return scene, 0
+        return choose(scene), 0
     body = int(random.choice(np.flatnonzero(np.bincount(bodies.ravel())[1:])) + 1)
     mask, kind = (bodies == body).view(np.uint8), random.random()
     if kind < 0.25:
-        return with_choice(scene, random.choice(np.argwhere(mask))[::-1]), 0
+        return choose(scene, random.choice(np.argwhere(mask))[::-1]), 0
     if kind < 0.4:  # an object detector's box
         cv2.rectangle(mask, cv2.boundingRect(mask), (1,), -1)
-        return with_choice(scene.with_mask(mask > 0), None), 0
+        return choose(replace(scene, frame=replace(scene.frame, mask=mask))), 0
     change = cv2.dilate if random.random() < 0.6 else cv2.erode
     mask = change(mask, np.ones((3, 3), np.uint8), iterations=int(random.integers(3)))
-    return with_choice(scene.with_mask(mask > 0), None), body
+    return choose(replace(scene, frame=replace(scene.frame, mask=mask))), body
 
 
 def _search(
-    scene: Scene,
+    choice: Choice,
     to_world: Array,
     label: Callable[[Poses, Gripper, Array], Prediction],
     guide: QualityModel | None,
@@ -160,13 +155,12 @@ def _search(
     random: Generator,
 ) -> list[Samples]:
     """Return a batch of samples for each round of one search, by the code that detection uses."""
-    constraints = Constraints(scene, NO_LIMITS, -scene.up)
-    rotation, proposals, batches = to_world[:3, :3], None, []
+    scene, rotation, proposals, batches = choice.scene, to_world[:3, :3], None, []
     if random.random() < 0.4:  # so that the model serves with a detector and without
-        proposals = lift_rectangles(find_rectangles(_models()[0], scene), scene)
+        proposals = propose(_models()[0], choice)
 
-    def scorer(poses: Poses) -> Prediction:
-        features = grasp_features(scene, poses, gripper, proposals)
+    def predict(query: Query, poses: Poses) -> Prediction:
+        features = grasp_features(query, poses, gripper)
         in_world = Poses(transform_points(to_world, poses.positions), rotation @ poses.rotations)
         prediction, kept = None, np.ones(poses.size, bool)
         if guide:
@@ -182,8 +176,8 @@ def _search(
         )
         return prediction or _blurred(labels, random)
 
-    seeds = sample_poses(scene, proposals, gripper, constraints, SEEDS, random, Rejections())
-    search(seeds, scorer, gripper, constraints, random, EFFORT)
+    query, hand = Query(choice, -scene.up, proposals=proposals), Hand(gripper, predict)
+    search(query, hand, hand.sample(query, SEEDS, random, Rejections()), random, EFFORT)
     return batches
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ...detectors.segmenter import CHANNELS, segmenter_inputs
 from ...errors import GraspError
-from ...scene.scene import build_scene
+from ...scene.cloud import find_cloud
+from ...scene.visibility import build_visibility
 from ..scenes import numbered_file, random_crop, random_frame, read_scene, write_arrays
 
 ROWS, COLUMNS = 160, 256
@@ -25,12 +26,13 @@ def write_crops(scenes: Path, folder: Path, seed: int) -> None:
     for whole in read_scene(scenes, seed)[1]:
         view = random_crop(whole, 2 * ROWS, 2 * COLUMNS, random)
         try:
-            scene = build_scene(random_frame(view, random, posed=True))
+            frame = random_frame(view, random, posed=True)
         except GraspError:  # a level camera may see little but the far floor
             continue
-        if scene.visibility:
-            inputs = np.rint(segmenter_inputs(scene) * INPUT_SCALE).astype(np.int8)
-            bodies = scene.visibility.from_frame(view.image.bodies).astype(np.int8)
+        cloud = find_cloud(frame)
+        if cloud and (seen := build_visibility(frame, cloud.support.distance, cloud.up)):
+            inputs = np.rint(segmenter_inputs(seen, cloud) * INPUT_SCALE).astype(np.int8)
+            bodies = seen.from_frame(view.image.bodies).astype(np.int8)
             # A far scene keeps all of its pixels, and the objects are near the middle.
             top, left = (np.subtract(bodies.shape, (ROWS, COLUMNS)) * random.beta(4, 4, 2)).astype(
                 int

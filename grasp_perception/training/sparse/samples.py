@@ -28,8 +28,7 @@ from ...detectors.sparse.windows import (
 from ...errors import GraspError, error_context
 from ...frame import Frame
 from ...grasp import Rectangle, wrap_angle
-from ...scene.scene import build_scene
-from ...scene.views import make_view
+from ...scene.views import whole_view
 from ...utils.arrays import Array
 
 log = logging.getLogger(__name__)
@@ -101,7 +100,7 @@ def _mirrored_sample(frame: Frame, *labels: Sequence[Rectangle]) -> Sample:
 
 def make_sample(frame: Frame, good: Sequence[Rectangle], bad: Sequence[Rectangle]) -> Sample:
     """Return the sample of a frame. The rectangles are in the pixels of its color image."""
-    view = make_view(build_scene(frame, estimate_up=False), SparsePreprocessing().pixel_size)
+    view = whole_view(frame, SparsePreprocessing().pixel_size)
     if view.geometry is None:
         raise GraspError("depth shows no surface for objects to rest on. Leave this frame out.")
     labels = ([r.transformed(view.from_frame) for r in each] for each in (good, bad))

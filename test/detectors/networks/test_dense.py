@@ -15,8 +15,7 @@ from grasp_perception.detectors.networks.dense_models import DenseArchitecture, 
 from grasp_perception.detectors.networks.inputs import DensePreprocessing, network_input
 from grasp_perception.detectors.networks.torch_runner import TorchRunner
 from grasp_perception.detectors.weights import read_weights
-from grasp_perception.scene.scene import build_scene
-from grasp_perception.scene.views import View, make_view
+from grasp_perception.scene.views import View, whole_view
 from grasp_perception.training.detector.dense_task import encode_dense
 
 places, sides = st.floats(10, 50), st.floats(6, 40)
@@ -55,7 +54,7 @@ def test_unknown_depth_enters_the_network_as_no_depth():
 def test_the_detector_computes_what_the_trained_network_does(box_frame, device):
     weights = read_weights(SHIPPED_WEIGHTS_DIR / "resnet.safetensors")
     detector = DenseDetector(weights, TorchRunner(weights, torch.device(device)))
-    view = make_view(build_scene(box_frame), detector.pixel_size)
+    view = whole_view(box_frame, detector.pixel_size)
     network = DenseResNet(DenseArchitecture(**weights.architecture)).eval()
     network.load_state_arrays(weights.tensors)
     image = torch.from_numpy(network_input(view, DensePreprocessing(**weights.preprocessing)))

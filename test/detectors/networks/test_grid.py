@@ -10,8 +10,7 @@ from grasp_perception.detectors.networks.grid_models import GridArchitecture
 from grasp_perception.detectors.networks.inputs import GridPreprocessing
 from grasp_perception.detectors.networks.saliency import salient_points
 from grasp_perception.grasp import Rectangle
-from grasp_perception.scene.scene import build_scene
-from grasp_perception.scene.views import make_view
+from grasp_perception.scene.views import whole_view
 from grasp_perception.training.detector.grid_task import encode_grid
 
 
@@ -46,6 +45,6 @@ def test_alexnet_reads_only_red_green_and_depth():
 
 def test_a_crop_is_placed_on_an_object_far_from_the_middle():
     raycaster, box = Raycaster(), Box(xy=(0.25, 0.1))
-    view = make_view(build_scene(raycaster.frame(box)), GridPreprocessing().pixel_size)
+    view = whole_view(raycaster.frame(box), GridPreprocessing().pixel_size)
     label = raycaster.rectangle(box).transformed(view.from_frame)
     assert np.hypot(*salient_points(view)[0] - (label.x, label.y)) < 20

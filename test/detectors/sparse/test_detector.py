@@ -22,8 +22,7 @@ from grasp_perception.detectors.sparse.windows import (
     windows_at,
 )
 from grasp_perception.detectors.weights import read_weights, write_weights
-from grasp_perception.scene.scene import build_scene
-from grasp_perception.scene.views import View, make_view
+from grasp_perception.scene.views import View, whole_view
 
 
 def test_the_window_grid_matches_the_thesis():
@@ -54,7 +53,7 @@ def test_height_a_hole_or_color_alone_attracts_the_search_and_bare_table_does_no
 
 
 def test_the_prefilters_matrix_product_equals_scoring_each_window_alone(box_frame):
-    view = make_view(build_scene(box_frame), 0.00165)
+    view = whole_view(box_frame, 0.00165)
     coarse = compute_coarse_features(view, view.geometry)
     weights = np.random.default_rng(0).normal(size=PREFILTER_FEATURES + 1)
     alone = prefilter_features(coarse, windows_at(coarse.centers[:2])) @ weights[:-1] + weights[-1]
@@ -63,7 +62,7 @@ def test_the_prefilters_matrix_product_equals_scoring_each_window_alone(box_fram
 
 
 def test_the_prefilter_gives_the_same_scores_in_half_precision(box_frame, device):
-    view = make_view(build_scene(box_frame), 0.00165)
+    view = whole_view(box_frame, 0.00165)
     coarse = compute_coarse_features(view, view.geometry)
     weights = read_weights(SHIPPED_WEIGHTS_DIR / "sparse.safetensors").tensors["screen"]
     prefilter = Prefilter(weights, torch.device(device))

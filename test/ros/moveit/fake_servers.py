@@ -38,12 +38,18 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from grasp_perception import Camera, Grasp, GraspPipeline, Rectangle
-from grasp_perception.geometry.transforms import make_pose, pose_quaternion
+from grasp_perception import Camera, Grasp, GraspPipeline, Grasps, Rectangle
+from grasp_perception.geometry.transforms import (
+    OrientedBox,
+    make_pose,
+    pose_quaternion,
+    transform_grasp,
+)
 from grasp_perception.gripper import PANDA
 from grasp_perception.ros.common.tf import TfClient
 from grasp_perception.ros.detector.detection import FrameResult
 from grasp_perception.ros.detector.services import create_plan_grasps_service
+from grasp_perception.scene.choice import Choice
 
 RAYCASTER = Raycaster(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
 AXES = ["x", "y", "z"]  # the arm is a gantry, and these are its joints
@@ -101,6 +107,14 @@ def grasp_at(x, y=0.0, score=0.9, object_id=None):
     return Grasp(score, Rectangle(0, 0, 0, 1, 1), *pose, 0.06, object_id)
 
 
+class FakeResult(FrameResult):
+    """A result whose objects have no pixels, so that a choice is just their ids."""
+
+    def search(self, select):
+        choice = SimpleNamespace(among=lambda ids: SimpleNamespace(ids=ids))
+        return replace(self, found=self.plan(select(choice)))
+
+
 class FakeDetector(Node):
     """The real `plan_grasps` service, with grasps that the test sets over a table at z = 0."""
 
@@ -109,8 +123,9 @@ class FakeDetector(Node):
         self.declare_parameter("gripper", gripper)
         self.transforms, camera_pose = TfClient(self), np.eye(4)
         camera_pose[:3, :3], camera_pose[:3, 3] = RAYCASTER.rotation.as_matrix(), RAYCASTER.position
-        scene, _ = GraspPipeline(detector="none").detect_with_scene(RAYCASTER.frame())
-        self._result = FrameResult(None, [], scene, camera_pose, PANDA)
+        scene = GraspPipeline(detector="none").perceive(RAYCASTER.frame())
+        self._found = Grasps((), {}, choice=Choice.of_mask(scene))
+        self._result = FrameResult(None, scene.frame, self._found, camera_pose, PANDA)
         self._frame = frame
         self.reset()
         create_plan_grasps_service(self, self)
@@ -124,27 +139,29 @@ class FakeDetector(Node):
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frame)
         if self.grasps is None:
             return None
-        result = replace(self._result, header=header, grasps=self.grasps)
+        result = replace(self._result, header=header)
         if self.refusal:
-            scene = replace(result.scene, instances=None)
-            return replace(result, grasps=[], scene=scene, reason=self.refusal)
-        result = replace(
-            result,
-            objects=[self._object(*each) for each in self.objects.items()],
-        )
+            return replace(result, found=Grasps((), {}, self.refusal))
+        objects = tuple(self._object(*each) for each in self.objects.items())
 
-        def detect_on(ids, by_class):
-            grasps = self.objects[ids[0]]
-            return replace(result, grasps=grasps, reason=None if grasps else "it is too wide")
+        def found(grasps, reason=None):
+            seen = (transform_grasp(each, np.linalg.inv(result.from_camera)) for each in grasps)
+            return replace(self._found, _grasps=tuple(seen), reason=reason, objects=objects)
 
-        return replace(result, detect_on=detect_on)
+        def plan(choice):
+            grasps = self.objects[min(choice.ids)]
+            return found(grasps, None if grasps else "it is too wide")
+
+        return FakeResult(**vars(result) | {"found": found(self.grasps), "plan": plan})
 
     def _object(self, object_id, grasps):
         """Return a cube with 4 cm sides at the first of its grasps, in the optical frame."""
         position = grasps[0].position if grasps else (0, 0, 0)
-        pose = np.linalg.inv(self._result.from_camera) @ make_pose(position)
-        box = {"center": pose[:3, 3], "orientation": pose_quaternion(pose), "size": (0.04,) * 3}
-        return SimpleNamespace(id=object_id, **box)
+        box = OrientedBox(
+            np.linalg.inv(self._result.from_camera) @ make_pose(position), (0.04,) * 3
+        )
+        place = {"center": box.pose[:3, 3], "orientation": pose_quaternion(box.pose)}
+        return SimpleNamespace(id=object_id, box=box, size=box.size, **place)
 
     def state(self):
         return "the camera is off"

@@ -21,7 +21,7 @@ from shape_msgs.msg import Mesh, Plane, SolidPrimitive
 from std_msgs.msg import Header
 
 from grasp_perception.ros.moveit.conversions import LATCHED_QOS
-from grasp_perception.session.classes import ClassBox
+from grasp_perception.session.classes import ClassBox, Classes
 
 
 @pytest.fixture
@@ -137,9 +137,11 @@ def test_an_unsure_choice_is_not_absent_even_if_another_of_its_class_is_outside_
     cup, detector.objects = ClassBox("cup", 0.9, (0, 0, 9, 9)), {3: [grasp_at(-0.2)]}
     target = CollisionObject(**solid(SolidPrimitive.BOX, 0.1, 0.1, 0.04))
     target.type.key = "cup"
-    detector._result = replace(detector._result, names={3: cup})
+    detector._result = replace(detector._result, classes=Classes([cup], {3: cup}))
     assert detector.plan(target=target).error_code.val == MoveItErrorCodes.INVALID_OBJECT_NAME
-    detector._result = replace(detector._result, unplaced=[cup])
+    detector._result = replace(
+        detector._result, classes=Classes([cup, cup._replace(score=0.8)], {3: cup})
+    )
     code = detector.plan(target=target).error_code
     assert code.val == MoveItErrorCodes.PLANNING_FAILED
     assert code.message.startswith("'cup' is in view")

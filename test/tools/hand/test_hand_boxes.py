@@ -12,11 +12,10 @@ from grasp_perception.gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140
 from grasp_perception.planning.collision import (
     MAX_STRAY_POINTS,
     NOISE_M,
-    PALM_MARGIN_M,
-    hand_boxes,
     hits_boxes,
     hits_points,
 )
+from grasp_perception.tools.hand.sweep import PALM_MARGIN_M, hand_boxes
 
 HANDS = pytest.mark.parametrize(
     "gripper", [PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140], ids=["panda", "2f85", "2f140"]
@@ -49,7 +48,7 @@ def test_a_hand_meets_an_obstacle_just_when_it_holds_a_point_of_it(gripper):
     points = block_points(*np.outer(size, (-0.5, 0.5))) @ pose[:3, :3].T + pose[:3, 3]
     half_diagonal = np.linalg.norm(size) / 19 / 2  # of a cell between those points
     far = OrientedBox(make_pose((5, 0, 0)), (1, 1, 1))
-    hits = hits_boxes(poses, widths, gripper, [OrientedBox(pose, tuple(size)), far])
+    hits = hits_boxes(poses, hand_boxes(widths, gripper), [OrientedBox(pose, tuple(size)), far])
     assert 0.2 < hits.mean() < 0.9
     assert not points_inside(poses, widths, gripper, points, 0)[~hits].any()
     assert points_inside(poses, widths, gripper, points, half_diagonal)[hits].all()
@@ -57,8 +56,9 @@ def test_a_hand_meets_an_obstacle_just_when_it_holds_a_point_of_it(gripper):
 
 def test_a_hand_that_is_wholly_inside_an_obstacle_meets_it():
     room = OrientedBox(np.eye(4), (3, 3, 3))
-    assert hits_boxes(*random_hands(PANDA), PANDA, [room]).all()
-    assert not hits_boxes(*random_hands(PANDA), PANDA, []).any()
+    poses, widths = random_hands(PANDA)
+    assert hits_boxes(poses, hand_boxes(widths, PANDA), [room]).all()
+    assert not hits_boxes(poses, hand_boxes(widths, PANDA), []).any()
 
 
 @HANDS
@@ -68,16 +68,18 @@ def test_a_hand_meets_a_cloud_just_when_several_points_are_well_inside_it(grippe
     least, most = (
         points_inside(poses, widths, gripper, points, m) for m in (-NOISE_M, PALM_MARGIN_M)
     )
-    hits = hits_points(poses, widths, gripper, points.T.astype(np.float32))
+    hits = hits_points(poses, hand_boxes(widths, gripper, NOISE_M), points.T.astype(np.float32))
     assert 0.2 < hits.mean() < 0.9
     assert hits[least > MAX_STRAY_POINTS].all()
     assert not hits[most <= MAX_STRAY_POINTS].any()
-    assert not hits_points(poses, widths, gripper, np.zeros((3, 0), np.float32)).any()
+    assert not hits_points(
+        poses, hand_boxes(widths, gripper, NOISE_M), np.zeros((3, 0), np.float32)
+    ).any()
 
 
 @pytest.mark.parametrize(("point", "hit"), [((0, 0.105, -0.06), True), ((0, 0.042, 0), False)])
 def test_the_palm_keeps_its_distance_but_a_finger_may_graze(point, hit):
-    hand = Poses(np.zeros((1, 3)), np.eye(3)[None]), np.array([0.08]), PANDA
+    hand = Poses(np.zeros((1, 3)), np.eye(3)[None]), hand_boxes(np.array([0.08]), PANDA, NOISE_M)
     assert hits_points(*hand, np.array([point] * 3, np.float32).T)[0] == hit
 
 

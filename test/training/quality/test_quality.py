@@ -16,11 +16,10 @@ from grasp_perception.detectors.weights import (
     read_weights,
     write_weights,
 )
-from grasp_perception.geometry.poses import VARIANTS
 from grasp_perception.gripper import PANDA
 from grasp_perception.tools.hand.features import FEATURES, hand_grids
+from grasp_perception.tools.hand.prediction import CORRECTION_UNITS
 from grasp_perception.tools.hand.quality import (
-    CORRECTION_UNITS,
     INPUTS,
     QUALITY_FORMAT,
     SHIPPED_QUALITY_MODEL,
@@ -31,6 +30,7 @@ from grasp_perception.tools.hand.quality_network import (
     QualityNetwork,
     RecalibratedNetwork,
 )
+from grasp_perception.tools.hand.variants import VARIANTS
 from grasp_perception.training.quality.curve import fit_score_calibration
 from grasp_perception.training.quality.recalibration import recalibrate
 from grasp_perception.training.quality.samples import Samples

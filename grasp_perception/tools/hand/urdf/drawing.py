@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from ....gripper import Gripper
-from ....planning.collision import hand_boxes
 from ....utils.arrays import Array
+from ..sweep import hand_boxes
 from .measuring import Posture
 
 PANEL_PX, MARGIN_PX = 560, 36

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from ..detectors.weights import Weights
-from ..errors import GraspError
-from ..utils.arrays import Array
-from .backend import Backend
-from .hand.quality_network import RecalibratedNetwork
+from ...detectors.weights import Weights
+from ...errors import GraspError
+from ...utils.arrays import Array
+from ..backend import Backend
+from .quality_network import RecalibratedNetwork
 
 MAX_IMAGES = 64  # that stay on the device, which is enough for all views of a frame
 

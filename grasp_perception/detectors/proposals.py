@@ -1,0 +1,78 @@
+"""Proposals: a detector's rectangles in the frame's pixels, and as points on the surface."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..geometry.poses import Poses, unit
+from ..scene.choice import Choice
+from ..scene.roi import find_roi
+from ..scene.scene import Scene
+from ..scene.views import View, make_view
+from ..scene.visibility import look_up
+from ..utils.arrays import Array
+from .contract import MAX_CANDIDATES, Detector, ScoredRectangle
+
+MAX_PROPOSALS = 48
+PROPOSAL_RADIUS_M = 0.025  # a rectangle speaks for the poses about this near to it
+
+
+class Proposals(NamedTuple):
+    """A detector's rectangles as points on the surface, in the optical frame."""
+
+    points: Array  # (K, 3)
+    closing: Array  # (K, 3) unit vectors
+    scores: Array  # (K,)
+
+    def take(self, indices: Array) -> "Proposals":
+        """Return the proposals at these indices, or where this boolean array is true."""
+        return Proposals(*(each[indices] for each in self))
+
+
+def propose(detector: Detector, choice: Choice, effort: float = 1) -> Proposals:
+    """Return a detector's proposals. If it can, it looks only at the chosen objects."""
+    scene, region = choice.scene, (detector.pixel_size, None)
+    if roi := find_roi(choice, detector.pixel_size, effort) if detector.accepts_roi else region:
+        view = make_view(scene.frame, scene.cloud, roi[0], choice.mask, roi[1])
+        return lift_rectangles(find_rectangles(detector, view), scene)
+    return lift_rectangles([], scene)
+
+
+def find_rectangles(detector: Detector, view: View) -> list[ScoredRectangle]:
+    """Return the detector's rectangles in a view, best first, in the frame's pixels."""
+    found = sorted(detector.detect(view), key=lambda each: -each.score)[:MAX_CANDIDATES]
+    return [ScoredRectangle(score, each.transformed(view.to_frame)) for score, each in found]
+
+
+def lift_rectangles(candidates: Sequence[ScoredRectangle], scene: Scene) -> Proposals:
+    """Return the best rectangles as points on the surface, each with a level closing direction."""
+    visibility, camera, best = scene.visibility, scene.camera, candidates[:MAX_PROPOSALS]
+    if not best:
+        return Proposals(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0))
+    one, other = camera.rays(np.array([each.rectangle.jaw_centres() for each in best])).swapaxes(
+        0, 1
+    )
+    middle = one + np.linspace(0.25, 0.75, 9)[:, None, None] * (other - one)
+    pixels = (middle @ visibility.camera.matrix.T).astype(np.float32).transpose(2, 0, 1).copy()
+    depths = look_up(visibility.with_bumps, pixels)
+    heights = (middle @ scene.up) * depths
+    top = heights.argmax(axis=0), np.arange(len(best))
+    # Under a tilted camera, a rectangle's angle is not the hand's yaw.
+    closing = unit(np.cross(np.cross(one, other), scene.up))
+    scores = np.array([each.score for each in best])
+    return Proposals(middle[top] * depths[top][:, None], closing, scores)
+
+
+def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
+    """Return (2, N): the best score of a rectangle near each pose, and of one that is aligned."""
+    if proposals is None or not len(proposals.scores):
+        return np.zeros((2, poses.size))
+    points, closing = proposals.points.astype("f4"), proposals.closing.astype("f4")
+    positions, approach = poses.positions.astype("f4"), poses.approach.astype("f4")
+    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ positions.T + (positions**2).sum(1)
+    # A rectangle lies on the surface and the pose under it, so the approach counts for less.
+    squares -= 0.8 * np.square(points @ approach.T - (positions * approach).sum(axis=1))
+    near = proposals.scores[:, None] / (1 + np.square(squares / PROPOSAL_RADIUS_M**2))
+    aligned = near * np.square(np.square(closing @ poses.closing.T.astype("f4")))
+    return np.array([near.max(axis=0), aligned.max(axis=0)])

@@ -1,0 +1,60 @@
+"""Which candidates break one of the user's limits. These steer every round of the search."""
+
+import cv2
+import numpy as np
+
+from ..scene.choice import MIN_OBJECT_AREA_M2, Choice
+from ..scene.support import plane_axes
+from ..tools.contract import Candidates, Tool
+from ..tools.query import Query
+from ..utils.arrays import Array
+from .collision import hits_boxes
+
+MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
+
+
+def with_limits(query: Query, tool: Tool, found: Candidates) -> Candidates:
+    """Return the candidates, `blocked` also by the user's obstacles, and with `allowed` set."""
+    blocked = found.blocked
+    if obstacles := query.scene.obstacles:
+        blocked = blocked | hits_boxes(found.poses, tool.sweep(found.widths), obstacles)
+    failed = violations(query, tool, found).values()
+    return found._replace(blocked=blocked, allowed=~np.any([blocked, *failed], axis=0))
+
+
+def violations(query: Query, tool: Tool, found: Candidates) -> dict[str, Array]:
+    """Return for each key of `Grasps.rejected` which candidates are not wanted."""
+    poses, scene, camera = found.poses, query.scene, query.scene.camera
+    failed = query.misplaced(poses.positions)
+    failed["outside_mask"] |= ~query.choice.region.take(found.pixels)
+    failed["not_loose"] = scene.instances.labels.take(found.pixels) == 0
+    reach = poses.closing * found.widths[:, None] / 2
+    ends = camera.project(np.vstack([poses.positions - reach, poses.positions + reach]))
+    margin = np.tile(camera.fx * tool.contact_width / 2 / poses.positions[:, 2:], (2, 1)) + 1
+    inside = (ends > margin) & (ends < (camera.width, camera.height) - margin)
+    failed["outside_image"] = ~np.asarray(inside.reshape(2, -1, 2).all(axis=(0, 2)))
+    failed["wrong_side"] = ~query.in_cone(poses.approach)
+    if query.failed.size:
+        failed["failed_before"] = query.failed.separations(poses).min(axis=0) < 1
+    return failed
+
+
+def carries_other(choice: Choice, labels: Array) -> Array:
+    """Return which chosen objects (N,) hold one that is not chosen, as a bowl holds a spoon."""
+    scene = choice.scene
+    instances, (points, owners) = scene.instances, scene.instances.surface
+    points = (points @ plane_axes(scene.up).T).astype("f4")
+    others = set(np.flatnonzero(instances.areas > MIN_OBJECT_AREA_M2)) & set(owners)
+    others -= set(instances.labels[choice.region])
+
+    def carries(own: Array) -> bool:
+        hull, (floor, rim) = cv2.convexHull(own[:, :2].copy()), np.quantile(own[:, 2], [0.1, 0.95])
+        for other in (points[owners == each] for each in others):
+            low, middle = np.quantile(other[:, 2], [0.1, 0.5])
+            sample = other[:: len(other) // 16 + 1, :2].tolist()
+            inside = [cv2.pointPolygonTest(hull, point, False) > 0 for point in sample]
+            if floor < middle and low < rim and np.mean(inside) > MIN_CARRIED_SHARE:
+                return True
+        return False
+
+    return np.isin(labels, [n for n in set(labels) & set(owners) if carries(points[owners == n])])

@@ -1,0 +1,262 @@
+"""The session: the one memory of a scene, around a pipeline that keeps none.
+
+While nothing changes, the last answer is checked and repeated. While things move, each frame goes
+on from the last one's search. When they come to rest, they are detected afresh.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import GraspError
+from ..frame import Frame
+from ..geometry.poses import Poses
+from ..geometry.transforms import make_pose
+from ..pipeline import GraspPipeline
+from ..planning.passes import MAX_NEW_FRACTION
+from ..planning.results import Grasps
+from ..scene.choice import Choice, Selector
+from ..settings import SessionSettings
+from ..utils.arrays import Array
+from .classes import ClassTracks
+from .failures import TriedGrasps
+from .grasp_tracks import GraspTracks
+from .hints import REFRESH_FRAMES, continues, hints_from
+from .job import Action, Job
+from .object_tracks import ObjectTracks
+from .snapshot import SceneSnapshot, is_same_pose
+from .views import RecentViews
+
+MAX_FRAME_GAP_S = 0.5  # a frame that comes later than this after the last is detected afresh
+MAX_ANSWER_AGE_S = 1.0  # so that a change which is too small to notice does not stay unseen
+SETTLING_TIME_S = 0.25  # after this time at rest, a whole search replaces a short one
+
+
+class Placement(NamedTuple):
+    """Where a frame was taken, as 4x4 transforms from its optical frame."""
+
+    to_fixed: Array  # to a frame in which the scene is at rest
+    fixed: str = ""  # that frame's name. Across a change of it, the camera is taken to stand still.
+    to_workspace: Array | None = None  # to the frame of the user's limits, if that is another
+
+
+class _Answer(NamedTuple):
+    """The last frame that was searched. Its grasps may be repeated until `expiry`."""
+
+    grasps: Grasps
+    request: tuple[object, ...]
+    placement: Placement
+    snapshot: SceneSnapshot
+    expiry: float
+
+
+class GraspSession:
+    """Follows one scene from frame to frame, and says what to do next in it.
+
+    Objects keep their ids, also under a moving camera if the frames have a `pose`. Earlier views
+    then show what the newest cannot see. Every answer is checked against the newest frame. The
+    keyword arguments are the fields of `SessionSettings`. A session is for one thread at a time.
+
+    Attributes:
+        pipeline: it may be replaced between frames, as may `settings`.
+        grasp_ids: a lasting id for each grasp of the last answer.
+    """
+
+    def __init__(self, pipeline: GraspPipeline, **settings: Any) -> None:
+        if not isinstance(pipeline, GraspPipeline):
+            raise GraspError("a session needs a pipeline. Write GraspSession(GraspPipeline()).")
+        self.pipeline, self.settings = pipeline, SessionSettings(**settings)
+        self.grasp_ids: list[int] = []
+        self.classes = ClassTracks()
+        self._objects, self._grasps = ObjectTracks(), GraspTracks()
+        self._views, self._tried, self._job = RecentViews(), TriedGrasps(), Job()
+        self._last: _Answer | None = None
+        self._action: Action | None = None  # until it is reported
+        self._time, self._searches = -math.inf, 0
+
+    def detect(
+        self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
+    ) -> Grasps:
+        """Return what `GraspPipeline.detect` does, with lasting ids and without what has failed."""
+        return self.update(frame, at, others)
+
+    def next_action(
+        self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
+    ) -> Action:
+        """Return what to do about a new frame. `report` how it went, and then call again.
+
+        The job is to pick every object, or those that `at` or the frame's mask chose at first. It
+        ends with `done` or `stuck`, and a further call starts a new one.
+        """
+        if frame.depth is None or self.pipeline.settings.gripper == "none":
+            raise GraspError("an action needs depth and a gripper. Give both, or call `detect`.")
+        asked = _pixel(at), None if frame.mask is None else np.packbits(frame.mask).tobytes()
+        grasps = self.update(frame, at, others, partial(self._job.select, asked), afresh=True)
+        self._action = action = self._job.decide(grasps, self._objects.missing)
+        if action.kind in ("done", "stuck"):
+            self._job = Job()
+        return action
+
+    def report(self, success: bool) -> None:
+        """Take the outcome of the last action, or after `detect` that of its best grasp."""
+        if not isinstance(success, bool | np.bool_ | int):
+            raise GraspError(f"the outcome is {success!r}. Give True or False.")
+        action, self._action = self._action, None
+        if action is None:
+            raise GraspError("there is no action to report on. Call `next_action` first.")
+        if (grasp := action.grasp) and grasp.position and grasp.orientation:
+            self._job.report(grasp, bool(success))
+            # After a success too, in case the object turns out to be still there.
+            self.avoid(make_pose(grasp.position, grasp.orientation))
+
+    # The rest serves callers inside the package.
+
+    def avoid(self, pose: Array, seconds: float = math.inf) -> None:
+        """Do not offer a 4x4 pose in the last optical frame again, until things near it change."""
+        if self._last and (scene := self._last.grasps.scene):
+            self._tried.add(pose, scene, self._time + seconds)
+
+    @property
+    def avoided(self) -> Poses:
+        """The grasps that are not offered, in the last optical frame."""
+        return self._tried.poses
+
+    def update(
+        self,
+        frame: Frame,
+        at: ArrayLike | None = None,
+        others: Sequence[Frame] = (),
+        select: Selector | None = None,
+        placement: Placement | None = None,
+        time: float | None = None,
+        afresh: bool = False,
+    ) -> Grasps:
+        """Return a frame's grasps, and remember it.
+
+        Args:
+            frame: as for `detect`, and so are `at` and `others`.
+            select: narrows the choice, once the objects have their lasting ids.
+            placement: by default, the scene is at rest in the world of the frame's `pose`.
+            time: when the frame came, in seconds on the monotonic clock.
+            afresh: whether to search in full, whatever the last frame has found.
+        """
+        if frame.depth is None:
+            self._action = None
+            return self.pipeline.detect(frame, at=at, others=others)
+        time = monotonic() if time is None else time
+        if placement is None:
+            pose = frame.pose
+            placement = Placement(np.eye(4)) if pose is None else Placement(pose, "world")
+        snapshot = SceneSnapshot(frame, placement.to_fixed)
+        request = self.pipeline, self.settings, _pixel(at), select
+        last = self._last if self._last and self._last.request == request else None
+        recent, self._time = 0 <= time - self._time < MAX_FRAME_GAP_S, time
+        warm = last if self.settings.warm_start and recent and not afresh else None
+        warm = warm if warm and continues(frame, warm.grasps) else None
+
+        if (
+            warm
+            and self.settings.hold_grasps
+            and not others
+            and _is_still(warm, placement, snapshot)
+        ):
+            if time < warm.expiry and self._still_holds(warm.grasps, frame):
+                return self._offer(warm.grasps)
+            warm = None
+        earlier = warm.grasps.scene if warm and self._searches % REFRESH_FRAMES else None
+        cloud = earlier.cloud if earlier else None
+        scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud)
+        if scene is None or scene.fault:  # such a frame teaches nothing
+            self._time, self.grasp_ids = -math.inf, []
+            choice = Choice.of_mask(scene) if scene else None
+            return self._offer(
+                self.pipeline.plan(choice) if choice else self.pipeline.detect(frame)
+            )
+
+        choice = self.pipeline.choose(scene, at)
+        motion = self._motion(placement)
+        choice = self._remember(choice, motion, time)
+        hints = None
+        try:
+            choice = select(choice) if select else choice
+        except GraspError as error:
+            choice = choice.among(())
+            grasps = Grasps((), {}, str(error), tuple(choice.objects), choice)
+        else:
+            self._searches = self._searches + 1 if warm else 1
+            if warm and warm.grasps.objects:
+                hints = hints_from(
+                    warm.grasps, choice, motion, self._objects.shifts, self._searches - 1
+                )
+            grasps = self.pipeline.plan(choice, hints, self.avoided)
+        grasps = self._track(grasps, choice, snapshot, motion, hold=last is not None)
+        short = (hints and hints.new_fraction <= MAX_NEW_FRACTION) or not choice.region.any()
+        expiry = time + (SETTLING_TIME_S if short else MAX_ANSWER_AGE_S)
+        self._last = _Answer(grasps, request, placement, snapshot, expiry)
+        return self._offer(grasps)
+
+    def _offer(self, grasps: Grasps) -> Grasps:
+        """Return the grasps, of which a `report` now means the best."""
+        self._action = Action("pick", "", grasps[0]) if grasps else Action("look", "")
+        return grasps
+
+    def _motion(self, placement: Placement) -> Array:
+        """Return the transform (4, 4) from the last optical frame to the new one."""
+        if self._last and self._last.placement.fixed == placement.fixed:
+            return np.asarray(np.linalg.inv(placement.to_fixed) @ self._last.placement.to_fixed)
+        self._views = RecentViews()  # their poses are in another world
+        return np.eye(4)
+
+    def _remember(self, choice: Choice, motion: Array, time: float) -> Choice:
+        """Take in a new scene. Return its choice with lasting ids, and with the earlier views."""
+        scene, views, count = choice.scene, [], self.settings.recent_views
+        if count and (pose := scene.frame.pose) is not None:
+            age = self.settings.max_view_age
+            views = self._views.update(scene.visibility, pose, time, count, age)
+        self._tried.update(scene.visibility, motion, time)
+        instances = self._objects.update(scene.instances, motion)
+        return replace(
+            choice, scene=replace(scene, instances=instances, others=(*scene.others, *views))
+        )
+
+    def _still_holds(self, last: Grasps, frame: Frame) -> bool:
+        """Return whether an answer holds in a frame that looks the same but for a small thing."""
+        if not (last and last.choice):
+            return True
+        scene = last.choice.scene.seen_again(frame)
+        return scene is not None and bool(
+            self.pipeline.still_valid(replace(last.choice, scene=scene), last, self.avoided).all()
+        )
+
+    def _track(
+        self, grasps: Grasps, choice: Choice, snapshot: SceneSnapshot, motion: Array, hold: bool
+    ) -> Grasps:
+        """Return the answer with the poses that are held from earlier frames."""
+        if choice.scene.robot_mask is not None:  # the robot may move without changing a grasp
+            snapshot = SceneSnapshot(choice.scene.frame, snapshot.from_camera)
+        valid = partial(self.pipeline.still_valid, choice, failed=self.avoided)
+        most, hold = self.pipeline.settings.max_grasps, hold and self.settings.hold_grasps
+        shifts = self._objects.shifts
+        tracked = self._grasps.update(
+            snapshot, grasps, most, motion, shifts, valid if hold else None
+        )
+        self.grasp_ids = list(tracked)
+        return grasps.with_list(list(tracked.values()))
+
+
+def _is_still(last: _Answer, placement: Placement, snapshot: SceneSnapshot) -> bool:
+    """Return whether a frame shows the same as the last one that was searched, but for noise."""
+    same_limits = is_same_pose(placement.to_workspace, last.placement.to_workspace)
+    same_world = placement.fixed == last.placement.fixed
+    return same_limits and same_world and snapshot.is_unchanged(last.snapshot)
+
+
+def _pixel(at: ArrayLike | None) -> str:
+    """Return `at` in a form that can be compared, before it is validated."""
+    return repr(at.tolist() if isinstance(at, np.ndarray) else at)

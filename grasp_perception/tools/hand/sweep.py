@@ -1,0 +1,79 @@
+"""The room that an open hand needs on its whole way in."""
+
+import numpy as np
+
+from ...geometry.poses import Poses
+from ...gripper import WRIST_SETBACK_M, Gripper
+from ...scene.scene import Scene
+from ...scene.visibility import OUT_OF_VIEW, look_up
+from ...utils.arrays import Array
+
+SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
+PALM_MARGIN_M = 0.002
+MIN_TIP_HEIGHT_M = 0.003
+
+
+def hand_boxes(widths: Array, gripper: Gripper, noise: float = 0) -> Array:
+    """Return boxes that cover the open hand and its way in, in the hand's frame.
+
+    The result is (N, boxes, 2, 3): the least and greatest corner of each, for N opening widths.
+    A finger thickens toward the palm in steps. Its tip reaches as far as it will once closed.
+    The boxes are smaller by `noise` meters, but for the sides of the palm and the wrist.
+    """
+    tip, palm, r = gripper.tip_reach, -gripper.palm_distance, gripper.wrist_radius
+    left = [(-x / 2, 0, x / 2, y, tip - behind) for behind, x, y in sorted(gripper.finger_steps)]
+    right = [(low, -y, high, 0, front) for low, _, high, y, front in left]
+    x, y = gripper.palm_width / 2, gripper.palm_length / 2
+    body = [(-x, -y, x, y, palm), (-r, -r, r, r, palm - gripper.wrist_setback)]
+    body += [(*low[:2], *high) for low, high in gripper.box_bounds]
+    # The way in starts behind the rearmost part, which a long hand or a box moves back.
+    rear = gripper.box_bounds[:, 0, 2].min(initial=palm - gripper.wrist_setback)
+    back = min(palm, rear + WRIST_SETBACK_M) - SWEEP_M
+    boxes = np.insert(left + right + body, 2, back, axis=1).reshape(-1, 2, 3)
+    boxes = np.tile(boxes, (len(widths), 1, 1, 1))
+    outward = np.repeat([0.5, -0.5, 0], [len(left), len(right), len(body)])
+    boxes[..., 1] += np.outer(widths, outward)[..., None]
+    boxes[:, [0, len(left)], 1, 2] += gripper.advance(widths)[:, None]
+    if noise:  # fingers must come close to things, but the rest need not
+        boxes += np.array([[noise], [-noise]])
+        boxes[:, 2 * len(left) :, :, :2] += np.array([[-1], [1]]) * (noise + PALM_MARGIN_M)
+    return boxes
+
+
+def leaves_view_in_shelf(poses: Poses, gripper: Gripper, scene: Scene) -> Array:
+    """Return which wrists go out of view before they are out of a shelf, on their way back.
+
+    Out of view, a shelf has a roof and sides. The result is all false if the scene shows no shelf.
+    """
+    view, opening = scene.visibility, scene.shelf_opening
+    if opening is None:
+        return np.zeros(poses.size, bool)
+    r, back = gripper.wrist_radius, -gripper.palm_distance - np.linspace(0.1, SWEEP_M, 4)
+    wrist = np.array([(x, y, z) for x, y in ((r, 0), (-r, 0), (0, r), (0, -r)) for z in back])
+    seen = view.project(poses.rotations, poses.positions, wrist)
+    hidden = (look_up(view.unseen, seen, OUT_OF_VIEW) == OUT_OF_VIEW) | (seen[2] < 0)
+    inward, front = opening
+    inside = wrist @ (inward @ poses.rotations).T + poses.positions @ inward > front
+    return np.asarray((hidden & inside).any(axis=0))
+
+
+def above_support(poses: Poses, scene: Scene, gripper: Gripper) -> Poses:
+    """Return the poses, raised where any part of a half-open hand would be in the support."""
+    advance = gripper.advance(gripper.max_opening / 2)
+    lift = support_overlap(poses, scene, gripper, advance) + MIN_TIP_HEIGHT_M
+    return Poses(poses.positions + lift.clip(0)[:, None] * scene.up, poses.rotations)
+
+
+def support_overlap(poses: Poses, scene: Scene, gripper: Gripper, advance: Array | float) -> Array:
+    """Return how many meters (N,) each hand reaches into the support. It is negative if clear.
+
+    `advance` is how far the fingertips of each will move forward as they close, in meters.
+    """
+    up = np.einsum("nij,i->jn", poses.rotations, scene.up)
+    finger = np.array([gripper.finger_width, gripper.max_opening]) / 2
+    below = np.maximum(
+        finger @ np.abs(up[:2]) - (gripper.tip_reach + advance) * up[2], gripper.body_reach(-up)
+    )
+    if scene.unseen_floor is not None:
+        return np.asarray(below - poses.positions @ scene.up + scene.unseen_floor)
+    return np.asarray(np.fmax(below - scene.height_above_support(poses.positions), -1))

@@ -1,0 +1,13 @@
+"""Scenes for tests of one stage, with no detector."""
+
+from grasp_perception.detectors.segmenter import Segmenter
+from grasp_perception.scene.limits import NO_LIMITS
+from grasp_perception.scene.sanity import CHECKS
+from grasp_perception.scene.scene import build_scene
+
+SEGMENTER = Segmenter(threads=1)
+
+
+def perceive(frame, limits=NO_LIMITS, others=(), **options):
+    """Return a frame's scene, on which every check has run."""
+    return build_scene(frame, SEGMENTER, others, limits, CHECKS, **options)

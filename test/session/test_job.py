@@ -1,0 +1,142 @@
+"""Jobs: `next_action` and `report`, on boxes that a make-believe robot takes away."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hand_check import is_on
+from raycast import QVGA, Box, Raycaster
+
+from grasp_perception import Frame, GraspError, GraspSession
+from grasp_perception.geometry.poses import Poses
+
+CAMERA = Raycaster(0.7, 25, QVGA)
+RED, GREEN = (
+    Box((0.1, 0.04, 0.04), (-0.12, 0), 1.2),
+    Box((0.08, 0.04, 0.05), (0.12, 0), 2, (40, 160, 60)),
+)
+WIDE = Box((0.16, 0.13, 0.05), (0, 0.15), 0.2, (200, 180, 40))
+LOW = Box((0.12, 0.05, 0.03), RED.xy, RED.yaw, (40, 60, 200))
+ON_TOP = replace(RED, base=0.03)
+
+
+@pytest.fixture
+def session(pipeline):
+    return GraspSession(pipeline)
+
+
+def frame_of(*boxes, **fields):
+    return replace(CAMERA.frame(*boxes, noise=0.001), pose=CAMERA.pose, **fields)
+
+
+def run(session, boxes, lifts=True, says=None, at=None, **fields):
+    """Return a job's actions, and the boxes that are left."""
+    boxes, actions = list(boxes), []
+    while not actions or actions[-1].kind not in ("done", "stuck"):
+        assert len(actions) < 40
+        actions.append(action := session.next_action(frame_of(*boxes, **fields), at=at))
+        assert action.reason.endswith(".")
+        if action.kind == "pick" and lifts:
+            boxes.remove(
+                max((b for b in boxes if is_on(CAMERA, b, action.grasp)), key=lambda b: b.base)
+            )
+        session.report(lifts if says is None else says)
+    return actions, boxes
+
+
+def kinds(actions):
+    return [action.kind for action in actions]
+
+
+def test_a_table_is_emptied(session):
+    actions, left = run(session, [RED, GREEN])
+    assert (kinds(actions), left) == (["pick", "pick", "done"], [])
+
+
+def test_an_object_with_no_grasp_makes_the_job_look_and_then_stuck(session):
+    actions, left = run(session, [RED, WIDE])
+    assert (kinds(actions), left) == (["pick", "look", "look", "stuck"], [WIDE])
+    assert "opens wider" in actions[-1].reason
+    view = actions[1].view
+    assert np.linalg.norm(view[:2, 3] - CAMERA.position[:2]) > 0.3
+    assert view[2] == pytest.approx(CAMERA.pose[2])
+
+
+@pytest.mark.parametrize("says", [False, True], ids=["it misses", "it wrongly reports success"])
+def test_no_grasp_is_tried_twice_and_each_object_gets_a_turn(session, says):
+    actions, _ = run(session, [RED, GREEN], lifts=False, says=says)
+    grasps = [action.grasp for action in actions if action.grasp]
+    assert actions[-1].kind == "stuck"
+    assert grasps[0].object_id != grasps[1].object_id
+    assert all(Poses.of([a]).separations(Poses.of([b])) >= 1 for a, b in combinations(grasps, 2))
+
+
+def test_a_failed_grasp_comes_back_only_when_its_object_has_gone_and_returned(session):
+    first = session.detect(frame_of(RED))[0]
+    session.report(False)
+
+    def offered(*boxes):
+        return (Poses.of(session.detect(frame_of(*boxes))).separations(Poses.of([first])) < 1).any()
+
+    assert not offered(RED)
+    assert not offered(RED, GREEN)
+    assert not offered(GREEN)
+    assert offered(RED)
+
+
+@pytest.mark.parametrize("how", ["pixel", "mask"])
+def test_the_chosen_object_is_fetched_and_not_the_one_under_it(session, how):
+    boxes = [ON_TOP, LOW, GREEN]
+    choice = {"at": CAMERA.pixel(ON_TOP.center + (0, 0, 0.02))}
+    if how == "mask":
+        choice = {"mask": CAMERA.trace(boxes)[3] == 0}
+    actions, left = run(session, boxes, **choice)
+    assert (kinds(actions), left) == (["pick", "done"], [LOW, GREEN])
+
+
+def test_a_region_is_emptied_and_the_rest_stays(session):
+    far = replace(GREEN, xy=(-0.22, 0.12))
+    actions, left = run(session, [RED, far, GREEN], mask=np.indices((240, 320))[1] < 160)
+    assert (actions[-1].kind, left) == ("done", [GREEN])
+
+
+def test_a_chosen_object_that_someone_else_takes_is_not_done(session):
+    at = CAMERA.pixel(RED.center)
+    assert session.next_action(frame_of(RED, GREEN), at=at).kind == "pick"
+    session.report(False)
+    actions, _ = run(session, [replace(GREEN, xy=RED.xy, size=(0.06, 0.06, 0.08))], at=at)
+    assert kinds(actions) == ["look", "look", "stuck"]
+    assert "not in view" in actions[-1].reason
+
+
+def test_a_pixel_on_the_bare_table_is_stuck(session):
+    assert run(session, [RED], at=(300, 20))[0][-1].kind == "stuck"
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(np.nan, "holes"), (4, "skip_checks")])
+def test_a_frame_that_shows_nothing_is_never_done(session, scale, cause):
+    frame = CAMERA.frame()
+    actions = [session.next_action(replace(frame, depth=frame.depth * scale)) for _ in range(3)]
+    assert kinds(actions) == ["look", "look", "stuck"]
+    assert cause in actions[-1].reason
+
+
+def test_an_object_that_has_left_the_view_is_not_forgotten(session):
+    session.detect(frame_of(RED))
+    away = CAMERA.pose
+    away[0, 3] += 0.6
+    actions = [session.next_action(replace(CAMERA.frame(), pose=away)) for _ in range(3)]
+    assert kinds(actions) == ["look", "look", "stuck"]
+
+
+def test_mistakes_are_named(session, pipeline_with, small_frame):
+    with pytest.raises(GraspError, match="no action to report on"):
+        session.report(True)
+    session.next_action(small_frame)
+    with pytest.raises(GraspError, match="True or False"):
+        session.report("missed")
+    with pytest.raises(GraspError, match="needs depth and a gripper"):
+        session.next_action(Frame(small_frame.color))
+    with pytest.raises(GraspError, match="recent_views"):
+        GraspSession(pipeline_with(), recent_views=-1)
