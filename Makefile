@@ -24,7 +24,7 @@ demo: $(INSTALLED)-minimal
 test: $(INSTALLED)-dev osmesa
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy grasp_perception results
+	$(BIN)/mypy grasp_perception examples results scripts
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 OMP_NUM_THREADS=1 OPENCV_FOR_THREADS_NUM=1 \
 	$(BIN)/python -m pytest -p xdist -n auto --maxprocesses 4 --dist loadfile
 

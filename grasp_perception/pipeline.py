@@ -75,7 +75,7 @@ class GraspPipeline:
 
     @property
     def device(self) -> str:
-        """Where the detector and the search run, such as `cpu` or `cuda`."""
+        """Where the detector and the quality model run, such as `cpu` or `cuda`."""
         return self._device
 
     @property

@@ -129,7 +129,10 @@ class Settings(BaseSettings):
         default=0.5, ge=0, le=1, description="The lowest score to keep. Unused with gripper none."
     )
     max_grasps: int = Field(
-        default=20, ge=1, le=200, description="The maximum number of grasps for a frame."
+        default=20,
+        ge=1,
+        le=200,
+        description="The maximum number of grasps for a frame, and for one object.",
     )
     effort: float = Field(
         default=1.0,

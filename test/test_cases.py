@@ -7,7 +7,6 @@ distance, the constants below do.
 from dataclasses import replace
 from math import dist
 
-import mesh_check
 import numpy as np
 import pytest
 from hand_check import (
@@ -23,6 +22,7 @@ from scipy.spatial.transform import Rotation
 from grasp_perception import read_frames
 from grasp_perception.data.images import read_mask
 from grasp_perception.gripper import PANDA
+from results import mesh_check
 
 NEAR_M, ABOUT_M, ALONG_DEGREES = 0.04, 0.02, 30
 

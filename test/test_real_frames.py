@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from grasp_perception import read_frames
 from results import real
 from results.detector import detect
 
@@ -21,5 +22,6 @@ def test_no_confident_grasp_meets_a_clear_object(shared):
     assert not any(real.meet_glass(detect, shared, "scene080"))
 
 
-def test_nearly_every_cornell_frame_has_a_grasp(shared):
-    assert sum(real.answered(detect, shared / "cornell-rgbd")) >= 75
+def test_nearly_every_cornell_frame_has_a_grasp(pipeline_with, shared):
+    pipeline = pipeline_with(min_score=0.1)  # things that show as holes get only doubtful grasps
+    assert sum(bool(pipeline.detect(frame)) for frame in read_frames(shared / "cornell-rgbd")) >= 75

@@ -93,7 +93,7 @@ def still_passes(query: Query, tool: Tool, found: Candidates) -> Array:
 
 def _collides(query: Query, tool: Tool, found: Candidates) -> Array:
     boxes, points = tool.sweep(found.widths, NOISE_M), occupied_points(query.scene)
-    return hits_points(found.poses, boxes, points, tool.backend)
+    return hits_points(found.poses, boxes, points)
 
 
 def is_safe(found: Candidates) -> Array:

@@ -12,7 +12,6 @@ import numpy as np
 from ..geometry.poses import Poses
 from ..geometry.transforms import OrientedBox
 from ..scene.scene import Scene
-from ..tools.backend import CPU, Backend
 from ..utils.arrays import Array
 
 NOISE_M, MAX_STRAY_POINTS = 0.003, 2  # so that a sensor's noise does not block a tool
@@ -42,7 +41,7 @@ def hits_boxes(poses: Poses, boxes: Array, obstacles: Sequence[OrientedBox]) -> 
     return hits
 
 
-def hits_points(poses: Poses, boxes: Array, points: Array, backend: Backend = CPU) -> Array:
+def hits_points(poses: Poses, boxes: Array, points: Array) -> Array:
     """Return which tools have more than a few of the float32 points (3, P) inside their `boxes`."""
     boxes = boxes.astype(np.float32)
     # In each tool's frame, scaled so that the box around all its boxes spans from -1 to 1.
@@ -53,16 +52,16 @@ def hits_points(poses: Poses, boxes: Array, points: Array, backend: Backend = CP
     transforms = np.concatenate([rotations, -offsets], axis=2, dtype=np.float32)
     corners = (boxes - middles[:, None, None]) / halves[:, None, None]
 
-    xp, hits = backend.xp, np.zeros(poses.size, bool)
-    cloud = backend.upload(np.concatenate([points, np.ones_like(points[:1])]))
+    hits = np.zeros(poses.size, bool)
+    cloud = np.concatenate([points, np.ones_like(points[:1])])
     for first in range(0, poses.size, POSES_AT_ONCE):
         batch = slice(first, first + POSES_AT_ONCE)
-        local = backend.upload(transforms[batch].swapaxes(0, 1)) @ cloud
-        near = xp.where((xp.amax(abs(local), axis=0) < 1).reshape(-1))[0]
+        local = transforms[batch].swapaxes(0, 1) @ cloud
+        near = np.flatnonzero(np.abs(local).max(axis=0) < 1)
         owners, local = near // points.shape[1], local.reshape(3, -1)[:, near]
-        lows, highs = backend.upload(corners[batch].transpose(2, 1, 3, 0))[..., owners]
+        lows, highs = corners[batch].transpose(2, 1, 3, 0)[..., owners]
         inside = ((lows < local) & (local < highs)).all(axis=1).any(axis=0)
-        counts = np.bincount(backend.download(owners[inside]), minlength=len(hits[batch]))
+        counts = np.bincount(owners[inside], minlength=len(hits[batch]))
         hits[batch] = counts > MAX_STRAY_POINTS
     return hits
 

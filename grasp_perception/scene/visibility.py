@@ -1,6 +1,5 @@
 """Free, occupied and unseen space, as one depth image shows them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -112,22 +111,13 @@ class Visibility:
         pixels = _enlarged(self.source, self.stride)
         return cv2.remap(image, pixels, None, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
 
-    def project(
-        self,
-        rotations: Array,
-        positions: Array,
-        grid: Array,
-        upload: Callable[[Array], Array] = np.asarray,
-    ) -> Array:
-        """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses.
-
-        `upload` moves an array to the device on which the result is wanted.
-        """
+    def project(self, rotations: Array, positions: Array, grid: Array) -> Array:
+        """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses."""
         frames, points = np.empty((3, 4, len(positions)), "f4"), np.ones((len(grid), 4), "f4")
         frames[:, :3], frames[:, 3], points[:, :3] = rotations.transpose(1, 2, 0), positions.T, grid
         projections = (self._to_image[:, :3] @ frames.reshape(3, -1)).reshape(frames.shape)
         projections[:, 3] += self._to_image[:, 3:]
-        seen = upload(points) @ upload(projections)
+        seen = points @ projections
         seen[:2] /= seen[2].clip(min=1e-3)
         return seen
 

@@ -15,7 +15,6 @@ from ..detectors.weights import ScoreCalibration
 from ..geometry.poses import Poses
 from ..scene.scene import Scene
 from ..utils.arrays import Array
-from .backend import Backend
 from .query import Query
 
 MAX_SLIDE_M = 0.03  # in one correction; a pose that needs more is far from its object's center
@@ -87,10 +86,6 @@ class Tool(Protocol):
     @property
     def calibration(self) -> ScoreCalibration:
         """The curve from its candidates' quality to the chance of a pick."""
-
-    @property
-    def backend(self) -> Backend:
-        """Where its large arrays live."""
 
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return at most `count` first poses, and record those that were hopeless."""

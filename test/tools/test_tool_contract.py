@@ -10,7 +10,6 @@ from grasp_perception.planning.planner import GraspPlanner
 from grasp_perception.scene.choice import choose
 from grasp_perception.scene.limits import WorkspaceLimits
 from grasp_perception.settings import Obstacle, Settings
-from grasp_perception.tools.backend import CPU
 from grasp_perception.tools.contract import Candidates
 from grasp_perception.tools.query import Query
 
@@ -18,7 +17,7 @@ from grasp_perception.tools.query import Query
 class Magnet:
     """A rod that comes straight down onto any point of an object, and likes its middle best."""
 
-    contact_width, calibration, backend = 0.01, NEUTRAL, CPU
+    contact_width, calibration = 0.01, NEUTRAL
 
     def sample(self, query, count, random, rejections):
         points = random.choice(query.scene.instances.surface[0], count).astype(float)

@@ -14,9 +14,8 @@ from ...geometry.poses import Poses, unit
 from ...gripper import PANDA, Gripper
 from ...scene.choice import Choice
 from ...scene.scene import Scene
-from ...scene.visibility import MEASURED, OUT_OF_VIEW, Visibility
+from ...scene.visibility import MEASURED, OUT_OF_VIEW, Visibility, look_up
 from ...utils.arrays import Array
-from ..backend import CPU, Backend, DeviceArray
 from ..query import Query
 from .closing_region import held_pixels
 
@@ -38,72 +37,61 @@ def facing_camera(poses: Poses) -> Poses:
     return Poses(poses.positions, poses.rotations * signs[:, None])
 
 
-def grasp_features(
-    query: Query, poses: Poses, gripper: Gripper, backend: Backend = CPU
-) -> DeviceArray:
+def grasp_features(query: Query, poses: Poses, gripper: Gripper) -> Array:
     """Return features (F, N) from -1 to 1, as float32, for poses from `facing_camera`."""
     scene = query.scene
     fine, coarse, lines = hand_grids(gripper)
     held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     rows = [
-        *_space_features(scene, poses, fine, False, backend),
-        *_space_features(scene, poses, coarse, True, backend),
-        *_image_features(query.choice, poses, lines, held, backend),
-        backend.upload(_pose_features(query, poses, gripper, held)),
+        *_space_features(scene, poses, fine, False),
+        *_space_features(scene, poses, coarse, True),
+        *_image_features(query.choice, poses, lines, held),
+        _pose_features(query, poses, gripper, held),
     ]
-    return backend.xp.concat(rows)
+    return np.concatenate(rows)
 
 
-def _space_features(
-    scene: Scene, poses: Poses, grid: Array, coarse: bool, backend: Backend
-) -> tuple[DeviceArray, DeviceArray]:
+def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tuple[Array, Array]:
     """Return how far each point (M, N) is before the surface, and `unseen` for the first half.
 
     Of several views, the one that measured the most free space counts.
     """
 
-    def look(view: Visibility, count: int) -> tuple[DeviceArray, DeviceArray]:
+    def look(view: Visibility, count: int) -> tuple[Array, Array]:
         depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
-        seen = view.project(poses.rotations, poses.positions, grid, backend.upload)
-        gaps = backend.look_up(depth, seen, smooth=not coarse)
+        seen = view.project(poses.rotations, poses.positions, grid)
+        gaps = look_up(depth, seen, smooth=not coarse)
         gaps -= seen[2]
-        return gaps, backend.look_up(unseen, seen[:, :count], OUT_OF_VIEW)
+        return gaps, look_up(unseen, seen[:, :count], OUT_OF_VIEW)
 
-    where = backend.xp.where
     gaps, unseen = look(scene.visibility, len(grid) if scene.others else len(grid) // 2)
     for view in scene.others:
         other_gaps, other_unseen = look(view, len(grid))
-        to_beat = where(unseen == MEASURED, gaps, -SCALE_M)
+        to_beat = np.where(unseen == MEASURED, gaps, -SCALE_M)
         better = (other_unseen == MEASURED) & (other_gaps > to_beat)
-        gaps, unseen = where(better, other_gaps, gaps), where(better, MEASURED, unseen)
+        gaps, unseen = np.where(better, other_gaps, gaps), np.where(better, MEASURED, unseen)
     gaps /= abs(gaps) + SCALE_M
     return gaps, unseen[: len(grid) // 2]
 
 
-def _image_features(
-    choice: Choice, poses: Poses, lines: Array, held: Array, backend: Backend
-) -> list[DeviceArray]:
+def _image_features(choice: Choice, poses: Poses, lines: Array, held: Array) -> list[Array]:
     """Return four values (M, N) for each point, which show what depth misses.
 
     They are its contrast to the color between the fingers, its color edge, whether it is on the
     `held` object (N,) or on another, and whether it is chosen.
     """
-    xp, scene, view = backend.xp, choice.scene, choice.scene.visibility
-
-    def as_float(values: DeviceArray) -> DeviceArray:
-        return xp.asarray(values, dtype=xp.float32, device=values.device)
-
-    seen = view.project(poses.rotations, poses.positions, lines, backend.upload)
-    appearance = backend.look_up(view.appearance, seen, smooth=True)
-    *color, edges = (as_float(appearance[..., channel]) for channel in range(4))
-    contrast = reduce(xp.maximum, (abs(channel - channel[COLUMNS // 2]) for channel in color))
-    labels, masked = backend.look_up(scene.instances.labels, seen), 0 * edges
+    scene, view = choice.scene, choice.scene.visibility
+    seen = view.project(poses.rotations, poses.positions, lines)
+    appearance = look_up(view.appearance, seen, smooth=True)
+    *color, edges = (appearance[..., channel].astype("f4") for channel in range(4))
+    contrast = reduce(np.maximum, (abs(channel - channel[COLUMNS // 2]) for channel in color))
+    labels, masked = look_up(scene.instances.labels, seen), 0 * edges
     if choice.explicit:
-        masked = as_float(backend.look_up(choice.region.view(np.uint8), seen)) - 0.5
+        masked = look_up(choice.region.view(np.uint8), seen) - np.float32(0.5)
     return [
         contrast / (contrast + CONTRAST_SCALE),
         edges / (edges + CONTRAST_SCALE),
-        (1.4 * as_float(labels == backend.upload(held)) - 0.7) * (labels > 0),
+        (np.float32(1.4) * (labels == held) - 0.7) * (labels > 0),
         masked,
     ]
 

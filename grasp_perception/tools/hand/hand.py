@@ -11,7 +11,6 @@ from ...geometry.poses import Poses
 from ...gripper import Gripper
 from ...scene.scene import Scene
 from ...utils.arrays import Array
-from ..backend import CPU, Backend
 from ..contract import MAX_SLIDE_M, Candidates, Rejections
 from ..query import CONE_RAD, Query
 from .closing_region import closes_on_other, held_pixels, too_thin
@@ -43,7 +42,6 @@ class Hand:
     gripper: Gripper
     predict: Callable[[Query, Poses], Prediction]
     calibration: ScoreCalibration = NEUTRAL
-    backend: Backend = CPU
 
     @classmethod
     def of(cls, gripper: Gripper, model: QualityModel) -> "Hand":
@@ -60,7 +58,7 @@ class Hand:
             prediction = prediction.weighted(np.where(other, SHARED_GRIP_WEIGHT, 1))
             return prediction._replace(loose=prediction.loose.clip(MIN_CHOSEN_LOOSE))
 
-        return cls(gripper, predict, model.calibration, model.backend)
+        return cls(gripper, predict, model.calibration)
 
     @property
     def contact_width(self) -> float:

@@ -1,41 +1,47 @@
 """The quality model: a small network that scores hand poses, and the file that holds it."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
+from ...detectors.networks.onnx_runner import OnnxRunner
 from ...detectors.weights import NEUTRAL, QUALITY_FORMAT, ScoreCalibration, Weights, read_weights
 from ...errors import GraspError, error_context
 from ...geometry.poses import Poses
 from ...gripper import Gripper
-from ..backend import CPU, EXPORT, Backend, DeviceArray
+from ...utils.arrays import Array
 from ..query import Query
 from .adaptation import Adaptation, grasp_cues
 from .features import grasp_features
 from .prediction import CORRECTION_UNITS, Prediction
 
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
+EXPORT = "export"  # the tensor of a quality file that holds the bytes of the network as int8 ONNX
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
 
 
 class QualityModel:
     """Runs a quality model's file: its export on the CPU, or its float tensors on a GPU."""
 
-    def __init__(self, weights: Weights, backend: Backend = CPU) -> None:
+    def __init__(self, weights: Weights, device: str = "cpu") -> None:
         if weights.preprocessing != INPUTS or EXPORT not in weights.tensors:
             raise GraspError(
                 f"it holds no network for {INPUTS['features']}, which this release computes. "
                 "Train it again with `grasp_perception train quality`."
             )
-        self.backend, self._network = backend, backend.quality_network(weights)
+        try:
+            self._network = _network(weights, device)
+        except (GraspError, KeyError, RuntimeError) as error:
+            raise GraspError("its network is damaged. Train or copy the file again.") from error
         curve = weights.calibration.get("curve")
         self.calibration = ScoreCalibration.model_validate(curve) if curve else NEUTRAL
         learned = weights.calibration.get("adaptation")
         self.adaptation = Adaptation.model_validate(learned) if learned else None
 
-    def __call__(self, features: DeviceArray) -> Prediction:
-        """Return the prediction for float32 features (FEATURES, N) on the backend."""
+    def __call__(self, features: Array) -> Prediction:
+        """Return the prediction for float32 features (FEATURES, N)."""
         outputs = self._network(features)
         chances = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, :-3])  # the sigmoid, with no overflow
         free, grip, preference = chances[:, :-1].reshape(len(chances), 3, -1).swapaxes(0, 1)
@@ -45,11 +51,20 @@ class QualityModel:
 
     def predict(self, gripper: Gripper, query: Query, poses: Poses) -> Prediction:
         """Return the prediction, with what a log of picks adds, for poses from `facing_camera`."""
-        prediction = self(grasp_features(query, poses, gripper, self.backend))
+        prediction = self(grasp_features(query, poses, gripper))
         if self.adaptation is None:
             return prediction
         cues = grasp_cues(query.scene, poses, gripper, prediction)
         return prediction.weighted(self.adaptation.factor(cues))
+
+
+def _network(weights: Weights, device: str) -> Callable[[Array], Array]:
+    """Return a quality file's network, from features (FEATURES, N) to outputs (N, outputs)."""
+    if device == "cpu":
+        return OnnxRunner(weights.tensors[EXPORT].tobytes(), threads=1)  # more are no faster
+    from .quality_network import RecalibratedNetwork  # which imports torch
+
+    return RecalibratedNetwork.of(weights.tensors).eval().to(device).run
 
 
 def load_quality_model(path: Path | None, device: str = "cpu") -> QualityModel:
@@ -59,13 +74,9 @@ def load_quality_model(path: Path | None, device: str = "cpu") -> QualityModel:
     """
     if path is None:
         return _shipped(device)
-    weights, backend = read_weights(path, QUALITY_FORMAT), CPU
-    if device != "cpu":
-        from .torch_backend import TorchBackend
-
-        backend = TorchBackend(device)
+    weights = read_weights(path, QUALITY_FORMAT)
     with error_context(path):
-        return QualityModel(weights, backend)
+        return QualityModel(weights, device)
 
 
 @cache

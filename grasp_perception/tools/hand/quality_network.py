@@ -135,6 +135,11 @@ class RecalibratedNetwork(nn.Module):
         free = self.corrected(outputs[:, : len(VARIANTS)], unseen_measures(features))
         return torch.cat([free, outputs[:, len(VARIANTS) :]], dim=1)
 
+    @torch.inference_mode()
+    def run(self, features: Array) -> Array:
+        """Return the same for NumPy arrays, computed on the network's device."""
+        return np.asarray(self(torch.from_numpy(features).to(self.coefficients.device)).cpu())
+
     def corrected(self, free: Tensor, measures: Tensor) -> Tensor:
         """Return the corrected logits (N, V), for the network's own and their measures."""
         gain, bias, slopes = torch.split(self.coefficients, [1, 1, MEASURES])

@@ -13,8 +13,7 @@ from ...detectors.weights import QUALITY_FORMAT, Weights, read_weights
 from ...gripper import Gripper
 from ...simulation.conditions import Conditions
 from ...simulation.meshes import MeshFamily
-from ...tools.backend import EXPORT
-from ...tools.hand.quality import QualityModel
+from ...tools.hand.quality import EXPORT, QualityModel
 from ...tools.hand.quality_network import RecalibratedNetwork
 from ...utils.arrays import Array
 from ...utils.processes import parallel_map

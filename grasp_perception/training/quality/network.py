@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from ...tools.backend import EXPORT
 from ...tools.hand.features import FEATURES, POSE_FEATURES
+from ...tools.hand.quality import EXPORT
 from ...tools.hand.quality_network import INPUT_ORDER, QualityNetwork
 from ...utils.arrays import Array
 from ..detector.export import quantize, to_onnx

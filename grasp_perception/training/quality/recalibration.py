@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ...tools.backend import EXPORT
+from ...tools.hand.quality import EXPORT
 from ...tools.hand.quality_network import (
     MEASURES,
     QualityNetwork,

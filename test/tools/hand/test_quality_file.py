@@ -13,8 +13,7 @@ from grasp_perception.detectors.weights import (
     read_weights,
     write_weights,
 )
-from grasp_perception.tools.backend import EXPORT
-from grasp_perception.tools.hand.quality import SHIPPED_QUALITY_MODEL
+from grasp_perception.tools.hand.quality import EXPORT, SHIPPED_QUALITY_MODEL
 
 SHIPPED = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT)
 
