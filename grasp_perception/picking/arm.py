@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..errors import GraspError
 from ..geometry.boxes import Boxes as Boxes
 from ..geometry.transforms import OrientedBox
 from ..utils.arrays import Array
@@ -24,7 +25,7 @@ Joints = Mapping[str, float]  # the positions of the arm's joints, by name
 MotionGoal = Array | Joints  # the pose of the hand's link, or joint positions
 
 
-class PickError(Exception):
+class PickError(GraspError):
     """The cycle cannot go on. The message names the cause and the remedy."""
 
     status = "failed"

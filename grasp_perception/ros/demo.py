@@ -3,15 +3,13 @@
 import sys
 from pathlib import Path
 
+from . import run_node
 from .common.signals import exit_on_interrupt
 
 
 def main(frames: Path | None = None, overlay: Path = Path("output/demo.png")) -> int:
     """Play frames to the detector over DDS, print the grasps and save an overlay."""
-    with exit_on_interrupt():
-        from .common.runtime import run_node
-        from .playback.demo_listener import DemoListener
-    return run_node(lambda: DemoListener(frames, overlay), DemoListener.finished)
+    return run_node(".playback.demo_listener", "DemoListener", frames, overlay)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,11 @@
-"""The entry point of the replay node. It catches Ctrl-C before the slow imports."""
+"""The entry point of the replay node."""
 
 import sys
+from functools import partial
 
-from .common.signals import exit_on_interrupt
+from . import run_node
 
-
-def main() -> int:
-    """Run the replay node. Return the exit status: 0, or 2 after a user's mistake."""
-    with exit_on_interrupt():
-        from .common.runtime import run_node
-        from .playback.replay import ReplayNode
-    return run_node(ReplayNode, ReplayNode.finished)
-
+main = partial(run_node, ".playback.replay", "ReplayNode")
 
 if __name__ == "__main__":
     sys.exit(main())

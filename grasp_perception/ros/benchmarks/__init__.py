@@ -1,1 +1,1 @@
-"""Measurements of the detector node over DDS."""
+"""What `pace`, `soak` and the results page measure the detector node with."""

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ from ...picking.settings import NumberList
 from ...settings import BaseSettings, UserPath
 from ..common.parameters import declare_settings
 from ..common.runtime import LoggingNode, SafeExecutor
+from ..common.signals import stop_requested
+from ..moveit.timeouts import TimedServiceClient, TimeoutSpinner
 
 CALL_TIMEOUT_S = 900.0
 SERVICES = {
@@ -48,15 +50,15 @@ class TrialSettings(BaseSettings):
 
 
 class TrialsNode(LoggingNode):
-    """Runs one trial after another. `quitting` returns true once the program should end."""
+    """Runs one trial after another."""
 
-    def __init__(self, quitting: Callable[[], bool]) -> None:
+    def __init__(self) -> None:
         super().__init__("trials")
-        self._settings = declare_settings(self, TrialSettings)
-        self._quitting, self._executor = quitting, SafeExecutor(self)
-        self._cleanup.callback(self._executor.shutdown)
+        self._settings, executor = declare_settings(self, TrialSettings), SafeExecutor(self)
+        self._cleanup.callback(executor.shutdown)
+        spinner = TimeoutSpinner(self, executor, stop_requested, CALL_TIMEOUT_S)
         self._clients_by_name = {
-            name: self.create_client(kind, name) for name, kind in SERVICES.items()
+            name: TimedServiceClient(spinner, kind, name) for name, kind in SERVICES.items()
         }
         self._cycles: list[dict[str, Any]] = []
         self.create_subscription(
@@ -71,14 +73,15 @@ class TrialsNode(LoggingNode):
         task = bool(settings.place_at), bool(settings.requests)
         if any(("target" in trial, "requests" in trial) != task for trial in trials):
             raise GraspError(f"{path} holds trials of another task. Give another results file.")
-        for seed in sorted(set(seeds) - {trial["seed"] for trial in trials}):
-            trials.append(trial := self._run_trial(seed))
-            if path:
-                cell_trials.append_trial(path, trial)
-            self.get_logger().info("seed {seed}: {done} of {of}. {answer}".format(**trial))
-            if trial["answer"].startswith("failed"):
-                self._call("pick/pick")  # or it would back out of this scene in the next one
-        self.get_logger().info(cell_trials.summarize_trials(trials))
+        with suppress(CancelledError):
+            for seed in sorted(set(seeds) - {trial["seed"] for trial in trials}):
+                trials.append(trial := self._run_trial(seed))
+                if path:
+                    cell_trials.append_trial(path, trial)
+                self.get_logger().info("seed {seed}: {done} of {of}. {answer}".format(**trial))
+                if trial["answer"].startswith("failed"):
+                    self._call("pick/pick")  # or it would back out of this scene in the next one
+            self.get_logger().info(cell_trials.summarize_trials(trials))
 
     def _run_trial(self, seed: int) -> dict[str, Any]:
         """Return the record of one trial."""
@@ -131,17 +134,7 @@ class TrialsNode(LoggingNode):
 
     def _call(self, service: str, request: Any = None) -> Any:
         """Return a service's response. Without a request, the service is a Trigger."""
-        client, deadline = self._clients_by_name[service], time.monotonic() + CALL_TIMEOUT_S
-        future = None
-        while not (future and future.done()):
-            if self._quitting():
-                raise CancelledError
-            if time.monotonic() > deadline:
-                raise GraspError(f"{service} has not answered. Read its node's log.")
-            if future is None and client.service_is_ready():
-                future = client.call_async(request or Trigger.Request())
-            self._executor.spin_once(timeout_sec=0.5)
-        return future.result()
+        return self._clients_by_name[service].call(request or Trigger.Request())
 
     def _report(self) -> dict[str, Any]:
         return json.loads(self._call("cell/report").message)

@@ -24,7 +24,7 @@ from rclpy.service import Service
 from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Task
 
-from ...errors import GraspError, run_with_exit_status
+from ...errors import GraspError
 from .signals import ignore_signals, stop_requested
 
 log = logging.getLogger(__name__)
@@ -48,6 +48,16 @@ class LoggingNode(Node):
         handler = _RosLogHandler(self.get_logger())
         PACKAGE_LOG.addHandler(handler)
         self._cleanup.callback(PACKAGE_LOG.removeHandler, handler)
+
+    def run(self) -> None:
+        """Spin until Ctrl-C, or until the node has `finished`."""
+        executor = ThreadedExecutor(self)
+        while not stop_requested() and not self.finished():
+            executor.spin_once(timeout_sec=0.2)
+
+    def finished(self) -> bool:
+        """Return whether the node's work is over. An error that is raised here ends the program."""
+        return False
 
     def destroy_node(self) -> None:
         """Shut down the registered parts in reverse order, and then the node."""
@@ -110,23 +120,6 @@ def ros_session(make_node: Callable[[], AnyNode]) -> Iterator[AnyNode]:
         if node is not None:
             node.destroy_node()
         rclpy.try_shutdown()
-
-
-def run_node(
-    make_node: Callable[[], AnyNode], finished: Callable[[AnyNode], bool] = lambda _: False
-) -> int:
-    """Spin a node until Ctrl-C or until `finished(node)` is true.
-
-    Return the exit status: 0, or 2 after a user's mistake.
-    """
-
-    def spin() -> None:
-        with ros_session(make_node) as node:
-            executor = ThreadedExecutor(node)
-            while not stop_requested() and not finished(node):
-                executor.spin_once(timeout_sec=0.2)
-
-    return run_with_exit_status(spin)
 
 
 def describe_exception(error: BaseException) -> str:

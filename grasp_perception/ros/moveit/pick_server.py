@@ -16,6 +16,7 @@ from ...picking.hands import load_hand_kinematics, with_gripper_file
 from ...picking.settings import PickSettings, TargetSettings, reject_misspelled_parameters
 from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored_files
 from ..common.runtime import LoggingNode, SafeExecutor, describe_exception
+from ..common.signals import stop_requested
 from ..common.tf import publish_static
 from .arm import MoveItArm
 from .detector_client import DetectorClient
@@ -30,10 +31,10 @@ class PickServer(LoggingNode):
     """The `pick` node, with the services `~/pick`, `~/clear` and `~/stop`, and `~/result`.
 
     A service call only submits a job. `run` executes it, and meanwhile answers `~/stop` and other
-    calls. `quitting` returns true once the program should end.
+    calls.
     """
 
-    def __init__(self, quitting: Callable[[], bool]) -> None:
+    def __init__(self) -> None:
         super().__init__("pick")
         robot = declare_settings(self, RobotSettings)
         robot = with_gripper_file(robot.gripper, robot)
@@ -50,7 +51,7 @@ class PickServer(LoggingNode):
             parent, child, pose = hand_eye
             publish_static(self, [(parent, child, make_pose(pose[:3], pose[3:]))])
             self.get_logger().info(f"publishing the pose of {child} in {parent}")
-        self._quitting, self._stopping = quitting, False
+        self._stopping = False
         self._job: tuple[Callable[[], PickResult], Future] | None = None
         self._executor = SafeExecutor(self)
         self._spinner = TimeoutSpinner(self, self._executor, self._cancelled, robot.timeout)
@@ -85,7 +86,7 @@ class PickServer(LoggingNode):
 
     def run(self) -> None:
         """Spin the node and execute the submitted jobs, until the program should end."""
-        while not self._quitting():
+        while not stop_requested():
             if self._spinner.spin_until(lambda: self._job, 0.1) and self._job:
                 job, future = self._job
                 try:
@@ -107,7 +108,7 @@ class PickServer(LoggingNode):
     ) -> Trigger.Response:
         """Hand `job` to `run` and reply with its result, or with "busy" if a job is under way."""
         result = PickResult("busy", "another call is under way, or the node is ending.")
-        if self._job is None and not self._quitting():
+        if self._job is None and not stop_requested():
             future = Future(executor=self._executor)
             self._job, self._stopping = (job, future), False
             result = await future
@@ -120,7 +121,7 @@ class PickServer(LoggingNode):
         return response
 
     def _cancelled(self) -> bool:
-        return self._stopping or self._quitting()
+        return self._stopping or stop_requested()
 
     def _now(self) -> float:
         return self.get_clock().now().nanoseconds / 1e9
