@@ -22,7 +22,7 @@ REMEDIES = {
     "low_score": "Move the camera closer to the object, raise effort, or lower min_score to see "
     "doubtful grasps.",
     "other_object": "The hand would take another object too. Take that one away first. If "
-    "both are one thing, give a mask that covers all of it.",
+    "both are one thing, give your own instances.",
     "too_thin": "The fingers stop before they reach it. Use a gripper with a smaller min_opening.",
     "blocked": "Move the objects apart and away from walls and obstacles, and make sure that "
     "depth shows the room around them. A higher effort may find a narrow gap.",

@@ -5,6 +5,7 @@ Nothing after this knows how the choice was made.
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -49,13 +50,20 @@ class Choice:
         """Whether the user has chosen. That may be a basket, or a thing beside the support."""
         return self.mask is not None
 
-    @property
+    @cached_property
     def shares(self) -> Array:
         """(K + 1,): the share of each label's pixels that is chosen. The background's is 0."""
         labels, count = self.scene.instances.labels, len(self.scene.instances.loose)
         on_objects = labels > 0
         inside = np.bincount(labels[on_objects & self.region], minlength=count)
         return np.asarray(inside / np.bincount(labels[on_objects], minlength=count).clip(1))
+
+    @property
+    def distinct(self) -> Array:
+        """(K + 1,): which labels are things of their own. A scrap inside the user's mask is not."""
+        areas = self.scene.instances.areas
+        scraps = self.explicit and (self.shares > 0.5) & (areas < MIN_OBJECT_AREA_M2)
+        return np.asarray((areas > 0) & ~np.asarray(scraps))
 
     @property
     def listed(self) -> Array:

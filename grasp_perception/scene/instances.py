@@ -17,6 +17,7 @@ MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still c
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
 MAX_RISE_M = 0.006  # of hidden space above the nearest surface, whose points lie some way apart
+CUBE_M = 0.003  # about a pixel
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
 
@@ -81,10 +82,13 @@ class Instances:
         surface, labels = self.surface
         if not (len(labels) and len(points)):
             return np.zeros(len(points), np.int32)
-        found, squares = self._tree.knnSearch(points.astype("f4"), 1, params={"checks": -1})
-        nearest = np.asarray(found, int)[:, 0]
+        # The poses of a search overlap, so the tree is asked once for each small cube.
+        cubes = np.floor(points / CUBE_M).astype(int) @ [1, 2**20, 2**40]
+        _, first, inverse = np.unique(cubes, return_index=True, return_inverse=True)
+        found, squares = self._tree.knnSearch(points[first].astype("f4"), 1, params={"checks": -1})
+        nearest, near = np.asarray(found, int)[inverse, 0], squares[inverse, 0] < MAX_THICKNESS_M**2
         under = (points - surface[nearest]) @ self.up < MAX_RISE_M
-        return np.asarray(labels.take(nearest) * (under & (squares[:, 0] < MAX_THICKNESS_M**2)))
+        return np.asarray(labels.take(nearest) * (under & near))
 
     @cached_property
     def _tree(self) -> cv2.flann.Index:

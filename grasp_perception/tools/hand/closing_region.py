@@ -11,6 +11,7 @@ import numpy as np
 
 from ...geometry.poses import Poses, unit
 from ...gripper import Gripper
+from ...scene.choice import Choice
 from ...scene.scene import Scene
 from ...scene.visibility import look_up
 from ...utils.arrays import Array
@@ -35,11 +36,12 @@ def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
     return np.asarray(pixels[costs.argmin(axis=0), np.arange(poses.size)])
 
 
-def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Array) -> Array:
+def closes_on_other(choice: Choice, poses: Poses, gripper: Gripper, variants: Array) -> Array:
     """Return which variants (N, V) close on another object than the one at their `held_pixels`.
 
     `variants` (V, 3) are rows as in `VARIANTS`.
     """
+    scene = choice.scene
     if scene.instances.count < 2 or not poses.size:
         return np.zeros((poses.size, len(variants)), bool)
     grid, inside = _closing_regions(gripper, tuple(map(tuple, variants.tolist())))
@@ -49,7 +51,7 @@ def closes_on_other(scene: Scene, poses: Poses, gripper: Gripper, variants: Arra
     owners = np.zeros((poses.size, len(grid)), np.int32)
     owners[hands, rows] = scene.instances.nearest_labels(points)
     own = owners == scene.instances.labels.take(held_pixels(scene, poses, gripper))[:, None]
-    foreign = ((owners > 0) & ~own) @ inside
+    foreign = (choice.distinct.take(owners) & ~own) @ inside
     return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own @ inside))
 
 

@@ -54,7 +54,7 @@ class Hand:
             # Only a search for one object can afford to steer by this check.
             hopeful = prediction.grip.max(axis=1) > MIN_HOPEFUL_GRIP
             other = np.zeros_like(prediction.grip)
-            other[hopeful] = closes_on_other(query.scene, poses.take(hopeful), gripper, VARIANTS)
+            other[hopeful] = closes_on_other(query.choice, poses.take(hopeful), gripper, VARIANTS)
             prediction = prediction.weighted(np.where(other, SHARED_GRIP_WEIGHT, 1))
             return prediction._replace(loose=prediction.loose.clip(MIN_CHOSEN_LOOSE))
 
@@ -130,7 +130,7 @@ class Hand:
         """Return which hands close on a second object, or on too little."""
         scene, gripper = query.scene, self.gripper
         openings = np.abs(found.widths[:, None] / gripper.max_opening - OPENINGS).argmin(axis=1)
-        other = closes_on_other(scene, found.poses, gripper, np.outer(OPENINGS, (0, 0, 1)))
+        other = closes_on_other(query.choice, found.poses, gripper, np.outer(OPENINGS, (0, 0, 1)))
         return {
             "other_object": other[np.arange(len(other)), openings],
             "too_thin": too_thin(scene, found.poses, found.widths, gripper),
