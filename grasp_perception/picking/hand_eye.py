@@ -1,13 +1,13 @@
 """A hand-eye calibration, from numbers or from the file that easy_handeye2 saves."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from pydantic import Field, TypeAdapter
 
 from ..errors import GraspError, error_context
-from ..geometry.transforms import make_pose, pose_quaternion
+from ..geometry.transforms import make_pose
 from ..settings import BaseSettings
+from ..utils.arrays import Array
 from ..utils.files import expand_home
 from ..utils.text import read_yaml
 from .settings import NumberList, PoseList
@@ -33,29 +33,19 @@ class HandEyeSettings(BaseSettings):
     )
 
 
-class HandEyeTransform(NamedTuple):
-    """The pose of the camera's TF frame, `child`, in the robot's frame `parent`, in meters."""
-
-    parent: str
-    child: str
-    pose: tuple[float, ...]  # x y z qx qy qz qw
-
-
-def load_hand_eye(settings: HandEyeSettings, base_frame: str) -> HandEyeTransform | None:
-    """Return the calibration in `camera_pose` with a unit quaternion, or None if it is unset."""
+def load_hand_eye(settings: HandEyeSettings, base_frame: str) -> tuple[str, str, Array] | None:
+    """Return the robot's frame, the camera's, and its (4, 4) pose in the first. None if unset."""
     if (given := settings.camera_pose) is None:
         return None
     with error_context(f"camera_pose {given}"):
+        parent, child = settings.camera_parent or base_frame, settings.camera_frame
         if isinstance(given, Path):
-            hand_eye = _read_easy_handeye(expand_home(given))
-        else:
-            parent = settings.camera_parent or base_frame
-            hand_eye = HandEyeTransform(parent, settings.camera_frame, given)
-        pose = TypeAdapter(PoseList).validate_python(hand_eye.pose)
-    return hand_eye._replace(pose=(*pose[:3], *pose_quaternion(make_pose(pose[:3], pose[3:]))))
+            parent, child, given = _read_easy_handeye(expand_home(given))
+        pose = TypeAdapter(PoseList).validate_python(given)
+    return parent, child, make_pose(pose[:3], pose[3:])
 
 
-def _read_easy_handeye(path: Path) -> HandEyeTransform:
+def _read_easy_handeye(path: Path) -> tuple[str, str, tuple[float, ...]]:
     """Return the frames and the pose in an easy_handeye2 .calib file."""
     content = read_yaml(path)
     try:
@@ -69,7 +59,7 @@ def _read_easy_handeye(path: Path) -> HandEyeTransform:
             raise GraspError(f"it names the frames {names}. Fill in both.")
         position = [transform["translation"][axis] for axis in "xyz"]
         rotation = [transform["rotation"][axis] for axis in "xyzw"]
-        return HandEyeTransform(*names, (*position, *rotation))
+        return *names, (*position, *rotation)
     except (KeyError, TypeError) as error:
         raise GraspError(
             f"it lacks part of a calibration ({error}). Give a file that easy_handeye2 saved, "

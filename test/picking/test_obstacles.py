@@ -8,8 +8,7 @@ from picking.fake_arm import DOWN, DROP, TABLE, TOTE, VIEW, FakeArm, box, grasp,
 from grasp_perception.geometry.boxes import covers, height_above
 from grasp_perception.geometry.transforms import make_pose
 from grasp_perception.picking.arm import Situation
-from grasp_perception.picking.contacts import is_own
-from grasp_perception.ros.moveit.settings import RobotSettings
+from grasp_perception.ros.moveit.settings import RobotSettings, is_own
 
 
 def test_it_does_not_move_over_an_unknown_table():
@@ -66,7 +65,7 @@ class CapsulePanda(FakeArm):
         self.rules = rules
 
     def _collisions(self, tcp, situation):
-        allowed = self.rules.allowed(self.scene, situation)
+        allowed = self.rules.allowed_contacts(self.scene, situation)
         points = [("panda_link1", (0, 0, z)) for z in np.arange(-0.09, 0.3, 0.01)]
         points.append(("panda_hand", np.subtract(tcp, (0, 0, 0.009 + 0.038))))
         return {
@@ -93,7 +92,7 @@ def panda_rules(root):
         "ros__parameters"
     ]
     names = RobotSettings.model_fields.keys() & given.keys()
-    return RobotSettings(**{name: given[name] for name in names}).contact_rules
+    return RobotSettings(**{name: given[name] for name in names})
 
 
 @pytest.mark.parametrize(
@@ -106,12 +105,12 @@ def test_the_real_panda_takes_a_low_grasp_without_a_sunken_table(panda_rules, se
     assert not any(move.situation.surfaces for move in arm.moves if not move.straight)
     assert not any("tote" in move.situation.surfaces for move in arm.moves)
 
-    strict = CapsulePanda(panda_rules._replace(oversized_links=()))
+    strict = CapsulePanda(panda_rules.model_copy(update={"oversized_links": ()}))
     assert "80% of the approach" in strict.cycle(**settings).run().detail
 
 
 def test_a_start_in_collision_is_named_before_any_plan(panda_rules):
-    arm = CapsulePanda(panda_rules._replace(base_links=()))
+    arm = CapsulePanda(panda_rules.model_copy(update={"base_links": ()}))
     result = arm.cycle().run()
     assert (result.status, arm.moves) == ("failed", [])
     assert "panda_link1 touches floor" in result.detail

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from grasp_perception import GraspError
+from grasp_perception.geometry.transforms import pose_quaternion
 from grasp_perception.picking.detector_settings import shared_obstacles
 from grasp_perception.picking.hand_eye import HandEyeSettings, load_hand_eye
 from grasp_perception.picking.hands import HAND_PRESETS, load_hand_kinematics
@@ -40,7 +41,8 @@ POSE = pytest.approx((0.5, 1e-5, 1, 0.6, 0, 0, 0.8))
 
 
 def hand_eye(**given):
-    return load_hand_eye(HandEyeSettings(**given), "base")
+    parent, child, pose = load_hand_eye(HandEyeSettings(**given), "base")
+    return parent, child, (*pose[:3, 3], *pose_quaternion(pose))
 
 
 @pytest.mark.parametrize("name", ["panda_demo", "panda", "fr3", "ur5e_robotiq_2f85"])
@@ -129,7 +131,7 @@ def test_the_detectors_parameters_are_not_taken_for_misspellings(root):
 )
 def test_a_calibration_is_read_from_seven_numbers(given):
     assert hand_eye(camera_pose=given) == ("base", "camera_link", POSE)
-    assert hand_eye(camera_pose=given, camera_parent="flange").parent == "flange"
+    assert hand_eye(camera_pose=given, camera_parent="flange")[0] == "flange"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])

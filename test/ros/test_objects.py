@@ -14,8 +14,8 @@ from std_msgs.msg import Header
 from grasp_perception import Camera
 from grasp_perception.data.messages.clouds import decode_cloud
 from grasp_perception.data.messages.images import decode_color, raw_depth
+from grasp_perception.ros.common import runtime
 from grasp_perception.ros.common.conversions import decode_grasp_details
-from grasp_perception.ros.detector import choices, outputs, services
 
 RAYCASTER = Raycaster(0.7, 20, Camera(240, 160, 260.0, 260.0, 119.5, 79.5))
 RED = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5)
@@ -139,8 +139,7 @@ def test_objects_have_boxes_and_take_the_classes_of_a_detector(rig, start):
 
 
 def test_a_missing_message_package_turns_off_only_its_topics(rig, start, monkeypatch, capfd):
-    for module in (choices, outputs, services):
-        monkeypatch.setattr(module, "find_spec", lambda _: None)
+    monkeypatch.setattr(runtime, "find_spec", lambda _: None)
     start("things")
     assert len(held(rig, RED, BLUE)) == 2
     log = capfd.readouterr().err

@@ -195,6 +195,7 @@ def test_the_services_say_why_they_fail(make_rig, start):
         reply = rig.trigger(service)
         assert not reply.success
         assert "no images on /blind/" in reply.message
+    assert rig.trigger("detect").message.startswith("no answer in 0.2 s: ")
 
 
 def test_saved_frames_read_back_and_replace_nothing(rig, start, two_boxes, tmp_path):

@@ -3,7 +3,6 @@
 import mujoco
 import numpy as np
 from geometry_msgs.msg import Point, Vector3
-from rclpy.node import Node
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
@@ -20,18 +19,11 @@ _SHAPES = {
 }
 
 
-class CellMarkers:
-    """Publishes `~/markers` while anyone listens. RViz draws the robot itself, from its URDF."""
-
-    def __init__(self, node: Node) -> None:
-        self._publisher = node.create_publisher(MarkerArray, "~/markers", 1)
-
-    def publish(self, cell: Cell) -> None:
-        """Publish a marker for each part of the furniture and of the objects that remain."""
-        if self._publisher.get_subscription_count():
-            geoms = np.flatnonzero(cell.scene.model.geom_group == 0).tolist()
-            markers = [Marker(action=Marker.DELETEALL), *(_marker(cell, geom) for geom in geoms)]
-            self._publisher.publish(MarkerArray(markers=markers))
+def encode_cell(cell: Cell) -> MarkerArray:
+    """Return a marker for each part of the furniture and the objects. RViz draws the robot."""
+    geoms = np.flatnonzero(cell.scene.model.geom_group == 0).tolist()
+    markers = [_marker(cell, geom) for geom in geoms]
+    return MarkerArray(markers=[Marker(action=Marker.DELETEALL), *markers])
 
 
 def _marker(cell: Cell, geom: int) -> Marker:

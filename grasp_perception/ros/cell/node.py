@@ -2,9 +2,12 @@
 
 import json
 import time
+from threading import Event, Thread
 
 from pydantic import Field
+from sensor_msgs.msg import JointState
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from ...picking.hands import load_hand_kinematics
 from ...settings import BaseSettings
@@ -12,12 +15,11 @@ from ...simulation.physics.cell.cell import Cell
 from ...simulation.physics.cell.robot import Robot
 from ...simulation.physics.cell.settings import CellSettings
 from ..common.parameters import LiveSettings, declare_settings
-from ..common.runtime import LoggingNode
+from ..common.runtime import LoggingNode, create_plain_publisher
 from ..moveit.settings import RobotSettings
 from .actions import ArmAction, GripperAction
 from .camera import CellCamera
-from .joint_states import JointStates
-from .markers import CellMarkers
+from .markers import encode_cell
 
 PERIOD_S = 0.04  # between joint states. The physics runs for at most this long at a time.
 MARKER_PERIOD_S = 0.1
@@ -54,14 +56,18 @@ class CellNode(LoggingNode):
             ArmAction(self, own.arm_action, lambda: cell.current.arm),
             GripperAction(self, names.gripper_action, lambda: cell.current.gripper),
         )
-        self._joint_states = JointStates(self, cell.current, PERIOD_S)
-        self._cleanup.callback(self._joint_states.close)
-        self._camera, markers = CellCamera(self, cell.current), CellMarkers(self)
+        self._joints = create_plain_publisher(self, JointState, "joint_states", 10)
+        self._joint_state, closed = _joint_state(cell.current), Event()
+        (thread := Thread(target=self._publish_joints, args=[closed], name="joint states")).start()
+        self._cleanup.callback(thread.join)
+        self._cleanup.callback(closed.set)
+        self._markers = self.create_publisher(MarkerArray, "~/markers", 1)
+        self._camera = CellCamera(self, cell.current)
         self._cleanup.callback(self._camera.close)
         self._last_tick, self._time_owed = time.monotonic(), 0.0
         self.create_timer(PERIOD_S, self._tick)
         self.create_timer(1 / own.rate, self._capture)
-        self.create_timer(MARKER_PERIOD_S, lambda: markers.publish(cell.current))
+        self.create_timer(MARKER_PERIOD_S, self._publish_markers)
         self.create_service(Trigger, "~/report", self._on_report)
         self.get_logger().info(f"ready: {len(cell.current.scene.objects)} objects")
 
@@ -77,7 +83,7 @@ class CellNode(LoggingNode):
             self._time_owed -= cell.advance()
         if cell.at_rest:
             self._time_owed = 0
-        self._joint_states.update(cell)
+        self._joint_state = _joint_state(cell)
         for action in self._actions:
             action.answer_if_ended()
 
@@ -87,8 +93,28 @@ class CellNode(LoggingNode):
         if cell.at_rest or self._settings.real_time:
             self._camera.publish(cell)
 
+    def _publish_joints(self, closed: Event) -> None:
+        """Publish the last joint state regularly, on a thread of its own.
+
+        move_group refuses a motion after a second without one, and a frame can take that long.
+        """
+        while not closed.wait(PERIOD_S):
+            stamp, state = self.get_clock().now().to_msg(), self._joint_state
+            state.header.stamp = stamp
+            self._joints.publish(state)
+
+    def _publish_markers(self) -> None:
+        if self._markers.get_subscription_count():
+            self._markers.publish(encode_cell(self._cell.current))
+
     def _on_report(self, _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
         cell = self._cell.current
         cell.settle()  # a falling object has no fate yet
         report = cell.report() | {"simulating": sum(each.busy_s for each in self._actions)}
         return Trigger.Response(success=True, message=json.dumps(report))
+
+
+def _joint_state(cell: Cell) -> JointState:
+    data, joints = cell.scene.data, cell.robot.joints
+    positions, velocities = (each[: len(joints)].tolist() for each in (data.qpos, data.qvel))
+    return JointState(name=joints, position=positions, velocity=velocities)

@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from importlib.util import find_spec
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -100,6 +101,13 @@ def create_plain_publisher(node: Node, message_type: type, topic: str, depth: in
     """
     events = PublisherEventCallbacks(use_default_callbacks=False)
     return node.create_publisher(message_type, topic, depth, event_callbacks=events)
+
+
+def has_messages(node: Node, package: str, feature: str) -> bool:
+    """Return whether a message package is installed. If not, log that `feature` is off."""
+    if not (found := find_spec(package)):
+        node.get_logger().info(f"{feature} is off: it needs ros-jazzy-{package.replace('_', '-')}")
+    return bool(found)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 import numpy as np
 from geometry_msgs.msg import PointStamped
@@ -15,7 +14,8 @@ from ...geometry.transforms import transform_points
 from ...scene.choice import Choice, object_at_point
 from ...session.classes import ClassBox
 from ...utils.arrays import Array
-from .inputs import CameraInputs, ReceivedFrame, adapt_regularly
+from ..common.runtime import has_messages
+from .inputs import CameraInputs, ReceivedFrame
 from .subscription import AdaptiveSubscription
 
 REMEDY = "Choose again, or publish an empty message on the detector's ~/target to choose nothing."
@@ -53,16 +53,13 @@ class ChoiceInputs:
         self.target: Target | None = None
         self.boxes: Sequence[ClassBox] = ()
         self._camera, self._on_change = camera, on_change
-        subscriptions = [AdaptiveSubscription(node, PointStamped, "~/target", self._on_target)]
-        if find_spec("vision_msgs"):
-            from vision_msgs.msg import Detection2DArray
+        target = AdaptiveSubscription(node, PointStamped, "~/target", self._on_target)
+        camera.subscriptions.append(target)
+        if has_messages(node, "vision_msgs", "~/detections"):
+            from vision_msgs.msg import Detection2DArray as Boxes
 
-            subscriptions.append(
-                AdaptiveSubscription(
-                    node, Detection2DArray, "~/detections", self._on_detections, latched=True
-                )
-            )
-        adapt_regularly(node, subscriptions)
+            boxes = AdaptiveSubscription(node, Boxes, "~/detections", self._on_boxes, latched=True)
+            camera.subscriptions.append(boxes)
 
     def _on_target(self, message: PointStamped) -> None:
         frame, p = message.header.frame_id.lstrip("/"), message.point
@@ -71,7 +68,7 @@ class ChoiceInputs:
         self.target = Target(frame, point, self._camera.newest()) if frame or point.any() else None
         self._on_change()
 
-    def _on_detections(self, message: Message) -> None:
+    def _on_boxes(self, message: Message) -> None:
         boxes = [decode_detection(each) for each in message.detections if each.results]
         self.boxes = [box for box in boxes if all(map(math.isfinite, box.bounds))]
         self._on_change()

@@ -2,14 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from std_msgs.msg import Header
 
+from ...errors import GraspError
 from ...frame import Frame
 from ...geometry.transforms import OrientedBox, transform_grasp
 from ...grasp import Grasp
@@ -20,7 +20,6 @@ from ...scene.objects import SceneObject
 from ...scene.scene import Scene
 from ...session.classes import Classes
 from ...utils.arrays import Array
-from ..common.tf import TfClient
 
 MAX_STAMP_LAG_S = 30.0  # a stamp that is older than this means that the clock has jumped
 
@@ -37,6 +36,9 @@ class FrameResult:
     classes: Classes = Classes()
     chosen: int | None = None  # the id of the object that `~/target` chose
     plan: Callable[[Choice], Grasps] | None = None  # searches the same scene again, if it may
+    grasp_ids: Sequence[int] = ()  # the lasting ids of the grasps that are published
+    warning: str | None = None
+    gravity: str = "estimated"  # or the TF frame that gave it
 
     @cached_property
     def grasps(self) -> list[Grasp]:
@@ -58,26 +60,16 @@ class FrameResult:
 
     def without_grasps(self, reason: str) -> "FrameResult":
         """Return the result with no grasp for this reason, also in any later search."""
-        return replace(self, found=replace(self.found, _grasps=(), reason=reason), plan=None)
+        found = replace(self.found, _grasps=(), reason=reason)
+        return replace(self, found=found, plan=None, grasp_ids=())
 
     def box_of(self, scene_object: SceneObject) -> OrientedBox:
         """Return an object's box in the header's frame."""
         return OrientedBox(self.from_camera @ scene_object.box.pose, scene_object.size)
 
 
-class DetectionSource(Protocol):
-    """What the services need of the detector node."""
-
-    transforms: TfClient
-
-    def next_detection(self, timeout: float) -> FrameResult | None:
-        """Return the result of a frame that is new enough, or None after `timeout` seconds."""
-
-    def state(self) -> str:
-        """Return the status message that is on /diagnostics."""
-
-    def save_frame(self) -> Path:
-        """Save the newest frame with the choice and the settings, and return its color image."""
+class NoFrameError(GraspError):
+    """A call got no result in time."""
 
 
 class Timestamp(NamedTuple):

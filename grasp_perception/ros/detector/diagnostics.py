@@ -16,10 +16,10 @@ from std_msgs.msg import Header
 
 from ...data.messages.presets import matching_presets
 from ..common.runtime import create_plain_publisher, create_steady_timer
+from .detection import FrameResult
 from .subscription import AdaptiveSubscription, message_type_name
 
 log = logging.getLogger(__name__)
-
 
 DIAGNOSTICS_PERIOD_S = 1.0
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
@@ -49,25 +49,18 @@ class Diagnostics:
         self._publisher = create_plain_publisher(node, DiagnosticArray, "/diagnostics", 10)
         create_steady_timer(node, DIAGNOSTICS_PERIOD_S, self._publish)
 
-    def state(self) -> DiagnosticState:
-        """Return the node's current level and message."""
-        return self._overall_state(self._last)
+    def message(self) -> str:
+        """Return the node's current status message."""
+        return self._overall_state(self._last)[1]
 
-    def record_answer(
-        self,
-        summary: str,
-        latency: float,
-        warning: str | None,
-        reason: str | None,
-        details: dict[str, str],
-    ) -> None:
-        """Count a processed frame. `latency` is in seconds, and `reason` says why it had no grasp.
-
-        A `warning` replaces `summary` as the status message. `details` are published as values.
-        """
+    def record_answer(self, result: FrameResult, latency: float) -> None:
+        """Count a processed frame. `latency` is in seconds."""
+        scene = result.found.scene
+        views = 1 + len(scene.others) if scene else 1
         with self._lock:
-            self.reason, self._details = reason, details
-            self._last = (WARN, warning) if warning else (OK, summary)
+            self.reason = result.found.reason
+            self._details = {"gravity": result.gravity, "views": str(views)}
+            self._last = (WARN, result.warning) if result.warning else (OK, _summary(result))
             self._answered += 1
             self._latencies.append(latency)
             self._log(self._last)
@@ -117,6 +110,14 @@ class Diagnostics:
         )
         header = Header(stamp=self._node.get_clock().now().to_msg())
         self._publisher.publish(DiagnosticArray(header=header, status=[status]))
+
+
+def _summary(result: FrameResult) -> str:
+    """Return the status message for a frame that was answered."""
+    where = "" if result.frame.mask is None else ", within the mask"
+    where += f", on the chosen object {result.chosen}" if result.chosen else ""
+    count = len(result.grasps)
+    return f"grasps: {count}{where}" if count else f"no grasp{where}: {result.found.reason}"
 
 
 def diagnose_silent_topic(node: Node, subscription: AdaptiveSubscription, parameter: str) -> str:

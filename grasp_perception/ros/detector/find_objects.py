@@ -1,5 +1,6 @@
 """The action `~/find_objects`, which answers as simple_grasping's perception node does."""
 
+from collections.abc import Callable
 from threading import Thread
 
 import numpy as np
@@ -13,16 +14,14 @@ from shape_msgs.msg import Plane
 
 from ...errors import GraspError
 from ...geometry.transforms import OrientedBox, transform_grasp, transform_points
-from ...picking.hands import HandSettings
-from ...picking.targets import aligned_support_box, support_box, symmetric_targets
+from ...picking.targets import aligned_support_box
 from ...scene.objects import SceneObject
 from ...scene.support import SupportPlane
 from ..common.conversions import encode_cloud
-from ..common.parameters import declare_settings
 from ..common.runtime import describe_exception
-from ..moveit.conversions import encode_boxes, encode_grasp_pairs
-from .detection import DetectionSource, FrameResult
-from .settings import StartupSettings
+from ..moveit.conversions import encode_boxes
+from .detection import FrameResult
+from .grasp_service import encode_grasps
 
 RESULT_LIFETIME_S = 60  # a result holds clouds, so it is not kept for long
 
@@ -30,10 +29,8 @@ RESULT_LIFETIME_S = 60  # a result holds clouds, so it is not kept for long
 class FindObjectsAction:
     """The action's server. Each goal gets the objects, their grasps and the supports of a frame."""
 
-    def __init__(self, node: Node, source: DetectionSource) -> None:
-        self._node, self._source = node, source
-        self._settings = declare_settings(node, HandSettings)
-        self._timeout = declare_settings(node, StartupSettings).frame_timeout
+    def __init__(self, node: Node, detect: Callable[[], FrameResult]) -> None:
+        self._node, self._detect = node, detect
         ActionServer(
             node,
             FindGraspableObjects,
@@ -68,27 +65,19 @@ class FindObjectsAction:
         return FindGraspableObjects.Result()
 
     def _find(self, plan_grasps: bool) -> FindGraspableObjects.Result:
-        result = self._source.next_detection(self._timeout)
-        if result is None:
-            raise GraspError(f"no answer in {self._timeout:g} s: {self._source.state()}")
+        result = self._detect()
         if result.gripper is None:
             raise GraspError("gripper none finds no objects. Name a gripper.")
         result = result.search() if result.chosen and plan_grasps else result
-        cloud, gripper = (
-            result.scene and result.scene.cloud,
-            self._node.get_parameter("gripper").value,
-        )
+        cloud = result.scene and result.scene.cloud
         planes = (cloud.support, *cloud.support.levels) if cloud and cloud.support.observed else ()
         supports = {f"surface{index}": plane for index, plane in enumerate(planes)}
-        table, objects = support_box(result.scene, result.from_camera), []
+        objects = []
         for each in result.found.objects:
             found = GraspableObject(object=_encode_object(each, result, supports))
             if plan_grasps:
-                grasps = (transform_grasp(grasp, result.from_camera) for grasp in each.grasps)
-                pairs = [tuple(symmetric_targets(g, table, result.gripper)) for g in grasps]
-                found.grasps = encode_grasp_pairs(
-                    pairs, gripper, self._settings, result.header, [found.object.name]
-                )
+                grasps = [transform_grasp(grasp, result.from_camera) for grasp in each.grasps]
+                found.grasps = encode_grasps(self._node, grasps, result, [found.object.name])
             objects.append(found)
         surfaces = [_encode_support(name, plane, result) for name, plane in supports.items()]
         return FindGraspableObjects.Result(objects=objects, support_surfaces=surfaces)

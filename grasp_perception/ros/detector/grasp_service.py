@@ -1,8 +1,9 @@
 """The `~/plan_grasps` service, which answers moveit_msgs/GraspPlanning from the next frame."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 from builtin_interfaces.msg import Time
@@ -13,11 +14,12 @@ from rclpy.node import Node
 from scipy.spatial import ConvexHull
 from shape_msgs.msg import SolidPrimitive
 
+from ...data.messages import Message
 from ...errors import GraspError
 from ...geometry.boxes import moved
 from ...geometry.transforms import OrientedBox, transform_points
 from ...grasp import Grasp
-from ...picking.hands import HandSettings, load_hand_kinematics
+from ...picking.hands import HandSettings, load_hand_kinematics, with_gripper_file
 from ...picking.targets import object_name, support_box, symmetric_targets
 from ...scene.scene import Scene
 from ...session.classes import UnsureChoiceError
@@ -25,20 +27,16 @@ from ...session.emptiness import objects_in, what_remains, why_unseen
 from ...utils.arrays import Array
 from ..common.parameters import declare_settings
 from ..common.runtime import describe_exception
-from ..common.tf import TransformUnavailableError
-from ..moveit.conversions import (
-    LATCHED_QOS,
-    decode_pose,
-    encode_boxes,
-    encode_grasp_pairs,
-    encode_objects,
-    sphere_primitive,
-)
-from .detection import DetectionSource, FrameResult
-from .settings import StartupSettings
+from ..common.tf import TfClient, TransformUnavailableError
+from ..moveit.conversions import LATCHED_QOS, decode_pose, encode_boxes, encode_grasp
+from .detection import FrameResult, NoFrameError
 
 TF_TIMEOUT_S = 1.0
 NO_GRASP = "no grasp in view"
+ERROR_CODES: dict[type, int] = {
+    NoFrameError: MoveItErrorCodes.TIMED_OUT,
+    TransformUnavailableError: MoveItErrorCodes.FRAME_TRANSFORM_FAILURE,
+}
 
 TARGET_MARGIN_M = 0.01  # a grasp this close to a shape counts as on it
 POINT_TARGET_RADIUS_M = 0.04  # the radius of a target that is only a position
@@ -53,67 +51,57 @@ class RequestError(Exception):
 class PlanGraspsService:
     """The `~/plan_grasps` service, and the topics `~/support` and `~/world` with its scene."""
 
-    def __init__(self, node: Node, source: DetectionSource) -> None:
-        self._source = source
-        self._node, self._settings = node, declare_settings(node, HandSettings)
-        self._timeout = declare_settings(node, StartupSettings).frame_timeout
+    def __init__(self, node: Node, detect: Callable[[], FrameResult], transforms: TfClient) -> None:
+        self._node, self._detect, self._transforms = node, detect, transforms
+        self._settings = declare_settings(node, HandSettings)
         self._support = node.create_publisher(CollisionObject, "~/support", LATCHED_QOS)
         self._world = node.create_publisher(PlanningSceneWorld, "~/world", LATCHED_QOS)
         node.create_service(
             GraspPlanning, "~/plan_grasps", self._serve, callback_group=ReentrantCallbackGroup()
         )
 
-    def _serve(
-        self, request: GraspPlanning.Request, response: GraspPlanning.Response
-    ) -> GraspPlanning.Response:
+    def _serve(self, request: GraspPlanning.Request, _: Message) -> GraspPlanning.Response:
+        grasps, code, reason = [], MoveItErrorCodes.SUCCESS, ""
         try:
-            self._plan(request, response)
-            return response
+            grasps = self._plan(request)
         except RequestError as rejection:
             code, reason = rejection.args
         except Exception as error:  # the response has an error code to report it with
-            code, reason = MoveItErrorCodes.FAILURE, describe_exception(error)
-        self._node.get_logger().warning(f"plan_grasps: {reason}")
-        return GraspPlanning.Response(error_code=self._error_code(code, reason))
+            code = ERROR_CODES.get(type(error), MoveItErrorCodes.FAILURE)
+            reason = describe_exception(error)
+        if reason:
+            self._node.get_logger().warning(f"plan_grasps: {reason}")
+        outcome = MoveItErrorCodes(val=code, message=reason, source=self._node.get_name())
+        return GraspPlanning.Response(grasps=grasps, error_code=outcome)
 
-    def _plan(self, request: GraspPlanning.Request, response: GraspPlanning.Response) -> None:
-        """Fill `response` with the grasps on the request's target, or raise `RequestError`.
-
-        Each grasp comes twice, the second time rotated by 180° about its approach axis.
-        """
+    def _plan(self, request: GraspPlanning.Request) -> list[Message]:
+        """Return the grasps on the request's target, and publish the scene that they are in."""
         gripper = self._node.get_parameter("gripper").value
         load_hand_kinematics(gripper, self._settings)  # an unknown hand fails before the wait
         try:
             volume = TargetVolume(request.target)
         except GraspError as error:
             raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, str(error)) from error
-        result = self._source.next_detection(self._timeout)
-        if result is None:
-            reason = f"no answer in {self._timeout:g} s: {self._source.state()}"
-            raise RequestError(MoveItErrorCodes.TIMED_OUT, reason)
+        result = self._detect()
         support = support_box(result.scene, result.from_camera)
         surface = encode_boxes("support", [support] if support else [], result.header)
         self._support.publish(surface)
 
-        touchable = [
-            collision_object.id
-            for collision_object in (request.target, *request.movable_obstacles)
-            if collision_object.id
-        ]
-        owners: list[str] = []
+        touchable = [each.id for each in (request.target, *request.movable_obstacles) if each.id]
+        boxes = {
+            each.id: encode_boxes(object_name(each.id), [result.box_of(each)], result.header)
+            for each in result.found.objects
+        }
         try:
             grasps = self._grasps_on(request.target, volume, result)
-            pairs = [tuple(symmetric_targets(grasp, support, result.gripper)) for grasp in grasps]
-            response.grasps = encode_grasp_pairs(
-                pairs, gripper, self._settings, result.header, touchable
-            )
-            response.error_code = self._error_code(MoveItErrorCodes.SUCCESS, "")
-            owners = [target.object_name for pair in pairs for target in pair]
+            messages = encode_grasps(self._node, grasps, result, touchable)
+            for index, message in enumerate(messages):
+                if box := boxes.get(grasps[index // 2].object_id or 0):
+                    box.subframe_names.append(message.id)
+                    box.subframe_poses.append(message.grasp_pose.pose)
+            return messages
         finally:  # the topic is latched, so it must not keep the objects of an earlier frame
-            boxes = {object_name(each.id): result.box_of(each) for each in result.found.objects}
-            owned = zip(owners, response.grasps, strict=True)
-            objects = encode_objects(boxes, owned, result.header)
-            self._world.publish(PlanningSceneWorld(collision_objects=[surface, *objects]))
+            self._world.publish(PlanningSceneWorld(collision_objects=[surface, *boxes.values()]))
 
     def _grasps_on(
         self, target: CollisionObject, volume: "TargetVolume", result: FrameResult
@@ -121,9 +109,10 @@ class PlanGraspsService:
         """Return the grasps on a target, or raise a `RequestError` that says why there is none."""
         if not (scene := result.scene):
             raise RequestError(MoveItErrorCodes.PLANNING_FAILED, result.found.reason or NO_GRASP)
-        to_target = np.eye(4)
-        if volume:
-            to_target = self._transform_to(target.header.frame_id.lstrip("/"), result)
+        source = result.header.frame_id
+        frame = (target.header.frame_id.lstrip("/") if volume else "") or source
+        # As in MoveIt, the newest transform is used.
+        to_target = self._transforms.lookup(frame, source, Time(), TF_TIMEOUT_S)
         place = volume.box and moved(np.linalg.inv(to_target @ result.from_camera), volume.box)
 
         def contains(points: Array) -> Array:
@@ -143,19 +132,24 @@ class PlanGraspsService:
             reason = what_remains(scene, objects, place, reason)
         raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
 
-    def _transform_to(self, frame: str, result: FrameResult) -> Array:
-        """Return the (4, 4) transform from the grasps' frame to `frame`.
 
-        As in MoveIt, the newest transform is used.
-        """
-        source = result.header.frame_id
-        try:
-            return self._source.transforms.lookup(frame or source, source, Time(), TF_TIMEOUT_S)
-        except TransformUnavailableError as error:
-            raise RequestError(MoveItErrorCodes.FRAME_TRANSFORM_FAILURE, str(error)) from error
+def encode_grasps(
+    node: Node, grasps: Sequence[Grasp], result: FrameResult, touchable: list[str]
+) -> list[Message]:
+    """Return grasps in a result's frame as moveit_msgs/Grasp, for the node's hand.
 
-    def _error_code(self, value: int, reason: str) -> MoveItErrorCodes:
-        return MoveItErrorCodes(val=value, message=reason, source=self._node.get_name())
+    Each grasp comes twice, the second time rotated by 180° about its approach axis.
+    """
+    name, settings = node.get_parameter("gripper").value, declare_settings(node, HandSettings)
+    hand = load_hand_kinematics(name, settings)
+    effort = with_gripper_file(name, settings).grip_effort
+    support, messages = support_box(result.scene, result.from_camera), []
+    for rank, grasp in enumerate(grasps):
+        pair = symmetric_targets(grasp, support, result.gripper)
+        for target, label in zip(pair, (f"{rank}", f"{rank}_turned"), strict=True):
+            messages.append(encode_grasp(label, target, hand, effort, result.header))
+            messages[-1].allowed_touch_objects = touchable
+    return messages
 
 
 def _search_for(
@@ -211,36 +205,26 @@ class TargetVolume:
     `box` is that space in the message's frame if it is a single box, and otherwise None.
     """
 
-    def __init__(self, collision_object: CollisionObject) -> None:
-        shapes = [_primitive_distance(shape) for shape in collision_object.primitives]
-        shapes += [
-            _hull_distance([(v.x, v.y, v.z) for v in mesh.vertices])
-            for mesh in collision_object.meshes
-        ]
-        # As in MoveIt, a shape without a pose is at the object's.
-        given = [
-            (collision_object.primitives, collision_object.primitive_poses),
-            (collision_object.meshes, collision_object.mesh_poses),
-        ]
-        poses = [
-            decode_pose(own[index]) if index < len(own) else np.eye(4)
-            for members, own in given
-            for index in range(len(members))
-        ]
-        origin = decode_pose(collision_object.pose)
-        if not shapes and collision_object.planes:
+    def __init__(self, target: CollisionObject) -> None:
+        origin = decode_pose(target.pose)
+
+        def placed(poses: list[Message]) -> Iterator[Array]:
+            """As in MoveIt, a shape without a pose is at the object's."""
+            return chain((origin @ decode_pose(pose) for pose in poses), repeat(origin))
+
+        hulls = (_hull_distance([(v.x, v.y, v.z) for v in each.vertices]) for each in target.meshes)
+        solids = map(_primitive_distance, target.primitives)
+        self._parts = list(zip(solids, placed(target.primitive_poses), strict=False))
+        self._parts += zip(hulls, placed(target.mesh_poses), strict=False)
+        if not self._parts and target.planes:
             raise GraspError("the target has only planes. Give primitives or meshes.")
-        if not shapes and origin[:3, 3].any():
-            shapes, poses = (
-                [_primitive_distance(sphere_primitive(POINT_TARGET_RADIUS_M))],
-                [np.eye(4)],
-            )
-        self._parts = list(zip(shapes, (np.linalg.inv(origin @ p) for p in poses), strict=True))
+        if not self._parts and origin[:3, 3].any():
+            ball = SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[POINT_TARGET_RADIUS_M])
+            self._parts = [(_primitive_distance(ball), origin)]
         self.box: OrientedBox | None = None
-        match collision_object.primitives, collision_object.meshes:
+        match target.primitives, target.meshes:
             case [SolidPrimitive(type=SolidPrimitive.BOX) as shape], []:
-                x, y, z = shape.dimensions[:3]
-                self.box = OrientedBox(origin @ poses[0], (x, y, z))
+                self.box = OrientedBox(self._parts[0][1], tuple(shape.dimensions[:3]))
 
     def __bool__(self) -> bool:
         return bool(self._parts)
@@ -248,7 +232,8 @@ class TargetVolume:
     def contains(self, points: Array) -> Array:
         """Return which points (..., 3), in the message's frame, are in or near a shape."""
         distances = [
-            distance(transform_points(inverse, points)) for distance, inverse in self._parts
+            distance(transform_points(np.linalg.inv(pose), points))
+            for distance, pose in self._parts
         ]
         return np.asarray(np.min(distances, axis=0) <= TARGET_MARGIN_M)
 
@@ -283,11 +268,4 @@ def _hull_distance(vertices: list[tuple[float, float, float]]) -> SignedDistance
     # Thickening by a millimeter gives a flat mesh an inside.
     thickened = np.array(vertices)[:, None] + 0.001 * np.vstack([np.eye(3), -np.ones(3)])
     faces = ConvexHull(thickened.reshape(-1, 3)).equations
-
-    def distance(points: Array) -> Array:
-        farthest = np.full(points.shape[:-1], -np.inf)
-        for face in faces:
-            farthest = np.maximum(farthest, points @ face[:3] + face[3])
-        return farthest
-
-    return distance
+    return lambda points: (points @ faces[:, :3].T + faces[:, 3]).max(axis=-1)

@@ -55,16 +55,6 @@ class FramePeriodEstimator:
         return max(OVERDUE_FRACTION * period - age, 0) if worth_waiting else 0
 
 
-def adapt_regularly(node: Node, subscriptions: Sequence[AdaptiveSubscription]) -> None:
-    """Keep these subscriptions adapted to their publishers."""
-
-    def adapt() -> None:
-        for subscription in subscriptions:
-            subscription.adapt()
-
-    create_steady_timer(node, PUBLISHER_POLL_PERIOD_S, adapt)
-
-
 class ReceivedFrame(NamedTuple):
     """One frame's messages, not yet decoded, with their times."""
 
@@ -84,6 +74,7 @@ class CameraInputs:
     """The camera's subscriptions, which keep only the newest synchronized frame.
 
     The executor's thread adds messages, and the worker's thread calls `wait_for_frame`.
+    One timer adapts all `subscriptions` to their publishers, and the node may add its others.
     """
 
     def __init__(self, node: Node, camera: CameraSettings, startup: StartupSettings) -> None:
@@ -113,6 +104,7 @@ class CameraInputs:
             )
 
         self._streams = {stream: subscribe(stream) for stream in names}
+        self.subscriptions = list(self._streams.values())
         resolved = {names[stream]: each.topic for stream, each in self._streams.items()}
         self._synchronizer = CameraSynchronizer(camera.model_copy(update=resolved))
         create_steady_timer(node, PUBLISHER_POLL_PERIOD_S, self._poll_publishers)
@@ -213,7 +205,7 @@ class CameraInputs:
 
     def _poll_publishers(self) -> None:
         """Adapt every subscription to its current publishers."""
-        for subscription in self._streams.values():
+        for subscription in self.subscriptions:
             subscription.adapt()
         with self._changed:
             depth_info = self._streams.get("depth_info")

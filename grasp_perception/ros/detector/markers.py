@@ -1,26 +1,28 @@
-"""Grasps as hands for RViz, and the hand that a click has landed on."""
+"""Grasps as hands and objects as boxes for RViz, and the hand that a click has landed on."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from builtin_interfaces.msg import Duration
-from geometry_msgs.msg import Point, Vector3
+from geometry_msgs.msg import Point, Pose, Vector3
 from std_msgs.msg import ColorRGBA, Header
 from visualization_msgs.msg import Marker, MarkerArray
 
-from ...display.overlay import score_color
+from ...display.overlay import object_color, score_color
 from ...geometry.transforms import quaternion_to_matrix
 from ...grasp import Grasp
 from ...gripper import Gripper
+from ...scene.objects import SceneObject
 from ...utils.arrays import Array
-from ..common.conversions import encode_grasp_pose
+from ..common.conversions import encode_grasp_pose, encode_pose
+from .detection import FrameResult
 
 MARKER_LIFETIME_S = 3  # so that the hands vanish when the camera stops
 FAINT_ALPHA = 0.15
 BAR_THICKNESS_M = 0.008
 CLICK_TOLERANCE_M = 0.005
+LABEL_HEIGHT_M = 0.02
 
 # The corners of a unit cube's twelve triangles, counterclockwise from outside.
 _SQUARE = (0, 0), (1, 0), (1, 1), (0, 0), (1, 1), (0, 1)
@@ -31,6 +33,11 @@ _CUBE = np.array(
         for corner in (_SQUARE if side else _SQUARE[::-1])
     ]
 )
+# The two ends of each edge of a unit cube.
+_EDGES = [
+    (*across[:axis], end, *across[axis:])
+    for axis, across, end in product(range(3), product((-0.5, 0.5), repeat=2), (-0.5, 0.5))
+]
 
 
 def hand_parts(gripper: Gripper, width: float, whole: bool) -> Array:
@@ -58,10 +65,14 @@ def hand_parts(gripper: Gripper, width: float, whole: bool) -> Array:
 
 def encode_markers(grasps: Sequence[Grasp], gripper: Gripper, header: Header) -> MarkerArray:
     """Return RViz markers that delete the old ones and draw a hand at each grasp."""
-    # RViz calls the clearing marker a duplicate if it shares its namespace and id with another.
-    clear = Marker(header=header, action=Marker.DELETEALL)
-    hands = [_hand_marker(grasp, rank, gripper, header) for rank, grasp in enumerate(grasps)]
-    return MarkerArray(markers=[clear, *hands])
+    hands = [_hand_marker(grasp, rank, gripper) for rank, grasp in enumerate(grasps)]
+    return _replacing(hands, header)
+
+
+def encode_object_markers(result: FrameResult) -> MarkerArray:
+    """Return RViz markers that delete the old ones, and draw each object's box and label."""
+    drawn = [marker for each in result.found.objects for marker in _object_markers(each, result)]
+    return _replacing(drawn, result.header)
 
 
 def object_of_hand_at(point: Array, grasps: Sequence[Grasp], gripper: Gripper) -> int | None:
@@ -75,19 +86,24 @@ def object_of_hand_at(point: Array, grasps: Sequence[Grasp], gripper: Gripper) -
     return None
 
 
-def _hand_marker(grasp: Grasp, rank: int, gripper: Gripper, header: Header) -> Marker:
+def _replacing(markers: list[Marker], header: Header) -> MarkerArray:
+    """Return the markers with this header and their lifetime, after one that deletes all others."""
+    for marker in markers:
+        marker.header, marker.lifetime.sec = header, MARKER_LIFETIME_S
+    # RViz calls the clearing marker a duplicate if it shares its namespace and id with another.
+    return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *markers])
+
+
+def _hand_marker(grasp: Grasp, rank: int, gripper: Gripper) -> Marker:
     """Return a hand, colored by score. The best one is whole and solid, and the rest are faint."""
     red, green, blue = map(float, score_color(grasp.score))
     return Marker(
-        header=header,
         ns="grasps",
         id=rank,
         type=Marker.TRIANGLE_LIST,
-        action=Marker.ADD,
         pose=encode_grasp_pose(grasp),
         scale=Vector3(x=1.0, y=1.0, z=1.0),
         color=ColorRGBA(r=red, g=green, b=blue, a=FAINT_ALPHA if rank else 1.0),
-        lifetime=Duration(sec=MARKER_LIFETIME_S),
         points=_triangles(gripper, round(grasp.width or 0.0, 3), rank == 0),
     )
 
@@ -97,3 +113,29 @@ def _triangles(gripper: Gripper, width: float, whole: bool) -> list[Point]:
     parts = hand_parts(gripper, width, whole)
     corners = np.where(_CUBE, parts[:, 1:], parts[:, :1]).reshape(-1, 3)
     return [Point(x=x, y=y, z=z) for x, y, z in corners.tolist()]
+
+
+def _object_markers(scene_object: SceneObject, result: FrameResult) -> tuple[Marker, Marker]:
+    """Return an object's box, with thicker lines if it is chosen, and its id and class above it."""
+    box, name = result.box_of(scene_object), result.classes.named.get(scene_object.id)
+    length, width, height = map(float, box.size)
+    red, green, blue = map(float, object_color(scene_object.id))
+    common = {"id": scene_object.id, "color": ColorRGBA(r=red, g=green, b=blue, a=1.0)}
+    outline = Marker(
+        ns="boxes",
+        type=Marker.LINE_LIST,
+        pose=encode_pose(box.pose),
+        scale=Vector3(x=0.004 if scene_object.id == result.chosen else 0.001),
+        points=[Point(x=x * length, y=y * width, z=z * height) for x, y, z in _EDGES],
+        **common,
+    )
+    x, y, z = (box.pose[:3] @ (0, 0, height / 2 + LABEL_HEIGHT_M, 1)).tolist()
+    label = Marker(
+        ns="labels",
+        type=Marker.TEXT_VIEW_FACING,
+        pose=Pose(position=Point(x=x, y=y, z=z)),
+        scale=Vector3(z=LABEL_HEIGHT_M),
+        text=f"{scene_object.id}:{name.name}" if name else str(scene_object.id),
+        **common,
+    )
+    return outline, label

@@ -19,7 +19,7 @@ from ...pipeline import GraspPipeline
 from ...scene.choice import Choice, choose
 from ...session.snapshot import SceneSnapshot
 from ..common.conversions import encode_image
-from .inputs import CameraInputs, ReceivedFrame, adapt_regularly
+from .inputs import CameraInputs, ReceivedFrame
 from .subscription import AdaptiveSubscription
 
 REMEDY = "Publish a new mask, or an empty message on the detector's ~/mask to choose nothing."
@@ -54,7 +54,7 @@ class MaskInput:
             latched=True,
             transports=TRANSPORT_SUFFIXES["color"],
         )
-        adapt_regularly(node, [self.subscription])
+        camera.subscriptions.append(self.subscription)
 
     def has_mask(self, timeout: float | None) -> bool:
         """Return whether there is a mask that is at most `timeout` seconds old."""

@@ -1,16 +1,20 @@
 """The detector node: camera topics in, ranked grasp poses out."""
 
+import json
 import threading
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
+from std_srvs.srv import Trigger
 
+from ...data.messages import stamp_seconds
 from ...data.messages.presets import CameraSettings, read_preset
 from ...data.pick_log import PickLog
 from ...data.saved_frames import DetectionInputs, save_inputs
@@ -19,27 +23,21 @@ from ...gripper import load_gripper
 from ...pipeline import GraspPipeline
 from ...scene.other_views import as_frame
 from ...settings import Settings
-from ...utils.arrays import Array
 from ...utils.files import expand_home
 from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored
-from ..common.runtime import LoggingNode
+from ..common.runtime import LoggingNode, has_messages
 from ..common.signals import interruptible
 from ..common.tf import NO_TF2_MESSAGE, TfClient, TransformUnavailableError
 from .choices import ChoiceInputs
-from .detection import FrameResult, PendingRequests, Timestamp
+from .detection import FrameResult, NoFrameError, PendingRequests, Timestamp
 from .diagnostics import OK, WARN, Diagnostics, DiagnosticState, diagnose_output_qos
 from .inputs import CameraInputs, ReceivedFrame
 from .masks import MaskInput
 from .outcomes import OutcomeInput
 from .outputs import GraspPublishers, VisualizationPublishers
-from .processing import Configuration, FrameProcessor, Processed
-from .services import (
-    create_find_objects_action,
-    create_plan_grasps_service,
-    create_trigger_services,
-)
+from .processing import Configuration, FrameProcessor
 from .settings import READ_ONLY_SETTINGS, NodeSettings, StartupSettings
-from .views import OtherCameras
+from .world import OtherCameras
 
 
 class DetectorNode(LoggingNode):
@@ -52,7 +50,7 @@ class DetectorNode(LoggingNode):
     def __init__(self, **options: Any) -> None:
         """Load the weights and start the worker. `options` go to rclpy's `Node`."""
         super().__init__("grasp_detector", **options)
-        startup = declare_settings(self, StartupSettings)
+        self._startup = startup = declare_settings(self, StartupSettings)
         camera = self._declare_camera(startup.camera)
         writable = NodeSettings.model_fields.keys() - READ_ONLY_SETTINGS
         settings = declare_settings(self, NodeSettings, writable=writable)
@@ -65,7 +63,6 @@ class DetectorNode(LoggingNode):
         self._live_settings = LiveSettings(self, settings, partial(self._configure, pipeline))
         self._attempted_configuration = self._live_settings.current  # of the last frame
         self._requests = PendingRequests()
-        self._silence_timeout = startup.silence_timeout
         if camera.registered is False:
             self.transforms.listen()
 
@@ -78,12 +75,9 @@ class DetectorNode(LoggingNode):
         cameras = OtherCameras(self, self.transforms, camera, startup)
         self._choices = ChoiceInputs(self, self._inputs, self._offer_frame_again)
         self._processor = FrameProcessor(pipeline, self.transforms, cameras, self._choices)
-        self._processing = threading.Lock()  # `save_frame` processes on a thread of its own
         log = PickLog(startup.pick_log, startup.pick_log_megabytes) if startup.pick_log else None
-        self._outcomes = OutcomeInput(self, log, self._avoid)
-        create_trigger_services(self, self, startup.frame_timeout)
-        create_plan_grasps_service(self, self)
-        create_find_objects_action(self, self)
+        self._outcomes = OutcomeInput(self, log, self._processor.avoid)
+        self._create_services()
         warn_of_ignored(self)
         self._worker = threading.Thread(target=self._run_worker, name="detection")
         self._worker.start()
@@ -95,22 +89,26 @@ class DetectorNode(LoggingNode):
             weights = f"{weights} and the quality model {settings.quality}"
         self.get_logger().info(f"ready: running {weights} on device {pipeline.device}")
 
-    def next_detection(self, timeout: float) -> FrameResult | None:
-        """Return the result of a frame captured after this call, or None after `timeout` seconds.
+    def next_detection(self) -> FrameResult:
+        """Return the result of a frame captured after this call, or raise `NoFrameError`.
 
-        The frame may be up to `max_frame_age` older. It blocks, so a callback that calls it needs
-        a callback group of its own.
+        The frame may be up to `max_frame_age` older. It blocks for up to `frame_timeout`, so a
+        callback that calls it needs a callback group of its own.
         """
         age, clock = self._settings.max_frame_age, self.get_clock().now().nanoseconds * 1e-9
         earliest = Timestamp(time.monotonic() - age, max(clock - age, 0))
-        result = self._requests.wait(earliest, timeout, self._offer_frame_again)
-        if result:
-            self._outcomes.remember(result)
+        timeout = self._startup.frame_timeout
+        if not (result := self._requests.wait(earliest, timeout, self._offer_frame_again)):
+            raise NoFrameError(f"no answer in {timeout:g} s: {self._diagnostics.message()}")
+        self._outcomes.remember(result)
         return result
 
-    def state(self) -> str:
-        """Return the status message that the node publishes on /diagnostics."""
-        return self._diagnostics.state()[1]
+    def detect(self) -> str:
+        """Return the next frame's grasps as JSON."""
+        result = self.next_detection()
+        reply = {"frame_id": result.header.frame_id, "stamp": stamp_seconds(result)}
+        reply |= {"grasps": list(map(asdict, result.grasps)), "reason": result.found.reason}
+        return json.dumps(reply)
 
     def save_frame(self) -> Path:
         """Add the newest frame to `save_folder`, with all that decides its grasps.
@@ -118,9 +116,9 @@ class DetectorNode(LoggingNode):
         It returns the path of the color image.
         """
         received = self._inputs.newest()
-        max_age = max(self._silence_timeout, self._settings.max_frame_age)
+        max_age = max(self._startup.silence_timeout, self._settings.max_frame_age)
         if received is None or time.monotonic() - received.arrival > max_age:
-            raise GraspError(f"there is no current frame: {self.state()}")
+            raise GraspError(f"there is no current frame: {self._diagnostics.message()}")
         return save_inputs(expand_home(self._settings.save_folder), self._inputs_of(received))
 
     def _inputs_of(self, received: ReceivedFrame) -> DetectionInputs:
@@ -130,7 +128,7 @@ class DetectorNode(LoggingNode):
         received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
         frame, _ = received.capture.decode(self.transforms.lookup_fixed)
         try:
-            result = self._process(received, configuration, refusal, afresh=True).result
+            result = self._processor.process(received, configuration, refusal, afresh=True)
         except GraspError as error:  # such a frame is worth saving too
             return DetectionInputs(frame, settings, refusal=str(error))
         frame, choice = replace(frame, pose=result.frame.pose), result.found.choice
@@ -146,9 +144,20 @@ class DetectorNode(LoggingNode):
     def _settings(self) -> NodeSettings:
         return self._live_settings.current.settings
 
-    def _avoid(self, pose: Array, seconds: float) -> None:
-        with self._processing:
-            self._processor.avoid(pose, seconds)
+    def _create_services(self) -> None:
+        """Create the services, which may block. The executor answers a call that raises."""
+        serve = partial(self.create_service, Trigger, callback_group=ReentrantCallbackGroup())
+        success = partial(Trigger.Response, success=True)
+        serve("~/detect", lambda *_: success(message=self.detect()))
+        serve("~/save_frame", lambda *_: success(message=str(self.save_frame())))
+        if has_messages(self, "moveit_msgs", "~/plan_grasps"):
+            from .grasp_service import PlanGraspsService
+
+            PlanGraspsService(self, self.next_detection, self.transforms)
+        if has_messages(self, "grasping_msgs", "~/find_objects"):
+            from .find_objects import FindObjectsAction
+
+            FindObjectsAction(self, self.next_detection)
 
     def _offer_frame_again(self) -> None:
         """Have a triggered camera's last frame processed again, after a call or a new choice."""
@@ -219,43 +228,18 @@ class DetectorNode(LoggingNode):
                 self._diagnostics.record_exception()
             self._attempted_configuration = configuration
 
-    def _process(
-        self,
-        received: ReceivedFrame,
-        configuration: Configuration,
-        refusal: str | None,
-        afresh: bool,
-    ) -> Processed:
-        """Return a frame's result. A `refusal` becomes its reason for having no grasp."""
-        with self._processing:
-            processed = self._processor.process(received, configuration, afresh=afresh)
-        if refusal:
-            return processed._replace(result=processed.result.without_grasps(refusal), grasp_ids=[])
-        return processed
-
     def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
         """Process one frame, publish its result, and answer the calls that wait for it."""
         started = time.monotonic()
         requested = self._requests.needs_frame(received.capture_time)
         settings, pipeline = configuration.settings, configuration.pipeline
         received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
-        processed = self._process(received, configuration, refusal, afresh=requested)
-        result, grasp_ids, warning, details = processed
-        best = self._outputs.publish(result, grasp_ids)
+        result = self._processor.process(received, configuration, refusal, afresh=requested)
+        best = self._outputs.publish(result)
         latency = time.monotonic() - received.arrival
         self._requests.deliver(received.capture_time, started, result)
         if best and settings.publish_tf:
             self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         self._visualization.show(result, camera)
-        self._diagnostics.record_answer(
-            _summary(result), latency, warning, result.found.reason, details
-        )
-
-
-def _summary(result: FrameResult) -> str:
-    """Return the status message for a frame that was answered."""
-    where = "" if result.frame.mask is None else ", within the mask"
-    where += f", on the chosen object {result.chosen}" if result.chosen else ""
-    count = len(result.grasps)
-    return f"grasps: {count}{where}" if count else f"no grasp{where}: {result.found.reason}"
+        self._diagnostics.record_answer(result, latency)

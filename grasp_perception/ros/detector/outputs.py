@@ -1,11 +1,10 @@
 """The detector's output topics."""
 
 import threading
-from collections.abc import Callable, Iterable
-from importlib.util import find_spec
+from collections.abc import Callable
 
 import numpy as np
-from geometry_msgs.msg import PoseArray, PoseStamped
+from geometry_msgs.msg import PoseArray, PoseStamped, PoseWithCovariance, Vector3
 from rclpy.node import Node
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import Header
@@ -15,11 +14,20 @@ from ...data.messages import Message
 from ...display.explanation import draw_explanation
 from ...display.overlay import draw_frame, draw_normals, draw_objects, draw_overlay, instance_image
 from ...gripper import PANDA
-from ..common.conversions import encode_cloud, encode_grasp_details, encode_grasp_pose, encode_image
-from ..common.runtime import create_plain_publisher
+from ...utils.arrays import Array
+from ..common.conversions import (
+    encode_cloud,
+    encode_grasp_details,
+    encode_grasp_pose,
+    encode_image,
+    encode_pose,
+)
+from ..common.runtime import create_plain_publisher, has_messages
 from .detection import FrameResult
-from .markers import MARKER_LIFETIME_S, encode_markers
-from .objects import encode_object_markers, encode_objects
+from .markers import MARKER_LIFETIME_S, encode_markers, encode_object_markers
+
+# A topic's type, and what makes its message from a result and the camera's header.
+_Topic = tuple[type, Callable[[FrameResult, Header], Message]]
 
 
 class GraspPublishers:
@@ -31,50 +39,51 @@ class GraspPublishers:
         self._details = create_plain_publisher(node, PointCloud2, "~/grasp_details", 10)
         self.topics = [each.topic_name for each in (self._grasps, self._best, self._details)]
         self._objects = None
-        if find_spec("vision_msgs"):
+        if has_messages(node, "vision_msgs", "~/objects"):
             from vision_msgs.msg import Detection3DArray
 
             self._objects = create_plain_publisher(node, Detection3DArray, "~/objects", 10)
-        else:
-            node.get_logger().info(
-                "objects and detections are off: they need ros-jazzy-vision-msgs"
-            )
 
-    def publish(self, detection: FrameResult, ids: Iterable[int]) -> PoseStamped | None:
-        """Publish the grasps with their tracking `ids`. Return the best pose, or None."""
+    def publish(self, detection: FrameResult) -> PoseStamped | None:
+        """Publish the grasps with their lasting ids. Return the best pose, or None."""
         header, poses = detection.header, [encode_grasp_pose(grasp) for grasp in detection.grasps]
         self._grasps.publish(PoseArray(header=header, poses=poses))
         best = PoseStamped(header=header, pose=poses[0]) if poses else None
         if best:
             self._best.publish(best)
-        self._details.publish(
-            encode_grasp_details(dict(zip(ids, detection.grasps, strict=True)), header)
-        )
+        by_id = dict(zip(detection.grasp_ids, detection.grasps, strict=True))
+        self._details.publish(encode_grasp_details(by_id, header))
         if self._objects and self._objects.get_subscription_count():
-            self._objects.publish(encode_objects(detection))
+            self._objects.publish(_encode_objects(detection))
         return best
 
 
-def _markers(result: FrameResult, _: Header) -> MarkerArray:
-    return encode_markers(result.grasps, result.gripper or PANDA, result.header)
+def _encode_objects(result: FrameResult) -> Message:
+    """Return the objects as a vision_msgs/Detection3DArray. One with no name has an empty class."""
+    from vision_msgs import msg
+
+    detections = []
+    for each in result.found.objects:
+        pose, (x, y, z) = encode_pose(result.box_of(each).pose), map(float, each.size)
+        hypothesis = msg.ObjectHypothesis()
+        if name := result.classes.named.get(each.id):
+            hypothesis.class_id, hypothesis.score = name.name, name.score
+        placed = PoseWithCovariance(pose=pose)
+        detections.append(
+            msg.Detection3D(
+                header=result.header,
+                id=str(each.id),
+                bbox=msg.BoundingBox3D(center=pose, size=Vector3(x=x, y=y, z=z)),
+                results=[msg.ObjectHypothesisWithPose(hypothesis=hypothesis, pose=placed)],
+            )
+        )
+    return msg.Detection3DArray(header=result.header, detections=detections)
 
 
-def _overlay(result: FrameResult, camera: Header) -> Image:
+def _overlay(result: FrameResult) -> Array:
     picture = draw_frame(result.frame).copy()
     draw_objects(picture, result.found.objects)
-    return encode_image(draw_overlay(picture, result.grasps), "rgb8", camera)
-
-
-def _normals(result: FrameResult, camera: Header) -> Image:
-    return encode_image(draw_normals(result.frame), "rgb8", camera)
-
-
-def _instances(result: FrameResult, camera: Header) -> Image:
-    return encode_image(instance_image(result.frame, result.found), "16UC1", camera)
-
-
-def _explanation(result: FrameResult, camera: Header) -> Image:
-    return encode_image(draw_explanation(result.frame, result.found), "rgb8", camera)
+    return draw_overlay(picture, result.grasps)
 
 
 def _cloud(result: FrameResult, camera: Header) -> PointCloud2:
@@ -84,15 +93,18 @@ def _cloud(result: FrameResult, camera: Header) -> PointCloud2:
     return encode_cloud(np.zeros((1, 0, 3)), np.zeros((1, 0, 3), np.uint8), camera)
 
 
-# Each topic's type, and what makes its message from a result and the camera's header.
-_DRAWN: dict[str, tuple[type, Callable[[FrameResult, Header], Message]]] = {
-    "markers": (MarkerArray, _markers),
-    "object_markers": (MarkerArray, lambda result, _: encode_object_markers(result)),
-    "instances": (Image, _instances),
-    "overlay": (Image, _overlay),
+def _picture(draw: Callable[[FrameResult], Array], encoding: str = "rgb8") -> _Topic:
+    return Image, lambda result, camera: encode_image(draw(result), encoding, camera)
+
+
+_DRAWN: dict[str, _Topic] = {
+    "markers": (MarkerArray, lambda r, _: encode_markers(r.grasps, r.gripper or PANDA, r.header)),
+    "object_markers": (MarkerArray, lambda r, _: encode_object_markers(r)),
+    "instances": _picture(lambda r: instance_image(r.frame, r.found), "16UC1"),
+    "overlay": _picture(_overlay),
     "cloud": (PointCloud2, _cloud),
-    "normals": (Image, _normals),
-    "explanation": (Image, _explanation),
+    "normals": _picture(lambda r: draw_normals(r.frame)),
+    "explanation": _picture(lambda r: draw_explanation(r.frame, r.found)),
 }
 
 

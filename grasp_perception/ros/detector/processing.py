@@ -1,5 +1,6 @@
 """The detector node's work on one frame: place it by TF, and give it to the session."""
 
+import threading
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,8 +20,7 @@ from .detection import FrameResult
 from .inputs import ReceivedFrame
 from .markers import object_of_hand_at
 from .settings import NodeSettings
-from .views import OtherCameras
-from .world import WorldLocator
+from .world import OtherCameras, WorldLocator
 
 
 class Configuration(NamedTuple):
@@ -34,17 +34,8 @@ class Configuration(NamedTuple):
     gripper: Gripper | None
 
 
-class Processed(NamedTuple):
-    """A frame's result, with what only the topics and the diagnostics need."""
-
-    result: FrameResult
-    grasp_ids: list[int]
-    warning: str | None
-    details: dict[str, str]  # values for /diagnostics
-
-
 class FrameProcessor:
-    """Turns received frames into results. It is for one thread at a time."""
+    """Turns received frames into results. Several threads may call it, and take turns."""
 
     def __init__(
         self,
@@ -56,26 +47,31 @@ class FrameProcessor:
         self._transforms, self._cameras, self._choices = transforms, cameras, choices
         self._locator, self._session = WorldLocator(transforms), GraspSession(pipeline)
         self._last: FrameResult | None = None
+        self._lock = threading.Lock()
 
     def process(
-        self, received: ReceivedFrame, configuration: Configuration, afresh: bool = False
-    ) -> Processed:
+        self, frame: ReceivedFrame, configuration: Configuration, refusal: str | None, afresh: bool
+    ) -> FrameResult:
         """Return a frame's grasps and objects. Raise `GraspError` if it is unusable.
 
-        With `afresh`, as for a service call, no earlier frame shortens the work.
+        A `refusal` becomes its reason for having no grasp. With `afresh`, as for a service call, no
+        earlier frame shortens the work.
         """
-        if (target := self._choices.target) and (seen := target.seen):
-            target.seen = None
-            try:  # another object may have taken the place since
-                self._process(seen, configuration, target, afresh=True)
-            except GraspError:
-                target.point[:] = np.nan
-        return self._process(received, configuration, target, afresh)
+        with self._lock:
+            if (target := self._choices.target) and (seen := target.seen):
+                target.seen = None
+                try:  # another object may have taken the place since
+                    self._process(seen, configuration, target, afresh=True)
+                except GraspError:
+                    target.point[:] = np.nan
+            result = self._process(frame, configuration, target, afresh)
+        return result.without_grasps(refusal) if refusal else result
 
     def avoid(self, pose: Array, seconds: float) -> None:
         """Do not offer the grasp with this 4x4 pose, in the frame of the node's poses, again."""
-        if self._last:
-            self._session.avoid(np.linalg.inv(self._last.from_camera) @ pose, seconds)
+        with self._lock:
+            if self._last:
+                self._session.avoid(np.linalg.inv(self._last.from_camera) @ pose, seconds)
 
     def _process(
         self,
@@ -83,7 +79,7 @@ class FrameProcessor:
         configuration: Configuration,
         target: Target | None,
         afresh: bool,
-    ) -> Processed:
+    ) -> FrameResult:
         (settings, pipeline, gripper), session = configuration, self._session
         frame, warning = received.capture.decode(self._transforms.lookup_fixed)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
@@ -117,7 +113,7 @@ class FrameProcessor:
         if scene:
             classes = session.classes.update(self._choices.boxes, found.objects, scene.camera)
         in_view = target and any(each.id == target.object_id for each in found.objects)
-        self._last = result = FrameResult(
+        self._last = FrameResult(
             header,
             scene.frame if scene else frame,
             found,
@@ -126,10 +122,8 @@ class FrameProcessor:
             classes,
             chosen=target.object_id if target and in_view else None,
             plan=partial(pipeline.plan, failed=session.avoided),
+            grasp_ids=session.grasp_ids,
+            warning=scene.fault.reason if scene and scene.fault else warning or view_warning,
+            gravity=world.name if world else "estimated",
         )
-        details = {
-            "gravity": world.name if world else "estimated",
-            "views": str(1 + len(scene.others) if scene else 1),
-        }
-        warning = scene.fault.reason if scene and scene.fault else warning or view_warning
-        return Processed(result, session.grasp_ids, warning, details)
+        return self._last

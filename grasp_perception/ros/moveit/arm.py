@@ -1,29 +1,38 @@
 """The `Arm` protocol, implemented with move_group's standard actions and services."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
+from geometry_msgs.msg import PoseStamped
 from moveit_msgs.action import ExecuteTrajectory, MoveGroup
-from moveit_msgs.msg import MoveItErrorCodes, RobotState, RobotTrajectory
+from moveit_msgs.msg import (
+    Constraints,
+    JointConstraint,
+    MoveItErrorCodes,
+    RobotState,
+    RobotTrajectory,
+)
 from moveit_msgs.srv import GetCartesianPath, GetPositionFK, GetPositionIK
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import JointState
-from std_msgs.msg import String
+from std_msgs.msg import Header, String
 
 from ...geometry.boxes import moved
 from ...geometry.transforms import OrientedBox
-from ...picking.arm import Boxes, Joints, PickError, PlanningError, Situation, Trajectory
+from ...picking.arm import Joints, PickError, PlanningError, Situation, Trajectory
 from ...picking.execution import MotionProgress
 from ...picking.hands import HandKinematics
 from ...utils.arrays import Array
-from .conversions import decode_pose
+from ..common.conversions import encode_pose
+from .conversions import decode_pose, encode_boxes
 from .gripper_client import GripperClient
-from .planning_scene import PlanningSceneClient
-from .requests import CARTESIAN_STEP_M, RequestBuilder
-from .settings import RobotSettings
+from .planning_scene import PlanningSceneClient, scene_diff
+from .settings import KEEP_OUT_ID, RobotSettings
 from .timeouts import QueuingActionClient, TimedActionClient, TimedServiceClient, TimeoutSpinner
 
+GOAL_TOLERANCE_RAD = 0.0005  # small, because the next line is planned from the goal itself
+CARTESIAN_STEP_M = 0.005  # between the collision checks along a line
+GENTLE_SPEED = 0.1  # the most `speed` at which an object is set down
 EXECUTION_TIMEOUT_FACTOR = 2  # a motion is overdue after this many times its planned duration
 MAX_GOAL_ERROR_RAD = 0.01
 MAX_LAG_RAD = 0.05  # of MoveIt's joint positions, behind those on joint_states
@@ -43,9 +52,13 @@ class MoveItArm:
     def __init__(
         self, spinner: TimeoutSpinner, hand: HandKinematics, settings: RobotSettings
     ) -> None:
-        self._hand, self._settings, self._requests = hand, settings, RequestBuilder(hand, settings)
-        self._scene = PlanningSceneClient(spinner, hand.link, settings)
-        self._gripper = GripperClient(spinner, hand, settings)
+        self._hand, self._settings = hand, settings
+        self._header = Header(frame_id=settings.base_frame)
+        self._scene = scene = PlanningSceneClient(spinner, hand, settings)
+        self._gripper = gripper = GripperClient(spinner, hand, settings)
+        # These parts of the contract are wholly the scene's or the gripper's.
+        self.set_scene, self.contacts = scene.replace, scene.contacts
+        self.open, self.close, self.opening = gripper.open, gripper.close, gripper.opening
         self._planner = QueuingActionClient(spinner, MoveGroup, "move_action")
         self._lines = TimedServiceClient(spinner, GetCartesianPath, "compute_cartesian_path")
         self._solver = TimedServiceClient(spinner, GetPositionIK, "compute_ik")
@@ -76,14 +89,6 @@ class MoveItArm:
             self._execution.wait_for_server()
             self._gripper.action.wait_for_server()
 
-    def set_scene(self, obstacles: Mapping[str, Boxes], load: OrientedBox | None) -> None:
-        """Replace the node's obstacles in the planning scene, and the box on the hand."""
-        self._scene.replace(obstacles, load)
-
-    def contacts(self) -> list[tuple[str, str]]:
-        """Return the pairs of bodies that collide where the arm is now."""
-        return self._scene.contacts()
-
     def is_occupied(self, box: OrientedBox, situation: Situation) -> bool:
         """Return whether a box in the base frame overlaps anything in the planning scene."""
         on_link = moved(np.linalg.inv(self.pose(self.joints())), box)
@@ -96,14 +101,21 @@ class MoveItArm:
 
     def pose(self, joints: Joints) -> Array:
         """Return the pose of the hand's link at these joint positions."""
-        response = self._poses.call(self._requests.pose(joints))
+        request = GetPositionFK.Request(header=self._header, fk_link_names=[self._hand.link])
+        request.robot_state = self._scene.state(joints, Situation())
+        response = self._poses.call(request)
         _check_names(response.error_code)
         return decode_pose(response.pose_stamped[0].pose)
 
     def solve(self, pose: Array, seed: Joints, situation: Situation) -> Joints | None:
         """Return collision-free joint positions for a pose of the hand's link, or None."""
         self._scene.assume(situation)
-        response = self._solver.call(self._requests.posture(pose, seed, situation))
+        request = GetPositionIK.Request()  # with no timeout, the solver takes its own
+        ik = request.ik_request
+        ik.group_name, ik.ik_link_name = self._settings.group, self._hand.link
+        ik.robot_state, ik.avoid_collisions = self._scene.state(seed, situation), True
+        ik.pose_stamped = PoseStamped(header=self._header, pose=encode_pose(pose))
+        response = self._solver.call(request)
         _check_names(response.error_code)
         if response.error_code.val != MoveItErrorCodes.SUCCESS:
             return None
@@ -113,8 +125,24 @@ class MoveItArm:
     def plan(self, start: Joints, goal: Joints, situation: Situation) -> Trajectory:
         """Return a collision-free trajectory to the goal, or raise `PlanningError`."""
         self._scene.assume(situation)
-        request = self._requests.motion_plan(start, goal, situation)
-        result = self._planner.call(request, self._settings.planning_time).result
+        settings, message = self._settings, MoveGroup.Goal()
+        tolerances = {"tolerance_above": GOAL_TOLERANCE_RAD, "tolerance_below": GOAL_TOLERANCE_RAD}
+        joints = [
+            JointConstraint(joint_name=name, position=position, weight=1.0, **tolerances)
+            for name, position in goal.items()
+        ]
+        request, options = message.request, message.planning_options
+        request.group_name = settings.group
+        request.start_state = self._scene.state(start, situation)
+        request.goal_constraints = [Constraints(joint_constraints=joints)]
+        request.num_planning_attempts, request.allowed_planning_time = 1, settings.planning_time
+        request.max_velocity_scaling_factor = settings.speed
+        request.max_acceleration_scaling_factor = settings.speed
+        options.plan_only, options.planning_scene_diff = True, scene_diff()
+        if situation.keep_out:
+            box = encode_boxes(KEEP_OUT_ID, [situation.keep_out], self._header)
+            options.planning_scene_diff.world.collision_objects = [box]
+        result = self._planner.call(message, settings.planning_time).result
         path = _decode_trajectory(result.error_code, result.planned_trajectory)
         _check_end(path.end, goal)
         return path
@@ -122,7 +150,11 @@ class MoveItArm:
     def plan_cartesian(self, start: Joints, goal: Array, situation: Situation) -> Trajectory:
         """Return a straight trajectory toward the goal, as far as it is collision-free."""
         self._scene.assume(situation)
-        response = self._lines.call(self._requests.cartesian_path(start, goal, situation))
+        speed = min(self._settings.speed, GENTLE_SPEED if situation.gentle else 1.0)
+        request = self._line_request(self._scene.state(start, situation), speed)
+        request.header, request.waypoints = self._header, [encode_pose(goal)]
+        request.avoid_collisions = True
+        response = self._lines.call(request)
         path = _decode_trajectory(response.error_code, response.solution)
         return path._replace(fraction=response.fraction)
 
@@ -140,22 +172,21 @@ class MoveItArm:
                 f"the motion ended with {describe_error_code(code)}. Read move_group's log."
             )
 
-    def open(self, width: float) -> None:
-        """Open the fingers to `width` meters."""
-        self._gripper.open(width)
-
-    def close(self) -> None:
-        """Close the fingers, and wait until they are at rest."""
-        self._gripper.close()
-
-    def opening(self) -> float:
-        """Return the measured gap between the pads, in meters."""
-        return self._gripper.opening()
-
     def stop(self) -> bool:
         """Cancel every motion, and return whether the arm and the gripper confirmed the stop."""
         stopped = self._execution.stop(), self._gripper.action.stop()
         return all(stopped)
+
+    def _line_request(self, start: RobotState, speed: float) -> GetCartesianPath.Request:
+        """Return a request for a straight path of the hand's link, as yet with no waypoint."""
+        return GetCartesianPath.Request(
+            start_state=start,
+            group_name=self._settings.group,
+            link_name=self._hand.link,
+            max_step=CARTESIAN_STEP_M,
+            max_velocity_scaling_factor=speed,
+            max_acceleration_scaling_factor=speed,
+        )
 
     def _check_model(self) -> list[str]:
         """Return the group's joints, or raise `PickError` if the robot lacks a named part.
@@ -164,21 +195,12 @@ class MoveItArm:
         group's joints, so this asks for an empty one.
         """
         hand, group, state = self._hand, self._settings.group, RobotState(is_diff=True)
-        joints, links = (
-            self._scene.joints(),
-            [*dict.fromkeys((hand.link, *self._settings.touch_links))],
-        )
+        joints = self._scene.joints()
+        links = list(dict.fromkeys((hand.link, *self._settings.touch_links)))
         found = self._poses.call(GetPositionFK.Request(fk_link_names=links, robot_state=state))
         here = dict(zip(found.fk_link_names, found.pose_stamped, strict=True)).get(hand.link)
-        request = GetCartesianPath.Request(
-            start_state=state,
-            group_name=group,
-            link_name=hand.link,
-            waypoints=[here.pose] if here else [],
-            max_step=CARTESIAN_STEP_M,
-            max_velocity_scaling_factor=1.0,  # move_group warns of 0
-            max_acceleration_scaling_factor=1.0,
-        )
+        request = self._line_request(state, speed=1.0)  # move_group warns of 0
+        request.waypoints = [here.pose] if here else []
         line, unknown = self._lines.call(request), []
         if line.error_code.val == MoveItErrorCodes.INVALID_GROUP_NAME:
             unknown.append(f"group {group}")

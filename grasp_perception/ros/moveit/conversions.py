@@ -1,6 +1,6 @@
 """Conversions between MoveIt's messages and poses, boxes and grasp targets."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from builtin_interfaces.msg import Duration
@@ -19,7 +19,7 @@ from ...picking.arm import (
     GraspTarget,
     PickError,
 )
-from ...picking.hands import HandKinematics, HandSettings, load_hand_kinematics, with_gripper_file
+from ...picking.hands import HandKinematics
 from ...utils.arrays import Array
 from ..common.conversions import encode_pose
 
@@ -31,11 +31,6 @@ def decode_pose(pose: Pose) -> Array:
     p, q = pose.position, pose.orientation
     xyzw = np.array([q.x, q.y, q.z, q.w])
     return make_pose((p.x, p.y, p.z), xyzw if xyzw.any() else (0, 0, 0, 1))
-
-
-def sphere_primitive(radius: float) -> SolidPrimitive:
-    """Return a sphere of `radius` meters."""
-    return SolidPrimitive(type=SolidPrimitive.SPHERE, dimensions=[radius])
 
 
 def encode_boxes(name: str, boxes: Sequence[OrientedBox], header: Header) -> CollisionObject:
@@ -59,18 +54,6 @@ def decode_boxes(collision_object: CollisionObject) -> list[OrientedBox]:
     return [OrientedBox(origin @ decode_pose(pose), tuple(box.dimensions)) for box, pose in parts]
 
 
-def encode_objects(
-    boxes: Mapping[str, OrientedBox], grasps: Iterable[tuple[str, Grasp]], header: Header
-) -> list[CollisionObject]:
-    """Return named boxes, each with the grasps that come after its name as its subframes."""
-    objects = {name: encode_boxes(name, [box], header) for name, box in boxes.items()}
-    for name, grasp in grasps:
-        if name in objects:
-            objects[name].subframe_names.append(grasp.id)
-            objects[name].subframe_poses.append(grasp.grasp_pose.pose)
-    return list(objects.values())
-
-
 def encode_grasp(
     name: str, target: GraspTarget, hand: HandKinematics, effort: float, header: Header
 ) -> Grasp:
@@ -89,26 +72,6 @@ def encode_grasp(
         post_grasp_retreat=_translation(header, away / np.linalg.norm(away), DEFAULT_LIFT_M),
         post_place_retreat=_translation(link, -forward, DEFAULT_APPROACH_M),
     )
-
-
-def encode_grasp_pairs(
-    pairs: Sequence[Sequence[GraspTarget]],
-    gripper: str,
-    settings: HandSettings,
-    header: Header,
-    touchable: list[str],
-) -> list[Grasp]:
-    """Return ranked grasps in both wrist orientations, for the hand with this name or file."""
-    hand = load_hand_kinematics(gripper, settings)
-    effort = with_gripper_file(gripper, settings).grip_effort
-    grasps = [
-        encode_grasp(name, target, hand, effort, header)
-        for rank, pair in enumerate(pairs)
-        for target, name in zip(pair, (f"{rank}", f"{rank}_turned"), strict=True)
-    ]
-    for grasp in grasps:
-        grasp.allowed_touch_objects = touchable
-    return grasps
 
 
 def decode_grasp(grasp: Grasp, hand: HandKinematics, base_frame: str) -> GraspTarget:

@@ -9,7 +9,6 @@ from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from ...geometry.transforms import make_pose
 from ...picking.cycle import PickCycle, PickResult
 from ...picking.hand_eye import HandEyeSettings, load_hand_eye
 from ...picking.hands import load_hand_kinematics, with_gripper_file
@@ -48,9 +47,8 @@ class PickServer(LoggingNode):
         )
         warn_of_ignored_files(self)
         if hand_eye := load_hand_eye(hand_eye_settings, robot.base_frame):
-            parent, child, pose = hand_eye
-            publish_static(self, [(parent, child, make_pose(pose[:3], pose[3:]))])
-            self.get_logger().info(f"publishing the pose of {child} in {parent}")
+            publish_static(self, [hand_eye])
+            self.get_logger().info("publishing the pose of {1} in {0}".format(*hand_eye))
         self._stopping = False
         self._job: tuple[Callable[[], PickResult], Future] | None = None
         self._executor = SafeExecutor(self)
@@ -66,7 +64,7 @@ class PickServer(LoggingNode):
             hand,
             detector.detect,
             settings,
-            self._now,
+            lambda: self.get_clock().now().nanoseconds / 1e9,
             self._cancelled,
             partial(detector.report, avoid_for=settings.avoid_for),
             wanted,
@@ -122,9 +120,6 @@ class PickServer(LoggingNode):
 
     def _cancelled(self) -> bool:
         return self._stopping or stop_requested()
-
-    def _now(self) -> float:
-        return self.get_clock().now().nanoseconds / 1e9
 
     def _report(self, result: PickResult) -> None:
         if result.seconds:  # of one cycle, and not the summary of `~/clear`

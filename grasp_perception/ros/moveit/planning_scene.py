@@ -12,13 +12,14 @@ from moveit_msgs.msg import (
     RobotState,
 )
 from moveit_msgs.srv import ApplyPlanningScene, GetPlanningScene, GetStateValidity
+from sensor_msgs.msg import JointState
 from std_msgs.msg import Header
 
 from ...geometry.transforms import OrientedBox
 from ...picking.arm import Boxes, Joints, PickError, Situation
-from ...picking.contacts import LOAD_ID, PREFIX, is_own
+from ...picking.hands import HandKinematics
 from .conversions import encode_boxes
-from .settings import RobotSettings
+from .settings import LOAD_ID, PREFIX, RobotSettings, is_own
 from .timeouts import TimedServiceClient, TimeoutSpinner
 
 
@@ -27,21 +28,13 @@ def scene_diff() -> PlanningScene:
     return PlanningScene(is_diff=True, robot_state=RobotState(is_diff=True))
 
 
-def encode_load(
-    load: OrientedBox | None, link: str, settings: RobotSettings
-) -> AttachedCollisionObject:
-    """Return the message that attaches a box in the frame of `link`, or with None detaches it."""
-    box = encode_boxes(LOAD_ID, [load] if load else [], Header(frame_id=link))
-    return AttachedCollisionObject(
-        link_name=link if load else "", object=box, touch_links=list(settings.touch_links)
-    )
-
-
 class PlanningSceneClient:
     """A client that reads and changes move_group's planning scene. Boxes are in the base frame."""
 
-    def __init__(self, spinner: TimeoutSpinner, link: str, settings: RobotSettings) -> None:
-        self._link, self._settings = link, settings
+    def __init__(
+        self, spinner: TimeoutSpinner, hand: HandKinematics, settings: RobotSettings
+    ) -> None:
+        self._hand, self._settings = hand, settings
         self._apply = TimedServiceClient(spinner, ApplyPlanningScene, "apply_planning_scene")
         self._get = TimedServiceClient(spinner, GetPlanningScene, "get_planning_scene")
         self._validity = TimedServiceClient(spinner, GetStateValidity, "check_state_validity")
@@ -53,6 +46,15 @@ class PlanningSceneClient:
         state = self._components(PlanningSceneComponents.ROBOT_STATE).robot_state.joint_state
         return dict(zip(state.name, state.position, strict=True))
 
+    def state(self, arm: Joints, situation: Situation) -> RobotState:
+        """Return a state of the arm, the fingers and the load, as a diff from the current one."""
+        joints = dict(arm)
+        if situation.opening is not None:
+            joints[self._hand.joint] = self._hand.joint_position(situation.opening)
+        state = JointState(name=list(joints), position=list(joints.values()))
+        loads = [self._encode_load(situation.load)] if situation.load else []
+        return RobotState(is_diff=True, joint_state=state, attached_collision_objects=loads)
+
     def replace(self, obstacles: Mapping[str, Boxes], load: OrientedBox | None) -> None:
         """Make these the node's only obstacles, and `load` its only attached object."""
         old = self._components(
@@ -63,8 +65,7 @@ class PlanningSceneClient:
         solids: dict[str, Boxes] = dict.fromkeys(ours, ())
         diff, attached = scene_diff(), old.robot_state.attached_collision_objects
         if load or any(each.object.id == LOAD_ID for each in attached):
-            held = encode_load(load, self._link, self._settings)
-            diff.robot_state.attached_collision_objects = [held]
+            diff.robot_state.attached_collision_objects = [self._encode_load(load)]
             solids.pop(LOAD_ID, None)
             if not load:  # MoveIt puts a detached object into the world
                 solids[LOAD_ID] = []
@@ -84,7 +85,7 @@ class PlanningSceneClient:
         """
         if self._assumed == (key := (situation.gone, situation.touchable, situation.surfaces)):
             return
-        self._assumed, pairs = None, self._settings.contact_rules.allowed(self._names, situation)
+        self._assumed, pairs = None, self._settings.allowed_contacts(self._names, situation)
         # A matrix in a diff replaces the whole of the old one, self-collisions included.
         old = self._components(PlanningSceneComponents.ALLOWED_COLLISION_MATRIX)
         diff, gone = scene_diff(), [PREFIX + situation.gone] if situation.gone else []
@@ -108,10 +109,17 @@ class PlanningSceneClient:
 
     def _contacts(self, situation: Situation) -> list[ContactInformation]:
         self.assume(situation)
-        loads = [encode_load(situation.load, self._link, self._settings)] if situation.load else []
-        state = RobotState(is_diff=True, attached_collision_objects=loads)
+        state = self.state({}, situation)
         request = GetStateValidity.Request(robot_state=state, group_name=self._settings.group)
         return list(self._validity.call(request).contacts)
+
+    def _encode_load(self, load: OrientedBox | None) -> AttachedCollisionObject:
+        """Return the message that attaches a box to the hand's link, or with None detaches it."""
+        link, touching = self._hand.link, list(self._settings.touch_links)
+        box = encode_boxes(LOAD_ID, [load] if load else [], Header(frame_id=link))
+        return AttachedCollisionObject(
+            link_name=link if load else "", object=box, touch_links=touching
+        )
 
     def _components(self, wanted: int) -> PlanningScene:
         """Return the parts of the scene in `wanted`, a bit mask of PlanningSceneComponents."""

@@ -1,16 +1,28 @@
-"""The names and limits of a robot under MoveIt. The defaults are those of its demo Panda."""
+"""The names and limits of a robot under MoveIt, and the names of our bodies in its scene."""
 
+import re
+from collections.abc import Iterable
+from itertools import product
 from typing import Literal
 
 from pydantic import Field
 
-from ...picking.contacts import ContactRules
+from ...picking.arm import Situation
 from ...picking.hands import HandSettings
 from ...picking.settings import NameList
 
+PREFIX = "pick_"  # turns the name of an obstacle into its id in the scene
+LOAD_ID, KEEP_OUT_ID = f"{PREFIX}load", f"{PREFIX}keep_out"
+_OWN_ID = re.compile(rf"{PREFIX}(floor|support|target|load|keep_out|(tote|object|fixture)(_\w+)?)")
+
+
+def is_own(body: str) -> bool:
+    """Return whether this node, in this run or an earlier one, put a body into the scene."""
+    return bool(_OWN_ID.fullmatch(body))
+
 
 class RobotSettings(HandSettings):
-    """The pick node's parameters that describe the robot, its speed and its time limits."""
+    """The robot, its speed and its time limits. The defaults are those of MoveIt's demo Panda."""
 
     group: str = Field(default="panda_arm", description="The arm's planning group.")
     base_frame: str = Field(default="panda_link0", description="The frame of every pose.")
@@ -50,7 +62,11 @@ class RobotSettings(HandSettings):
         "is overdue and makes no progress.",
     )
 
-    @property
-    def contact_rules(self) -> ContactRules:
-        """The links that may touch obstacles."""
-        return ContactRules(self.base_links or (), self.oversized_links or (), self.touch_links)
+    def allowed_contacts(self, names: Iterable[str], situation: Situation) -> set[tuple[str, str]]:
+        """Return the pairs of a link or the load, and the id of an obstacle that it may touch."""
+        rules = (
+            (self.base_links or (), [*names, "keep_out"]),
+            (self.oversized_links or (), situation.surfaces),
+            ([*self.touch_links, LOAD_ID], situation.touchable),
+        )
+        return {(link, PREFIX + name) for rule in rules for link, name in product(*rule)}

@@ -47,8 +47,8 @@ from grasp_perception.geometry.transforms import (
 )
 from grasp_perception.gripper import PANDA
 from grasp_perception.ros.common.tf import TfClient
-from grasp_perception.ros.detector.detection import FrameResult
-from grasp_perception.ros.detector.services import create_plan_grasps_service
+from grasp_perception.ros.detector.detection import FrameResult, NoFrameError
+from grasp_perception.ros.detector.grasp_service import PlanGraspsService
 from grasp_perception.scene.choice import Choice
 
 RAYCASTER = Raycaster(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
@@ -128,17 +128,17 @@ class FakeDetector(Node):
         self._result = FrameResult(None, scene.frame, self._found, camera_pose, PANDA)
         self._frame = frame
         self.reset()
-        create_plan_grasps_service(self, self)
+        PlanGraspsService(self, self.next_detection, self.transforms)
 
     def reset(self):
         self.grasps, self.frame = [grasp_at(0.0)], self._frame
         self.objects = {}  # each one's grasps, by its id
         self.refusal = None  # the reason, if a check refuses the frame
 
-    def next_detection(self, timeout):
+    def next_detection(self):
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frame)
         if self.grasps is None:
-            return None
+            raise NoFrameError("no answer in 5 s: the camera is off")
         result = replace(self._result, header=header)
         if self.refusal:
             return replace(result, found=Grasps((), {}, self.refusal))
@@ -162,9 +162,6 @@ class FakeDetector(Node):
         )
         place = {"center": box.pose[:3, 3], "orientation": pose_quaternion(box.pose)}
         return SimpleNamespace(id=object_id, box=box, size=box.size, **place)
-
-    def state(self):
-        return "the camera is off"
 
 
 class FakeMoveGroup(Node):
