@@ -6,6 +6,7 @@ from ..data.images import write_png
 from ..detectors.loading import SHIPPED_WEIGHTS_DIR
 from ..detectors.weights import read_weights
 from ..errors import GraspError, error_context
+from ..utils.files import check_writable
 
 
 def atoms(output: Path, weights: Path | None = None) -> int:
@@ -15,8 +16,7 @@ def atoms(output: Path, weights: Path | None = None) -> int:
         output: The PNG file to write.
         weights: A file from `train sparse`. By default, the shipped one is drawn.
     """
-    if output.suffix.lower() != ".png":
-        raise GraspError(f"{output}: the picture is a PNG. Give a name that ends in .png.")
+    check_writable(output, ".png")
     path = weights or SHIPPED_WEIGHTS_DIR / "sparse.safetensors"
     stored = read_weights(path)
     from ..detectors.device import choose_device  # slow to import

@@ -7,7 +7,6 @@ from typing import Any
 
 import tyro
 
-from ..errors import GraspError
 from ..pipeline import GraspPipeline
 from ..settings import Settings
 from ..utils.threads import limit_threads
@@ -33,8 +32,6 @@ def benchmark(
             input's channels, rows and columns. Repeat the flag for more.
         volume_peer: The same for a network that reads a cube of voxels, with its channels and side.
     """
-    if repeats < 1:
-        raise GraspError(f"--repeats is {repeats}. Give at least 1.")
     from ..evaluation import benchmark as timer  # slow to import
     from ..evaluation.speed import MAX_FRAMES, in_turns, median_and_slow, sample_frames
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import tyro
 
 from ..detectors.weights import check_not_export
-from ..errors import GraspError
 from ..utils.files import check_writable
 
 
@@ -20,8 +19,6 @@ def calibrate(
         scenes: How many simulated scenes to pick from.
         workers: How many processes to use. By default, there is one for each core.
     """
-    if scenes < 1:
-        raise GraspError(f"--scenes is {scenes}. Give at least 1.")
     check_not_export(output)
     check_writable(output)
     from ..training.quality import score_calibration  # needs MuJoCo

@@ -113,7 +113,9 @@ def detect(
                     inputs = inputs.with_mask(mask_image) if mask or at else inputs
                     pipeline = pipeline_for(inputs.settings)
             else:
-                inputs = DetectionInputs(files.read(mask_image), settings)
+                inputs = DetectionInputs(files.read(), settings)
+                with error_context(inputs.frame.name):
+                    inputs = inputs.with_mask(mask_image) if mask else inputs
                 pipeline = pipeline_for(settings)
             frame, others = inputs.frame, inputs.others
             if up:  # a pose would overrule it, and other views need a pose

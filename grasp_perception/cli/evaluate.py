@@ -9,7 +9,7 @@ import tyro
 from ..data.dataset import read_dataset
 from ..detectors.loading import is_shipped_alias
 from ..errors import GraspError
-from ..evaluation.failures import check_sheet_name, write_failure_sheet
+from ..evaluation.failures import write_failure_sheet
 from ..evaluation.metrics import evaluate_frames, format_accuracy, summarize_accuracy
 from ..settings import DetectorName
 from ..training.recipe import SparseRecipe, read_recipe
@@ -79,8 +79,7 @@ def evaluate(
             "`train --init shipped` and score the result on other frames with --weights."
         )
     if failures:
-        check_sheet_name(failures)
-        check_writable(failures)
+        check_writable(failures, ".png")
     if trains and weights:
         raise GraspError(
             "cross-validation trains its own weights. "
@@ -96,12 +95,11 @@ def evaluate(
     if parsed_recipe is None:
         outcomes = evaluate_frames(frames, detector=detector, weights=weights, device=device)
     elif study is None:
-        from ..evaluation.cross_validation import cross_validate  # slow to import
+        from ..evaluation.cross_validation import CrossValidation  # slow to import
 
         extra_frames = read_dataset(extra) if extra else []
-        outcomes = cross_validate(
-            parsed_recipe, frames, split or "object", folds_dir, device, extra_frames, init
-        )
+        folds = CrossValidation(frames, folds_dir, device, extra_frames, init)
+        outcomes = folds.evaluate(parsed_recipe, split or "object")
     elif isinstance(parsed_recipe, SparseRecipe):
         from ..evaluation.studies import SparseStudy, format_study_table  # slow to import
 

@@ -7,7 +7,7 @@ import tyro
 
 from ..data.folder import list_frames
 from ..detectors.loading import float_weights_path
-from ..detectors.weights import is_export, read_weights
+from ..detectors.weights import read_weights
 from ..errors import GraspError, error_context
 from ..pipeline import NO_SCORE_CALIBRATION_WARNING
 from ..utils.files import check_writable
@@ -32,12 +32,10 @@ def export(
         data: A folder of typical frames, from which the int8 ranges are set. It needs no labels.
         plain: Keep float32 and do not quantize, as TensorRT needs.
     """
-    if not is_export(output):
-        raise GraspError(f"{output}: an export is told by its name. End it with .onnx.")
+    check_writable(output, ".onnx")
     stored = read_weights(float_weights_path(weights))
     if stored.detector not in ("resnet", "grid"):
         raise GraspError(f"{weights} holds {stored.detector}. Only networks can be exported.")
-    check_writable(output)
     if not stored.calibration:
         log.warning(NO_SCORE_CALIBRATION_WARNING, weights)
     frames = []

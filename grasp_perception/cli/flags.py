@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from ..errors import GraspError
 
 Result = TypeVar("Result")
+LEAST_VALUES = {"repeats": 1, "scenes": 1, "trials": 1, "seed": 0}  # in every command
 
 
 def call_with_flags(
@@ -49,6 +50,9 @@ def call_with_flags(
 
     @wraps(function)
     def call(*positional: Any, **named: Any) -> Result:
+        for name, least in LEAST_VALUES.items():
+            if (value := named.get(name)) is not None and value < least:
+                raise GraspError(f"--{name} is {value}. Give at least {least}.")
         return function(*positional, **{name: as_given(value) for name, value in named.items()})
 
     return tyro.cli(call, prog=prog, args=arguments, config=config)

@@ -35,8 +35,7 @@ def gripper(
     """
     path = output or Path(f"{urdf.stem}.yaml")
     picture = path.parent / f"{path.stem}.png"
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        raise GraspError(f"{path}: a gripper file is YAML. Give a name that ends in .yaml.")
+    check_writable(path, ".yaml", ".yml")
     if output is None and (taken := next(filter(Path.exists, (path, picture)), None)):
         raise GraspError(f"{taken} exists. To replace it, give --output {path}.")
     from ..tools.hand.urdf.drawing import draw_hand  # slow to import
@@ -47,7 +46,6 @@ def gripper(
         measured, postures = measure_hand(UrdfHand(urdf, link, joint, packages))
     keys = measured.model_dump(mode="json", exclude_none=True, exclude={"grip_effort"})
     text = HEADER + yaml.safe_dump(keys, sort_keys=False, default_flow_style=None)
-    check_writable(path)
     write_atomically(path, text.encode())
     write_png(picture, draw_hand(measured.shape, postures))
     print(text, end="")

@@ -10,6 +10,7 @@ from ..data.folder import list_frames
 from ..data.images import write_png
 from ..display.overlay import draw_labels
 from ..errors import GraspError
+from ..evaluation.failures import read_picture
 
 
 def labels(folder: tyro.conf.Positional[Path], output: Path) -> int:
@@ -29,7 +30,7 @@ def labels(folder: tyro.conf.Positional[Path], output: Path) -> int:
     for files in frames:
         try:
             good, bad = read_good_labels(files), read_bad_labels(files)
-            picture = draw_labels(files.read_picture(), good.rectangles, bad.rectangles)
+            picture = draw_labels(read_picture(files), good.rectangles, bad.rectangles)
         except GraspError as error:
             print(f"error: {error}", file=sys.stderr)
             status = 2

@@ -79,9 +79,6 @@ def picks(
     gripper = load_gripper(settings.gripper, settings.max_width)
     if gripper is None:
         raise GraspError("picking needs a hand. Give a --gripper other than none.")
-    for flag, value, least in (("--trials", trials, 1), ("--seed", seed, 0)):
-        if value is not None and value < least:
-            raise GraspError(f"{flag} is {value}. Give at least {least}.")
     if meshes and not animation:
         suites = suites or ("parts",)
     if "parts" in suites and not meshes:
@@ -100,9 +97,7 @@ def picks(
         raise GraspError("--plot needs scored picks. Name a suite with objects, and no --baseline.")
     for path, ending in ((plot, ".png"), (animation, ".gif")):
         if path:
-            if path.suffix.lower() != ending:
-                raise GraspError(f"{path}: give a name that ends in {ending}.")
-            check_writable(path)
+            check_writable(path, ending)
     # This import comes first, because it says what to install if MuJoCo is missing.
     from ..evaluation.picks.attempts import PickAttempt
     from ..evaluation.picks.suites import PickBenchmark

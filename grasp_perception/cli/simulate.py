@@ -6,7 +6,6 @@ from pathlib import Path
 import tyro
 
 from ..data.object_ids import add_objects
-from ..errors import GraspError
 from ..utils.files import check_writable
 from ..utils.processes import parallel_map
 
@@ -27,10 +26,6 @@ def simulate(
         workers: How many processes to use. By default, there is one for each core.
         meshes: A folder of STL, OBJ or PLY files, whose parts replace the generated shapes.
     """
-    if scenes < 1 or seed < 0:
-        raise GraspError(
-            f"--scenes is {scenes} and --seed {seed}. Give at least 1, and at least 0."
-        )
     from ..simulation.physics.labeling import frame_names, write_scene  # needs MuJoCo
 
     parts = []

@@ -9,7 +9,7 @@ from ..data.dataset import read_dataset
 from ..data.folder import COLOR_ENDINGS, folder_files
 from ..data.pick_log import PICKS_ENDING, is_pick_log
 from ..detectors.loading import float_weights_path
-from ..detectors.weights import QUALITY_FORMAT, check_not_export, is_export, write_weights
+from ..detectors.weights import QUALITY_FORMAT, check_not_export, write_weights
 from ..errors import GraspError
 from ..gripper import load_gripper
 from ..simulation.conditions import USUAL_CONDITIONS, Conditions
@@ -76,7 +76,7 @@ def train(
                 f"`train {recipe}` takes one --data, --output, --scenes and --workers."
             )
         _check_work_folder(data[0])
-        _train_in_simulation(recipe, data[0], output, SCENES if scenes is None else scenes, workers)
+        _train_in_simulation(recipe, data[0], output, scenes or SCENES, workers)
     else:
         check_not_export(output)
         if scenes is not None or workers is not None:
@@ -106,9 +106,7 @@ def _adapt(
     load_quality_model(start)  # a bad file is refused at once
     if (gripper := load_gripper(hand)) is None:
         raise GraspError("adapting needs a hand. Give a --gripper other than none.")
-    if output.suffix.lower() != ".safetensors":
-        raise GraspError(f"{output}: end the name of the model with .safetensors.")
-    check_writable(output)
+    check_writable(output, ".safetensors")
     if meshes:
         if len(data) != 1:
             raise GraspError("--meshes takes one --data, the work folder. Leave out the others.")
@@ -121,7 +119,7 @@ def _adapt(
         from ..simulation.meshes import read_meshes
         from ..training.quality.from_meshes import adapt_to_meshes
 
-        parts, count = read_meshes(meshes), PARTS_SCENES if scenes is None else scenes
+        parts, count = read_meshes(meshes), scenes or PARTS_SCENES
         model, comparison = adapt_to_meshes(
             data[0], parts, start, gripper, conditions, count, workers
         )
@@ -167,9 +165,8 @@ def _train_in_simulation(
         from ..training.quality.trainer import train_quality_model
 
         train_quality_model(folder, output, scenes, workers)
-    elif is_export(output):
+    else:
+        check_writable(output, ".onnx")
         from ..training.segmenter.trainer import train_segmenter
 
         train_segmenter(folder, output, scenes, workers)
-    else:
-        raise GraspError(f"{output}: the segmenter is written as ONNX. End the name with .onnx.")

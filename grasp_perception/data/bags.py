@@ -6,7 +6,7 @@ import logging
 import weakref
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -164,14 +164,14 @@ class BagFrame:
     transforms: BagTransforms
     warned: set[str]  # warnings already logged for this bag
 
-    def read(self, mask: Array | None = None) -> Frame:
-        """Decode the frame, with an optional (H, W) mask of where grasps are wanted."""
+    def read(self) -> Frame:
+        """Decode the frame."""
         with error_context(self.name):
             frame, warning = self.capture.decode(self.transforms.lookup, self.name)
             if warning and warning not in self.warned:
                 self.warned.add(warning)
                 log.warning("%s", warning)
-            return frame if mask is None else replace(frame, mask=mask)
+            return frame
 
 
 class BagFrames:

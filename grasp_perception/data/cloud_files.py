@@ -7,7 +7,7 @@ import re
 import struct
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from io import BufferedReader
 from pathlib import Path
 from typing import Literal
@@ -44,12 +44,11 @@ class CloudFile:
     unit: float | None = None  # meters per unit of the points, if not 1
     camera_pose: Array | None = None  # (4, 4), in place of the file's own viewpoint
 
-    def read(self, mask: Array | None = None) -> Frame:
-        """Read the frame, with an optional (H, W) mask of where grasps are wanted."""
+    def read(self) -> Frame:
+        """Read the frame."""
         with error_context(self.path), self.path.open("rb") as file:
             cloud = _read_pcd(file) if self.path.suffix.lower() == ".pcd" else _read_ply(file)
-            frame = cloud.to_frame(self.path.stem, self.unit, self.camera_pose)
-            return frame if mask is None else replace(frame, mask=mask)
+            return cloud.to_frame(self.path.stem, self.unit, self.camera_pose)
 
 
 def is_cloud_file(path: Path) -> bool:

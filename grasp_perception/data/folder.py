@@ -1,6 +1,5 @@
 """Frame folders: listing, reading and writing the files that make up each frame."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -10,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ..display.overlay import draw_frame
 from ..errors import GraspError, error_context
 from ..frame import Frame
 from ..utils.arrays import Array
+from ..utils.files import write_to_disk
 from . import cornell
 from .cloud_files import CloudFile, is_cloud_file
 from .images import encode_png, is_16_bit_gray, read_color, read_depth
-from .intrinsics import read_camera, write_camera
+from .intrinsics import encode_camera, read_camera
 
 COLOR_ENDINGS = ("r.png", "r.jpg", "r.jpeg")
 RECORD_ENDING = "detection.json"
@@ -57,12 +56,8 @@ class FrameFiles:
         assert image
         return image
 
-    def read_picture(self) -> Array:
-        """Return an (H, W, 3) RGB picture of the frame, to draw labels on."""
-        return read_color(self.color) if self.color else draw_frame(self.read())
-
-    def read(self, mask: Array | None = None) -> Frame:
-        """Read the frame, with an optional (H, W) mask of where grasps are wanted."""
+    def read(self) -> Frame:
+        """Read the frame."""
         color = read_color(self.color) if self.color else None
         depth = camera = None
         if self.depth and cornell.is_cornell_depth(self.depth):
@@ -78,9 +73,7 @@ class FrameFiles:
             if self.depth_unit:
                 depth = depth / np.float32(1 / self.depth_unit)
         with error_context(self.depth or self.color):
-            frame = Frame(color, depth, camera, name=self.name)
-        with error_context(self.image):
-            return frame if mask is None else replace(frame, mask=mask)
+            return Frame(color, depth, camera, name=self.name)
 
 
 def folder_files(folder: Path) -> dict[str, Path]:
@@ -169,31 +162,28 @@ def depth_to_millimeters(depth: Array) -> Array:
     return np.where(depth < 65.535, np.rint(depth * 1000), 0).astype(np.uint16)
 
 
-def write_frame(folder: Path, frame: Frame, extras: Mapping[str, bytes] | None = None) -> None:
+def write_frame(
+    folder: Path, frame: Frame, extras: Mapping[str, bytes] | None = None, last: str = "r.png"
+) -> None:
     """Write a frame under its name, so that readers find it whole or not at all.
 
     That is its color, its depth and calibration if it has depth, and the `extras`, which are the
-    contents of more files by their endings. All get hidden names first. The color image is the
-    last to be renamed, and until then its hidden file tells readers to pass over the frame.
+    contents of more files by their endings. All get hidden names first, and the ending `last` is
+    renamed last. While the color image is hidden, readers pass over the frame.
     """
     contents = dict(extras or {})
-    has_depth = frame.depth is not None
-    if frame.depth is not None:
+    if frame.depth is not None and frame.camera:
+        contents["camera.yaml"] = encode_camera(frame.camera)
         contents["d.png"] = encode_png(depth_to_millimeters(frame.depth))
     contents["r.png"] = encode_png(frame.color)
-    endings = ["camera.yaml"] * has_depth + list(contents)
-    paths = {_hidden(folder, frame.name, each): folder / f"{frame.name}{each}" for each in endings}
+    contents[last] = contents.pop(last)
+    paths = {_hidden(folder, frame.name, each): folder / f"{frame.name}{each}" for each in contents}
     with error_context(folder):
         folder.mkdir(parents=True, exist_ok=True)
         new = [path for path in paths.values() if not path.exists()]
         try:
-            if has_depth and frame.camera:
-                write_camera(_hidden(folder, frame.name, "camera.yaml"), frame.camera)
-            for ending, content in contents.items():
-                _hidden(folder, frame.name, ending).write_bytes(content)
-            for path in paths:
-                with path.open("rb") as file:
-                    os.fsync(file.fileno())
+            for path, content in zip(paths, contents.values(), strict=True):
+                write_to_disk(path, content)
             for path, final in paths.items():
                 path.replace(final)
         except BaseException:

@@ -54,8 +54,8 @@ def read_camera(path: Path) -> Camera:
                 raise
 
 
-def write_camera(path: Path, camera: Camera) -> None:
-    """Write the camera as a YAML file in the format of ROS's camera_calibration."""
+def encode_camera(camera: Camera) -> bytes:
+    """Return the content of a YAML file in the format of ROS's camera_calibration."""
     distortion = list(camera.distortion) or [0.0] * 5
     content = {
         "image_width": camera.width,
@@ -66,8 +66,7 @@ def write_camera(path: Path, camera: Camera) -> None:
         "rectification_matrix": _matrix(np.eye(3)),
         "projection_matrix": _matrix(np.pad(camera.matrix, ((0, 0), (0, 1)))),
     }
-    with error_context(path):
-        path.write_text(yaml.safe_dump(content, default_flow_style=None, sort_keys=False))
+    return yaml.safe_dump(content, default_flow_style=None, sort_keys=False).encode()
 
 
 def _matrix(values: Array) -> dict[str, object]:

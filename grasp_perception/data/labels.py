@@ -12,7 +12,6 @@ from pydantic import BaseModel, Field
 from ..errors import GraspError, error_context
 from ..grasp import Rectangle
 from ..utils.arrays import Array
-from ..utils.files import write_atomically
 from ..utils.text import read_json, read_text
 
 GOOD_LABEL_NAMES, BAD_LABEL_NAMES = ("good", "grasp"), ("bad",)
@@ -55,10 +54,10 @@ def is_labelme_file(path: Path) -> bool:
     return path.suffix.lower() == ".json"
 
 
-def write_labels(path: Path, rectangles: Iterable[Rectangle]) -> None:
-    """Write rectangles to a file in Cornell's format, atomically."""
+def encode_labels(rectangles: Iterable[Rectangle]) -> bytes:
+    """Return the content of a label file in Cornell's format."""
     lines = (f"{x:.2f} {y:.2f}\n" for rectangle in rectangles for x, y in rectangle.corners())
-    write_atomically(path, "".join(lines).encode())
+    return "".join(lines).encode()
 
 
 def _parse_corner(number: int, line: str) -> tuple[float, float]:

@@ -15,7 +15,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, TypeAdapter
 from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame
-from ..utils.files import check_writable, write_atomically
+from ..utils.files import check_writable
 from ..utils.text import read_json
 from .folder import FrameFiles, folder_files, list_frames, write_frame
 
@@ -109,17 +109,11 @@ class PickLog:
         name, folder = f"pick-{time.time_ns():019}", self._folder
         if frame.up is not None:
             pick = pick.model_copy(update={"up": tuple(frame.up.tolist())})
-        path, content = folder / f"{name}{PICKS_ENDING}", [pick.model_dump(exclude_none=True)]
-        write_frame(folder, replace(frame, name=name))
-        try:
-            write_atomically(path, json.dumps(content).encode())
-        except BaseException:
-            for ending in reversed(_ENDINGS):
-                (folder / f"{name}{ending}").unlink(missing_ok=True)
-            raise
+        content = json.dumps([pick.model_dump(exclude_none=True)]).encode()
+        write_frame(folder, replace(frame, name=name), {PICKS_ENDING: content}, last=PICKS_ENDING)
         with error_context(folder):
             self._trim(name)
-        return path
+        return folder / f"{name}{PICKS_ENDING}"
 
     def _trim(self, kept: str) -> None:
         """Delete the oldest frames until the log fits its size, but never the frame `kept`."""

@@ -72,15 +72,15 @@ class _Record(BaseModel):
 def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
     """Add a frame and its record to a folder, as `add_frame` does. Return its color image."""
     frame = inputs.frame
-    record = _Record(
-        settings=_portable(inputs.settings),
-        pose=_listed(frame.pose),
-        to_workspace=_listed(inputs.to_workspace),
-        camera_source=frame.camera.source if frame.camera else "",
-        mask=frame.mask is not None,
-        refusal=inputs.refusal,
-        others=[{"camera": each.camera, "pose": _listed(each.pose)} for each in inputs.others],  # type: ignore[misc]
-    )
+    values: dict[str, Any] = {
+        "settings": _portable(inputs.settings),
+        "pose": frame.pose,
+        "to_workspace": inputs.to_workspace,
+        "camera_source": frame.camera.source if frame.camera else "",
+        "mask": frame.mask is not None,
+        "refusal": inputs.refusal,
+        "others": [{"camera": each.camera, "pose": each.pose} for each in inputs.others],
+    }
     arrays: dict[str, Any] = {}
     if frame.depth is not None:
         rounded = replace(frame, depth=depth_to_millimeters(frame.depth)).depth
@@ -91,7 +91,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
     packed = BytesIO()
     np.savez_compressed(packed, **arrays)
     extras = {
-        RECORD_ENDING: record.model_dump_json(indent=1, exclude_none=True).encode(),
+        RECORD_ENDING: _Record(**values).model_dump_json(indent=1, exclude_none=True).encode(),
         ARRAYS_ENDING: packed.getvalue(),
     }
     if frame.mask is not None:
@@ -141,7 +141,3 @@ def _portable(settings: Settings) -> dict[str, Any]:
     if settings.gripper not in GRIPPER_PRESETS:
         values["gripper"] = expand_home(settings.gripper)
     return {name: str(it.absolute()) if isinstance(it, Path) else it for name, it in values.items()}
-
-
-def _listed(matrix: Array | None) -> Matrix | None:
-    return None if matrix is None else matrix.tolist()

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -56,74 +57,51 @@ def make_folds(frames: Sequence[LabeledFrame], split: Split) -> list[Fold]:
     ]
 
 
-def cross_validate(
-    recipe: Recipe,
-    frames: Sequence[LabeledFrame],
-    split: Split,
-    folder: Path,
-    device: str,
-    extra: Sequence[LabeledFrame] = (),
-    init: Path | None = None,
-) -> list[FrameEvaluation]:
-    """Return each frame's evaluation by the model of the fold that held it out.
+@dataclass(frozen=True)
+class CrossValidation:
+    """Trains and scores recipes in folds of the frames. Weights in `folder` are reused."""
 
-    The arguments are those of `trained_folds`.
-    """
-    return [
-        outcome
-        for weights, held_out in trained_folds(recipe, frames, split, folder, device, extra, init)
-        for outcome in evaluate_frames(held_out, weights=weights, device=device)
-    ]
+    frames: Sequence[LabeledFrame]
+    folder: Path
+    device: str
+    extra: Sequence[LabeledFrame] = ()  # every fold also trains on these
+    init: Path | None = None  # and starts from these weights
 
+    def __post_init__(self) -> None:
+        """Raise GraspError if `extra` or `init` would leak any of the frames into training."""
+        if {it.folder.resolve() for it in self.frames} & {it.folder.resolve() for it in self.extra}:
+            raise GraspError(
+                "a folder is both --data and --extra, so it cannot be held out. Drop one."
+            )
+        if self.init and (seen := leaked_frames(read_weights(self.init).training, self.frames)):
+            raise GraspError(
+                f"{self.init} was trained on {seen[0].files.name}, which a fold must hold out. "
+                "Start from weights that have seen none of --data."
+            )
 
-def accuracy_by_split(
-    recipe: Recipe,
-    frames: Sequence[LabeledFrame],
-    splits: Sequence[Split],
-    folder: Path,
-    device: str,
-) -> dict[str, float]:
-    """Return a table's row: the recipe's cross-validated top-1 accuracy for each split."""
-    runs = {split: cross_validate(recipe, frames, split, folder, device) for split in splits}
-    return {f"{s}-wise": sum(it.standard for it in run) / len(run) for s, run in runs.items()}
+    def train(self, recipe: Recipe, split: Split) -> Iterator[tuple[Path, list[LabeledFrame]]]:
+        """Train each fold, and yield the path of its weights and its held-out frames."""
+        for number, fold in enumerate(make_folds(self.frames, split), start=1):
+            log.info("fold %d of %d: %d frames held out", number, NUM_FOLDS, len(fold.test))
+            train = [*fold.train, *self.extra]
+            run = fingerprint(describe_training(recipe, train, self.init))
+            weights = self.folder / f"{recipe.model}-{split}{number}-{run}.safetensors"
+            if not weights.exists():
+                train_detector(recipe, train, weights, self.device, self.init)
+            yield weights, fold.test
 
+    def evaluate(self, recipe: Recipe, split: Split) -> list[FrameEvaluation]:
+        """Return each frame's evaluation by the model of the fold that held it out."""
+        return [
+            outcome
+            for weights, held_out in self.train(recipe, split)
+            for outcome in evaluate_frames(held_out, weights=weights, device=self.device)
+        ]
 
-def trained_folds(
-    recipe: Recipe,
-    frames: Sequence[LabeledFrame],
-    split: Split,
-    folder: Path,
-    device: str,
-    extra: Sequence[LabeledFrame] = (),
-    init: Path | None = None,
-) -> Iterator[tuple[Path, list[LabeledFrame]]]:
-    """Train each fold, and yield the path of its weights and its held-out frames.
-
-    Weights that are already in `folder` are reused. Every fold also trains on the `extra` frames,
-    and starts from the weights `init`.
-    """
-    _check_unseen(frames, extra, init)
-    for number, fold in enumerate(make_folds(frames, split), start=1):
-        log.info("fold %d of %d: %d frames held out", number, NUM_FOLDS, len(fold.test))
-        train = [*fold.train, *extra]
-        run = fingerprint(describe_training(recipe, train, init))
-        weights = folder / f"{recipe.model}-{split}{number}-{run}.safetensors"
-        if not weights.exists():
-            train_detector(recipe, train, weights, device, init)
-        yield weights, fold.test
-
-
-def _check_unseen(
-    frames: Sequence[LabeledFrame], extra: Sequence[LabeledFrame], init: Path | None
-) -> None:
-    """Raise GraspError if `extra` or `init` would leak any of the frames into training."""
-    if {frame.folder.resolve() for frame in frames} & {frame.folder.resolve() for frame in extra}:
-        raise GraspError("a folder is both --data and --extra, so it cannot be held out. Drop one.")
-    if init and (seen := leaked_frames(read_weights(init).training, frames)):
-        raise GraspError(
-            f"{init} was trained on {seen[0].files.name}, which a fold must hold out. "
-            "Start from weights that have seen none of --data."
-        )
+    def accuracies(self, recipe: Recipe, splits: Sequence[Split]) -> dict[str, float]:
+        """Return a table's row: the recipe's top-1 accuracy for each split."""
+        runs = {split: self.evaluate(recipe, split) for split in splits}
+        return {f"{s}-wise": sum(it.standard for it in run) / len(run) for s, run in runs.items()}
 
 
 def cached_result(folder: Path, key: object, compute: Callable[[], T]) -> T:

@@ -7,11 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..data.images import write_png
-from ..display.overlay import GOOD_LABEL_COLOR, PREDICTION_COLOR, draw_rectangles
-from ..errors import GraspError
+from ..data.folder import FrameFiles
+from ..data.images import read_color, write_png
+from ..display.overlay import GOOD_LABEL_COLOR, PREDICTION_COLOR, draw_frame, draw_rectangles
 from ..grasp import Rectangle
 from ..utils.arrays import Array
+from ..utils.files import check_writable
 from .metrics import STANDARD_CRITERION, FrameEvaluation
 
 MAX_FAILURES_SHOWN, COLUMNS = 12, 4
@@ -20,10 +21,9 @@ BACKGROUND_GRAY = 30
 LEGEND = "Green: labels. Magenta: found. Thick: jaws."
 
 
-def check_sheet_name(path: Path) -> None:
-    """Raise GraspError unless the path ends in .png."""
-    if path.suffix.lower() != ".png":
-        raise GraspError(f"{path}: the sheet is a PNG. Give a name that ends in .png.")
+def read_picture(files: FrameFiles) -> Array:
+    """Return an (H, W, 3) RGB picture of a frame to draw labels on. Color needs no calibration."""
+    return read_color(files.color) if files.color else draw_frame(files.read())
 
 
 def worst_failures(outcomes: Sequence[FrameEvaluation]) -> list[FrameEvaluation]:
@@ -37,7 +37,7 @@ def worst_failures(outcomes: Sequence[FrameEvaluation]) -> list[FrameEvaluation]
 
 def write_failure_sheet(outcomes: Sequence[FrameEvaluation], path: Path) -> None:
     """Write a PNG of the worst failures, each with its labels and the predicted rectangle."""
-    check_sheet_name(path)
+    check_writable(path, ".png")
     tiles = [_tile(outcome) for outcome in worst_failures(outcomes)]
     missed = sum(not outcome.standard for outcome in outcomes)
     title = f"Missed {missed} of {len(outcomes)} frames."
@@ -78,7 +78,7 @@ def _tile(outcome: FrameEvaluation) -> Array:
     low, high = corners.min(axis=0), corners.max(axis=0)
     zoom = min(TILE_SIZE_PX / (1.3 * (high - low).max()), 3)
     affine = np.column_stack([zoom * np.eye(2), TILE_SIZE_PX / 2 - zoom * (low + high) / 2])
-    color, size = outcome.frame.files.read_picture(), (TILE_SIZE_PX, TILE_SIZE_PX)
+    color, size = read_picture(outcome.frame.files), (TILE_SIZE_PX, TILE_SIZE_PX)
     picture = cv2.warpAffine(color, affine, size, borderValue=(BACKGROUND_GRAY,) * 3)
     for rectangles, tint in ((labels, GOOD_LABEL_COLOR), (found, PREDICTION_COLOR)):
         draw_rectangles(picture, [it.transformed(affine) for it in rectangles], tint)

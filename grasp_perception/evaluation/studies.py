@@ -5,7 +5,7 @@ Each study returns a table, and resumes where it was interrupted.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -31,7 +31,7 @@ from ..training.provenance import describe_training
 from ..training.recipe import CoderName, DictionaryName, SparseRecipe
 from ..training.sparse.dictionaries import choose_coder
 from ..utils.arrays import Array
-from .cross_validation import accuracy_by_split, cached_result, trained_folds
+from .cross_validation import CrossValidation, cached_result
 from .metrics import STANDARD_CRITERION
 from .recognition import recognition_accuracies
 
@@ -98,11 +98,11 @@ class SparseStudy:
 
     def detection(self) -> StudyTable:
         """Return the detection accuracy of five pairs of dictionary and coder (table 5.3)."""
+        folds = CrossValidation(self.frames, self.folder, self.device)
         table, splits = {}, [self.split] if self.split else SPLITS
         for dictionary, coder in DETECTION_PAIRINGS:
             recipe = self._variant(3, dictionary=dictionary, coder=coder)
-            row = accuracy_by_split(recipe, self.frames, splits, self.folder, self.device)
-            table[f"{dictionary} {coder}"] = row
+            table[f"{dictionary} {coder}"] = folds.accuracies(recipe, splits)
         return table
 
     def search(self) -> StudyTable:
@@ -111,10 +111,9 @@ class SparseStudy:
         It searches 3 by 3 centers of every second frame or, with `full`, 9 by 9 of every frame.
         """
         every, side = (1, 9) if self.full else (2, 3)
-        folds = trained_folds(
-            self.recipe, self.frames, self.split or "object", self.folder, self.device
-        )
-        scenes = [(frame, weights) for weights, held_out in folds for frame in held_out]
+        folds = CrossValidation(self.frames, self.folder, self.device)
+        trained = folds.train(self.recipe, self.split or "object")
+        scenes = [(frame, weights) for weights, held_out in trained for frame in held_out]
         results = [
             cached_result(
                 self.folder,
@@ -174,7 +173,8 @@ def compare_searches(labeled: LabeledFrame, weights: Path, side: int, device: st
 
     Both search only `side` by `side` window centers, because the exhaustive search is slow.
     """
-    frame = labeled.files.read(_region(labeled.files.read(), side))
+    frame = labeled.files.read()
+    frame = replace(frame, mask=_region(frame, side))
     found = []
     for search in ("exhaustive", "fast"):
         pipeline = GraspPipeline(weights=weights, device=device, gripper="none", search=search)

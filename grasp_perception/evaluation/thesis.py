@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..data.dataset import LabeledFrame
 from ..training.recipe import Recipe, SparseRecipe, read_recipe
-from .cross_validation import NUM_FOLDS, accuracy_by_split, make_folds
+from .cross_validation import NUM_FOLDS, CrossValidation, make_folds
 from .studies import SPLITS, SparseStudy, StudyTable
 
 EPOCHS = 200
@@ -23,8 +23,8 @@ def thesis_tables(
     for split in SPLITS:  # refuse data that cannot be split now, not after hours of training
         make_folds(frames, split)
     recipes = [thesis_recipe(name, len(frames)) for name in NETWORKS]
-    table = {it.model: accuracy_by_split(it, frames, SPLITS, folder, device) for it in recipes}
-    yield "Detection by networks", table
+    folds = CrossValidation(frames, folder, device)
+    yield "Detection by networks", {it.model: folds.accuracies(it, SPLITS) for it in recipes}
     sparse = read_recipe("sparse")
     assert isinstance(sparse, SparseRecipe)
     study = SparseStudy(sparse, frames, None, True, folder, device)

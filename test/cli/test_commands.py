@@ -120,7 +120,7 @@ def test_bad_frames_are_reported_and_the_rest_are_finished(run, folder):
         ("train segmenter --data work --output s.safetensors", "End the name with .onnx"),
         ("train resnet --data frames --output out --scenes 10", "only for `train quality`"),
         ("export absent --output out.onnx", "no such weights file"),
-        ("export absent --output out.safetensors", "End it with .onnx"),
+        ("export absent --output out.safetensors", "End the name with .onnx"),
         ("atoms --output atoms.jpg", "PNG"),
         ("benchmark --repeats 0", "at least 1"),
         ("benchmark --peer absent:Net 3 32 32", "cannot run absent:Net"),

@@ -20,7 +20,7 @@ from grasp_perception.data.cornell import (
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.data.folder import list_frames
 from grasp_perception.data.images import read_depth, write_png
-from grasp_perception.data.intrinsics import write_camera
+from grasp_perception.data.intrinsics import encode_camera
 from grasp_perception.data.object_ids import split_groups
 from grasp_perception.training.provenance import describe_training
 from grasp_perception.training.recipe import read_recipe
@@ -187,7 +187,7 @@ def test_clouds_are_hashed_but_not_parsed_until_a_frame_is_read(download):
 
 
 def test_a_calibration_beside_the_numbered_folders_applies_to_them(download):
-    write_camera(download / "camera_info.yaml", KINECT)
+    (download / "camera_info.yaml").write_bytes(encode_camera(KINECT))
     assert {files.camera for files in list_frames(download)} == {download / "camera_info.yaml"}
 
 

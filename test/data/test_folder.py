@@ -12,7 +12,7 @@ from grasp_perception import GraspError, read_frames
 from grasp_perception.data import folder
 from grasp_perception.data.dataset import read_dataset
 from grasp_perception.data.folder import write_frame
-from grasp_perception.data.intrinsics import write_camera
+from grasp_perception.data.intrinsics import encode_camera
 
 
 def test_a_written_frame_reads_back(tmp_path, box_frame):
@@ -32,7 +32,7 @@ def test_other_files_are_ignored(folder):
 
 
 def test_a_frames_own_calibration_overrides_the_folders(folder):
-    write_camera(folder / "camera_info.yaml", KINECT)
+    (folder / "camera_info.yaml").write_bytes(encode_camera(KINECT))
     (folder / "acamera.yaml").unlink()
     first, second, *_ = read_frames(folder)
     assert (first.camera.fx, second.camera.fx) == (525 / 4, 260)
@@ -81,10 +81,11 @@ def test_concurrent_saves_to_one_folder_get_different_names(tmp_path, small_fram
 
 
 def test_a_failed_save_leaves_no_half_frame(tmp_path, small_frame, monkeypatch):
-    def full(*_):
+    def full(path, content):
+        path.write_bytes(content[:9])
         raise GraspError("No space left on device")
 
-    monkeypatch.setattr(folder, "write_camera", full)
+    monkeypatch.setattr(folder, "write_to_disk", full)
     with pytest.raises(GraspError, match="No space"):
         folder.add_frame(tmp_path, small_frame)
     assert not list(tmp_path.iterdir())

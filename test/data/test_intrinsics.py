@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from grasp_perception import Camera, GraspError
-from grasp_perception.data.intrinsics import read_camera, write_camera
+from grasp_perception.data.intrinsics import encode_camera, read_camera
 
 CAMERA = Camera(640, 480, 526.5, 525.0, 318.0, 241.0, (0.1, -0.2, 0.001, 0.00002, 0))
 TEXT = """image_width: 640
@@ -40,7 +40,7 @@ def test_a_calibration_reads_the_same_however_it_was_saved(tmp_path, text):
 
 
 def test_a_written_calibration_reads_back(tmp_path):
-    write_camera(tmp_path / "camera.yaml", CAMERA)
+    (tmp_path / "camera.yaml").write_bytes(encode_camera(CAMERA))
     assert read_camera(tmp_path / "camera.yaml") == CAMERA
 
 

@@ -56,5 +56,5 @@ def test_the_sheet_has_as_many_rows_as_it_needs(outcomes, tmp_path, chosen, rows
 
 
 def test_the_sheet_must_be_named_as_a_png(outcomes, tmp_path):
-    with pytest.raises(GraspError, match="ends in .png"):
+    with pytest.raises(GraspError, match="End the name with .png"):
         write_failure_sheet(outcomes, tmp_path / "sheet.pdf")

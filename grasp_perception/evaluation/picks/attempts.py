@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...grasp import Grasp
 from ...planning.results import Grasps
 from ...simulation.physics.picking import simulate_pick, withdraw_hand
 from ...simulation.physics.rendering import RenderedFrame
@@ -28,33 +27,24 @@ class SceneResult(NamedTuple):
     objects: int = 0  # how many there were, if the task was to clear the scene
 
 
-def try_best(
+def try_grasp(
     row: str,
     grasps: Grasps,
     world: World,
     view: RenderedFrame,
     watch: Callable[[], None] = lambda: None,
     target: int | None = None,
+    rank: int = 0,
 ) -> PickAttempt:
-    """Execute the best of a view's grasps, or name the step that explains why there is none."""
-    if grasps:
-        return execute(row, grasps[0], world, view, watch, target)
-    cause = grasps.rejections.cause if grasps.rejections and grasps.rejected else "nothing_seen"
-    return PickAttempt(row, f"no_answer: {cause}", None)
+    """Simulate a view's grasp of this rank, or name the step that explains why there is none.
 
-
-def execute(
-    row: str,
-    grasp: Grasp,
-    world: World,
-    view: RenderedFrame,
-    watch: Callable[[], None] = lambda: None,
-    target: int | None = None,
-) -> PickAttempt:
-    """Simulate a grasp given in the view's optical frame, and remove the object if it is lifted.
-
-    With a `target`, the pick succeeds only if that object and no other is lifted.
+    A lifted object is removed. With a `target`, the pick succeeds only if that object and no other
+    is lifted.
     """
+    if not grasps:
+        cause = grasps.rejections.cause if grasps.rejections and grasps.rejected else "nothing_seen"
+        return PickAttempt(row, f"no_answer: {cause}", None)
+    grasp = grasps[rank]
     assert grasp.position and grasp.orientation and grasp.width
     in_world = view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
     outcome = simulate_pick(world, in_world, watch)

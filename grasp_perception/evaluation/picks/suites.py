@@ -31,7 +31,7 @@ from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
 from ...simulation.physics.shapes import UPRIGHT, ShapeFamily
 from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
 from ..speed import timed
-from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, execute, try_best
+from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, try_grasp
 from .baseline import principal_axis_grasp
 
 PILE_OBJECTS, BIN_OBJECTS, BIN_PARTS = 5, 20, 8
@@ -85,23 +85,23 @@ class PickBenchmark:
 
     def single(self, seed: int) -> SceneResult:
         """Pick one object from a table."""
-        return self._pick_once("single", "apart", seed)
+        return self._pick("single", *self._usual_scene("apart", seed))
 
     def packed(self, seed: int) -> SceneResult:
         """Pick one of four to six objects that stand close together."""
-        return self._pick_once("packed", "packed", seed)
+        return self._pick("packed", *self._usual_scene("packed", seed))
 
     def shelf(self, seed: int) -> SceneResult:
         """Pick one of up to four objects out of a shelf."""
-        return self._pick_once("shelf", "shelf", seed)
+        return self._pick("shelf", *self._usual_scene("shelf", seed))
 
     def pile(self, seed: int) -> SceneResult:
         """Return the attempts at clearing a pile of five objects."""
-        return self._clear("pile", seed)
+        return self._pick("pile", *self._usual_scene("pile", seed), later="pile, later")
 
     def bin(self, seed: int) -> SceneResult:
         """Return the attempts at clearing a bin of twenty objects."""
-        return self._clear("bin", seed)
+        return self._pick("bin", *self._usual_scene("bin", seed), later="bin, later")
 
     def parts(self, seed: int) -> SceneResult:
         """Return the attempts at clearing a bin of eight objects, of each family in turn."""
@@ -109,7 +109,7 @@ class PickBenchmark:
         random = RandomStream.BENCHMARK.generator(BIN_PARTS, seed)
         world = World(random, [family] * BIN_PARTS, "bin", self.gripper, conditions=self.conditions)
         randomize_appearance(world.model, random)
-        return self._pick_all(family.__name__, family.__name__, world, random)
+        return self._pick(family.__name__, world, random, later=family.__name__)
 
     def empty(self, seed: int) -> SceneResult:
         """Look at bare tables and empty bins in turn, from any camera, without and with faults."""
@@ -161,7 +161,7 @@ class PickBenchmark:
             pipeline = _pipeline(self.settings).with_settings(settings)
             grasps, seconds = timed(partial(pipeline.detect, view.frame), time.process_time)
             with world.restoring_state():
-                attempt = try_best(f"effort {effort:g}", grasps, world, view)
+                attempt = try_grasp(f"effort {effort:g}", grasps, world, view)
             attempts.append(attempt._replace(seconds=seconds))
             results = ("found" if each.grasps else "none" for each in grasps.objects)
             attempts += [PickAttempt(f"{attempt.row}, objects", each, None) for each in results]
@@ -186,7 +186,7 @@ class PickBenchmark:
         }
         for row, grasps in answers.items():
             with world.restoring_state():
-                attempts.append(try_best(row, grasps, world, view, target=body))
+                attempts.append(try_grasp(row, grasps, world, view, target=body))
         return SceneResult(attempts)
 
     def objects(self, seed: int) -> SceneResult:
@@ -237,7 +237,7 @@ class PickBenchmark:
             ("two views at 60°", 1, pipeline.detect(frames[1], others=frames[:1])),
         ):
             with world.restoring_state():
-                attempts.append(try_best(row, grasps, world, views[index]))
+                attempts.append(try_grasp(row, grasps, world, views[index]))
         return SceneResult(attempts)
 
     def make_scene(self, layout: Layout, size: int, seed: int) -> tuple[World, Generator]:
@@ -270,7 +270,7 @@ class PickBenchmark:
     ) -> PickAttempt:
         """Execute the view's top grasp. `watch` is called after each control period."""
         grasps = self.detect(view)
-        attempt = try_best(row, grasps, world, view, watch)
+        attempt = try_grasp(row, grasps, world, view, watch)
         if self.log and grasps:
             pick = asdict(grasps[0]) | {"success": attempt.result == "lifted"}
             self.log.add(view.frame, Pick.model_validate(pick))
@@ -280,12 +280,6 @@ class PickBenchmark:
         """Return `make_scene` with the layout's usual number of objects."""
         sizes = OBJECT_COUNTS[layout]
         return self.make_scene(layout, sizes[seed % len(sizes)], seed)
-
-    def _pick_once(self, row: str, layout: Layout, seed: int) -> SceneResult:
-        world, random = self._usual_scene(layout, seed)
-        with Renderer(world) as renderer:
-            view = renderer.render(self._camera_setup(random, layout), random)
-        return SceneResult([self.attempt(row, world, view)])
 
     def _pick_with_each(self, cameras: Mapping[str, dict[str, Any]], seed: int) -> SceneResult:
         """Make one pick from the same scene with each camera that can see an object."""
@@ -308,16 +302,13 @@ class PickBenchmark:
         grasps, attempts = self.detect(view), []
         for rank in random.permutation(len(grasps))[:3]:
             with world.restoring_state():
-                attempts.append(execute(row, grasps[rank], world, view))
+                attempts.append(try_grasp(row, grasps, world, view, rank=rank))
         return SceneResult(attempts)
 
-    def _clear(self, layout: Layout, seed: int) -> SceneResult:
-        """Pick until the scene is empty or is given up, or only once if `first` is set."""
-        return self._pick_all(layout, f"{layout}, later", *self._usual_scene(layout, seed))
-
-    def _pick_all(self, first: str, later: str, world: World, random: Generator) -> SceneResult:
-        """Pick until the scene is empty or is given up. `first` and `later` name the rows."""
-        setup, size = self._camera_setup(random, world.layout), len(world.objects)
+    def _pick(self, first: str, world: World, random: Generator, later: str = "") -> SceneResult:
+        """Pick once, for the row `first`. With a row for `later` picks, try to clear the scene."""
+        setup = replace(typical_camera_setup(random, world.layout), **self.conditions.camera)
+        size = len(world.objects)
         attempts: list[PickAttempt] = []
         failures = 0
         with Renderer(world) as renderer:
@@ -325,13 +316,10 @@ class PickBenchmark:
                 row = later if attempts else first
                 attempts.append(self.attempt(row, world, renderer.render(setup, random)))
                 failures = 0 if attempts[-1].result == "lifted" else failures + 1
-                if self.first:
+                if self.first or not later:
                     return SceneResult(attempts)
                 world.settle(0.6)
         return SceneResult(attempts, size)
-
-    def _camera_setup(self, random: Generator, layout: Layout) -> CameraSetup:
-        return replace(typical_camera_setup(random, layout), **self.conditions.camera)
 
 
 def _graspable(world: World, view: RenderedFrame, random: Generator) -> Iterator[int]:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ...data.folder import write_frame
-from ...data.images import write_png
-from ...data.labels import write_labels
+from ...data.images import encode_png
+from ...data.labels import encode_labels
 from ...grasp import Rectangle
 from ...gripper import PANDA
 from ..objects import label_rectangle
@@ -47,9 +47,9 @@ def write_scene(folder: Path, seed: int, parts: Sequence[ShapeFamily] = ()) -> N
     if all((folder / f"{name}cpos.txt").exists() for name in names):
         return
     for name, (view, rectangles) in zip(names, labeled_views(seed, parts), strict=True):
-        write_frame(folder, replace(view.frame, name=name))
-        write_png(folder / f"{name}objects.png", view.segmentation.astype(np.uint8))
-        write_labels(folder / f"{name}cpos.txt", rectangles)
+        mask = encode_png(view.segmentation.astype(np.uint8))
+        extras = {"objects.png": mask, "cpos.txt": encode_labels(rectangles)}
+        write_frame(folder, replace(view.frame, name=name), extras, last="cpos.txt")
 
 
 def labeled_views(

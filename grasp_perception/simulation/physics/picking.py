@@ -29,12 +29,10 @@ class WorldGrasp(NamedTuple):
 
 
 class PickOutcome(NamedTuple):
-    """How a pick ended, and how cleanly it went."""
+    """How a pick ended, and what it lifted."""
 
     result: PickStatus
     body: int | None = None  # the object that was lifted
-    touched_on_approach: bool = False  # the hand touched something on its way in
-    in_hand_rotation: float = 0.0  # radians that the object turned in the hand
     lifted_another: bool = False
 
 
@@ -46,7 +44,7 @@ def simulate_pick(
     `watch` is called after each control period, for example to record an animation.
     """
     arm = HandController(world, target, watch)
-    positions, orientations = world.data.xipos.copy(), world.data.xquat.copy()
+    positions = world.data.xipos.copy()
     if not arm.approach():
         return PickOutcome("collision")
     arm.close()
@@ -68,10 +66,8 @@ def simulate_pick(
     body = next((body for body in arm.held() if carried[body]), None)
     if body is None:
         return PickOutcome("shaken_off")
-    rotation = 2 * np.arccos(min(1, abs(orientations[body] @ world.data.xquat[body])))
     others = [other for other in world.objects if other != body]
-    another = bool(carried[others].any())
-    return PickOutcome("lifted", body, arm.touched_on_approach, float(rotation), another)
+    return PickOutcome("lifted", body, bool(carried[others].any()))
 
 
 def is_collision_free(world: World, target: WorldGrasp) -> bool:
@@ -100,7 +96,6 @@ class HandController:
     ) -> None:
         self._world, self._data, self._watch = world, world.data, watch
         self._bodies = [world.model.body(name).id for name in ("palm", "left", "right")]
-        self.touched_on_approach = False
         withdraw_hand(world)
         self._data.mocap_pos[0] = target.position
         self._data.mocap_quat[0] = np.roll(Rotation.from_matrix(target.axes).as_quat(), 1)
@@ -125,7 +120,6 @@ class HandController:
         first = self.first_contact()
         if first is None:
             return True
-        self.touched_on_approach = True
         if self.touches_at(first + APPROACH_STEP_M):
             return False
         self.move(np.zeros(3), APPROACH_SPEED_M_S)

@@ -57,11 +57,6 @@ class RenderedFrame(NamedTuple):
     viewpoint: Viewpoint
     camera_position: Array  # (3,) in the world, off by the cell's error of calibration
 
-    @property
-    def up(self) -> Array:
-        """The true unit vector (3,) against gravity, in the optical frame."""
-        return np.asarray(self.viewpoint.rotation[2])
-
     def project(self, points: Array) -> Array:
         """Return the pixels (N, 2) of points (N, 3) in the world."""
         return self.viewpoint.camera.project(

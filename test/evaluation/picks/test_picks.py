@@ -65,8 +65,8 @@ def test_no_answer_is_a_failure_with_its_cause(capsys, tmp_path):
         (["--baseline", "--max-width", "0.1", "--self-mask", "a.png"], "Leave out --self-mask."),
         (["--baseline", "--plot", "a.png"], "needs scored picks"),
         (["empty", "--plot", "a.png"], "needs scored picks"),
-        (["--plot", "a.pdf"], "ends in .png"),
-        (["--animation", "a.mp4"], "ends in .gif"),
+        (["--plot", "a.pdf"], "End the name with .png"),
+        (["--animation", "a.mp4"], "End the name with .gif"),
     ],
 )
 def test_bad_arguments_are_refused_with_their_cause(capsys, arguments, cause):

@@ -7,7 +7,7 @@ from grasp_perception.gripper import GRIPPER_PRESETS, PANDA
 from grasp_perception.simulation.physics import hand, held_out, shapes
 from grasp_perception.simulation.physics.antipodal import find_antipodal_grasps
 from grasp_perception.simulation.physics.parts import box
-from grasp_perception.simulation.physics.picking import WorldGrasp, simulate_pick
+from grasp_perception.simulation.physics.picking import WorldGrasp, is_approach_free, simulate_pick
 from grasp_perception.simulation.physics.world import World
 
 FROM_ABOVE = np.diag([-1.0, 1, -1])
@@ -31,13 +31,13 @@ def attempt(world, position=(0, 0, 0.02), width=0.06):
 @pytest.mark.parametrize("name", ["panda", "robotiq_2f85", "robotiq_2f140"])
 def test_a_box_is_lifted_cleanly_by_its_middle(name):
     world = box_world(gripper=GRIPPER_PRESETS[name])
-    outcome = attempt(world, (0, 0, 0.036))
-    assert (outcome.result, outcome.body, outcome.touched_on_approach) == (
-        "lifted",
-        world.objects[0],
-        False,
-    )
-    assert outcome.in_hand_rotation < 0.05
+    grasp, (body,) = WorldGrasp(np.array([0, 0, 0.036]), FROM_ABOVE, 0.06), world.objects
+    assert is_approach_free(world, grasp)
+    before = world.data.xquat[body].copy()
+    with world.restoring_state():
+        outcome = simulate_pick(world, grasp)
+        assert abs(before @ world.data.xquat[body]) > np.cos(0.05 / 2)  # it has hardly turned
+    assert (outcome.result, outcome.body) == ("lifted", body)
     assert world.data.xipos[outcome.body] == pytest.approx([0, 0, 0.02], abs=1e-3)
 
 

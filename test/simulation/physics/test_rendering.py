@@ -40,9 +40,9 @@ def test_a_level_camera_reports_its_true_pose_and_up_direction():
         pose, view = renderer.camera_pose(setup), renderer.render(setup, random)
     expected = [[1, 0, 0, 0], [0, 0, 1, -0.7], [0, -1, 0, 0.15], [0, 0, 0, 1]]
     assert pose == pytest.approx(np.array(expected))
-    assert view.up == pytest.approx([0, -1, 0])
+    assert view.viewpoint.rotation[2] == pytest.approx([0, -1, 0])
     point = back_project(view.frame.depth, view.frame.camera)[:, 360, 320]
-    assert point @ view.up == pytest.approx(-0.15, abs=0.002)
+    assert point @ view.viewpoint.rotation[2] == pytest.approx(-0.15, abs=0.002)
 
 
 @pytest.mark.parametrize("sensor", ["structured", "stereo"])

@@ -15,7 +15,7 @@ from grasp_perception.detectors.weights import (
     read_weights,
     write_weights,
 )
-from grasp_perception.evaluation.cross_validation import cross_validate
+from grasp_perception.evaluation.cross_validation import CrossValidation
 from grasp_perception.training import run
 from grasp_perception.training.detector import loop
 from grasp_perception.training.detector.checkpoint import migrate_recipe
@@ -90,9 +90,9 @@ def test_training_starts_from_init_and_its_frames_cannot_be_held_out(
         read_weights(tmp_path / "second").tensors["head.weight"], first["head.weight"]
     )
     with pytest.raises(GraspError, match="second was trained on c, which a fold must hold out"):
-        cross_validate(still, frames[2:], "image", tmp_path, "cpu", init=tmp_path / "second")
+        CrossValidation(frames[2:], tmp_path, "cpu", init=tmp_path / "second")
     with pytest.raises(GraspError, match="both --data and --extra"):
-        cross_validate(still, frames, "image", tmp_path, "cpu", extra=frames)
+        CrossValidation(frames, tmp_path, "cpu", extra=frames)
 
 
 def test_a_full_disk_leaves_the_last_checkpoint(train, interrupted, tmp_path, monkeypatch):
