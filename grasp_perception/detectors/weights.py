@@ -22,7 +22,7 @@ FORMAT_VERSION = 1
 TENSOR_MISMATCH_MESSAGE = (
     "the tensors do not fit the architecture in the metadata. Train or copy the file again."
 )
-_SECTIONS = ("architecture", "preprocessing", "training")
+_SECTIONS = ("architecture", "preprocessing", "training", "calibration")
 _EXPORT_MESSAGE = "an export can only be run. Give its .safetensors file, then export again."
 
 
@@ -78,35 +78,22 @@ def read_weights(path: Path, kind: str = WEIGHTS_FORMAT) -> Weights:
 
 def weights_from_metadata(metadata: Mapping[str, str], kind: str) -> Weights:
     """Return `Weights` without tensors, from metadata whose format must be `kind`."""
-    try:
-        _check_format(metadata, kind)
-        sections = {name: _parse_section(name, metadata[name], kind) for name in _SECTIONS}
-        calibration = metadata.get("calibration", "{}")
-        sections["calibration"] = _parse_section("calibration", calibration, kind)
-        return Weights(metadata["detector"], tensors={}, **sections)
-    except GraspError:
-        raise
-    except (KeyError, TypeError, ValueError) as error:
-        raise GraspError(f"its metadata is damaged ({error}). {_remedy(kind)}") from error
-
-
-def _parse_section(name: str, text: str, kind: str) -> dict[str, Any]:
-    try:
-        return dict(parse_json(text, f"the metadata's {name}"))
-    except GraspError as error:
-        cause = str(error).partition(". ")[0]
-        raise GraspError(f"its metadata is damaged ({name}: {cause}). {_remedy(kind)}") from error
-
-
-def _check_format(metadata: Mapping[str, str], kind: str) -> None:
-    if metadata.get("format") != kind:
-        found = metadata.get("format", "not stated")
+    if (found := metadata.get("format", "not stated")) != kind:
         raise GraspError(f"this is not a {kind} file: its format is {found}. {_remedy(kind)}")
-    if metadata["format_version"] != str(FORMAT_VERSION):
+    if (version := metadata.get("format_version", "not stated")) != str(FORMAT_VERSION):
         raise GraspError(
-            f"it has format version {metadata['format_version']}, and this release reads "
-            f"{FORMAT_VERSION}. Upgrade grasp_perception."
+            f"it has format version {version}, and this release reads {FORMAT_VERSION}. "
+            "Upgrade grasp_perception."
         )
+    texts, sections = {"calibration": "{}", **metadata}, {}
+    try:
+        for name in _SECTIONS:
+            with error_context(name):
+                sections[name] = dict(parse_json(texts[name], f"the metadata's {name}"))
+        return Weights(texts["detector"], tensors={}, **sections)
+    except (KeyError, TypeError, ValueError) as error:
+        cause = str(error).partition(". ")[0]
+        raise GraspError(f"its metadata is damaged ({cause}). {_remedy(kind)}") from error
 
 
 def _remedy(kind: str) -> str:
@@ -120,7 +107,7 @@ def weights_to_metadata(weights: Weights, kind: str) -> dict[str, str]:
         "format": kind,
         "format_version": str(FORMAT_VERSION),
         "detector": weights.detector,
-        **{name: json.dumps(getattr(weights, name)) for name in (*_SECTIONS, "calibration")},
+        **{name: json.dumps(getattr(weights, name)) for name in _SECTIONS},
     }
 
 

@@ -1,6 +1,5 @@
 """Recipes: YAML files that say which model to train, and how."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -19,10 +18,25 @@ _NUMBER = BeforeValidator(TypeAdapter(int).validate_python)  # a Literal alone r
 MAX_COUNT, MAX_SIZE = 10_000_000, 100_000  # far above real use, to catch typing mistakes
 
 
-class _Recipe(BaseModel):
-    """The base of all recipes. recipes/<model>.yaml explains each key and holds its default."""
+class _Keys(BaseModel):
+    """A part of a recipe. An unknown key is refused with a list of the known ones."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, values: object) -> object:
+        keys = cls.model_fields
+        if isinstance(values, dict) and (unknown := [str(k) for k in values if k not in keys]):
+            owner = values.get("model", "a clustered layer")
+            raise ValueError(
+                f"unknown key {', '.join(unknown)}. The keys for {owner} are: {', '.join(keys)}."
+            )
+        return values
+
+
+class _Recipe(_Keys):
+    """The base of all recipes. recipes/<model>.yaml explains each key and holds its default."""
 
     seed: int = Field(ge=0, lt=2**32)
 
@@ -49,22 +63,13 @@ class DenseRecipe(NetworkRecipe):
     crop_sizes: list[Annotated[int, Field(ge=32, le=2048, multiple_of=4)]] = Field(min_length=1)
 
 
-class Clustering(BaseModel):
+class Clustering(_Keys):
     """The clustering penalty on one layer's output."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     layer: str
     form: Literal["sample", "spatial", "channel"]
     clusters: int = Field(ge=1, le=MAX_SIZE)
     weight: float = Field(ge=0)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _has_known_keys(cls, values: object) -> object:
-        if isinstance(values, dict):
-            _check_keys(values, cls, "a clustered layer")
-        return values
 
 
 class ClusteredRecipe(DenseRecipe):
@@ -148,13 +153,4 @@ def read_recipe(name: str, **overrides: object) -> Recipe:
         if model not in _MODELS:
             raise GraspError(f"unknown model {model!r}. Choose one of: {', '.join(_MODELS)}.")
         kind, base = _MODELS[model]
-        _check_keys(values, kind, model)
         return kind.model_validate(read_yaml(shipped[base]) | read_yaml(shipped[model]) | values)
-
-
-def _check_keys(given: Iterable[object], kind: type[BaseModel], owner: str) -> None:
-    keys = kind.model_fields
-    if unknown := [str(key) for key in given if key not in keys]:
-        raise GraspError(
-            f"unknown key {', '.join(unknown)}. The keys for {owner} are: {', '.join(keys)}."
-        )

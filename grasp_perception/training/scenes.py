@@ -1,6 +1,6 @@
 """Simulated scenes on disk: exact images and true geometry, for the segmenter and quality model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
@@ -35,6 +35,7 @@ from ..utils.arrays import Array
 from ..utils.files import check_writable, write_atomically
 from ..utils.processes import parallel_map
 
+ArrayMaker = Callable[[int], Mapping[str, Array]]  # from a seed to named arrays
 MIN_SCENES, FIRST_DISTRACTOR_SEED = 10, 900_000
 VIEWS = 3  # of each scene
 DEPTH_UNIT_M = 1e-4
@@ -54,11 +55,19 @@ def numbered_file(folder: Path, seed: int) -> Path:
     return folder / f"{seed:06}.npz"
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
-    """Write an .npz file, whole or not at all, and make its folder."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.savez(content := BytesIO(), allow_pickle=False, **arrays)
-    write_atomically(path, content.getvalue())
+def store_by_seed(
+    make: ArrayMaker, folder: Path, seeds: Sequence[int], workers: int | None, title: str
+) -> list[Path]:
+    """Return an .npz file of `make(seed)` for each seed. Only the missing files are made."""
+    check_writable(numbered_file(folder, 0))
+    missing = [seed for seed in seeds if not numbered_file(folder, seed).exists()]
+    list(parallel_map(partial(_store, make, folder), missing, workers, title))
+    return [numbered_file(folder, seed) for seed in seeds]
+
+
+def _store(make: ArrayMaker, folder: Path, seed: int) -> None:
+    np.savez(content := BytesIO(), allow_pickle=False, **make(seed))
+    write_atomically(numbered_file(folder, seed), content.getvalue())
 
 
 def read_field(files: Sequence[Path], name: str) -> Array:
@@ -91,26 +100,20 @@ def simulate_scenes(
     """
     if count < MIN_SCENES:
         raise GraspError(f"--scenes is {count}. Give at least {MIN_SCENES}.")
-    check_writable(numbered_file(folder, 0))
     distractors = 0 if parts else count // 5
     seeds = [*range(count), *range(FIRST_DISTRACTOR_SEED, FIRST_DISTRACTOR_SEED + distractors)]
-    write = partial(write_scene, folder, parts=parts, conditions=conditions)
-    list(parallel_map(write, seeds, workers, "simulating"))
+    make = partial(simulate_scene, parts=parts, conditions=conditions)
+    store_by_seed(make, folder, seeds, workers, "simulating")
     return seeds
 
 
-def write_scene(
-    folder: Path,
-    seed: int,
-    parts: Sequence[ShapeFamily] = (),
-    conditions: Conditions = USUAL_CONDITIONS,
-) -> None:
-    """Simulate and render the scene of one seed, unless its file is there.
+def simulate_scene(
+    seed: int, parts: Sequence[ShapeFamily] = (), conditions: Conditions = USUAL_CONDITIONS
+) -> dict[str, Array]:
+    """Return the true geometry and the views of one seed's scene, as they are stored.
 
     With `parts`, the scene holds those, unless it is one that keeps the usual shapes in mind.
     """
-    if numbered_file(folder, seed).exists():
-        return
     random = RandomStream.QUALITY_MODEL.generator(seed)
     draw = random_quality_world if seed < FIRST_DISTRACTOR_SEED else random_distractor_world
     own = parts and seed % USUAL_SCENE_PERIOD
@@ -130,11 +133,11 @@ def write_scene(
                 f"matrix{view}": setup.viewpoint.camera.matrix,
                 f"pose{view}": renderer.camera_pose(setup),
             }
-    write_arrays(numbered_file(folder, seed), arrays)
+    return arrays
 
 
 def read_scene(folder: Path, seed: int) -> tuple[Solids, list[ExactView]]:
-    """Return the true geometry and the views that `write_scene` stored."""
+    """Return the true geometry and the views of a stored scene."""
     views = []
     with np.load(numbered_file(folder, seed)) as arrays:
         for view in range(VIEWS):

@@ -37,6 +37,10 @@ class DenseResNet(Network):
         self.laterals = nn.ModuleList(conv_bn_relu(size, width, 1) for size in (64, 128, 256))
         self.merges = nn.ModuleList(conv_bn_relu(width, width, 3) for _ in range(2))
         self.head = nn.Conv2d(width, DENSE_FIELDS * architecture.angle_bins, 1)
+        with torch.no_grad():
+            self.head.weight.mul_(0.1)
+            bias = self.head.get_parameter("bias").zero_()
+            bias[: architecture.angle_bins] = -5  # most cells hold no grasp
 
     def forward(self, images: Tensor) -> Tensor:
         """Return maps (N, DENSE_FIELDS, bins, H / 4, W / 4) for images (N, 8, H, W) of any size."""

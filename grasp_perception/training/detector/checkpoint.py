@@ -1,18 +1,23 @@
 """Checkpoints: a run's state between epochs, stored like weights so that nothing is pickled."""
 
+import logging
+import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.optim import Optimizer
 
 from ...detectors.weights import CHECKPOINT_FORMAT, Weights, read_weights, write_weights
-from ...errors import GraspError, error_context
+from ...errors import GraspError
 from ...utils.arrays import Array
 from ..recipe import NetworkRecipe, read_recipe
 from .objective import Objective
+
+log = logging.getLogger(__name__)
 
 # What a run did if its checkpoint's recipe lacks the key.
 IMPLIED_KEYS = {
@@ -23,14 +28,71 @@ IMPLIED_KEYS = {
 }
 
 
-@dataclass(frozen=True)
-class Progress:
-    """How far a run has come, and its best epoch so far."""
+class RunState:
+    """All that changes in a run: the objective, the optimizers, and the best epoch so far."""
 
-    epochs: int = 0  # completed so far
-    best: Mapping[str, Any] = field(default_factory=dict)  # the best epoch and its validation loss
-    tensors: Mapping[str, Array] = field(default_factory=dict)  # the best epoch's weights
-    held_out: Sequence[int] | None = None  # indices of frames; older checkpoints have none
+    def __init__(self, objective: Objective, optimizers: Sequence[Optimizer]) -> None:
+        self.objective, self.optimizers = objective, optimizers
+        self.epochs = 0  # completed so far
+        self.held_out: Sequence[int] | None = None  # indices of frames; older checkpoints have none
+        self._best: dict[str, float] = {}  # the best epoch and its validation loss
+        self._best_tensors: dict[str, Array] = {}
+
+    def keep_if_best(self, loss: float | None) -> None:
+        """Keep the present weights if their validation loss is the lowest yet."""
+        if loss is not None and loss < self._best.get("validation_loss", math.inf):
+            self._best = {"epoch": self.epochs, "validation_loss": loss}
+            self._best_tensors = self._compact_tensors()
+
+    def save(self, path: Path, run: Weights) -> None:
+        """Write a checkpoint with `run`'s metadata."""
+        tensors = {n.replace(".", "/", 1): a for n, a in self.objective.state_arrays().items()}
+        tensors |= {f"best/{name}": array for name, array in self._best_tensors.items()}
+        for prefix, _, state in self._optimizer_states():
+            tensors |= {prefix + key: it.cpu().contiguous().numpy() for key, it in state.items()}
+        progress = {"epochs_done": self.epochs, "best": self._best, "held_out": self.held_out}
+        saved = replace(run, training={**run.training, **progress}, tensors=tensors)
+        write_weights(path, saved, CHECKPOINT_FORMAT)
+
+    def restore(self, saved: Weights) -> None:
+        """Take on the state of a checkpoint."""
+        names, record = self.objective.state_arrays(), saved.training
+        self.objective.load_state_arrays({n: saved.tensors[n.replace(".", "/", 1)] for n in names})
+        for prefix, parameter, state in self._optimizer_states():
+            for key, array in _under(prefix, saved.tensors).items():
+                # The fused optimizer needs each moment laid out in memory like its parameter.
+                like = parameter.new_empty(()) if key == "step" else torch.empty_like(parameter)
+                state[key] = like.copy_(torch.tensor(array))
+        self.epochs, self.held_out = record["epochs_done"], record.get("held_out")
+        self._best, self._best_tensors = record.get("best", {}), _under("best/", saved.tensors)
+
+    def write_result(self, output: Path, run: Weights) -> None:
+        """Write the best epoch's weights, or else the last's, with `run`'s metadata."""
+        if best := self._best:
+            log.info("keeping epoch %(epoch)d, with validation loss %(validation_loss).3f", best)
+            run = replace(run, training={**run.training, "best": best})
+        write_weights(output, replace(run, tensors=self._best_tensors or self._compact_tensors()))
+
+    def _compact_tensors(self) -> dict[str, Array]:
+        """Return the network's arrays with the kernels in half precision, which halves the file.
+
+        Vectors keep their type, because batch-norm statistics need the range.
+        """
+        arrays = self.objective.network.state_arrays()
+        return {name: a.astype("float16" if a.ndim > 1 else a.dtype) for name, a in arrays.items()}
+
+    def _optimizer_states(self) -> Iterator[tuple[str, Tensor, dict[str, Tensor]]]:
+        """Yield each parameter's prefix in the file, the parameter, and its optimizer's state."""
+        names = {parameter: name for name, parameter in self.objective.network.named_parameters()}
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                for parameter in group["params"]:
+                    yield f"optimizer/{names[parameter]}/", parameter, optimizer.state[parameter]
+
+
+def _under(prefix: str, tensors: Mapping[str, Array]) -> dict[str, Array]:
+    """Return the tensors whose names start with the prefix, by the rest of the name."""
+    return {n.removeprefix(prefix): array for n, array in tensors.items() if n.startswith(prefix)}
 
 
 def read_checkpoint(path: Path) -> Weights | None:
@@ -85,51 +147,3 @@ def _describe_previous(key: str, previous: Mapping[str, Any], now: Mapping[str, 
         folders = [f"{len(it['scenes'])} frames of {it['folder']}" for it in previous[key]]
         return f"it had {', '.join(folders)}, with their images and labels as they were then"
     return "it started from other weights" if key in previous else "it had no --init"
-
-
-def save_checkpoint(
-    path: Path,
-    run: Weights,
-    objective: Objective,
-    optimizers: Sequence[Optimizer],
-    progress: Progress,
-) -> None:
-    """Write the objective, the optimizers and the progress to `path`, with `run`'s metadata."""
-    tensors = {name.replace(".", "/", 1): array for name, array in objective.state_arrays().items()}
-    tensors |= {f"best/{name}": array for name, array in progress.tensors.items()}
-    for prefix, _, state in _optimizer_states(objective, optimizers):
-        tensors |= {prefix + key: value.cpu().contiguous().numpy() for key, value in state.items()}
-    training = {**run.training, "epochs_done": progress.epochs, "best": progress.best}
-    training["held_out"] = progress.held_out
-    write_weights(path, replace(run, training=training, tensors=tensors), CHECKPOINT_FORMAT)
-
-
-def restore_checkpoint(
-    path: Path, saved: Weights, objective: Objective, optimizers: Sequence[Optimizer]
-) -> Progress:
-    """Load `saved` into the objective and the optimizers, and return the run's progress."""
-    tensors = saved.tensors
-    with error_context(path):
-        objective.load_state_arrays(
-            {n: tensors[n.replace(".", "/", 1)] for n in objective.state_arrays()}
-        )
-    for prefix, parameter, state in _optimizer_states(objective, optimizers):
-        for name in (each for each in tensors if each.startswith(prefix)):
-            key, value = name.removeprefix(prefix), torch.tensor(tensors[name])
-            # The fused optimizer needs each moment laid out in memory like its parameter.
-            like = parameter.new_empty(()) if key == "step" else torch.empty_like(parameter)
-            state[key] = like.copy_(value)
-    best = {n.removeprefix("best/"): a for n, a in tensors.items() if n.startswith("best/")}
-    record = saved.training
-    return Progress(record["epochs_done"], record.get("best", {}), best, record.get("held_out"))
-
-
-def _optimizer_states(
-    objective: Objective, optimizers: Sequence[Optimizer]
-) -> Iterator[tuple[str, torch.Tensor, dict[str, torch.Tensor]]]:
-    """Yield each parameter's prefix in the file, the parameter, and its optimizer's state."""
-    names = {parameter: name for name, parameter in objective.network.named_parameters()}
-    for optimizer in optimizers:
-        for group in optimizer.param_groups:
-            for parameter in group["params"]:
-                yield f"optimizer/{names[parameter]}/", parameter, optimizer.state[parameter]

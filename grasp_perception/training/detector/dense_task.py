@@ -18,7 +18,6 @@ from ...utils.arrays import Array
 from ..recipe import DenseRecipe
 from .augment import random_crop
 from .examples import Example
-from .pretrained import initial_network
 from .task import TrainingCrop
 
 ANGLE_SPREAD_RAD = math.radians(12)
@@ -40,24 +39,20 @@ class DenseTask:
         self._sizes, self._preprocessing = recipe.crop_sizes, DensePreprocessing()
         self.pixel_size = self._preprocessing.pixel_size
         self.with_objects = recipe.model == "collaborative"
-        self._architecture = DenseArchitecture(
+        self.architecture = DenseArchitecture(
             name="collaborative_resnet18" if self.with_objects else "dense_resnet18"
         )
 
     def prepare(self, sample: Sequence[Example], start: Weights | None) -> Weights:
         """Return the model's metadata. The preprocessing is fixed, so the arguments are unused."""
-        architecture, preprocessing = self._architecture, self._preprocessing
+        architecture, preprocessing = self.architecture, self._preprocessing
         return Weights("resnet", architecture.model_dump(), preprocessing.model_dump(), {}, {})
-
-    def network(self, pretrained: str | None) -> DenseResNet:
-        """Return a new network, with the backbone from `pretrained` if that is given."""
-        return initial_network(self._architecture, pretrained)
 
     def crop(self, example: Example, step: int, random: np.random.Generator) -> TrainingCrop:
         """Return an augmented crop with its target maps and object mask. `step` picks its size."""
         size = self._sizes[step % len(self._sizes)]
         view, labels = random_crop(example, size, random)
-        targets = encode_dense(labels, size // DENSE_STRIDE_PX, self._architecture.angle_bins)
+        targets = encode_dense(labels, size // DENSE_STRIDE_PX, self.architecture.angle_bins)
         inputs = network_input(view, self._preprocessing)
         return TrainingCrop((inputs, targets, _mask_target(example, view)), view.color, labels)
 

@@ -28,7 +28,6 @@ from ...utils.arrays import Array
 from ..recipe import GridRecipe
 from .augment import augment_grid_crop
 from .examples import Example
-from .pretrained import load_alexnet
 from .task import TrainingCrop
 
 MAX_TARGETS = 5
@@ -43,7 +42,7 @@ class GridTask:
 
     def __init__(self, recipe: GridRecipe) -> None:
         self._recipe = recipe
-        self._architecture = GridArchitecture(name=recipe.model, stem_stride=recipe.stem_stride)
+        self.architecture = GridArchitecture(name=recipe.model, stem_stride=recipe.stem_stride)
         self._preprocessing, self._components = GridPreprocessing(), np.zeros((7, 7))
         self.pixel_size = self._preprocessing.pixel_size
 
@@ -68,15 +67,8 @@ class GridTask:
         pixels = np.array([standardized_input(v, self._preprocessing)[::4, ::4] for v in views])
         values, vectors = np.linalg.eigh(np.cov(pixels.reshape(-1, 7).T))
         self._components = (vectors * values).T
-        sections = self._architecture.model_dump(), self._preprocessing.model_dump()
+        sections = self.architecture.model_dump(), self._preprocessing.model_dump()
         return Weights("grid", *sections, {}, {})
-
-    def network(self, pretrained: str | None) -> Network:
-        """Return a new network, with AlexNet's convolutions from `pretrained` if that is given."""
-        network = self._architecture.build()
-        if pretrained:
-            load_alexnet(network, pretrained)
-        return network
 
     def crop(self, example: Example, step: int, random: np.random.Generator) -> TrainingCrop:
         """Return an augmented crop of the example with its target grid."""

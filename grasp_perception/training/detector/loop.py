@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 from torch.optim import Optimizer
@@ -20,22 +19,20 @@ from tqdm import tqdm
 from ...data.dataset import LabeledFrame
 from ...detectors.networks.grid_models import GridArchitecture
 from ...detectors.networks.layers import clamp_pelu_parameters
-from ...detectors.weights import Weights, read_weights, write_weights
+from ...detectors.weights import read_weights
 from ...errors import GraspError, error_context
-from ...utils.arrays import Array
 from ..optimization import Muon
 from ..provenance import describe_training
 from ..recipe import DenseRecipe, GridRecipe, NetworkRecipe
-from . import checkpoint
 from .batches import BatchSampler
-from .checkpoint import Progress
+from .checkpoint import RunState, check_same_run, migrate_recipe, read_checkpoint
 from .dense_task import DenseTask
 from .distributed import DistributedContext
 from .examples import ExampleCache
 from .grid_task import GridTask
 from .monitor import EpochResult, collate, log_epoch
 from .objective import Objective
-from .pretrained import load_initial_weights
+from .pretrained import load_initial_weights, load_pretrained
 from .task import TrainingTask
 
 log = logging.getLogger(__name__)
@@ -63,65 +60,44 @@ def train_network(
             "Make the recipe's `batch_size` a multiple of their number."
         )
     path = output.with_name(f"{output.name}.checkpoint")
-    saved = context.run_on_main(partial(checkpoint.read_checkpoint, path))
+    saved = context.run_on_main(partial(read_checkpoint, path))
     start = read_weights(init) if init else None
     if start and isinstance(recipe, GridRecipe) and start.detector == "grid":
         stem_stride = GridArchitecture.model_validate(start.architecture).stem_stride
         recipe = recipe.model_copy(update={"stem_stride": stem_stride})
-    recipe = checkpoint.migrate_recipe(recipe, saved)
+    recipe = migrate_recipe(recipe, saved)
     record = describe_training(recipe, frames, init)
     if saved:
-        checkpoint.check_same_run(path, saved, record)
+        check_same_run(path, saved, record)
 
     torch.manual_seed(recipe.seed)
     task = _make_task(recipe)
-    network = task.network(None if saved or start else recipe.pretrained)
+    network = task.architecture.build()
     if start:
         with error_context(init):
             load_initial_weights(network, start, recipe.model)
+    elif recipe.pretrained and not saved:
+        load_pretrained(network, recipe.pretrained)
     objective = Objective(network, task, recipe).train()
     objective.to(context.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimizers = make_optimizers(network, recipe)
-    progress = Progress()
+    state = RunState(objective, make_optimizers(network, recipe))
     if saved:
-        progress = checkpoint.restore_checkpoint(path, saved, objective, optimizers)
+        with error_context(path):
+            state.restore(saved)
 
     with tempfile.TemporaryFile(dir=output.parent) as file:
-        batches = BatchSampler(frames, recipe, task, ExampleCache(file), progress.held_out)
-        progress = replace(progress, held_out=batches.held_out)
+        batches = BatchSampler(frames, recipe, task, ExampleCache(file), state.held_out)
+        state.held_out = batches.held_out
         run = replace(task.prepare(batches.sample(), saved or start), training=record)
         logs, validation = output.with_name(f"{output.name}.logs"), batches.validation()
-        first = progress.epochs + 1
+        first = state.epochs + 1
         log.info("training on %s, from epoch %d of %d", context.device, first, recipe.epochs)
-        for epoch in run_epochs(recipe, context, objective, optimizers, batches, progress.epochs):
+        for epoch in run_epochs(recipe, context, state, batches):
             if context.is_main:
-                loss = log_epoch(logs, objective, validation, epoch)
-                progress = _keep_best(progress, loss, network.state_arrays())
-            save = partial(checkpoint.save_checkpoint, path, run, objective, optimizers, progress)
-            context.run_on_main(save)
-    context.run_on_main(partial(_finish, output, path, run, progress, network.state_arrays()))
-
-
-def _keep_best(progress: Progress, loss: float | None, arrays: dict[str, Array]) -> Progress:
-    """Return the progress after one more epoch, keeping `arrays` if its loss is the lowest yet."""
-    epochs = progress.epochs + 1
-    if loss is None or not loss < progress.best.get("validation_loss", math.inf):
-        return replace(progress, epochs=epochs)
-    best = {"epoch": epochs, "validation_loss": loss}
-    return replace(progress, epochs=epochs, best=best, tensors=_compact(arrays))
-
-
-def _finish(
-    output: Path, path: Path, run: Weights, progress: Progress, last: dict[str, Array]
-) -> None:
-    """Write the best epoch's weights, or else the last's, and delete the checkpoint at `path`."""
-    if progress.best:
-        log.info(
-            "keeping epoch %(epoch)d, with validation loss %(validation_loss).3f", progress.best
-        )
-        run = replace(run, training={**run.training, "best": progress.best})
-    write_weights(output, replace(run, tensors=progress.tensors or _compact(last)))
-    path.unlink()
+                state.keep_if_best(log_epoch(logs, objective, validation, epoch))
+            context.run_on_main(partial(state.save, path, run))
+    context.run_on_main(partial(state.write_result, output, run))
+    context.run_on_main(path.unlink)
 
 
 def _make_task(recipe: NetworkRecipe) -> TrainingTask:
@@ -129,14 +105,6 @@ def _make_task(recipe: NetworkRecipe) -> TrainingTask:
         return GridTask(recipe)
     assert isinstance(recipe, DenseRecipe)
     return DenseTask(recipe)
-
-
-def _compact(arrays: dict[str, Array]) -> dict[str, Array]:
-    """Return the arrays with the kernels in half precision, which halves the file.
-
-    Vectors keep their type, because batch-norm statistics need the range.
-    """
-    return {name: a.astype(np.float16 if a.ndim > 1 else a.dtype) for name, a in arrays.items()}
 
 
 def make_optimizers(network: nn.Module, recipe: NetworkRecipe) -> list[Optimizer]:
@@ -158,28 +126,24 @@ def make_optimizers(network: nn.Module, recipe: NetworkRecipe) -> list[Optimizer
 
 
 def run_epochs(
-    recipe: NetworkRecipe,
-    context: DistributedContext,
-    objective: Objective,
-    optimizers: Sequence[Optimizer],
-    batches: BatchSampler,
-    epochs_done: int,
+    recipe: NetworkRecipe, context: DistributedContext, state: RunState, batches: BatchSampler
 ) -> Iterator[EpochResult]:
-    """Train the epochs after the first `epochs_done`, and yield the result of each."""
+    """Train the epochs that `state` still lacks, and yield the result of each."""
     _keep_freed_memory()
-    wrapped, length = context.wrap_model(objective), recipe.steps_per_epoch
-    first, total, losses = epochs_done * length, recipe.epochs * length, []
+    wrapped, length = context.wrap_model(state.objective), recipe.steps_per_epoch
+    first, total, losses = state.epochs * length, recipe.epochs * length, []
     steps, quiet = range(first, total), not context.is_main
     with tqdm(steps, "training", total, initial=first, unit="step", disable=quiet) as bar:
         for step in bar:
             factor = _schedule((step + 0.5) / total)
-            for optimizer in optimizers:
+            for optimizer in state.optimizers:
                 for group in optimizer.param_groups:
                     group["lr"] = factor * optimizer.defaults["lr"]
             crops = batches.training(step, context)
-            losses.append(_step(wrapped, optimizers, collate(crops, context.device)))
+            losses.append(_step(wrapped, state.optimizers, collate(crops, context.device)))
             bar.set_postfix(epoch=step // length + 1, loss=f"{mean(losses):.2f}", refresh=False)
             if len(losses) == length:
+                state.epochs += 1
                 rate = factor * recipe.learning_rate
                 curves = {"loss/training": mean(losses), "learning_rate": rate}
                 yield EpochResult(step + 1, curves, crops)

@@ -1,4 +1,4 @@
-"""A network's initial weights: random, from ImageNet, or from an earlier run."""
+"""A network's initial weights, from ImageNet or from an earlier run."""
 
 import logging
 import sys
@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torchvision.models import AlexNet_Weights
 
-from ...detectors.networks.dense_models import DenseArchitecture, DenseResNet
+from ...detectors.networks.dense_models import DenseResNet
 from ...detectors.networks.layers import Network
 from ...detectors.weights import Weights
 from ...errors import GraspError
@@ -21,25 +21,21 @@ log = logging.getLogger(__name__)
 TORCHVISION = "torchvision"  # the value of `pretrained` that selects torchvision's AlexNet
 
 
-def initial_network(architecture: DenseArchitecture, pretrained: str | None) -> DenseResNet:
-    """Return a new dense network, with the backbone from `pretrained` if that is given.
+def load_pretrained(network: Network, source: str) -> None:
+    """Load ImageNet's weights into a dense network's backbone, or into AlexNet's convolutions.
 
-    `pretrained` is a Hugging Face model or a local .safetensors file of a ResNet-18.
+    `source` is a .safetensors file, a ResNet-18 on Hugging Face, or "torchvision" for AlexNet.
     """
-    network = architecture.build()
-    with torch.no_grad():
-        network.head.weight.mul_(0.1)
-        assert network.head.bias is not None
-        network.head.bias.zero_()[: architecture.angle_bins] = -5  # most cells hold no grasp
-    if pretrained:
-        try:
-            _load_backbone(network, pretrained)
-        except Exception as error:  # the hub's client raises many unrelated kinds
-            raise GraspError(
-                f"cannot load a ResNet-18 from {pretrained!r} ({str(error).splitlines()[0]}). "
-                "Check the connection, or set the recipe's `pretrained` to a local file or null."
-            ) from error
-    return network
+    try:
+        if isinstance(network, DenseResNet):
+            _load_backbone(network, source)
+        else:
+            _load_alexnet(network, source)
+    except Exception as error:  # the downloads and the loaders raise many unrelated kinds
+        raise GraspError(
+            f"cannot load ImageNet's weights from {source!r} ({str(error).splitlines()[0]}). Check "
+            "the connection, or set the recipe's `pretrained` to a .safetensors file or null."
+        ) from error
 
 
 def _load_backbone(network: DenseResNet, source: str) -> None:
@@ -51,6 +47,13 @@ def _load_backbone(network: DenseResNet, source: str) -> None:
     tensors["conv1.weight"] = stem
     backbone = network.backbone
     backbone.load_state_dict({name: tensors[name] for name in backbone.state_dict()})
+
+
+def _load_alexnet(network: Network, source: str) -> None:
+    official = source == TORCHVISION
+    tensors = AlexNet_Weights.IMAGENET1K_V1.get_state_dict() if official else load_file(source)
+    names = [name for name in network.state_dict() if name.startswith("features.")]
+    network.load_state_dict({name: tensors[name] for name in names}, strict=False)
 
 
 def with_available_weights(recipe: NetworkRecipe) -> NetworkRecipe:
@@ -66,20 +69,6 @@ def with_available_weights(recipe: NetworkRecipe) -> NetworkRecipe:
             log.warning("no ImageNet weights for AlexNet (%s), so it starts from scratch", error)
             return recipe.model_copy(update={"pretrained": None})
     return recipe
-
-
-def load_alexnet(network: Network, source: str) -> None:
-    """Load AlexNet's convolutions from `source`, which is "torchvision" or a .safetensors file."""
-    try:
-        official = source == TORCHVISION
-        tensors = AlexNet_Weights.IMAGENET1K_V1.get_state_dict() if official else load_file(source)
-        names = [name for name in network.state_dict() if name.startswith("features.")]
-        network.load_state_dict({name: tensors[name] for name in names}, strict=False)
-    except Exception as error:  # the download and the loaders raise many unrelated kinds
-        raise GraspError(
-            f"cannot load an AlexNet from {source!r} ({str(error).splitlines()[0]}). "
-            f"Set the recipe's `pretrained` to {TORCHVISION}, a local .safetensors file or null."
-        ) from error
 
 
 def load_initial_weights(network: Network, start: Weights, model: str) -> None:

@@ -7,7 +7,6 @@ import numpy as np
 from torch import Tensor
 
 from ...detectors.contract import ScoredRectangle
-from ...detectors.networks.layers import Network
 from ...detectors.weights import Weights
 from ...grasp import Rectangle
 from ...utils.arrays import Array
@@ -25,14 +24,12 @@ class TrainingCrop(NamedTuple):
 class TrainingTask(Protocol):
     """The parts of training that differ between families of networks."""
 
+    architecture: Any  # whose `build()` returns the `Network` with random weights
     pixel_size: float  # of the views, in meters per pixel
     with_objects: bool  # whether it learns from object masks
 
     def prepare(self, sample: Sequence[Example], start: Weights | None) -> Weights:
         """Choose the preprocessing, and return the model's metadata as weights without tensors."""
-
-    def network(self, pretrained: str | None) -> Network:
-        """Return a new network, with weights from `pretrained` if that is given."""
 
     def crop(self, example: Example, step: int, random: np.random.Generator) -> TrainingCrop:
         """Return a randomly augmented crop of the example, with its targets."""

@@ -16,11 +16,10 @@ from ...simulation.meshes import MeshFamily
 from ...tools.hand.quality import EXPORT, QualityModel
 from ...tools.hand.quality_network import RecalibratedNetwork
 from ...utils.arrays import Array
-from ...utils.processes import parallel_map
-from ..scenes import numbered_file, read_field, simulate_scenes
+from ..scenes import read_field, simulate_scenes, store_by_seed
 from .comparison import Comparison
 from .network import export
-from .samples import FEATURE_SCALE, LABEL_SCALE, write_samples
+from .samples import FEATURE_SCALE, LABEL_SCALE, label_scene
 from .trainer import Stage, fit_stage
 
 STAGE = Stage(fraction=0.9, epochs=3, learning_rate=0.003)  # the other scenes are held out
@@ -45,9 +44,8 @@ def adapt_to_meshes(
     folder /= f"parts-{_digest(*corners, repr(conditions).encode())}"
     samples = folder / f"samples-{_digest(start.read_bytes(), repr(gripper).encode())}"
     seeds = simulate_scenes(folder / "scenes", scenes, workers, parts, conditions)
-    collect = partial(write_samples, folder / "scenes", samples, 0, start, gripper=gripper)
-    list(parallel_map(collect, seeds, workers, "labeling"))
-    files = [numbered_file(samples, seed) for seed in seeds]
+    label = partial(label_scene, folder / "scenes", 0, start, gripper=gripper)
+    files = store_by_seed(label, samples, seeds, workers, "labeling")
     split = min(math.floor(STAGE.fraction * len(files)), len(files) - 4)
     tuned = fit_stage(STAGE, files[:split], start)
     if (kept := earlier.tensors.get("recalibration")) is not None:  # it took far more scenes to fit

@@ -31,15 +31,7 @@ from ...tools.hand.quality import QualityModel, load_quality_model
 from ...tools.hand.variants import VARIANTS
 from ...tools.query import Query
 from ...utils.arrays import Array
-from ..scenes import (
-    ExactView,
-    numbered_file,
-    random_crop,
-    random_frame,
-    read_field,
-    read_scene,
-    write_arrays,
-)
+from ..scenes import ExactView, random_crop, random_frame, read_field, read_scene
 from .labels import label_poses
 
 SEEDS, EFFORT = 160, 1.4  # more successors than in detection, since most first poses teach little
@@ -61,22 +53,15 @@ _NO_SAMPLES = Samples(
 )
 
 
-def write_samples(
-    scenes: Path,
-    folder: Path,
-    stage: int,
-    model: Path | None,
-    seed: int,
-    gripper: Gripper | None = None,
-) -> None:
-    """Search every view of a scene and store the samples, unless their file is there.
+def label_scene(
+    scenes: Path, stage: int, model: Path | None, seed: int, gripper: Gripper | None = None
+) -> dict[str, Array]:
+    """Return the fields of the `Samples` that a search of every view of a stored scene gives.
 
     The search is led by `model`, so that the next model learns from this one's mistakes. With no
     model yet, the labels lead it. Each `stage` draws other sensor faults and other hands,
     unless there is a `gripper`.
     """
-    if numbered_file(folder, seed).exists():
-        return
     random = np.random.default_rng([stage, seed])
     solids, views = _resized(*read_scene(scenes, seed), random.lognormal(0, 0.1))
     surface, batches = sample_surface(solids, random), [_NO_SAMPLES]
@@ -96,12 +81,11 @@ def write_samples(
             label = partial(label_poses, solids, surface, target)
             hand = gripper or random_gripper(random)
             batches += _search(choice, view.pose, label, guide, hand, random)
-    samples = Samples(*map(np.concatenate, zip(*batches, strict=True)))
-    write_arrays(numbered_file(folder, seed), samples._asdict())
+    return Samples(*map(np.concatenate, zip(*batches, strict=True)))._asdict()
 
 
 def read_samples(files: Sequence[Path]) -> Samples:
-    """Return all samples of the files that `write_samples` wrote."""
+    """Return all samples in files of what `label_scene` returned."""
     return Samples(*(read_field(files, name) for name in Samples._fields))
 
 

@@ -12,11 +12,10 @@ from ...settings import Settings
 from ...tools.hand.quality import INPUTS
 from ...tools.hand.quality_network import LAYER_SHAPES
 from ...utils.files import check_writable
-from ...utils.processes import parallel_map
-from ..scenes import MIN_SCENES, numbered_file, simulate_scenes, write_scene
+from ..scenes import MIN_SCENES, simulate_scene, simulate_scenes, store_by_seed
 from .network import fit_network
 from .recalibration import recalibrate
-from .samples import read_samples, write_samples
+from .samples import label_scene, read_samples
 from .score_calibration import measure_calibration
 
 # Further scenes for each training scene: labeled ones for the risk, and picked ones for the score.
@@ -50,9 +49,9 @@ def train_quality_model(folder: Path, output: Path, scenes: int, workers: int | 
     for index, stage in enumerate(STAGES):
         seeds = list(islice(endless, math.ceil(stage.fraction * len(all_seeds))))
         samples = folder / f"stage{index}"
-        collect = partial(write_samples, folder / "scenes", samples, index, model)
-        list(parallel_map(collect, seeds, workers, "labeling"))
-        files = (files if index > 1 else []) + [numbered_file(samples, seed) for seed in seeds]
+        label = partial(label_scene, folder / "scenes", index, model)
+        labeled = store_by_seed(label, samples, seeds, workers, "labeling")
+        files = (files if index > 1 else []) + labeled
         start, model = model, samples / f"model{scenes}.safetensors"
         if not model.exists():
             write_weights(model, fit_stage(stage, files, start), QUALITY_FORMAT)
@@ -70,11 +69,9 @@ def train_quality_model(folder: Path, output: Path, scenes: int, workers: int | 
 
 def _recalibrated(model: Path, folder: Path, seeds: list[int], workers: int | None) -> Weights:
     """Return the model with its risk corrected on the scenes of these seeds, which it never saw."""
-    scenes, held_out = folder / "scenes", folder / "held_out"
-    list(parallel_map(partial(write_scene, scenes), seeds, workers, "simulating"))
-    collect = partial(write_samples, scenes, held_out, len(STAGES), model)
-    list(parallel_map(collect, seeds, workers, "labeling"))
-    samples = read_samples([numbered_file(held_out, seed) for seed in seeds])
+    store_by_seed(simulate_scene, folder / "scenes", seeds, workers, "simulating")
+    label = partial(label_scene, folder / "scenes", len(STAGES), model)
+    samples = read_samples(store_by_seed(label, folder / "held_out", seeds, workers, "labeling"))
     weights = read_weights(model, QUALITY_FORMAT)
     record = {"recalibration": {"scenes": len(seeds), "samples": len(samples.features)}}
     tensors = recalibrate(weights.tensors, samples)

@@ -69,7 +69,7 @@ def pixel_targets(bodies: Array, heights: Array) -> Array:
 
 
 def fit_unet(network: UNet, crops: Array, epochs: float, learning_rate: float) -> None:
-    """Train the network on crops from `write_crops`, mirrored at random."""
+    """Train the network on crops from `sense_crops`, mirrored at random."""
     network.to(memory_format=torch.channels_last)
     latest = torch.full((len(crops),), 0.4)  # each crop's last loss
 

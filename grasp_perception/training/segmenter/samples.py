@@ -8,19 +8,18 @@ from ...detectors.segmenter import CHANNELS, segmenter_inputs
 from ...errors import GraspError
 from ...scene.cloud import find_cloud
 from ...scene.visibility import build_visibility
-from ..scenes import numbered_file, random_crop, random_frame, read_scene, write_arrays
+from ...utils.arrays import Array
+from ..scenes import random_crop, random_frame, read_scene
 
 ROWS, COLUMNS = 160, 256
 INPUT_SCALE = 127  # samples are stored as bytes
 
 
-def write_crops(scenes: Path, folder: Path, seed: int) -> None:
-    """Store one crop (CHANNELS + 1, ROWS, COLUMNS) of each view, unless their file is there.
+def sense_crops(scenes: Path, seed: int) -> dict[str, Array]:
+    """Return `crops`, which has one (CHANNELS + 1, ROWS, COLUMNS) of each view of a stored scene.
 
     The last channel is the true object at each pixel, or 0.
     """
-    if numbered_file(folder, seed).exists():
-        return
     random = np.random.default_rng([99, seed])
     crops = [np.zeros((0, CHANNELS + 1, ROWS, COLUMNS), np.int8)]
     for whole in read_scene(scenes, seed)[1]:
@@ -40,4 +39,4 @@ def write_crops(scenes: Path, folder: Path, seed: int) -> None:
             crops.append(
                 np.vstack([inputs, bodies[None]])[None, :, top:, left:][..., :ROWS, :COLUMNS]
             )
-    write_arrays(numbered_file(folder, seed), {"crops": np.concatenate(crops)})
+    return {"crops": np.concatenate(crops)}

@@ -58,7 +58,7 @@ def test_two_processes_step_along_the_mean_of_their_gradients(folder, quick_reci
     recipe = read_recipe(str(quick_recipe))
     torch.manual_seed(recipe.seed)
     task, cpu = DenseTask(recipe), torch.device("cpu")
-    objective = Objective(task.network(None), task, recipe).train()
+    objective = Objective(task.architecture.build(), task, recipe).train()
     objective.to(memory_format=torch.channels_last)
     bias = objective.network.backbone.bn1.bias
     with tempfile.TemporaryFile() as file:
