@@ -13,7 +13,7 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 
 from grasp_perception import GraspPipeline, read_frames
-from grasp_perception.ros import detector
+from grasp_perception.ros.detector import node as detector
 from grasp_perception.ros.detector.detection import Timestamp
 
 BOXES = Box((0.08, 0.04, 0.04), (-0.11, 0), 1.5), Box((0.08, 0.04, 0.04), (0.11, 0), 1.7)

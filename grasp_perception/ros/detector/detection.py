@@ -1,10 +1,9 @@
 """The result of one frame, and the service calls that wait for the next result."""
 
-import threading
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from queue import Empty, SimpleQueue
 from typing import NamedTuple
 
 from std_msgs.msg import Header
@@ -95,16 +94,7 @@ class Timestamp(NamedTuple):
         return self.steady > other.steady and bool(looped or not stamped_before)
 
 
-@dataclass(eq=False)
-class _Request:
-    """A call that waits for a frame captured after `earliest`."""
-
-    earliest: Timestamp
-    made: float  # on the monotonic clock
-    result: FrameResult | None = None
-
-    def accepts(self, capture_time: Timestamp) -> bool:
-        return self.result is None and capture_time.is_after(self.earliest)
+Reply = SimpleQueue[FrameResult]
 
 
 class PendingRequests:
@@ -114,34 +104,32 @@ class PendingRequests:
     """
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._waiting: list[_Request] = []
+        self._waiting: dict[Reply, Timestamp] = {}  # each call's earliest frame
 
     def wait(
         self, earliest: Timestamp, timeout: float, on_waiting: Callable[[], None]
     ) -> FrameResult | None:
         """Return the result of a frame captured after `earliest`, or None after `timeout` seconds.
 
-        `on_waiting` is called once `needs_frame` counts this call.
+        `on_waiting` is called once `answered_by` counts this call.
         """
-        request = _Request(earliest, time.monotonic())
-        with self._changed:
-            self._waiting.append(request)
-        on_waiting()
-        with self._changed:
-            self._changed.wait_for(lambda: request.result, timeout)
-            self._waiting.remove(request)
-            return request.result
+        reply = Reply()
+        self._waiting[reply] = earliest
+        try:
+            on_waiting()
+            return reply.get(timeout=timeout)
+        except Empty:
+            return None
+        finally:
+            self._waiting.pop(reply, None)
 
-    def needs_frame(self, capture_time: Timestamp) -> bool:
-        """Return whether a frame captured at this time would answer a call that still waits."""
-        with self._changed:
-            return any(request.accepts(capture_time) for request in self._waiting)
+    def answered_by(self, capture_time: Timestamp) -> list[Reply]:
+        """Return the waiting calls that a frame captured at this time would answer."""
+        waiting = self._waiting.copy().items()  # other threads add and remove calls
+        return [reply for reply, earliest in waiting if capture_time.is_after(earliest)]
 
-    def deliver(self, capture_time: Timestamp, started: float, result: FrameResult) -> None:
-        """Answer the waiting calls with a result whose work `started` at that monotonic time."""
-        with self._changed:
-            for request in self._waiting:
-                if request.accepts(capture_time) and request.made <= started:
-                    request.result = result
-            self._changed.notify_all()
+    def deliver(self, replies: list[Reply], result: FrameResult) -> None:
+        """Answer the calls that `answered_by` gave before the work on this result started."""
+        for reply in replies:
+            self._waiting.pop(reply, None)
+            reply.put(result)

@@ -212,7 +212,7 @@ class DetectorNode(LoggingNode):
         settings = self._settings
         if settings.require_mask and not self._masks.has_mask(settings.mask_timeout):
             return False
-        return not settings.on_demand or self._requests.needs_frame(capture_time)
+        return not settings.on_demand or bool(self._requests.answered_by(capture_time))
 
     def _run_worker(self) -> None:
         """Process frames until the inputs are closed. An error skips only its own frame."""
@@ -230,14 +230,13 @@ class DetectorNode(LoggingNode):
 
     def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
         """Process one frame, publish its result, and answer the calls that wait for it."""
-        started = time.monotonic()
-        requested = self._requests.needs_frame(received.capture_time)
+        calls = self._requests.answered_by(received.capture_time)
         settings, pipeline = configuration.settings, configuration.pipeline
         received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
-        result = self._processor.process(received, configuration, refusal, afresh=requested)
+        result = self._processor.process(received, configuration, refusal, afresh=bool(calls))
         best = self._outputs.publish(result)
         latency = time.monotonic() - received.arrival
-        self._requests.deliver(received.capture_time, started, result)
+        self._requests.deliver(calls, result)
         if best and settings.publish_tf:
             self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
