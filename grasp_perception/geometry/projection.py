@@ -109,14 +109,13 @@ def _describe_other_frame(direction: Array) -> str:
     where, viewpoint = "around the origin or beside it, as in a world frame", "X Y Z QX QY QZ QW"
     for axis, (name, quaternion) in _OTHER_FRAMES.items():
         if direction @ axis > 0.8:
-            where, viewpoint = (
-                name,
-                f"0 0 0 {quaternion} ({viewpoint} in a robot's or a world frame)",
-            )
+            where, viewpoint = name, f"0 0 0 {quaternion}"
+
     return (
         f"the cloud is not in a camera's optical frame, where the scene lies along +z. It lies "
         f"{where}. Transform it, or say where the camera was: for a file with --viewpoint "
-        f"{viewpoint}, and for a topic with optical_frame, the name of the camera's optical frame."
+        f"{viewpoint}, and for a topic with optical_frame, the name of the camera's optical frame. "
+        "If the cloud is in a robot's or a world frame, the viewpoint is the camera's pose there."
     )
 
 

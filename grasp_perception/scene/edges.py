@@ -15,6 +15,7 @@ MAX_PARALLEL = 0.65  # of the depth edges; parallel ones meet any line in color 
 MAX_SHIFT = 16, 8  # cells across and down
 ZOOMS = 1.04 ** np.arange(-4, 15)  # from a Kinect's narrow depth lens to a RealSense's wide one
 MIN_MATCH, MIN_MATCH_GAIN = 0.5, 0.25  # fractions of the depth edges that lie on color edges
+MIN_GAIN_OVER_CHANCE = 0.2
 
 
 def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
@@ -33,8 +34,12 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
         return False
     center = np.array(depth.shape) / 2
     zoomed = np.rint(center + np.multiply.outer(ZOOMS, cells - center)).astype(int)
-    moved = max(_best_match_fraction(edges, each, directions, MAX_SHIFT) for each in zoomed)
-    return moved >= max(MIN_MATCH, in_place + MIN_MATCH_GAIN)
+    # A strong pattern, such as a striped table, meets the depth edges wherever they are put.
+    moved, by_chance = (
+        max(_best_match_fraction(image, each, directions, MAX_SHIFT) for each in zoomed)
+        for image in (edges, np.roll(edges, edges.shape[2] // 4, axis=2))
+    )
+    return moved >= max(MIN_MATCH, in_place + MIN_MATCH_GAIN, by_chance + MIN_GAIN_OVER_CHANCE)
 
 
 def _depth_edges(depth: Array) -> tuple[Array, Array]:

@@ -253,3 +253,12 @@ def test_a_matrix_for_a_slightly_smaller_image_is_refused(size):
 def test_the_lower_right_three_quarters_are_a_crop():
     frame, matrix = Raycaster().frame(), KINECT.matrix - [[0, 0, 160], [0, 0, 120], [0, 0, 0]]
     assert not check_of(Frame(frame.color[120:, 160:], frame.depth[120:, 160:], matrix))
+
+
+def test_stripes_that_meet_any_edge_do_not_make_depth_unregistered():
+    rows = np.indices(FRAME.depth.shape).sum(axis=0)
+    striped = np.where((rows // 5 % 2 == 0)[..., None], np.uint8(60), FRAME.color)
+    noise = (
+        np.random.default_rng(0).integers(0, 256, (60, 80, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    )
+    assert not any(check_of(replace(FRAME, color=each)) for each in (striped, noise))
