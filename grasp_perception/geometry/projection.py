@@ -110,7 +110,6 @@ def _describe_other_frame(direction: Array) -> str:
     for axis, (name, quaternion) in _OTHER_FRAMES.items():
         if direction @ axis > 0.8:
             where, viewpoint = name, f"0 0 0 {quaternion}"
-
     return (
         f"the cloud is not in a camera's optical frame, where the scene lies along +z. It lies "
         f"{where}. Transform it, or say where the camera was: for a file with --viewpoint "

@@ -157,49 +157,47 @@ class GraspSession:
         request = self.pipeline, self.settings, _pixel(at), select
         last = self._last if self._last and self._last.request == request else None
         recent, self._time = 0 <= time - self._time < MAX_FRAME_GAP_S, time
-        warm = last if self.settings.warm_start and recent and not afresh else None
-        warm = warm if warm and continues(frame, warm.grasps) else None
+        warm = recent and self.settings.warm_start and not afresh
+        before = last.grasps if last and warm and continues(frame, last.grasps) else None
+        may_repeat = before is not None and self.settings.hold_grasps and not others
+        if last and may_repeat and _is_still(last, placement, snapshot):
+            if time < last.expiry and self._still_holds(last.grasps, frame):
+                return self._offer(last.grasps)
+            before = None
 
-        if (
-            warm
-            and self.settings.hold_grasps
-            and not others
-            and _is_still(warm, placement, snapshot)
-        ):
-            if time < warm.expiry and self._still_holds(warm.grasps, frame):
-                return self._offer(warm.grasps)
-            warm = None
-        earlier = warm.grasps.scene if warm and self._searches % REFRESH_FRAMES else None
+        self._searches = 0 if before is None else self._searches + 1
+        earlier = before.scene if before is not None and self._searches % REFRESH_FRAMES else None
         cloud = earlier.cloud if earlier else None
         scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud)
         if scene is None or scene.fault:  # such a frame teaches nothing
             self._time, self.grasp_ids = -math.inf, []
-            choice = Choice.of_mask(scene) if scene else None
-            return self._offer(
-                self.pipeline.plan(choice) if choice else self.pipeline.detect(frame)
-            )
+            if scene is None:
+                return self._offer(self.pipeline.detect(frame))
+            return self._offer(self.pipeline.plan(Choice.of_mask(scene)))
 
-        choice = self.pipeline.choose(scene, at)
         motion = self._motion(placement)
-        choice = self._remember(choice, motion, time)
-        hints = None
+        choice = self._remember(self.pipeline.choose(scene, at), motion, time)
+        grasps, lifetime = self._search(choice, select, before, motion)
+        grasps = self._track(grasps, snapshot, motion, hold=last is not None)
+        self._last = _Answer(grasps, request, placement, snapshot, time + lifetime)
+        return self._offer(grasps)
+
+    def _search(
+        self, choice: Choice, select: Selector | None, before: Grasps | None, motion: Array
+    ) -> tuple[Grasps, float]:
+        """Return the grasps, going on from those `before`, and for how many seconds they hold."""
         try:
             choice = select(choice) if select else choice
         except GraspError as error:
-            choice = choice.among(())
-            grasps = Grasps((), {}, str(error), tuple(choice.objects), choice)
-        else:
-            self._searches = self._searches + 1 if warm else 1
-            if warm and warm.grasps.objects:
-                hints = hints_from(
-                    warm.grasps, choice, motion, self._objects.shifts, self._searches - 1
-                )
-            grasps = self.pipeline.plan(choice, hints, self.avoided)
-        grasps = self._track(grasps, choice, snapshot, motion, hold=last is not None)
-        short = (hints and hints.new_fraction <= MAX_NEW_FRACTION) or not choice.region.any()
-        expiry = time + (SETTLING_TIME_S if short else MAX_ANSWER_AGE_S)
-        self._last = _Answer(grasps, request, placement, snapshot, expiry)
-        return self._offer(grasps)
+            return Grasps(
+                (), {}, str(error), tuple(choice.objects), choice.among(())
+            ), SETTLING_TIME_S
+        hints = None
+        if before is not None and before.objects:
+            hints = hints_from(before, choice, motion, self._objects.shifts, self._searches)
+        short = hints and hints.new_fraction <= MAX_NEW_FRACTION
+        grasps = self.pipeline.plan(choice, hints, self.avoided)
+        return grasps, SETTLING_TIME_S if short else MAX_ANSWER_AGE_S
 
     def _offer(self, grasps: Grasps) -> Grasps:
         """Return the grasps, of which a `report` now means the best."""
@@ -221,9 +219,8 @@ class GraspSession:
             views = self._views.update(scene.visibility, pose, time, count, age)
         self._tried.update(scene.visibility, motion, time)
         instances = self._objects.update(scene.instances, motion)
-        return replace(
-            choice, scene=replace(scene, instances=instances, others=(*scene.others, *views))
-        )
+        scene = replace(scene, instances=instances, others=(*scene.others, *views))
+        return replace(choice, scene=scene)
 
     def _still_holds(self, last: Grasps, frame: Frame) -> bool:
         """Return whether an answer holds in a frame that looks the same but for a small thing."""
@@ -234,18 +231,16 @@ class GraspSession:
             self.pipeline.still_valid(replace(last.choice, scene=scene), last, self.avoided).all()
         )
 
-    def _track(
-        self, grasps: Grasps, choice: Choice, snapshot: SceneSnapshot, motion: Array, hold: bool
-    ) -> Grasps:
+    def _track(self, grasps: Grasps, snapshot: SceneSnapshot, motion: Array, hold: bool) -> Grasps:
         """Return the answer with the poses that are held from earlier frames."""
+        choice = grasps.choice
+        assert choice
         if choice.scene.robot_mask is not None:  # the robot may move without changing a grasp
             snapshot = SceneSnapshot(choice.scene.frame, snapshot.from_camera)
         valid = partial(self.pipeline.still_valid, choice, failed=self.avoided)
-        most, hold = self.pipeline.settings.max_grasps, hold and self.settings.hold_grasps
-        shifts = self._objects.shifts
-        tracked = self._grasps.update(
-            snapshot, grasps, most, motion, shifts, valid if hold else None
-        )
+        check = valid if hold and self.settings.hold_grasps else None
+        most, shifts = self.pipeline.settings.max_grasps, self._objects.shifts
+        tracked = self._grasps.update(snapshot, grasps, most, motion, shifts, check)
         self.grasp_ids = list(tracked)
         return grasps.with_list(list(tracked.values()))
 
