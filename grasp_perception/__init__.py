@@ -7,45 +7,34 @@ from importlib import import_module
 
 TYPE_CHECKING = False  # even `typing` takes a while to import
 
-__all__ = [
-    "Action",
-    "Camera",
-    "Frame",
-    "Grasp",
-    "GraspError",
-    "GraspPipeline",
-    "GraspSession",
-    "Grasps",
-    "Rectangle",
-    "SceneObject",
-    "read_frames",
-]
+_MODULES = {
+    "Action": ".session.job",
+    "Camera": ".camera",
+    "Frame": ".frame",
+    "Grasp": ".grasp",
+    "GraspError": ".errors",
+    "GraspPipeline": ".pipeline",
+    "GraspSession": ".session.session",
+    "Grasps": ".planning.results",
+    "Rectangle": ".grasp",
+    "SceneObject": ".scene.objects",
+    "read_frames": ".data.folder",
+}
+__all__ = list(_MODULES)
 
 if TYPE_CHECKING:
-    from .camera import Camera
-    from .data.folder import read_frames
-    from .errors import GraspError
-    from .frame import Frame
-    from .grasp import Grasp, Rectangle
-    from .pipeline import GraspPipeline
-    from .planning.results import Grasps
-    from .scene.objects import SceneObject
-    from .session.job import Action
-    from .session.session import GraspSession
+    from .camera import Camera as Camera
+    from .data.folder import read_frames as read_frames
+    from .errors import GraspError as GraspError
+    from .frame import Frame as Frame
+    from .grasp import Grasp as Grasp
+    from .grasp import Rectangle as Rectangle
+    from .pipeline import GraspPipeline as GraspPipeline
+    from .planning.results import Grasps as Grasps
+    from .scene.objects import SceneObject as SceneObject
+    from .session.job import Action as Action
+    from .session.session import GraspSession as GraspSession
 else:
-    _MODULES = {
-        "Action": ".session.job",
-        "Camera": ".camera",
-        "Frame": ".frame",
-        "Grasp": ".grasp",
-        "GraspError": ".errors",
-        "GraspPipeline": ".pipeline",
-        "GraspSession": ".session.session",
-        "Grasps": ".planning.results",
-        "Rectangle": ".grasp",
-        "SceneObject": ".scene.objects",
-        "read_frames": ".data.folder",
-    }
 
     def __getattr__(name: str) -> object:
         if name not in _MODULES:

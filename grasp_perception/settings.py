@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -145,7 +146,7 @@ class Settings(BaseSettings):
         description="A box that grasps must lie in: the least x, y and z, then the greatest, in "
         "meters in the camera's optical frame, or the node's workspace_frame.",
     )
-    obstacles: tuple[str, ...] | None = Field(
+    obstacles: Annotated[tuple[str, ...] | None, BeforeValidator(split_obstacles)] = Field(
         default=None,
         description="Upright things that the hand must miss, seen or not, in the workspace's "
         "frame. Each is 'box x y z length width height [yaw]', from its center, or "
@@ -176,26 +177,24 @@ class Settings(BaseSettings):
         description="The checks of the input to overrule. A refusal names the check that made it.",
     )
 
-    @field_validator("workspace", mode="before")
+    @field_validator("workspace", "approach_direction", mode="before")
     @classmethod
-    def _check_six_numbers(cls, box: Any) -> Any:
-        if isinstance(box, list | tuple) and len(box) != 6:
-            raise ValueError("give six numbers: the least x, y and z, then the greatest")
-        return box
+    def _check_count(cls, numbers: Any, info: ValidationInfo) -> Any:
+        count, wanted = 3, "three numbers: x, y and z"
+        if info.field_name == "workspace":
+            count, wanted = 6, "six numbers: the least x, y and z, then the greatest"
+        if isinstance(numbers, list | tuple) and len(numbers) != count:
+            raise ValueError(f"give {wanted}")
+        return numbers
 
     @field_validator("workspace")
     @classmethod
-    def _check_not_empty(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        if box and any(low >= high for low, high in zip(box[:3], box[3:], strict=True)):
-            raise ValueError(f"{box} is empty. Give the least x, y and z, then the greatest")
-        return box
-
-    @field_validator("workspace")
-    @classmethod
-    def _check_meters(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
+    def _check_box(cls, box: tuple[float, ...] | None) -> tuple[float, ...] | None:
         if not box:
             return box
         sides = list(zip(box[:3], box[3:], strict=True))
+        if any(low >= high for low, high in sides):
+            raise ValueError(f"{box} is empty. Give the least x, y and z, then the greatest")
         if any(max(low, -high) > MAX_DISTANCE_M for low, high in sides):
             raise ValueError(f"{box} {_TOO_FAR}")
         # A box in meters may be huge too, to limit only one side. That bound is then small.
@@ -215,24 +214,12 @@ class Settings(BaseSettings):
             names = " ".join(map(str, names))
         return re.findall(r"[^\s,;]+", names) if isinstance(names, str) else names
 
-    @field_validator("obstacles", mode="before")
-    @classmethod
-    def _accept_text(cls, obstacles: Any) -> Any:
-        return split_obstacles(obstacles)
-
     @field_validator("obstacles")
     @classmethod
     def _check_obstacles(cls, obstacles: tuple[str, ...] | None) -> tuple[str, ...] | None:
         for text in obstacles or ():
             Obstacle.parse(text)
         return obstacles
-
-    @field_validator("approach_direction", mode="before")
-    @classmethod
-    def _check_three_numbers(cls, direction: Any) -> Any:
-        if isinstance(direction, list | tuple) and len(direction) != 3:
-            raise ValueError("give three numbers: x, y and z")
-        return direction
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:

@@ -68,7 +68,7 @@ def measure_pace(run: Run, part: str) -> dict[str, Figures]:
 
 def _pace(tree: Path, folder: Path, seconds: float) -> dict[str, Sequence[float]]:
     """Return the share answered and the median latency of the node in `tree`, for each motion."""
-    from grasp_perception.ros.benchmarks import fake_camera as fake
+    from grasp_perception.ros.playback import fake_camera as fake
 
     shown, rows = sample_frames(folder), dict[str, Sequence[float]]()
     videos = {

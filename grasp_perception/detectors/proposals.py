@@ -1,21 +1,25 @@
-"""Proposals: a detector's rectangles in the frame's pixels, and as points on the surface."""
+"""Proposals: where a detector looks, and its rectangles as points on the surface."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from ..geometry.poses import Poses, unit
 from ..scene.choice import Choice
-from ..scene.roi import find_roi
 from ..scene.scene import Scene
-from ..scene.views import View, make_view
+from ..scene.views import Roi, View, make_view, view_size
 from ..scene.visibility import look_up
 from ..utils.arrays import Array
 from .contract import MAX_CANDIDATES, Detector, ScoredRectangle
 
 MAX_PROPOSALS = 48
 PROPOSAL_RADIUS_M = 0.025  # a rectangle speaks for the poses about this near to it
+CONTEXT_PX = 12  # the least margin around the objects, in view pixels
+ROI_ALIGNMENT_PX = 16  # the network's largest stride, so a region sees what the whole view would
+MAX_ROI_PIXELS = 96 * 96  # bounds the detector's time; for the ResNet it is 0.32 m square
 
 
 class Proposals(NamedTuple):
@@ -76,3 +80,26 @@ def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
     near = proposals.scores[:, None] / (1 + np.square(squares / PROPOSAL_RADIUS_M**2))
     aligned = near * np.square(np.square(closing @ poses.closing.T.astype("f4")))
     return np.array([near.max(axis=0), aligned.max(axis=0)])
+
+
+def find_roi(choice: Choice, pixel_size: float, effort: float = 1) -> tuple[float, Roi] | None:
+    """Return a pixel size in meters, and the region of that view which holds the wanted objects.
+
+    The size is `pixel_size`, or larger if the objects lie so far apart that the region would have
+    more than `effort` times `MAX_ROI_PIXELS`. The result is None if there is no object.
+    """
+    scene, labels, wanted = choice.scene, choice.scene.instances.labels, choice.region
+    if not choice.explicit:
+        on_support = scene.over_support(scene.instances.centers)
+        on_support[0] = False
+        wanted = on_support.take(labels) if on_support.any() else labels > 0
+    if not wanted.any():
+        return None
+    left, top, columns, rows = cv2.boundingRect(wanted.view(np.uint8))
+    area = columns * rows / labels.size * math.prod(view_size(scene.frame, scene.cloud, pixel_size))
+    pixel_size *= max(1, math.sqrt(area / (effort * MAX_ROI_PIXELS)))
+    size = np.array(view_size(scene.frame, scene.cloud, pixel_size))
+    low, high = np.array([(left, top), (left + columns, top + rows)]) * size / labels.shape[::-1]
+    low = np.floor((low - CONTEXT_PX) / ROI_ALIGNMENT_PX).clip(0) * ROI_ALIGNMENT_PX
+    high = np.minimum(np.ceil((high + CONTEXT_PX) / ROI_ALIGNMENT_PX) * ROI_ALIGNMENT_PX, size)
+    return pixel_size, Roi(*map(int, (*low, *high)))

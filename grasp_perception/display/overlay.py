@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from ..frame import NO_COLOR_GRAY, Frame
-from ..geometry.clouds import back_project
-from ..geometry.normals import surface_normals
+from ..geometry.clouds import back_project, surface_normals
 from ..grasp import Grasp, Rectangle
 from ..planning.results import Grasps
 from ..scene.objects import SceneObject

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..geometry.boxes import covers, extended_down, height_above, moved, with_hole
 from ..geometry.transforms import OrientedBox, make_pose, yaw_rotation
-from ..scene.obstacles import obstacle_boxes, tote_boxes
+from ..scene.limits import obstacle_boxes, tote_boxes
 from ..settings import Obstacle
 from ..utils.arrays import Array
 from .arm import UP, Arm, Boxes, Detection, PickError

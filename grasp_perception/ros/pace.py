@@ -10,7 +10,7 @@ import tyro
 from ..cli.flags import call_with_flags
 from ..errors import GraspError, run_with_exit_status
 from ..evaluation.speed import median_and_slow, sample_frames, timed, video
-from .benchmarks.fake_camera import FakeCamera, detector_process, encode_frame
+from .playback.fake_camera import FakeCamera, detector_process, encode_frame
 
 MAX_MOTION_PX = 20  # with more, the objects leave the picture within a loop
 IDLE_TIME_S = 1.5  # how long idle CPU use is measured; it ends before the node warns of silence

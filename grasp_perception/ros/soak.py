@@ -11,7 +11,7 @@ from tqdm import trange
 from ..errors import run_with_exit_status
 from ..evaluation.speed import median_and_slow, sample_frames, video
 from ..frame import Frame
-from .benchmarks.fake_camera import FakeCamera, detector_process, encode_frame
+from .playback.fake_camera import FakeCamera, detector_process, encode_frame
 
 MAX_MEMORY_GROWTH = 0.05  # as a fraction of the memory after warming up
 FAULTS: list[tuple[str, dict[str, object]]] = [

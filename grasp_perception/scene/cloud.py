@@ -8,8 +8,7 @@ import numpy as np
 
 from ..camera import Camera
 from ..frame import Frame
-from ..geometry.clouds import pixel_rays, subsample
-from ..geometry.normals import surface_normals
+from ..geometry.clouds import pixel_rays, subsample, surface_normals
 from ..geometry.planes import plane_tolerance
 from ..utils.arrays import Array
 from .levels import find_support

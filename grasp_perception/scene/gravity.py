@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..camera import Camera
-from ..geometry.clouds import back_project
-from ..geometry.normals import surface_normals
+from ..geometry.clouds import back_project, surface_normals
 from ..geometry.planes import find_level_planes
 from ..utils.arrays import Array
 from .support import MAX_OBJECT_HEIGHT_M, MAX_SINK_M

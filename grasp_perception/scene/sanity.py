@@ -14,8 +14,7 @@ import numpy as np
 from ..camera import CROP_SOURCE, OPTICAL_IN_BODY, same_aspect_ratio
 from ..frame import Frame
 from ..geometry.cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE
-from ..geometry.clouds import back_project, pixel_rays
-from ..geometry.normals import surface_normals
+from ..geometry.clouds import back_project, pixel_rays, surface_normals
 from ..geometry.planes import find_planes, plane_tolerance
 from ..settings import CheckName
 from ..utils.arrays import Array

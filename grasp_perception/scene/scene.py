@@ -13,8 +13,7 @@ from ..settings import CheckName
 from ..utils.arrays import Array
 from .cloud import OrganizedCloud, find_cloud
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
-from .limits import NO_LIMITS, WorkspaceLimits
-from .obstacles import obstacle_boxes
+from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .other_views import check_views, other_views
 from .sanity import Fault, find_fault
 from .visibility import Visibility, build_visibility

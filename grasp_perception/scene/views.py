@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 
 from ..frame import Frame
-from ..geometry.clouds import subsample
-from ..geometry.normals import NORMAL_RADIUS_PX
+from ..geometry.clouds import NORMAL_RADIUS_PX, subsample
 from ..utils.arrays import Array
 from .cloud import OrganizedCloud, find_cloud
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from raycast import KINECT, Box, Raycaster
 
-from grasp_perception.geometry.clouds import back_project
-from grasp_perception.geometry.normals import surface_normals
+from grasp_perception.geometry.clouds import back_project, surface_normals
 
 
 def errors_in_degrees(raycaster, depth, truth):

@@ -1,1 +1,1 @@
-"""The replay node, and the demo that listens to it."""
+"""Cameras that play stored frames: the replay node with its demo, and one for benchmarks."""

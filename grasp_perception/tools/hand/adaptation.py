@@ -10,8 +10,7 @@ from ...gripper import Gripper
 from ...scene.scene import Scene
 from ...utils.arrays import Array, logit, sigmoid
 from .closing_region import held_pixels
-from .prediction import Prediction
-from .variants import OPENINGS, VARIANTS
+from .prediction import OPENINGS, VARIANTS, Prediction
 
 Cue = Literal[
     "grip", "preference", "tolerance", "clearance", "lever", "twist", "width", "size", "depth",

@@ -15,7 +15,7 @@ from ..contract import MAX_SLIDE_M, Candidates, Rejections
 from ..query import CONE_RAD, Query
 from .closing_region import closes_on_other, held_pixels, too_thin
 from .features import facing_camera
-from .prediction import Prediction
+from .prediction import DEPTHS_M, OPENINGS, VARIANTS, Prediction, nearest_variants
 from .quality import QualityModel
 from .sampling import sample_poses
 from .sweep import (
@@ -25,7 +25,6 @@ from .sweep import (
     leaves_view_in_shelf,
     support_overlap,
 )
-from .variants import DEPTHS_M, OPENINGS, VARIANTS, nearest_variants
 
 RANDOM_MOVE = 0.015, 0.002, 0.004, 0.25  # deviations: meters along X, Y and Z, radians about Z
 RANDOM_TILT_RAD = 0.22

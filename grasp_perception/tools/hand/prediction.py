@@ -1,15 +1,26 @@
-"""The quality model's outputs, and how they combine into the quality that ranks a hand's poses."""
+"""The variants of a hand's pose, the quality model's outputs for them, and their quality."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from ...utils.arrays import Array
 
+# Each pose stands for several: deeper or shallower, shifted along the closing axis, and opened.
+DEPTHS_M = np.array([-0.01, -0.005, 0, 0.005, 0.01])
+SHIFTS_M = np.array([-0.005, 0, 0.005])
+OPENINGS = np.array([0.3, 0.45, 0.6, 0.8, 1])  # fractions of the widest
+VARIANTS = np.array(list(product(DEPTHS_M, SHIFTS_M, OPENINGS)))
 CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # meters along X and Y, and radians about Z
 PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
 GRIP_WEIGHT = 2  # so that preference does not outweigh a doubtful grip either
 RISK_WEIGHT = 4  # a failed grip costs a retry, but a collision does harm
+
+
+def nearest_variants(openings: Array) -> Array:
+    """Return the index (N,) of the unmoved variant that is nearest to each of `openings` (N,)."""
+    return np.abs(VARIANTS - np.outer(openings, (0, 0, 1))[:, None]).sum(axis=2).argmin(axis=1)
 
 
 class Prediction(NamedTuple):

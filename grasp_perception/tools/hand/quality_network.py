@@ -12,8 +12,7 @@ from ...gripper import PANDA
 from ...scene.visibility import GLARE, HOLE, OUT_OF_VIEW
 from ...utils.arrays import Array
 from .features import COLUMNS, FEATURES, POSE_FEATURES, hand_grids
-from .prediction import CORRECTION_UNITS
-from .variants import VARIANTS
+from .prediction import CORRECTION_UNITS, VARIANTS
 
 WIDTH, DROPOUT = 256, 0.15
 MEASURES = 14  # of unseen space

@@ -27,8 +27,8 @@ from ...scene.scene import build_scene
 from ...settings import Settings
 from ...tools.hand.adaptation import Adaptation, Cue, grasp_cues
 from ...tools.hand.features import facing_camera, grasp_features
+from ...tools.hand.prediction import nearest_variants
 from ...tools.hand.quality import QualityModel, load_quality_model
-from ...tools.hand.variants import nearest_variants
 from ...tools.query import Query
 from ...utils.arrays import Array, logit, sigmoid
 from ...utils.processes import parallel_map

@@ -8,9 +8,8 @@ import numpy as np
 from ...geometry.poses import Poses
 from ...gripper import WRIST_RADIUS_M, WRIST_SETBACK_M, Gripper
 from ...simulation.physics.surfaces import CELL_M, Solids, Surface
-from ...tools.hand.prediction import Prediction
+from ...tools.hand.prediction import VARIANTS, Prediction
 from ...tools.hand.sweep import SWEEP_M
-from ...tools.hand.variants import VARIANTS
 from ...utils.arrays import Array
 
 MIN_CLEARANCE_M = 0.0005

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ...tools.hand.prediction import VARIANTS
 from ...tools.hand.quality import EXPORT
 from ...tools.hand.quality_network import (
     MEASURES,
@@ -19,7 +20,6 @@ from ...tools.hand.quality_network import (
     RecalibratedNetwork,
     unseen_measures,
 )
-from ...tools.hand.variants import VARIANTS
 from ...utils.arrays import Array
 from .network import export
 from .samples import FEATURE_SCALE, LABEL_SCALE, Samples

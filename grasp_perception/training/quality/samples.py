@@ -26,9 +26,8 @@ from ...simulation.physics.surfaces import Solids, sample_surface
 from ...tools.contract import Rejections
 from ...tools.hand.features import FEATURES, grasp_features
 from ...tools.hand.hand import Hand
-from ...tools.hand.prediction import CORRECTION_UNITS, Prediction
+from ...tools.hand.prediction import CORRECTION_UNITS, VARIANTS, Prediction
 from ...tools.hand.quality import QualityModel, load_quality_model
-from ...tools.hand.variants import VARIANTS
 from ...tools.query import Query
 from ...utils.arrays import Array
 from ..scenes import ExactView, random_crop, random_frame, read_field, read_scene

@@ -9,7 +9,7 @@ from raycast import Box
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.simulation.physics.surfaces import Solids, sample_surface
-from grasp_perception.tools.hand.variants import OPENINGS, VARIANTS
+from grasp_perception.tools.hand.prediction import OPENINGS, VARIANTS
 from grasp_perception.training.quality.labels import find_contacts, label_poses
 
 TABLE, BOX = Box((0.5, 0.5, 0.02), yaw=0, base=-0.02), Box((0.16, 0.04, 0.04), yaw=0)

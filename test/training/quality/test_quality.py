@@ -18,7 +18,7 @@ from grasp_perception.detectors.weights import (
 )
 from grasp_perception.gripper import PANDA
 from grasp_perception.tools.hand.features import FEATURES, hand_grids
-from grasp_perception.tools.hand.prediction import CORRECTION_UNITS
+from grasp_perception.tools.hand.prediction import CORRECTION_UNITS, VARIANTS
 from grasp_perception.tools.hand.quality import (
     INPUTS,
     QUALITY_FORMAT,
@@ -30,7 +30,6 @@ from grasp_perception.tools.hand.quality_network import (
     QualityNetwork,
     RecalibratedNetwork,
 )
-from grasp_perception.tools.hand.variants import VARIANTS
 from grasp_perception.training.quality.curve import fit_score_calibration
 from grasp_perception.training.quality.recalibration import recalibrate
 from grasp_perception.training.quality.samples import Samples

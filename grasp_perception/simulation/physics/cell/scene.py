@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ....errors import GraspError
 from ....geometry.transforms import OrientedBox, make_pose, yaw_rotation
-from ....scene.obstacles import TOTE_WALL_M, tote_boxes
+from ....scene.limits import TOTE_WALL_M, tote_boxes
 from ....settings import Obstacle
 from ....utils.arrays import Array
 from ..appearance import add_lights, add_material, randomize_appearance

@@ -8,8 +8,8 @@ from perceived import perceive
 from raycast import Box, Raycaster
 
 from grasp_perception import Frame
+from grasp_perception.detectors.proposals import MAX_ROI_PIXELS, find_roi
 from grasp_perception.scene.choice import Choice
-from grasp_perception.scene.roi import MAX_ROI_PIXELS, find_roi
 from grasp_perception.scene.views import Roi, make_view, view_size
 
 PIXEL_SIZE_M = 0.0033

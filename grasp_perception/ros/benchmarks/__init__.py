@@ -1,1 +1,0 @@
-"""What `pace`, `soak` and the results page measure the detector node with."""
