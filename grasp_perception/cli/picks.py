@@ -132,11 +132,10 @@ def picks(
         usual = BINS_PER_PART * len(bench.families) if suite == "parts" else TRIALS[suite]
         seeds = range(seed, seed + (trials or usual))
         outcomes = list(parallel_map(getattr(bench, suite), seeds, workers, suite))
-        rows += (
-            report.summarize_parts(outcomes)
-            if suite == "parts"
-            else report.summarize_suite(suite, outcomes)
-        )
+        if suite == "parts":
+            rows += report.summarize_parts(outcomes)
+        else:
+            rows += report.summarize_suite(suite, outcomes)
         kind = {"lower": "any rank", "faults": "faults"}.get(suite, "top grasps")
         scored[kind] += [attempt for outcome in outcomes for attempt in outcome.attempts]
     curves = {kind: report.reliability_curve(attempts) for kind, attempts in scored.items()}

@@ -186,11 +186,8 @@ class BagFrames:
         self._bag = Bag(path)
         alone = len(self._bag.topics_of(_IMAGE_TYPES)) == 1 and "color_topic" not in given
         self._colorless = {"color_topic": NO_COLOR} if alone else {}
-        preset = (
-            self._recognize_camera(camera)
-            if camera or not given.keys() & {*TOPIC_SETTINGS.values(), "cloud_topic"}
-            else {}
-        )
+        names_topics = given.keys() & {*TOPIC_SETTINGS.values(), "cloud_topic"}
+        preset = self._recognize_camera(camera) if camera or not names_topics else {}
         settings = parse_camera_settings(preset | self._colorless | dict(given))
         if cloud_topic := self._find_cloud_topic(settings.cloud_topic):
             settings = settings.model_copy(update={"cloud_topic": cloud_topic})

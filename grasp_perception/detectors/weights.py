@@ -145,11 +145,8 @@ class ScoreCalibration(BaseModel):
         """Return success probabilities (N,) for detector scores (N,) and quality logits (N,)."""
         detector_logits = -np.log(1 / scores.clip(1e-4, 1 - 1e-4) - 1)
         loose = sigmoid(self.loose_gain * detector_logits + self.loose_bias)
-        return loose * sigmoid(
-            self.hold_gain * quality_logits
-            + self.hold_detector_gain * detector_logits
-            + self.hold_bias
-        )
+        logits = self.hold_gain * quality_logits + self.hold_detector_gain * detector_logits
+        return loose * sigmoid(logits + self.hold_bias)
 
 
 NEUTRAL = ScoreCalibration.logistic(1, 0)

@@ -116,13 +116,8 @@ def fallback_plane(depth: Array, camera: Camera, up: Array | None = None) -> Sup
         return SupportPlane(axes, 0.03 - lowest, convex_hull(points, axes), median_depth, False)
     corners = camera.rays(np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * depth.shape[::-1]) * far
     axes = plane_axes(np.array([0.0, 0, -1]))
-    return SupportPlane(
-        axes,
-        min(far, median_depth + 0.1) + 0.03,
-        convex_hull(corners.T, axes),
-        median_depth,
-        False,
-    )
+    height, outline = min(far, median_depth + 0.1) + 0.03, convex_hull(corners.T, axes)
+    return SupportPlane(axes, height, outline, median_depth, observed=False)
 
 
 def plane_axes(up: Array) -> Array:

@@ -93,12 +93,13 @@ class Job:
         choice, reason = grasps.choice, grasps.reason or f"Each was tried {MAX_TRIES} times."
         if choice is None or choice.scene.fault:
             return reason
-        chosen = choice.scene.instances.ids[choice.listed & (choice.shares > 0)].tolist()
-        if chosen:
+        ids = choice.scene.instances.ids
+        known = choice.listed | np.isin(ids, [*self._tries, *self._wanted])  # however small
+        if chosen := ids[known & (choice.shares > 0)].tolist():
             return f"Objects remain (ids {', '.join(map(str, sorted(chosen)))}). {reason}"
         if self._wanted:
-            lost = set(self._wanted) - self._picked
-            return f"The chosen object {min(lost)} is not in view." if lost else None
+            lost = [n for n in self._wanted if n not in self._picked or n in missing]
+            return f"The chosen object {lost[0]} is not found, but may be there." if lost else None
         if choice.explicit and not (choice.region.any() or self._picked):
             return reason
         if not choice.explicit and (hidden := [n for n in missing if missing[n]]):

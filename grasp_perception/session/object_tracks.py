@@ -50,7 +50,7 @@ class _Sighting:
     colors: Array  # (SAMPLES, 3)
     center: Array
     area: float  # in square meters, across the line of sight
-    cut: bool  # whether the image's edge hid a part of it
+    may_jump: bool  # not if the image's edge hid a part of it, or if it was picked
     misses: int = 0
     hidden: bool = False  # whether the last frame could not see its place
     gone: bool = False  # whether its place has been seen without it since
@@ -59,14 +59,10 @@ class _Sighting:
     def of(cls, source: SceneObject, view: Visibility, center: Array) -> "_Sighting":
         pixels, (height, width) = source.pixels, view.filled.shape
         rows, columns = np.divmod(pixels, width)
-        cut = (
-            rows[0] == 0
-            or rows[-1] == height - 1
-            or not 0 < columns.min() <= columns.max() < width - 1
-        )
+        margin = min(rows[0], columns.min(), height - 1 - rows[-1], width - 1 - columns.max())
         sample = pixels[(_SAMPLED * len(pixels)).astype(int)]
         colors = view.color.reshape(-1, 3)[sample]
-        return cls(source, view.surface(sample).T, colors, center, source.area, bool(cut))
+        return cls(source, view.surface(sample).T, colors, center, source.area, bool(margin))
 
     @cached_property
     def size(self) -> Array:
@@ -114,12 +110,13 @@ class ObjectTracks:
     @property
     def missing(self) -> dict[int, bool]:
         """The objects that are not in view but were not seen to go, and whether each is hidden."""
-        known = self._known.items()
-        return {
-            n: each.hidden
-            for n, each in known
-            if each.misses and not each.gone and each.area > MIN_OBJECT_AREA_M2
-        }
+        missed = ((n, each) for n, each in self._known.items() if each.misses and not each.gone)
+        return {n: each.hidden for n, each in missed if each.area > MIN_OBJECT_AREA_M2}
+
+    def picked(self, object_id: int | None) -> None:
+        """Note that an object was taken away, so that a twin which turns up is not taken for it."""
+        if object_id in self._known:
+            self._known[object_id].may_jump = False
 
     def update(self, instances: Instances, motion: Array) -> Instances:
         """Return a frame's instances with lasting ids.
@@ -181,7 +178,8 @@ class ObjectTracks:
         jumps = [
             (new, old)
             for _, new, old in free_pairs()
-            if view.has_color and before[new].absent and known[old].gone and not known[old].cut
+            if view.has_color and before[new].absent and known[old].gone and known[old].may_jump
+            if not any(known[old].looks_like(seen[twin]) for _, twin, _ in steps)
         ]
         news, olds = [new for new, _ in jumps], [old for _, old in jumps]
         return ids | {new: old for new, old in jumps if news.count(new) == olds.count(old) == 1}

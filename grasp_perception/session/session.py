@@ -112,6 +112,7 @@ class GraspSession:
             raise GraspError("there is no action to report on. Call `next_action` first.")
         if (grasp := action.grasp) and grasp.position and grasp.orientation:
             self._job.report(grasp, bool(success))
+            self._objects.picked(grasp.object_id if success else None)
             # After a success too, in case the object turns out to be still there.
             self.avoid(make_pose(grasp.position, grasp.orientation))
 

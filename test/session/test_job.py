@@ -107,7 +107,32 @@ def test_a_chosen_object_that_someone_else_takes_is_not_done(session):
     session.report(False)
     actions, _ = run(session, [replace(GREEN, xy=RED.xy, size=(0.06, 0.06, 0.08))], at=at)
     assert kinds(actions) == ["look", "look", "stuck"]
-    assert "not in view" in actions[-1].reason
+    assert "is not found" in actions[-1].reason
+
+
+def test_a_chosen_object_that_is_still_there_under_another_id_is_not_done(session):
+    owners = CAMERA.trace([RED])[3] == 0
+    halves = owners * (1 + (np.indices(owners.shape)[0] > CAMERA.pixel(RED.center)[1]))
+    at = CAMERA.pixel(RED.center + 0.03 * np.array([np.cos(RED.yaw), np.sin(RED.yaw), 0.6]))
+    assert session.next_action(frame_of(RED, instances=halves), at=at).kind == "pick"
+    session.report(True)
+    assert session.next_action(frame_of(RED, instances=owners * 1), at=at).kind == "look"
+
+
+def test_a_twin_that_turns_up_after_the_pick_is_not_fetched(session):
+    at = CAMERA.pixel(RED.center)
+    assert session.next_action(frame_of(RED), at=at).kind == "pick"
+    session.report(True)
+    assert session.next_action(frame_of(replace(RED, xy=(0.1, 0))), at=at).kind == "done"
+
+
+@pytest.mark.parametrize("size", [(0.015, 0.015, 0.015), (0.35, 0.3, 0.15)], ids=str)
+def test_a_tiny_or_huge_object_that_stays_is_not_done(session, size):
+    camera = Raycaster(0.7, 15)
+    frame = camera.frame(Box(size), noise=0.0005)
+    while (action := session.next_action(frame)).kind not in ("done", "stuck"):
+        session.report(False)
+    assert action.kind == "stuck"
 
 
 def test_a_pixel_on_the_bare_table_is_stuck(session):

@@ -102,6 +102,12 @@ def test_a_twin_that_was_hidden_or_out_of_view_gets_its_own_id(ids):
     assert ids(replace(RED, xy=(0.38, 0)), aside=0.2) != [first]
 
 
+def test_an_id_does_not_jump_over_a_row_of_twins_that_moves(ids):
+    row = [Box((0.03, 0.1, 0.04), (x, 0), 0) for x in (-0.06, 0, 0.06)]
+    first = ids(*row)[0]
+    assert ids(*(replace(box, xy=(box.xy[0] + 0.05, 0)) for box in row))[2] != first
+
+
 def test_two_objects_that_are_taken_for_one_have_neither_id_until_they_part(ids):
     pair = Box((0.08, 0.04, 0.04), (0, -0.02), 0), Box((0.08, 0.04, 0.04), (0, 0.02), 0)
     first = ids(*pair, instances=[1, 2])

@@ -146,8 +146,6 @@ def _straddle(
     occupied, middle = inside(tips, steps, 1), len(steps) // 2
     found = occupied[middle - 2 : middle + 3].any(axis=0)
     occupied[middle - 1 : middle + 2] = True
-    high, low = (
-        steps[middle + run(occupied[middle + 1 :])],
-        steps[middle - run(occupied[middle - 1 :: -1])],
-    )
+    high = steps[middle + run(occupied[middle + 1 :])]
+    low = steps[middle - run(occupied[middle - 1 :: -1])]
     return poses.moved(np.column_stack([zero, (high + low) / 2, zero])), (high - low) * found

@@ -23,7 +23,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from raycast import Box, Raycaster
 
-from grasp_perception import GraspError
+from grasp_perception import GraspError, GraspSession
 from grasp_perception.data.messages.capture import Capture
 from grasp_perception.data.messages.images import (
     COLOR_ENCODINGS,
@@ -33,8 +33,6 @@ from grasp_perception.data.messages.images import (
     decode_mask,
 )
 from grasp_perception.data.messages.presets import CameraSettings
-from grasp_perception.session.grasp_tracks import GraspTracker
-from grasp_perception.session.snapshot import SceneSnapshot
 
 FRAME = Raycaster(0.6, 20, pinhole(64, 48, 160)).frame(Box())
 GOOD = Capture(
@@ -62,9 +60,9 @@ def assert_refused_or_finite(pipeline, capture):
         frame, _ = capture.decode(lambda *_: None)
     except GraspError:
         return
-    grasps, tracker = pipeline.detect(frame), GraspTracker()
+    session = GraspSession(pipeline)
     for _ in range(2):
-        for grasp in tracker.update(SceneSnapshot(frame, np.eye(4)), grasps, 20).values():
+        for grasp in session.detect(frame):
             assert np.isfinite([*grasp.position, grasp.width, grasp.score]).all()
             assert np.linalg.norm(grasp.orientation) == pytest.approx(1)
 
