@@ -94,7 +94,7 @@ class Job:
         if choice is None or choice.scene.fault:
             return reason
         ids = choice.scene.instances.ids
-        known = choice.listed | np.isin(ids, [*self._tries, *self._wanted])  # however small
+        known = choice.listed | [n in self._tries or n in self._wanted for n in ids]  # tiny too
         if chosen := ids[known & (choice.shares > 0)].tolist():
             return f"Objects remain (ids {', '.join(map(str, sorted(chosen)))}). {reason}"
         if self._wanted:
