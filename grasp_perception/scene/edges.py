@@ -35,11 +35,11 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     center = np.array(depth.shape) / 2
     zoomed = np.rint(center + np.multiply.outer(ZOOMS, cells - center)).astype(int)
     # A strong pattern, such as a striped table, meets the depth edges wherever they are put.
-    moved, by_chance = (
-        max(_best_match_fraction(image, each, directions, MAX_SHIFT) for each in zoomed)
-        for image in (edges, np.roll(edges, edges.shape[2] // 4, axis=2))
-    )
-    return moved >= max(MIN_MATCH, in_place + MIN_MATCH_GAIN, by_chance + MIN_GAIN_OVER_CHANCE)
+    rolled = np.roll(edges, edges.shape[2] // 4, axis=2)
+    by_chance = (_best_match_fraction(rolled, each, directions, MAX_SHIFT) for each in zoomed)
+    moved = max(_best_match_fraction(edges, each, directions, MAX_SHIFT) for each in zoomed)
+    matches = moved >= max(MIN_MATCH, in_place + MIN_MATCH_GAIN)
+    return matches and moved >= max(by_chance) + MIN_GAIN_OVER_CHANCE
 
 
 def _depth_edges(depth: Array) -> tuple[Array, Array]:

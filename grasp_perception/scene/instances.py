@@ -1,5 +1,6 @@
 """Instances: which object each pixel shows, and where that object is."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -93,7 +94,13 @@ class Instances:
     @cached_property
     def _tree(self) -> cv2.flann.Index:
         """An exact k-d tree of `surface`."""
-        return cv2.flann.Index(self.surface[0], {"algorithm": 4, "leaf_max_size": 10})
+        return cv2.flann.Index(self.surface[0], {"algorithm": 4, "leaf_max_size": 24})
+
+    def with_ids(self, ids: Array) -> "Instances":
+        """Return the same instances with other ids (K + 1,), and with all that is cached."""
+        renamed = copy(self)
+        vars(renamed)["ids"] = ids
+        return renamed
 
     def with_object(self, region: Array, loose: float) -> "Instances":
         """Return the instances with a region (h, w) as one more object."""

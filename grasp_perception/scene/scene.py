@@ -81,11 +81,8 @@ class Scene:
             return None
         normals = np.reshape([wall.normal for wall in support.walls], (-1, 3))
         # The floor under a low table is as near as a board would be, but far wider.
-        narrow = (
-            each
-            for each in support.levels
-            if np.ptp(each.outline, axis=0).min() < MAX_BOARD_DEPTH_M
-        )
+        depths = {each: np.ptp(each.outline, axis=0).min() for each in support.levels}
+        narrow = (each for each in depths if depths[each] < MAX_BOARD_DEPTH_M)
         gaps = (abs(each.camera_height - support.camera_height) for each in narrow)
         boards = any(MIN_SHELF_PITCH_M < gap < MAX_GRASP_HEIGHT_M for gap in gaps)
         if not (boards or (normals @ normals.T < 0.5).any()):

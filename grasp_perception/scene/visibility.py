@@ -122,11 +122,12 @@ class Visibility:
         return seen
 
     def project_points(self, points: Array) -> Array:
-        """Return column, row and depth (3, N, 1) of points (N, 3) in the scene's frame."""
-        return self.project(np.eye(3)[None], np.zeros((1, 3)), points)
+        """Return column, row and depth (3, N, M) of the scene's points (N, M, 3) or (N, 3)."""
+        seen = self.project(np.eye(3)[None], np.zeros((1, 3)), points.reshape(-1, 3))
+        return seen.reshape(3, *points.shape[:-1], *[1] * (3 - points.ndim))
 
     def sees_through(self, points: Array, coarse: bool = False) -> Array:
-        """Return which points (N, 3) in the scene's frame lie in space that is surely free.
+        """Return which of the scene's points (N, M, 3) or (N, 3) lie in space that is surely free.
 
         If a surface was there at another time, it has gone. `coarse` allows for an error of pose.
         """
@@ -137,7 +138,7 @@ class Visibility:
         free = look_up(self.coarse[0] if coarse else self._nearest_around, seen) > seen[2] + slack
         unseen = look_up(self.unseen, seen, OUT_OF_VIEW)
         known = unseen == MEASURED if coarse else unseen != OUT_OF_VIEW
-        return np.asarray(free & known & (seen[2] > 0))[:, 0]
+        return np.asarray(free & known & (seen[2] > 0)).reshape(points.shape[:-1])
 
     @cached_property
     def _nearest_around(self) -> Array:

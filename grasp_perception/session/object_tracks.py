@@ -5,7 +5,7 @@ its new place was empty before, and it looks the same. So a twin that comes into
 under it, does not take its id.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 from typing import NamedTuple
@@ -72,25 +72,30 @@ class _Sighting:
 
     def looks_like(self, other: "_Sighting") -> bool:
         slack = SIZE_TOLERANCE_M + SIZE_TOLERANCE_SHARE * self.size
-        return _same_color(self.colors, other.colors) and all(abs(self.size - other.size) < slack)
-
-    def seen_in(self, view: Visibility, to_view: Array) -> _Evidence:
-        """Return what a view shows in its place."""
-        points = transform_points(to_view, self.points)
-        seen, free = view.project_points(points), view.sees_through(points)[:, None]
-        same = np.abs(look_up(view.filled, seen, np.inf) - seen[2]) < depth_noise(seen[2])
-        pixels = view.nearest_pixels(seen)[same]
-        recolored = same.mean() > MAX_FREE_SHARE and not _same_color(
-            self.colors[same[:, 0]], view.color.reshape(-1, 3)[pixels]
-        )
-        absent = bool(free.mean() > MAX_FREE_SHARE or recolored)
-        return _Evidence(absent, pixels, float((~free & ~same).mean()))
+        same_color = _same_color(self.colors.mean(axis=0), other.colors.mean(axis=0))
+        return bool(same_color) and all(abs(self.size - other.size) < slack)
 
 
-def _same_color(one: Array, other: Array) -> bool:
-    """Return whether two sets of RGB colors (N, 3) are alike on average."""
-    ratios = np.log((one.mean(axis=0) + 16) / (other.mean(axis=0) + 16))
-    return bool((np.abs([*ratios - ratios.mean(), ratios.mean()]) < COLOR_TOLERANCES).all())
+def _evidence(seen: dict[int, _Sighting], view: Visibility, to_view: Array) -> dict[int, _Evidence]:
+    """Return what a view shows in the place of each object."""
+    if not seen:
+        return {}
+    points = transform_points(to_view, np.array([each.points for each in seen.values()]))
+    there, free = view.project_points(points), view.sees_through(points)
+    same = np.abs(look_up(view.filled, there, np.inf) - there[2]) < depth_noise(there[2])
+    pixels, weights = view.nearest_pixels(there), same / same.sum(axis=1, keepdims=True).clip(1)
+    colors = [each.colors for each in seen.values()], view.color.reshape(-1, 3)[pixels]
+    recolored = ~_same_color(*np.einsum("ks,tksc->tkc", weights, colors))
+    absent = np.maximum(free.mean(axis=1), recolored * same.mean(axis=1)) > MAX_FREE_SHARE
+    hidden = (~free & ~same).mean(axis=1)
+    return {n: _Evidence(absent[i], pixels[i, same[i]], hidden[i]) for i, n in enumerate(seen)}
+
+
+def _same_color(one: Array, other: Array) -> Array:
+    """Return which pairs of RGB colors (..., 3) are alike."""
+    ratios = np.log((one + 16) / (other + 16))
+    mean = ratios.mean(axis=-1, keepdims=True)
+    return np.asarray((np.abs(np.hstack([ratios - mean, mean])) < COLOR_TOLERANCES).all(axis=-1))
 
 
 class ObjectTracks:
@@ -140,7 +145,7 @@ class ObjectTracks:
             _, missed.source, missed.misses = missed.size, None, missed.misses + 1
         self._known = {n: each for n, each in self._known.items() if each.misses <= MAX_MISSES}
         self._known |= {ids[new]: each for new, each in seen.items()}
-        return replace(instances, ids=np.array([0, *map(ids.get, sorted(ids))]))
+        return instances.with_ids(np.array([0, *map(ids.get, sorted(ids))]))
 
     def _match(
         self, seen: dict[int, _Sighting], instances: Instances, to_last: Array
@@ -149,10 +154,10 @@ class ObjectTracks:
         if self._last is None:
             return {}
         view, known, owners = instances.view, self._known, instances.labels.ravel()
-        before = {new: each.seen_in(self._last, to_last) for new, each in seen.items()}
-        stayed = []
+        before, stayed = _evidence(seen, self._last, to_last), []
+        now = _evidence({n: each for n, each in known.items() if not each.gone}, view, np.eye(4))
         for old, each in known.items():
-            evidence = None if each.gone else each.seen_in(view, np.eye(4))
+            evidence = now.get(old)
             each.gone = evidence is None or evidence.absent
             each.hidden = evidence is not None and evidence.hidden > 0.5
             if not evidence or each.gone or not (there := owners[evidence.pixels]).any():

@@ -114,10 +114,8 @@ class Hand:
             moved.positions + np.outer(lift.clip(0, MIN_TIP_HEIGHT_M), scene.up), moved.rotations
         )
         found = self._candidates(scene, moved, prediction, quality, best[1])
-        return found._replace(
-            blocked=found.blocked | (lift > MIN_TIP_HEIGHT_M + 0.001),
-            corrections=np.column_stack(corrections),
-        )
+        blocked = found.blocked | (lift > MIN_TIP_HEIGHT_M + 0.001)
+        return found._replace(blocked=blocked, corrections=np.column_stack(corrections))
 
     def score_exactly(self, query: Query, poses: Poses, widths: Array) -> Candidates:
         """Return each pose as its unmoved variant with that width."""
