@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,10 +28,9 @@ from .planning.results import Grasps
 from .scene.choice import Choice, choose
 from .scene.cloud import OrganizedCloud
 from .scene.limits import NO_LIMITS, WorkspaceLimits
-from .scene.sanity import CHECKS
 from .scene.scene import Scene, build_scene
 from .scene.views import make_view
-from .settings import Obstacle, Settings
+from .settings import CheckName, Obstacle, Settings
 from .tools.hand.hand import Hand
 from .tools.hand.quality import load_quality_model
 from .tools.query import Query
@@ -127,7 +126,7 @@ class GraspPipeline:
                 "Give depth and a calibration, or use resnet, which runs on color alone."
             )
         limits = replace(self._limits, to_workspace=to_workspace)
-        checks = CHECKS.keys() - set(self.settings.skip_checks or ())
+        checks = set(get_args(CheckName)) - set(self.settings.skip_checks or ())
         any_view = self._planner is not None
         return build_scene(frame, self._segmenter, others or (), limits, checks, any_view, earlier)
 
@@ -206,4 +205,5 @@ class GraspPipeline:
             np.reshape(settings.workspace, (2, 3)) if settings.workspace else None,
             read_mask(settings.self_mask) if settings.self_mask else None,
             obstacles=tuple(map(Obstacle.parse, settings.obstacles or ())),
+            support_height=settings.support_height,
         )

@@ -22,7 +22,7 @@ from .utils.text import split_obstacles
 
 DetectorName = Literal["resnet", "sparse"]
 CheckName = Literal[
-    "image_size", "depth_unit", "world_cloud", "ray_depth", "registration", "gravity"
+    "image_size", "depth_unit", "world_cloud", "ray_depth", "registration", "gravity", "depth_scale"
 ]
 UserPath = Annotated[Path, AfterValidator(expand_home)]
 _PATH_AS_TEXT = BeforeValidator(lambda value: str(value) if isinstance(value, Path) else value)
@@ -151,6 +151,14 @@ class Settings(BaseSettings):
         description="Upright things that the hand must miss, seen or not, in the workspace's "
         "frame. Each is 'box x y z length width height [yaw]', from its center, or "
         "'tote x y z length width height [yaw]', from the middle of its floor and its inner size.",
+    )
+    support_height: float | None = Field(
+        default=None,
+        ge=-MAX_DISTANCE_M,
+        le=MAX_DISTANCE_M,
+        description="The true z of the table or the tote's floor, in meters in the frame of the "
+        "pose, or the node's workspace_frame. Depth whose scale is off by up to 12% is corrected "
+        "to it.",
     )
     approach_from: Literal["auto", "above", "side", "any"] = Field(
         default="auto",

@@ -21,6 +21,7 @@ class Answer(NamedTuple):
 
     grasps: list[SimpleNamespace]  # with score, position, orientation and width
     masks: list[Any]  # of the objects
+    best: list[float]  # the highest score of each object, or 0
     seconds: float
 
 
@@ -36,7 +37,8 @@ def detect(folder: Path, name: str, seed: int = 0, mask: Any = None, at: Any = N
     seconds = time.perf_counter() - start
     fields = "score", "position", "orientation", "width"
     grasps = [SimpleNamespace(**{key: getattr(each, key) for key in fields}) for each in found]
-    return Answer(grasps, [each.mask for each in found.objects], seconds)
+    best = [each.grasps[0].score if each.grasps else 0 for each in found.objects]
+    return Answer(grasps, [each.mask for each in found.objects], best, seconds)
 
 
 @cache

@@ -85,6 +85,8 @@ SECTIONS = {
             Row("real", "osd_more", "Found, `osd_more`"),
             Row("real", "ycb_video", "Found, `ycb_video`"),
             Row("real", "m2t2", "Found, `m2t2`"),
+            Row("real", "false objects", "Objects that are not annotated", "%", False),
+            Row("real", "served", "Graspable by mask: offered unasked"),
             Row("real", "sound by mask", "Sound, by mask"),
             Row("real", "sound by pixel", "Sound, by pixel"),
             Row("real", "glass", "Grasps ≥0.5 meeting glass", "%", False),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,25 @@ def objects_found(detect: Detect, folder: Path, seed: int = 0) -> Iterator[bool]
         truth, masks = mesh_check.true_instances(folder, name), detect(folder, name, seed).masks
         for own in (truth == value for value in np.unique(truth[truth > 0])):
             yield any(2 * (own & m).sum() / (own.sum() + m.sum()) >= MIN_F_MEASURE for m in masks)
+
+
+def false_objects(detect: Detect, folder: Path, seed: int = 0) -> Iterator[bool]:
+    """Yield for each detected object whether it lies mostly on what is not annotated."""
+    for name in frames(folder):
+        truth = mesh_check.true_instances(folder, name)
+        yield from (np.mean(truth[mask] == 0) > 0.5 for mask in detect(folder, name, seed).masks)
+
+
+def served(detect: Detect, folder: Path, seed: int = 0) -> Iterator[bool]:
+    """Yield for each object that gets a confident grasp when masked whether it has one unasked."""
+    for name in frames(folder):
+        truth, plain = mesh_check.true_instances(folder, name), detect(folder, name, seed)
+        confident = compress(plain.masks, np.greater_equal(plain.best, MIN_CONFIDENT_SCORE))
+        owners = {np.bincount(truth[mask]).argmax() for mask in confident}
+        for value in np.unique(truth[truth > 0]):
+            masked = detect(folder, name, seed, mask=truth == value).grasps
+            if masked and masked[0].score >= MIN_CONFIDENT_SCORE:
+                yield value in owners
 
 
 def chosen_grasps(detect: Detect, folder: Path, seed: int = 0) -> Iterator[Chosen]:
@@ -85,8 +105,10 @@ def measure(run: Run, _: str) -> dict[str, Figures]:
 def _count(detect: Detect, data: Path, seed: int) -> dict[str, tuple[int, int]]:
     """Return each row's number of true cases, and of all cases."""
     rows = {name: [*objects_found(detect, data / "real" / name, seed)] for name in ANNOTATED}
+    for row, judge in (("false objects", false_objects), ("served", served)):
+        rows[row] = [x for name in ANNOTATED for x in judge(detect, data / "real" / name, seed)]
     for each in chosen_grasps(detect, data / "real/ycb_video", seed):
         rows.setdefault(f"sound by {each.by}", []).append(not each.fault)
     rows["glass"] = [m for n in frames(data / CLEAR) for m in meet_glass(detect, data, n, seed)]
     rows["cornell"] = answered(detect, data / CORNELL, seed)
-    return {row: (sum(cases), len(cases)) for row, cases in rows.items()}
+    return {row: (int(sum(cases)), len(cases)) for row, cases in rows.items()}

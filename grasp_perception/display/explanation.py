@@ -20,6 +20,7 @@ MARK_M = 0.008  # half the length of a candidate's closing line
 
 _SUPPORT, _UNSEEN, _TEXT = (60, 120, 255), (200, 60, 220), (235, 235, 235)
 _REASON_COLORS = {
+    "weak_grip": (110, 110, 110),
     "flat": (150, 150, 150),
     "too_wide": (255, 150, 0),
     "blocked": (255, 40, 40),

@@ -9,6 +9,7 @@ import numpy as np
 from ..camera import Camera
 from ..grasp import Grasp, Rectangle
 from ..utils.arrays import Array, cross
+from ..utils.kernels import kernel
 from .transforms import matrix_to_quaternion, quaternion_to_matrix
 
 # Two poses are the same grasp if they are this near, and close in this nearly the same direction.
@@ -114,3 +115,19 @@ NO_POSES = Poses(np.zeros((0, 3)), np.zeros((0, 3, 3)))
 def unit(vectors: Array) -> Array:
     """Return vectors (..., 3) scaled to length 1. A zero vector stays zero."""
     return np.asarray(vectors / np.sqrt(np.square(vectors) @ _SUM + 1e-24))
+
+
+@kernel
+def to_tool(
+    points: Array, position: Array, rotation: Array, bounds: Array, local: Array, inside: Array
+) -> None:
+    """Write points (3, P) in one pose's axes to `local`, and mark those `inside` a box (2, 3)."""
+    inside[:] = True
+    for k in range(3):
+        a, b, c = rotation[0, k], rotation[1, k], rotation[2, k]
+        offset = a * position[0] + b * position[1] + c * position[2]
+        low, high = bounds[0, k], bounds[1, k]
+        for p in range(len(inside)):
+            value = a * points[0, p] + b * points[1, p] + c * points[2, p] - offset
+            local[k, p] = value
+            inside[p] &= (low < value) & (value < high)

@@ -58,7 +58,7 @@ def check_candidates(
     # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
     needed = MIN_GRIP + found.risk.clip(max=MAX_RISK)
     failures = {
-        "flat": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
+        "weak_grip": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
         **violations(query, tool, found),
         "blocked": found.blocked | (found.risk > MAX_RISK),
     }

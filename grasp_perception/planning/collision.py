@@ -9,13 +9,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..geometry.poses import Poses
+from ..geometry.poses import Poses, to_tool
 from ..geometry.transforms import OrientedBox
 from ..scene.scene import Scene
 from ..utils.arrays import Array
+from ..utils.kernels import as_float32, kernel
 
 NOISE_M, MAX_STRAY_POINTS = 0.003, 2  # so that a sensor's noise does not block a tool
-POSES_AT_ONCE = 16  # bounds the memory of `hits_points`
 MIN_THING_CONTRAST = 0.9  # of `Visibility.unseen`
 MIN_DOUBT_M = 0.08  # a hole that can hide no more than this is left to the quality model
 MAX_WALL_RISE_M = 0.3  # above the last point of a wall that is in view
@@ -43,27 +43,34 @@ def hits_boxes(poses: Poses, boxes: Array, obstacles: Sequence[OrientedBox]) -> 
 
 def hits_points(poses: Poses, boxes: Array, points: Array) -> Array:
     """Return which tools have more than a few of the float32 points (3, P) inside their `boxes`."""
-    boxes = boxes.astype(np.float32)
-    # In each tool's frame, scaled so that the box around all its boxes spans from -1 to 1.
-    low, high = boxes[:, :, 0].min(axis=1), boxes[:, :, 1].max(axis=1)
-    middles, halves = (high + low) / 2, (high - low) / 2
-    rotations = poses.rotations.mT / halves[..., None]
-    offsets = rotations @ poses.positions[..., None] + (middles / halves)[..., None]
-    transforms = np.concatenate([rotations, -offsets], axis=2, dtype=np.float32)
-    corners = (boxes - middles[:, None, None]) / halves[:, None, None]
+    counts = count_points(poses, boxes, points, np.zeros(points.shape[1], np.int32))
+    return np.asarray(counts.sum(axis=1) > MAX_STRAY_POINTS)
 
-    hits = np.zeros(poses.size, bool)
-    cloud = np.concatenate([points, np.ones_like(points[:1])])
-    for first in range(0, poses.size, POSES_AT_ONCE):
-        batch = slice(first, first + POSES_AT_ONCE)
-        local = transforms[batch].swapaxes(0, 1) @ cloud
-        near = np.flatnonzero(np.abs(local).max(axis=0) < 1)
-        owners, local = near // points.shape[1], local.reshape(3, -1)[:, near]
-        lows, highs = corners[batch].transpose(2, 1, 3, 0)[..., owners]
-        inside = ((lows < local) & (local < highs)).all(axis=1).any(axis=0)
-        counts = np.bincount(owners[inside], minlength=len(hits[batch]))
-        hits[batch] = counts > MAX_STRAY_POINTS
-    return hits
+
+def count_points(poses: Poses, boxes: Array, points: Array, labels: Array) -> Array:
+    """Return how many points (3, P) of each label (P,) lie in each tool's `boxes`: (N, labels)."""
+    counts = np.zeros((poses.size, labels.max(initial=0) + 1), np.int32)
+    bounds = np.stack([boxes[:, :, 0].min(axis=1), boxes[:, :, 1].max(axis=1)], axis=1)
+    _count_points(*map(as_float32, (*poses, bounds, boxes, points)), labels, counts)
+    return counts
+
+
+@kernel
+def _count_points(
+    positions: Array, rotations: Array, bounds: Array, boxes: Array, points: Array, labels: Array,
+    counts: Array,
+) -> None:  # fmt: skip
+    local, near = np.empty_like(points), np.empty(points.shape[1], np.bool_)
+    for n in range(len(positions)):
+        to_tool(points, positions[n], rotations[n], bounds[n], local, near)
+        for p in range(len(near)):
+            for b in range(boxes.shape[1] if near[p] else 0):
+                inside = True
+                for k in range(3):
+                    inside &= boxes[n, b, 0, k] < local[k, p] < boxes[n, b, 1, k]
+                if inside:
+                    counts[n, labels[p]] += 1
+                    break
 
 
 @lru_cache(maxsize=1)  # each pass of a search asks, and then the session

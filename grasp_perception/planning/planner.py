@@ -1,12 +1,12 @@
 """From a query to a tool's grasps and the objects that they hold: sample, score, check, select."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
 import numpy as np
+from numpy.random import Generator
 
 from ..detectors.weights import ScoreCalibration
 from ..geometry.poses import NO_POSES, Poses
@@ -18,8 +18,8 @@ from ..tools.query import Query
 from ..utils.arrays import Array
 from .checks import check_candidates, is_safe, rank_candidates, still_passes
 from .limits import with_limits
-from .passes import PASSES, Hints
-from .reasons import NOT_CHOSEN, explain_no_grasps, explain_object, main_step, rejected_by_object
+from .passes import PASSES, Hints, Pass, pass_for_the_rest
+from .reasons import NOT_CHOSEN, Causes, explain_no_grasps, main_step
 from .results import Grasps
 from .score import scores
 from .search import SEEDS, score_poses, search
@@ -38,23 +38,44 @@ class GraspPlanner:
 
     def plan(self, query: Query, hints: Hints | None = None) -> Grasps:
         """Return collision-free grasps, best first. The poses of `hints` are tried first."""
-        tool, settings = self.tool, self.settings
         random = np.random.default_rng(hints.frame_number if hints else 0)
         followed = hints.poses if hints else NO_POSES
-        tried, passes = score_poses(query, tool, followed, steady=True), PASSES
+        tried, passes = score_poses(query, self.tool, followed, steady=True), PASSES
         if hints:
             passes = hints.passes(scores(query, tried, self.calibration).max(initial=0))
-        for seed_effort, effort, enough, restart in passes:
-            count, rejections = round(seed_effort * settings.effort * SEEDS), Rejections()
-            seeds = tool.sample(query, count, random, rejections) if count else NO_POSES
-            run = partial(search, query, tool, seeds, random, effort * settings.effort)
-            tried = tried.followed_by(run()) if restart else run(tried)
-            found = tried._replace(quality=scores(query, tried, self.calibration))
-            found = rank_candidates(found, query.axis, followed.size)
-            found = check_candidates(query, tool, found, settings, rejections)
-            if ((1 - found.risk) * found.grip >= enough).any() or not query.choice.listed.any():
+        hopeless, wanted = Rejections(), query.choice.listed & (query.choice.shares > 0)
+        for each in passes:
+            tried = self._search(query, each, tried, random, hopeless)
+            found, rejections = self._check(query, tried, followed.size, hopeless)
+            if ((1 - found.risk) * found.grip >= each.enough).any() or not wanted.any():
                 break
+        wanted[query.scene.instances.labels.take(found.pixels)] = False
+        # A stream goes on from frame to frame instead, and is searched in full once it rests.
+        if wanted.any() and len(found.pixels) and passes is PASSES:
+            rest = pass_for_the_rest(np.count_nonzero(wanted))
+            tried = self._search(replace(query, focus=wanted), rest, tried, random, hopeless)
+            found, rejections = self._check(query, tried, followed.size, hopeless)
         return self._report(query, found, rejections)
+
+    def _search(
+        self, query: Query, work: Pass, tried: Candidates, random: Generator, hopeless: Rejections
+    ) -> Candidates:
+        """Return the candidates that were `tried`, and those of one more pass."""
+        count = round(work.seed_effort * self.settings.effort * SEEDS)
+        seeds = self.tool.sample(query, count, random, hopeless) if count else NO_POSES
+        run = partial(search, query, self.tool, seeds, random, work.effort * self.settings.effort)
+        return tried.followed_by(run()) if work.restart else run(tried)
+
+    def _check(
+        self, query: Query, tried: Candidates, followed: int, hopeless: Rejections
+    ) -> tuple[Candidates, Rejections]:
+        """Return the candidates that pass the checks, best first, and all rejections so far."""
+        found = tried._replace(quality=scores(query, tried, self.calibration))
+        found, rejections = (
+            rank_candidates(found, query.axis, followed),
+            Rejections(hopeless.batches),
+        )
+        return check_candidates(query, self.tool, found, self.settings, rejections), rejections
 
     def still_valid(self, query: Query, grasps: Sequence[Grasp]) -> Array:
         """Return which grasps of an earlier frame pass the checks in this one."""
@@ -82,7 +103,7 @@ class GraspPlanner:
         objects, inside, chosen = [], choice.listed, choice.shares > 0
         inside[labels] = True
         lacking = inside.sum() > len(set(labels))
-        causes = rejected_by_object(rejections, scene, self.tool) if lacking else {}
+        causes = Causes(rejections if lacking else Rejections(), scene, self.tool)
         reported = np.flatnonzero(inside)
         for label, each in zip(reported.tolist(), scene_objects(instances, reported), strict=True):
             (own,) = np.nonzero(labels == label)
@@ -90,13 +111,12 @@ class GraspPlanner:
             if len(own):
                 objects.append(replace(each, grasps=tuple(grasps[index] for index in own)))
             else:
-                why = explain_object(causes.get(label, {})) if chosen[label] else NOT_CHOSEN
+                why = causes.explain(label) if chosen[label] else NOT_CHOSEN
                 objects.append(replace(each, reason=why))
         rejections.record(poses, {"blocked": ~safe, "wrong_side": hidden, "surplus": ~listed})
         counts = rejections.counts()
         # Poses off the objects fail in every frame, so they explain nothing.
-        on_objects = sum((each for label, each in causes.items() if inside[label]), Counter[str]())
-        rejections.cause = main_step(on_objects or counts)
+        rejections.cause = causes.main_step(reported) or main_step(counts)
         reason = None
         if not grasps:
             reason = explain_no_grasps(scene, choice.mask, counts, rejections.cause, not objects)

@@ -1,15 +1,16 @@
 """Why candidates were rejected, and why a frame or an object has no grasp, with a remedy."""
 
-from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
 from ..frame import Frame
-from ..geometry.poses import Poses
+from ..geometry.poses import NO_POSES, Poses
 from ..scene.scene import Scene
 from ..tools.contract import Rejections, Tool
 from ..utils.arrays import Array
+from .collision import MAX_STRAY_POINTS, count_points
 
 NOT_CHOSEN = "It was not chosen. Choose it by a mask or a pixel, or choose nothing."
 # For each key of `Grasps.rejected`, the steps that come last first: a candidate that failed late
@@ -36,32 +37,77 @@ REMEDIES = {
     "or use a gripper that opens wider.",
     "outside_mask": "Make the mask nonzero on the whole object.",
     "off_support": "Put the object on the table, or mark its surface with a mask or a workspace.",
+    "weak_grip": "No two opposite sides were found that the pads would hold. Turn the object, "
+    "view it from another side, or raise effort.",
     "flat": "The object must rise above the surface in depth: raise it, or move the camera closer.",
 }
+_STEPS, _BLOCKING = list(REMEDIES), ("other_object", "blocked")
+UNSEARCHED = "The search's budget ran out before this object. Choose it, or raise effort."
+MIN_POSES = 12  # on an object, for it to count as searched
+MAX_FLAT_HEIGHT_M = 0.01
+BLOCKED_POSES, MIN_BLOCKED_SHARE = 12, 0.3  # that are examined, and that one object must be in
 
 
-def rejected_by_object(rejections: Rejections, scene: Scene, tool: Tool) -> dict[int, Counter[str]]:
-    """Return for each label of the scene's instances how many poses on it each step rejected."""
-    counts: dict[int, Counter[str]] = defaultdict(Counter)
-    if batches := [(reason, poses) for reason, poses in rejections.batches if reason in REMEDIES]:
-        reasons = (reason for reason, poses in batches for _ in range(poses.size))
-        pixels = tool.held_pixels(scene, Poses.concatenate([poses for _, poses in batches]))
-        labels = scene.instances.labels.take(pixels).tolist()
-        for (label, reason), count in Counter(zip(labels, reasons, strict=True)).items():
-            counts[label]["unmeasured" if scene.unmeasured[label] else reason] += count
-    return counts
+class Causes:
+    """The rejected poses of a frame, sorted by the object that each was on."""
 
+    def __init__(self, rejections: Rejections, scene: Scene, tool: Tool) -> None:
+        self._scene, self._tool = scene, tool
+        batches = [(step, poses) for step, poses in rejections.batches if step in REMEDIES]
+        self._poses = Poses.concatenate([NO_POSES, *(poses for _, poses in batches)])
+        steps = np.array([_STEPS.index(step) for step, _ in batches], int)
+        self._steps, self._labels = steps.repeat([each.size for _, each in batches]), steps
+        if batches:
+            self._labels = scene.instances.labels.take(tool.held_pixels(scene, self._poses))
 
-def explain_object(rejected: Mapping[str, int]) -> str:
-    """Return the reason why a chosen object has no grasp, from the candidates that were on it."""
-    step = main_step(rejected)
-    return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {REMEDIES[step]}"
+    def main_step(self, labels: Array) -> str | None:
+        """Return the step that explains why these objects (N,) have no grasp, if any was tried."""
+        steps = self._steps[np.isin(self._labels, labels)]
+        if not len(steps):
+            return None
+        if self._scene.unmeasured[labels].all():
+            return "unmeasured"
+        step = main_step(dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False)))
+        if step in ("flat", "weak_grip"):  # both fail alike, so the height decides
+            return "flat" if self._heights[labels].max() < MAX_FLAT_HEIGHT_M else "weak_grip"
+        return step
+
+    def explain(self, label: int) -> str:
+        """Return the reason why a chosen object has no grasp."""
+        step = self.main_step(np.array([label])) or "flat"
+        step = "unmeasured" if self._scene.unmeasured[label] else step
+        plain = step == "unmeasured" or self._heights[label] < MAX_FLAT_HEIGHT_M
+        if not plain and np.count_nonzero(self._labels == label) < MIN_POSES:
+            return UNSEARCHED
+        remedy = REMEDIES[step]
+        if step in _BLOCKING and (other := self._blocker(label)):
+            remedy = f"Object {self._scene.instances.ids[other]} is in the way. {remedy}"
+        return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
+
+    @cached_property
+    def _heights(self) -> Array:
+        """(K + 1,): about how far each object rises above what it rests on."""
+        instances = self._scene.instances
+        return np.fmax(instances.reliefs, self._scene.height_above_support(instances.centers))
+
+    def _blocker(self, label: int) -> int:
+        """Return the label of the object that most of an object's blocked poses meet, or 0."""
+        blocked = np.isin(self._steps, [_STEPS.index(step) for step in _BLOCKING])
+        (indices,) = np.nonzero(blocked & (self._labels == label))
+        poses = self._poses.take(indices[:: len(indices) // BLOCKED_POSES + 1])
+        # At several widths, the boxes also cover what the tool would close on.
+        sweeps = np.concatenate(self._tool.sweep(self._tool.max_width * np.array([0.3, 0.6, 0.9])))
+        points, labels = self._scene.instances.surface
+        counts = count_points(poses, np.tile(sweeps, (poses.size, 1, 1, 1)), points.T, labels)
+        shares = (counts > MAX_STRAY_POINTS).mean(axis=0)
+        shares[np.arange(len(shares)) == label] = 0
+        return int(shares.argmax()) if shares.max() > MIN_BLOCKED_SHARE else 0
 
 
 def main_step(rejected: Mapping[str, int]) -> str:
     """Return the latest step that rejected a good part of the candidates which were on a thing."""
-    # Any table has flat candidates.
-    counts = {step: rejected.get(step, 0) for step in REMEDIES if step != "flat"}
+    # Any table has candidates that hold nothing.
+    counts = {step: rejected.get(step, 0) for step in _STEPS[: _STEPS.index("weak_grip")]}
     return next((step for step, n in counts.items() if n > sum(counts.values()) / 5), "flat")
 
 

@@ -9,6 +9,7 @@ from ..geometry.poses import Poses
 from ..tools.budget import spread_out
 from ..tools.contract import Candidates, Tool
 from ..tools.query import Query
+from ..utils.arrays import Array
 from .limits import with_limits
 
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
@@ -31,21 +32,28 @@ def search(
     """
     found = score_poses(query, tool, seeds)
     found = earlier.followed_by(found) if earlier else found
-    priority = found.quality * found.allowed
+    labels = query.scene.instances.labels
+    priority = _priority(query, found)
     for parents, successors in ROUNDS[: math.ceil(effort * ROUNDS_PER_EFFORT)]:
         hopeful = np.flatnonzero(priority > 0)
         if not len(hopeful):
             break
         places = np.column_stack([found.positions, query.on_axis(found.poses)])[hopeful]
-        objects = query.scene.instances.labels.take(found.pixels[hopeful])
+        objects = labels.take(found.pixels[hopeful])
         chosen = hopeful[
             spread_out(places, objects, priority[hopeful], round(effort * parents), (0.7, 0.6))
         ]
         priority[chosen] *= 0.7  # or the same few would be improved in every round
         new = score_poses(query, tool, tool.improve(query, found.take(chosen), successors, random))
         found = found.followed_by(new)
-        priority = np.concatenate([priority, new.quality * new.allowed])
+        priority = np.concatenate([priority, _priority(query, new)])
     return found
+
+
+def _priority(query: Query, found: Candidates) -> Array:
+    """Return how much each candidate (N,) is worth improving."""
+    wanted = found.allowed & query.in_focus(query.scene.instances.labels.take(found.pixels))
+    return np.asarray(found.quality * wanted)
 
 
 def score_poses(query: Query, tool: Tool, poses: Poses, steady: bool = False) -> Candidates:

@@ -88,6 +88,7 @@ def find_cloud(
     limits: WorkspaceLimits = NO_LIMITS,
     estimate_up: bool = True,
     earlier: OrganizedCloud | None = None,
+    objects: Array | None = None,
 ) -> OrganizedCloud | None:
     """Return a frame's cloud, or None if it has no depth or almost only holes.
 
@@ -99,6 +100,7 @@ def find_cloud(
         estimate_up: whether a camera that looks level is expected too, when the frame has no `up`.
             If not, the camera is taken to look down, as it does in the detectors' training.
         earlier: an earlier frame's cloud. Its support is kept if it still fits.
+        objects: as for `find_support`.
     """
     depth, camera = frame.depth, frame.camera
     if depth is None or camera is None:
@@ -107,7 +109,7 @@ def find_cloud(
         support: SupportPlane | None = earlier.support
     else:
         wanted = partial(limits.allowed_points, frame)
-        support = find_support(depth, camera, wanted, frame.up, estimate_up)
+        support = find_support(depth, camera, wanted, frame.up, estimate_up, objects)
     if support is None:
         return None
     ideal_stride = POINT_SPACING_M * camera.fx / support.distance

@@ -49,8 +49,8 @@ def estimate_up_direction(surfaces: Surfaces, depth: Array, camera: Camera) -> A
         up = _up_from_faces(depth, camera, along)
         if winner.backdrop:
             return up
-        boards = list(find_level_planes(surfaces.grid, up, surfaces.thing_cells))
-        winner = _vote(Surfaces(surfaces.grid, surfaces.weights, surfaces.planes + boards))
+        boards = find_level_planes(surfaces.grid, up, surfaces.thing_cells)
+        winner = _vote(surfaces.with_planes(boards))
     return winner.normal if winner.votes > MIN_VOTE else _up_from_faces(depth, camera, ups)
 
 

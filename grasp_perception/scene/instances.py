@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -16,10 +17,15 @@ MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
 MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has no usable depth
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still chooses it
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
-MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
-MAX_RISE_M = 0.006  # of hidden space above the nearest surface, whose points lie some way apart
-CUBE_M = 0.003  # about a pixel
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
+
+
+class Segmentation(NamedTuple):
+    """K objects in the images (h, w) of one `Visibility`, as the segmenter finds them."""
+
+    labels: Array  # as in `Instances`
+    loose: Array
+    clear: Array  # which pixels show a transparent part of an object, so that depth may be false
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,26 +81,13 @@ class Instances:
         pixels = pixels[inner | thin[owners]][::2]
         return self.view.surface(pixels).T.astype("f4", order="C"), self.labels.take(pixels)
 
-    def nearest_labels(self, points: Array) -> Array:
-        """Return the label (N,) of the surface nearest to each point (N, 3).
-
-        It is 0 if that surface is far or lower, as a thing ends at the top that is seen.
-        """
-        surface, labels = self.surface
-        if not (len(labels) and len(points)):
-            return np.zeros(len(points), np.int32)
-        # The poses of a search overlap, so the tree is asked once for each small cube.
-        cubes = np.floor(points / CUBE_M).astype(int) @ [1, 2**20, 2**40]
-        _, first, inverse = np.unique(cubes, return_index=True, return_inverse=True)
-        found, squares = self._tree.knnSearch(points[first].astype("f4"), 1, params={"checks": -1})
-        nearest, near = np.asarray(found, int)[inverse, 0], squares[inverse, 0] < MAX_THICKNESS_M**2
-        under = (points - surface[nearest]) @ self.up < MAX_RISE_M
-        return np.asarray(labels.take(nearest) * (under & near))
-
     @cached_property
-    def _tree(self) -> cv2.flann.Index:
-        """An exact k-d tree of `surface`."""
-        return cv2.flann.Index(self.surface[0], {"algorithm": 4, "leaf_max_size": 24})
+    def reliefs(self) -> Array:
+        """(K + 1,): the meters from each object's lowest visible point to its highest."""
+        (points, labels), ends = self.surface, np.full((2, len(self.loose)), -np.inf, np.float32)
+        for end, sign in zip(ends, (1, -1), strict=True):
+            np.maximum.at(end, labels, points @ (sign * self.up).astype("f4"))
+        return np.asarray(ends.sum(axis=0).clip(0))
 
     def with_ids(self, ids: Array) -> "Instances":
         """Return the same instances with other ids (K + 1,), and with all that is cached."""

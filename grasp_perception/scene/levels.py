@@ -44,6 +44,7 @@ def find_support(
     wanted: Callable[[Array, int], Array] | None = None,
     up: Array | None = None,
     any_view: bool = True,
+    objects: Array | None = None,
 ) -> SupportPlane | None:
     """Return the plane that the objects rest on, or a `fallback_plane` if none is in view.
 
@@ -56,13 +57,23 @@ def find_support(
             of the cells that count most.
         up: the unit vector (3,) against gravity in the camera's frame, if it is known.
         any_view: if False, the camera is taken to look down, as in the detectors' training.
+        objects: a mask of the loose things, at any resolution. None of them is a support.
     """
     stride = max(1, camera.width // GRID_COLUMNS)
     grid = back_project(depth, camera, stride)
     weights = center_weights(*grid.shape[1:])
     if wanted is not None:
         weights = weights * (0.02 + wanted(grid, stride))
-    surfaces = Surfaces(grid, weights / weights.sum(), find_planes(grid, bridge_holes=any_view))
+    loose = None
+    if objects is not None and any_view:
+        loose = (
+            cv2.resize(
+                objects.view(np.uint8), weights.shape[::-1], None, 0, 0, cv2.INTER_NEAREST_EXACT
+            )
+            > 0
+        )
+    planes = find_planes(grid, bridge_holes=any_view)
+    surfaces = Surfaces(grid, weights / weights.sum(), planes, loose)
     if not any_view:
         return _support_from_above(surfaces, up) or fallback_plane(depth, camera, up)
     if up is None:
@@ -85,8 +96,8 @@ def _with_small_levels(surfaces: Surfaces, up: Array) -> Surfaces:
         resting = ((heights > -MAX_SINK_M) & (heights < MIN_FLOOR_DROP_M)).any(axis=0)
         high = surfaces.outlined[lowest].from_camera(surfaces.things)[2] > MIN_FLOOR_DROP_M
         loose[loose] = high & ~resting
-    more = list(find_level_planes(surfaces.grid, up, loose & ~surfaces.cells_of(level)))
-    return Surfaces(surfaces.grid, surfaces.weights, surfaces.planes + more) if more else surfaces
+    among = loose & ~surfaces.cells_of(level) & ~surfaces.object_cells
+    return surfaces.with_planes(find_level_planes(surfaces.grid, up, among))
 
 
 def _support_among_levels(
@@ -96,7 +107,8 @@ def _support_among_levels(
 
     A small plane counts as a stand if it is too high above all furniture to be an object's top.
     """
-    level, outlined = surfaces.normals @ up > MIN_LEVEL_COSINE, surfaces.outlined
+    level = (surfaces.normals @ up > MIN_LEVEL_COSINE) & ~surfaces.on_objects
+    outlined = surfaces.outlined
     furniture, loads = level & surfaces.furniture, surfaces.loads(level, LOAD_REACH_M)
     seen = np.array([_seen_area(plane, surfaces.grid, camera, stride) for plane in surfaces.planes])
     if not (furniture & (surfaces.out_of_view | (seen > MIN_SEEN_AREA_M2))).any():

@@ -1,14 +1,16 @@
 """The user's limits: the workspace, obstacles as solid boxes, and the robot's own pixels."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..errors import GraspError
 from ..frame import Frame, resize_to_color
 from ..geometry.clouds import subsample
-from ..geometry.transforms import OrientedBox, transform_points
+from ..geometry.transforms import OrientedBox, make_pose, transform_points
 from ..settings import Obstacle
 from ..utils.arrays import Array, cross
 
@@ -26,6 +28,7 @@ class WorkspaceLimits:
     self_mask: Array | None = None  # (H, W): where the camera sees its own robot
     to_workspace: Array | None = None  # (4, 4): camera's frame to the box's, if they differ
     obstacles: tuple[Obstacle, ...] = ()  # in the box's frame
+    support_height: float | None = None  # in that frame, or else in the world of a frame's pose
 
     def mask_robot(self, frame: Frame) -> tuple[Frame, Array | None]:
         """Return the frame with the robot's pixels blanked, and the (H, W) mask of those pixels.
@@ -62,6 +65,29 @@ class WorkspaceLimits:
             direction = direction @ self.to_workspace[:3, :3]
         return direction / math.hypot(*direction)
 
+    @property
+    def totes(self) -> list[Obstacle]:
+        """The obstacles that are totes."""
+        return [each for each in self.obstacles if each.kind == "tote"]
+
+    def known_floors(self, frame: Frame, up: Callable[[], Array]) -> list[OrientedBox]:
+        """Return thin boxes in the optical frame, on the support's true plane or the totes' floors.
+
+        `up` gives the direction against gravity, if that is needed.
+        """
+        if self.support_height is None:
+            poses = (obstacle_pose(tote, up(), self.to_workspace) for tote in self.totes)
+            sizes = ((*tote.size[:2], TOTE_FLOOR_MARGIN_M) for tote in self.totes)
+            return list(map(OrientedBox, poses, sizes))
+        to_world = frame.pose if self.to_workspace is None else self.to_workspace
+        if to_world is None:
+            raise GraspError(
+                "support_height needs the camera's pose. Give Frame(..., pose=...), "
+                "or in the node a workspace_frame."
+            )
+        pose = np.linalg.inv(to_world) @ make_pose((0, 0, self.support_height))
+        return [OrientedBox(pose, (math.inf, math.inf, TOTE_FLOOR_MARGIN_M))]
+
     def allowed_points(self, frame: Frame, grid: Array, stride: int) -> Array:
         """Return an (h, w) mask of the points that are in both the workspace and the frame's mask.
 
@@ -84,13 +110,17 @@ def obstacle_boxes(obstacle: Obstacle, up: Array, to_workspace: Array | None) ->
             obstacle stands. With None the workspace's frame is the optical one, and the obstacle
             stands along `up`.
     """
-    if to_workspace is None:
-        pose = _upright_pose(obstacle, up)
-    else:
-        pose = np.linalg.inv(to_workspace) @ _upright_pose(obstacle, np.array([0.0, 0, 1]))
+    pose = obstacle_pose(obstacle, up, to_workspace)
     if obstacle.kind == "box":
         return [OrientedBox(pose, obstacle.size)]
     return tote_boxes(pose, obstacle.size, TOTE_WALL_M, TOTE_FLOOR_MARGIN_M)
+
+
+def obstacle_pose(obstacle: Obstacle, up: Array, to_workspace: Array | None) -> Array:
+    """Return an obstacle's pose (4, 4) in the optical frame, as for `obstacle_boxes`."""
+    if to_workspace is None:
+        return _upright_pose(obstacle, up)
+    return np.asarray(np.linalg.inv(to_workspace) @ _upright_pose(obstacle, np.array([0.0, 0, 1])))
 
 
 def tote_boxes(floor: Array, size: Size, wall: float, floor_margin: float) -> list[OrientedBox]:

@@ -14,7 +14,6 @@ from ..errors import GraspError
 from ..frame import Frame
 from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
-from .cloud import OrganizedCloud
 from .visibility import OUT_OF_VIEW, Visibility, build_visibility
 
 MAX_COMPARED_DEPTH_M = 1.5
@@ -35,14 +34,12 @@ def check_views(frame: Frame, others: Sequence[Frame]) -> None:
             )
 
 
-def other_views(
-    frame: Frame, own: Visibility, cloud: OrganizedCloud, others: Sequence[Frame]
-) -> tuple[Visibility, ...]:
+def other_views(frame: Frame, own: Visibility, others: Sequence[Frame]) -> tuple[Visibility, ...]:
     """Return what further frames add to a frame's `own` view. They have passed `check_views`."""
     views = []
     for other in others:
         pose = np.linalg.inv(np.asarray(other.pose)) @ frame.pose
-        view = build_visibility(other, cloud.support.distance, pose[:3, :3] @ cloud.up)
+        view = build_visibility(other, pose[:3, :3] @ own.up)
         views.append(view and without_changes(replace(view, pose=pose), own))
     return tuple(filter(None, views))
 

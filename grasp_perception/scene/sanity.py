@@ -19,6 +19,7 @@ from ..geometry.planes import find_planes, plane_tolerance
 from ..settings import CheckName
 from ..utils.arrays import Array
 from .cloud import OrganizedCloud
+from .depth_scale import MAX_SCALE_ERROR, DepthScale
 from .edges import edges_are_displaced
 from .levels import find_support
 from .support import GRID_COLUMNS
@@ -58,9 +59,11 @@ class Fault(NamedTuple):
     reason: str
 
 
-def find_fault(frame: Frame, cloud: OrganizedCloud, checks: Collection[CheckName]) -> Fault | None:
-    """Return the first fault that any of these checks finds in a frame and its cloud, or None."""
-    for name, check in CHECKS.items():
+def find_fault(
+    frame: Frame, cloud: OrganizedCloud, scale: DepthScale | None, checks: Collection[CheckName]
+) -> Fault | None:
+    """Return the first fault that any of these checks finds in a frame, or None."""
+    for name, check in (*CHECKS.items(), ("depth_scale", lambda *_: support_is_elsewhere(scale))):
         if name in checks and (cause := check(frame, cloud)):
             return Fault(name, f"{cause} If the input is right, add {name} to skip_checks.")
     if checks and cloud.support.distance / cloud.camera.fx > MAX_POINT_SPACING_M:
@@ -225,6 +228,17 @@ def wrong_gravity(frame: Frame, sees_level: bool) -> str | None:
         f"{cause or f'The {given} does not fit the depth'}: by it, the table slopes by "
         f"{math.degrees(math.acos(cosine)):.0f} degrees. {remedy} In the node, check TF, "
         "optical_frame and world_frame."
+    )
+
+
+def support_is_elsewhere(scale: DepthScale | None) -> str | None:
+    """Return the cause if the surface in view is too far from the given one to blame the scale."""
+    if scale is None or scale.is_plausible:
+        return None
+    return (
+        f"The surface in view is {scale.ratio:.2f} times as far as support_height or the tote "
+        f"says, and an error of scale is at most {MAX_SCALE_ERROR:.0%}. "
+        "Check that setting, and the camera's pose."
     )
 
 

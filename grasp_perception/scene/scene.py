@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -12,26 +12,28 @@ from ..geometry.transforms import OrientedBox
 from ..settings import CheckName
 from ..utils.arrays import Array
 from .cloud import OrganizedCloud, find_cloud
-from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
+from .depth_scale import DepthScale, measure_scale
+from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances, Segmentation
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .other_views import check_views, other_views
 from .sanity import Fault, find_fault
+from .support import MIN_FLOOR_DROP_M
 from .visibility import Visibility, build_visibility
 
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
 MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
-MIN_WALL_DISTANCE_M = 0.008
+MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
-Segment = Callable[[Visibility, OrganizedCloud], Instances]
+Segment = Callable[[Visibility], Segmentation]
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     """A frame's gravity, support, objects and free space, in its optical frame."""
 
-    frame: Frame  # with the robot blanked out
+    frame: Frame  # with the robot blanked out, and true to scale
     cloud: OrganizedCloud
     visibility: Visibility
     instances: Instances
@@ -39,6 +41,8 @@ class Scene:
     limits: WorkspaceLimits
     robot_mask: Array | None  # (H, W): the pixels that show the robot itself
     fault: Fault | None  # why poses from this frame would be wrong
+    scale: DepthScale | None  # how far depth was off, if the limits tell. It has been corrected.
+    clear: Array  # (h, w): where glass was seen, which `visibility` has as holes
 
     @property
     def camera(self) -> Camera:
@@ -111,22 +115,26 @@ class Scene:
         return self.cloud.support.heights_above_levels(points, -MAX_OVERHANG_M)
 
     def over_support(self, points: Array) -> Array:
-        """Return which points (N, 3) are over a support and clear of walls. With none, all are."""
+        """Return which points (N, 3) are over any table, board or stand, whether it is seen or not.
+
+        That leaves out the floor of the room, and what is too far away to be resolved.
+        """
         support = self.cloud.support
-        if not support.observed:
-            return np.ones(len(points), bool)
-        over = support.heights_above_levels(points, -MAX_GRASP_OVERHANG_M) < MAX_GRASP_HEIGHT_M
-        for wall in support.walls:
-            distances = np.einsum("ni,i->n", points, wall.normal) + wall.offset
-            over &= np.abs(distances) > MIN_WALL_DISTANCE_M
-        return over
+        near = points[:, 2] < max(MAX_RANGE_M, support.distance + MAX_GRASP_HEIGHT_M)
+        low = points @ self.up + support.camera_height < -MIN_FLOOR_DROP_M
+        low &= support.observed
+        if low.any():
+            heights = support.heights_above_levels(points, -MAX_GRASP_OVERHANG_M)
+            low &= ~(heights < MAX_GRASP_HEIGHT_M)
+        return np.asarray(near & ~low)
 
     def seen_again(self, frame: Frame) -> "Scene | None":
-        """Return the same support and objects with a later frame's depth, unless it has none."""
-        frame = self.limits.mask_robot(frame)[0]
-        view = build_visibility(frame, self.cloud.support.distance, self.up)
-        if view is None:
+        """Return the same support and objects with a later frame's depth, if that has the same size."""
+        frame = _corrected(self.limits.mask_robot(frame)[0], self.scale)
+        view = build_visibility(frame, self.up)
+        if view is None or view.filled.shape != self.clear.shape:
             return None
+        view = view.with_holes(self.clear)
         instances = replace(self.instances, view=view)
         return replace(self, frame=frame, visibility=view, instances=instances)
 
@@ -153,13 +161,39 @@ def build_scene(
     """
     check_views(frame, others)
     frame, robot_mask = limits.mask_robot(frame)
-    cloud = find_cloud(frame, limits, estimate_up, earlier)
-    view = build_visibility(frame, cloud.support.distance, cloud.up) if cloud else None
-    if cloud is None or view is None:
+    if (view := build_visibility(frame)) is None:
         return None
+    labels, loose, clear = segment(view)
+    if robot_mask is not None:  # what was blanked out may look like a thing
+        labels[view.from_frame(robot_mask.view(np.uint8)) > 0] = 0
+    objects = (labels if frame.instances is None else view.from_frame(frame.instances)) != 0
+
+    def cloud_of(frame: Frame) -> OrganizedCloud | None:
+        return find_cloud(frame, limits, estimate_up, earlier, objects)
+
+    def up() -> Array:
+        if frame.up is not None:
+            return frame.up
+        return cloud.up if (cloud := cloud_of(frame)) else np.array([0.0, 0, -1])
+
+    floors = limits.known_floors(frame, cache(up))
+    scale = measure_scale(view, objects, floors) if floors else None
+    if scale and scale.is_plausible:
+        frame, view = _corrected(frame, scale), view.scaled(1 / scale.ratio)
+        others = [_corrected(other, scale) for other in others]
+    if (cloud := cloud_of(frame)) is None:
+        return None
+    view = replace(view, up=cloud.up).with_holes(clear)
     if frame.instances is None:
-        instances = segment(view, cloud)
+        instances = Instances(view, cloud.up, labels, loose, np.arange(len(loose)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)
-    views, fault = other_views(frame, view, cloud, others), find_fault(frame, cloud, checks)
-    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault)
+    views, fault = other_views(frame, view, others), find_fault(frame, cloud, scale, checks)
+    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, clear)
+
+
+def _corrected(frame: Frame, scale: DepthScale | None) -> Frame:
+    """Return the frame with its depth true to scale, if the error is known and plausible."""
+    if not (scale and scale.is_plausible) or frame.depth is None:
+        return frame
+    return replace(frame, depth=frame.depth / scale.ratio)

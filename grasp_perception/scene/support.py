@@ -71,27 +71,28 @@ class SupportPlane:
         """Return the heights (N,) of points (N, 3) above the nearest level under them, or NaN.
 
         The points are in the camera's frame. The levels are this plane and its `levels`, and one is
-        under a point that lies more than `margin` meters inside its outline. A level far below this
-        plane counts only where it is also under this plane, which leaves out the floor of the room.
+        under a point that lies more than `margin` meters inside its outline. The lowest level, if
+        it is far below, counts only under this plane too, which leaves out the floor of the room.
         """
         if not self.observed:
             return np.full(len(points), np.nan)
-        planes, far_below = self._level_planes
+        planes, floor = self._level_planes
         distances = planes[..., :3] @ points.T.astype("f4", order="C") + planes[..., 3:]
         heights, inside = distances[:, 0], distances[:, 1:].min(axis=1) > margin
-        inside[far_below] &= inside[0]
+        inside[floor] &= inside[0]
         return np.fmin.reduce(np.where(inside & (heights > -MAX_SINK_M), heights, np.nan))
 
     @cached_property
     def _level_planes(self) -> tuple[Array, Array]:
-        """Each level's own plane and those of its edges (L, 1 + E, 4), and which lie far below."""
+        """Each level's own plane and those of its edges (L, 1 + E, 4), and which is the floor."""
         levels = self, *self.levels
         planes = np.empty((len(levels), 1 + max(len(each.outline) for each in levels), 4), "f4")
         for level, rows in zip(levels, planes, strict=True):
             inward, offsets = level._edges
             rows[0] = *level.axes[2], level.camera_height
             rows[1:] = np.resize(np.hstack([inward @ level.axes[:2], -offsets]), rows[1:].shape)
-        return planes, planes[:, 0, 3] > self.camera_height + MIN_FLOOR_DROP_M
+        drops = planes[:, 0, 3] - self.camera_height
+        return planes, drops > max(MIN_FLOOR_DROP_M, drops.max() - MIN_FLOOR_DROP_M)
 
     @cached_property
     def _edges(self) -> tuple[Array, Array]:

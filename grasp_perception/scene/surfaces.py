@@ -12,6 +12,8 @@ from .support import MAX_OBJECT_HEIGHT_M, SupportPlane, with_outline
 
 MIN_FURNITURE_SIZE_M = 0.33  # a plane this long is furniture, not a face of an object
 MIN_LEVEL_COSINE = 0.98  # a support slopes by at most 11 degrees
+MIN_OBJECT_SHARE = 0.7  # of a plane's cells, for it to be the face of objects
+FIXED_THING_WEIGHT = 0.2  # of a robot or a wall, where an object's is 1
 
 
 class Surfaces:
@@ -21,9 +23,17 @@ class Surfaces:
     points and normals are in the camera's frame.
     """
 
-    def __init__(self, grid: Array, weights: Array, planes: Iterable[Plane]) -> None:
-        """Measure the `planes` of points (3, h, w), whose cells have `weights` (h, w)."""
-        self.grid, self.weights, self.planes = grid, weights, list(planes)
+    def __init__(
+        self, grid: Array, weights: Array, planes: Iterable[Plane], objects: Array | None = None
+    ) -> None:
+        """Measure the `planes` of points (3, h, w), whose cells have `weights` (h, w).
+
+        `objects` (h, w) marks the cells of loose things, if those are known.
+        """
+        self.grid, self.weights, self.planes, self._objects = grid, weights, list(planes), objects
+        self.object_cells = np.zeros(weights.shape, bool) if objects is None else objects
+        shares = [self.object_cells[plane.inliers].mean() for plane in self.planes]
+        self.on_objects = np.greater(shares, MIN_OBJECT_SHARE)
         self.outlined = [with_outline(plane, grid) for plane in self.planes]
         self.normals = np.reshape([plane.normal for plane in self.planes], (-1, 3))
         self.offsets = np.array([plane.offset for plane in self.planes])
@@ -32,17 +42,26 @@ class Surfaces:
         self.widths, self.large = sides.min(axis=1), sides.max(axis=1) > MIN_FURNITURE_SIZE_M
         self.spans = np.array([cv2.contourArea(each.outline) for each in self.outlined])  # in m²
         self.out_of_view = np.array([_runs_out_of_view(plane) for plane in self.planes], bool)
-        self.furniture = self.large | self.out_of_view
+        self.large &= ~self.on_objects
+        self.furniture = self.large | self.out_of_view & ~self.on_objects
 
         self.thing_cells = ~np.isnan(grid[2]) & ~self.cells_of(self.large)
         self.things = grid.reshape(3, -1).compress(self.thing_cells.ravel(), axis=1)
         self.thing_weights = weights[self.thing_cells]
+        if objects is not None:
+            self.thing_weights *= np.where(objects[self.thing_cells], 1, FIXED_THING_WEIGHT)
         self.noise = 2 * plane_tolerance(self.things[2])
         # (P, N): of each thing above each plane, or NaN outside its outline
         self.heights = np.reshape(
             [_heights_over(each, self.things) for each in self.outlined],
             (len(self.planes), len(self.noise)),
         )
+
+    def with_planes(self, more: Iterable[Plane]) -> "Surfaces":
+        """Return the surfaces with further planes."""
+        planes = [*self.planes, *more]
+        same = len(planes) == len(self.planes)
+        return self if same else Surfaces(self.grid, self.weights, planes, self._objects)
 
     def cells_of(self, chosen: Array) -> Array:
         """Return the (h, w) mask of the cells that lie on the `chosen` (P,) planes."""

@@ -1,6 +1,6 @@
 """Free, occupied and unseen space, as one depth image shows them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 import cv2
@@ -22,8 +22,8 @@ COLORLESS_CONTRAST = 35  # of a hole in a frame with no color, where it may well
 COARSE_RADIUS_M = 0.008  # half the distance between the points that stand for the palm
 HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model knows its doubt
 
-# The values of `Visibility.unseen`. A hole rises from HOLE to 1 with its contrast in color.
-MEASURED, HOLE, GLARE, OUT_OF_VIEW = 0.0, 0.4, -0.4, -1.0
+# The values of `Visibility.unseen`. A hole rises from HOLE to THING with its contrast in color.
+MEASURED, HOLE, THING, GLARE, OUT_OF_VIEW = 0.0, 0.4, 1.0, -0.4, -1.0
 
 _STEPS = np.array([2, 4, 6, 9, 13, 19, 27, 38, 55, 85], np.float32)[:, None]
 
@@ -39,17 +39,27 @@ class Visibility:
     camera: Camera  # an ideal pinhole, for these images
     measured: Array  # NaN at holes and where a speck was removed
     filled: Array  # each hole takes the depth of the nearest measured pixel
-    nearest: Array  # the least depth that a thing standing in each hole could have
     unseen: Array  # why there is no depth, as one of the values above
     color: Array  # (h, w, 3) uint8
     source: Camera  # the frame's own camera
     stride: int  # between the frame's pixels that these images keep
+    hole_radii: Array  # how many pixels each pixel is from a measured one
+    up: Array | None = None  # (3,) against gravity, in this view's frame, once that is known
     pose: Array = field(default_factory=lambda: np.eye(4))  # from the scene's frame to this view's
 
     @cached_property
     def points(self) -> Array:
         """(3, h, w): `measured` as points in the optical frame, NaN at holes."""
         return np.asarray(pixel_rays(self.camera, 1) * self.measured)
+
+    @cached_property
+    def nearest(self) -> Array:
+        """The least depth that a thing standing in each hole could have. It needs `up`."""
+        assert self.up is not None
+        radii = cv2.dilate(self.hole_radii, np.ones((21, 21), np.uint8)) * self.filled
+        heights = MAX_HEIGHT_PER_RADIUS / self.camera.fx * radii * self.unseen
+        heights = np.minimum(heights, MAX_HOLE_DOUBT_M)
+        return _bound_holes(self.measured, self.filled, heights, self.camera, self.up)
 
     @cached_property
     def pixel_size(self) -> float:
@@ -92,6 +102,19 @@ class Visibility:
     def with_bumps(self) -> Array:
         """`filled`, in which each hole that may be a thing is a low bump."""
         return np.asarray(self.filled - HOLE_HEIGHT_M * ((self.unseen - HOLE) / (1 - HOLE)).clip(0))
+
+    def with_holes(self, things: Array) -> "Visibility":
+        """Return the view with a mask (h, w) as holes in which something surely stands."""
+        if not things.any():
+            return self
+        measured = np.where(things, np.float32(np.nan), self.measured)
+        radii = cv2.distanceTransform(np.isnan(measured).view(np.uint8), cv2.DIST_L2, 3)
+        unseen = np.where(things, np.float32(THING), self.unseen)
+        return replace(self, measured=measured, unseen=unseen, hole_radii=radii)
+
+    def scaled(self, factor: float) -> "Visibility":
+        """Return the view with its depth multiplied by a factor."""
+        return replace(self, measured=self.measured * factor, filled=self.filled * factor)
 
     def surface(self, pixels: Array) -> Array:
         """Return the points (3, N) of `filled` at flat pixel indices (N,), in the optical frame."""
@@ -166,17 +189,16 @@ def look_up(image: Array, seen: Array, outside: float | None = None, smooth: boo
     return cv2.remap(image, seen[0], seen[1], method, None, border, (outside or 0,))
 
 
-def build_visibility(frame: Frame, distance: float, up: Array) -> Visibility | None:
-    """Return the visibility of a frame, or None if it has no depth or only holes.
-
-    `distance` is the scene's typical depth in meters, and `up` the unit vector against gravity.
-    """
+def build_visibility(frame: Frame, up: Array | None = None) -> Visibility | None:
+    """Return the visibility of a frame, or None if it has no depth or only holes."""
     color, depth, camera = frame.color, frame.depth, frame.camera
     if depth is None or camera is None:
         return None
-    stride = max(1, min(round(camera.width / WIDTH), int(MAX_PIXEL_M * camera.fx / distance)))
+    finest = int(MAX_PIXEL_M * camera.fx / _working_distance(depth))
+    stride = max(1, min(round(camera.width / WIDTH), finest))
     pinhole, pixels = _reduced(camera, stride)
-    color = cv2.remap(color, pixels, None, cv2.INTER_NEAREST)
+    # Averaging keeps lines that are thinner than the stride, such as the seam between two boxes.
+    color = cv2.remap(cv2.blur(color, (stride, stride)), pixels, None, cv2.INTER_NEAREST)
     measured = cv2.remap(depth, pixels, None, cv2.INTER_NEAREST, borderValue=(np.nan,))
     millimeters = (cv2.patchNaNs(measured.copy(), 0).clip(0, 30) * 1000).astype(np.int16)
     holes = cv2.filterSpeckles(millimeters, 0, MAX_SPECK_PIXELS, SPECK_STEP_MM)[0] == 0
@@ -189,10 +211,15 @@ def build_visibility(frame: Frame, distance: float, up: Array) -> Visibility | N
     sources = np.flatnonzero(~holes).take(labels - 1)
     filled = measured.take(sources)
     unseen = _classify_holes(color, holes, sources)
-    radii = cv2.dilate(radii, np.ones((21, 21), np.uint8)) * filled / pinhole.fx
-    heights = np.minimum(MAX_HEIGHT_PER_RADIUS * radii * unseen, MAX_HOLE_DOUBT_M)
-    nearest = _bound_holes(measured, filled, heights, pinhole, up)
-    return Visibility(pinhole, measured, filled, nearest, unseen, color, camera, stride)
+    return Visibility(pinhole, measured, filled, unseen, color, camera, stride, radii, up)
+
+
+def _working_distance(depth: Array) -> float:
+    """Return the depth of the nearer things in the middle of an image (H, W), or else a meter."""
+    rows, columns = depth.shape
+    middle = depth[rows // 4 : -rows // 8 : 8, columns // 4 : -columns // 4 : 8]
+    measured = middle[~np.isnan(middle)]
+    return quantile(measured, 0.25) if len(measured) else 1.0
 
 
 @lru_cache(maxsize=4)

@@ -21,7 +21,6 @@ TOTE_INSET_M = 0.02  # a tote's place ends this far from its walls, where an obj
 WALL_REACH_M = 0.06  # from the place to the outside of such a wall
 FLOOR_TOLERANCE_M = 0.02  # the error of a measured height
 MIN_SEEN_FRACTION = 0.9  # of a place's floor; depth always has some holes
-MAX_BOX_HEIGHT_M = 0.3  # a higher support is furniture
 FLOOR_SAMPLES = 24  # along each side
 
 _CORE = np.array([(0, 0, 0), *product((-0.25, 0.25), repeat=3)])  # of a unit cube
@@ -57,23 +56,14 @@ def objects_in(place: OrientedBox | None, objects: Sequence[SceneObject]) -> lis
 def why_unseen(scene: Scene, place: OrientedBox | None) -> str | None:
     """Return why a scene may hide objects in a place, or None if it shows it."""
     if place is None:
-        if not scene.cloud.support.observed:
-            return "no surface is in view. Aim the camera at the table."
-        return "the support may be a large box's top. Set `workspace`." if _raised(scene) else None
+        seen = scene.cloud.support.observed
+        return None if seen else "no surface is in view. Aim the camera at the table."
     if (fraction := _seen_floor(scene, place).mean()) >= MIN_SEEN_FRACTION:
         return None
     return (
         f"the camera sees only {fraction:.0%} of the floor there. Let it see all of it, past the "
         "arm, and check the camera's pose and the tote's."
     )
-
-
-def _raised(scene: Scene) -> bool:
-    """Return whether the support stands on another surface, and the user has not named it."""
-    support = scene.cloud.support
-    drops = (level.camera_height - support.camera_height for level in support.levels)
-    raised = any(FLOOR_TOLERANCE_M < drop < MAX_BOX_HEIGHT_M for drop in drops)
-    return raised and scene.limits.workspace is None and not scene.shelf_opening
 
 
 def _seen_floor(scene: Scene, place: OrientedBox) -> Array:

@@ -13,7 +13,7 @@ from vhacdx import compute_vhacd
 from ..data.folder import folder_files
 from ..errors import GraspError, error_context
 from ..utils.meshes import read_triangles
-from .physics.parts import Part, convex_hull
+from .parts import Part, convex_hull
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,8 @@
-"""Ray-cast frames: random labeled ones for training, and the one that the demo shows."""
+"""Frames of simple objects: random ones with grasp labels, and the one that the demo shows."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,12 +13,43 @@ from ..grasp import Rectangle
 from ..utils.arrays import Array
 from . import objects as shapes
 from .objects import MAX_LABEL_SPAN_M, PrimitiveObject, TopDownGrasp, label_rectangle
-from .raycast import Viewpoint, raycast_scene
+from .quick.mesh import SLOTS, TRIM, cuboid
+from .quick.raster import Body, render
 from .sensor import color_to_uint8, noisy_depth
 from .textures import random_table_texture, smooth_noise, wood_pattern
+from .viewpoint import Viewpoint
 
 TRAINING_CAMERA = Camera(224, 176, 300.0, 300.0, 111.5, 87.5)
 DEMO_CAMERA = Camera(640, 480, 525.0, 525.0, 319.5, 239.5)
+TABLE_SIZE_M, TEXTURE_SIZE_M = 16, 1.0
+
+
+class TableImage(NamedTuple):
+    """An exact rendering. All images are (H, W)."""
+
+    color: Array  # (H, W, 3) from 0 to 1
+    depth: Array  # in meters
+    item: Array  # the index of the item at each pixel, or -1 for the table
+
+
+def render_table(
+    items: Sequence[PrimitiveObject], texture: Array, viewpoint: Viewpoint, lamp: Array
+) -> TableImage:
+    """Render objects on a huge table with an RGB `texture`. `lamp` (3,) points to the light."""
+    table = cuboid((TABLE_SIZE_M, TABLE_SIZE_M, 1), (0, 0, -0.5))
+    table.corners[..., 3:] = table.corners[..., :2] / TEXTURE_SIZE_M + 0.5
+    bodies = [Body(table, np.tile((1, 1, 1, 1, 0), (len(SLOTS), 1)))]
+    for item in items:
+        materials = np.tile((0, *item.color, 0.2), (len(SLOTS), 1))
+        materials[TRIM, 1:4] = 0.2 + 0.4 * item.color[1]
+        bodies.append(Body(item.mesh, materials, loose=True))
+    pose, textures = np.eye(4), color_to_uint8(np.array([np.ones_like(texture), texture]))
+    pose[:3, :3], pose[:3, 3] = viewpoint.rotation, viewpoint.position
+    seen = render(bodies, textures, viewpoint.camera, pose, lamp)
+    shadows = 0.65 + 0.35 * cv2.GaussianBlur(seen.lit, (0, 0), viewpoint.camera.width / 200)
+    light = np.where(seen.bodies > 0, 0.45 + 0.6 * seen.diffuse, shadows)
+    color = seen.albedo * light[..., None] + seen.specular[..., None]
+    return TableImage(color, 1 / seen.inverse_depth, seen.bodies.clip(0) - 1)
 
 
 def random_scene(seed: int) -> tuple[Frame, list[Rectangle]]:
@@ -27,7 +60,7 @@ def random_scene(seed: int) -> tuple[Frame, list[Rectangle]]:
     items = _scattered(random, random.choice([0, 1, 2, 4, 6], p=[0.08, 0.12, 0.2, 0.3, 0.3]))
     light = np.append(random.normal(0, 0.5, 2), 1)
     light /= np.linalg.norm(light)
-    image = raycast_scene(items, random_table_texture(random), viewpoint, light)
+    image = render_table(items, random_table_texture(random), viewpoint, light)
     size = TRAINING_CAMERA.width, TRAINING_CAMERA.height
     color, depth = image.color, noisy_depth(image.depth, random, max(0, random.uniform(-0.3, 1.4)))
     for index in range(len(items)):
@@ -62,7 +95,7 @@ def demo_frame() -> Frame:
     ]
     table = (0.5 + 0.5 * wood_pattern(random)[..., None]) * np.array([0.78, 0.62, 0.44], np.float32)
     light = np.array([-2, -1, 4]) / math.sqrt(21)
-    image = raycast_scene(items, table, Viewpoint(DEMO_CAMERA, 0.8, math.radians(30)), light)
+    image = render_table(items, table, Viewpoint(DEMO_CAMERA, 0.8, math.radians(30)), light)
     color = color_to_uint8(cv2.GaussianBlur(image.color, (0, 0), 0.6))
     return Frame(color, noisy_depth(image.depth, random, 1.0), DEMO_CAMERA, name="demo")
 

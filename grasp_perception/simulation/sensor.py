@@ -27,7 +27,7 @@ def noisy_depth(depth: Array, random: np.random.Generator, strength: float) -> A
     """Return depth (H, W) in meters as a structured-light camera measures it, with NaN at holes.
 
     It adds ragged edges, waves, grain, quantization and edge shadows. A strength of 1 is about a
-    Kinect's. The ray-cast scenes use this model.
+    Kinect's. The scenes of simple objects use this model.
     """
     size = depth.shape[1], depth.shape[0]
     ragged = with_ragged_edges(depth.astype(np.float32), (100, 75), 0.5 * strength, random)

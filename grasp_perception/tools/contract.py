@@ -5,7 +5,7 @@ along +Z. A *width* is the size that it is set to, in meters: for a hand, its op
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -55,8 +55,8 @@ class Rejections:
     `cause` is the key that best explains an empty answer.
     """
 
-    def __init__(self) -> None:
-        self.batches: list[tuple[str, Poses]] = []
+    def __init__(self, batches: Iterable[tuple[str, Poses]] = ()) -> None:
+        self.batches = list(batches)
         self.cause = "flat"
 
     def record(self, poses: Poses, failures: Mapping[str, Array]) -> Array:
@@ -82,6 +82,10 @@ class Tool(Protocol):
     @property
     def contact_width(self) -> float:
         """The size along X of what touches the object, in meters. Along Y it is the width."""
+
+    @property
+    def max_width(self) -> float:
+        """The greatest width, in meters."""
 
     @property
     def calibration(self) -> ScoreCalibration:

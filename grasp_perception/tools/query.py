@@ -35,6 +35,7 @@ class Query:
     max_angle: float = MAX_ANGLE_RAD
     proposals: Proposals | None = None  # None if there is no detector
     failed: Poses = NO_POSES  # grasps that were tried in vain
+    focus: Array | None = None  # (K + 1,): the labels on which to spend the search, if not on all
 
     @classmethod
     def from_settings(
@@ -55,6 +56,10 @@ class Query:
     def scene(self) -> Scene:
         """The scene in which to grasp."""
         return self.choice.scene
+
+    def in_focus(self, labels: Array) -> Array:
+        """Return which labels, in an array of any shape, the search is for."""
+        return np.ones(labels.shape, bool) if self.focus is None else self.focus.take(labels)
 
     def misplaced(self, points: Array) -> dict[str, Array]:
         """Return for each reason which points (N, 3) may not be a grasp's position."""

@@ -1,6 +1,8 @@
 """The optimization loop that trains the segmenter and the quality model."""
 
 from collections.abc import Callable, Iterable
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,7 +10,9 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import trange
 
-WARM_UP_STEPS = 20
+from ..utils.files import write_atomically
+
+WARM_UP_STEPS, CHECKPOINT_STEPS = 20, 500
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -56,10 +60,12 @@ def optimize(
     epochs: float,
     learning_rate: float,
     weight_decay: float = 0.03,
+    checkpoint: Path | None = None,
 ) -> None:
     """Train a network on the CPU. `loss` takes the indices of one batch among so many samples.
 
-    The layer `last` and all biases are trained by Adam, and the other weights by Muon.
+    The layer `last` and all biases are trained by Adam, and the other weights by Muon. A run goes
+    on from its `checkpoint`, which it writes now and then.
     """
     parameters = dict(network.named_parameters())
     weights = [parameters.pop(f"{name}.weight") for name in network if name != "last"]
@@ -73,7 +79,11 @@ def optimize(
         for each in optimizers
     ]
     order = torch.cat([torch.randperm(samples) for _ in range(int(epochs) + 2)])
-    for step in (progress := trange(steps, desc="training", leave=False)):
+    stateful: list[Any] = [network, *optimizers, *schedules]
+    if checkpoint and checkpoint.exists():
+        for each, state in zip(stateful, torch.load(checkpoint), strict=True):
+            each.load_state_dict(state)
+    for step in (progress := trange(schedules[0].last_epoch, steps, desc="training", leave=False)):
         with torch.autocast("cpu", torch.bfloat16, has_bfloat16(torch.device("cpu"))):
             value = loss(order[step * batch_size :][:batch_size])
         network.zero_grad()
@@ -82,3 +92,6 @@ def optimize(
             optimizer.step()
             schedule.step()
         progress.set_postfix(loss=value.item(), refresh=False)
+        if checkpoint and (steps - 1 - step) % CHECKPOINT_STEPS == 0:
+            torch.save([each.state_dict() for each in stateful], content := BytesIO())
+            write_atomically(checkpoint, content.getvalue())

@@ -1,9 +1,8 @@
-"""Simulated scenes on disk: exact images and true geometry, for the segmenter and quality model."""
+"""Simulated scenes on disk: exact images and true geometry, for the quality model."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,14 +27,12 @@ from ..simulation.physics.randomization import (
     typical_camera_setup,
 )
 from ..simulation.physics.rendering import Renderer
-from ..simulation.physics.shapes import ShapeFamily
 from ..simulation.physics.surfaces import Solids, scene_solids
 from ..simulation.sensor import sense
+from ..simulation.shapes import ShapeFamily
 from ..utils.arrays import Array
-from ..utils.files import check_writable, write_atomically
-from ..utils.processes import parallel_map
+from .store import numbered_file, store_by_seed
 
-ArrayMaker = Callable[[int], Mapping[str, Array]]  # from a seed to named arrays
 MIN_SCENES, FIRST_DISTRACTOR_SEED = 10, 900_000
 VIEWS = 3  # of each scene
 DEPTH_UNIT_M = 1e-4
@@ -48,42 +45,6 @@ class ExactView(NamedTuple):
     image: ExactImage
     camera: Camera
     pose: Array  # (4, 4): from the optical frame to the world
-
-
-def numbered_file(folder: Path, seed: int) -> Path:
-    """Return the path of the file that holds a scene, or the samples of it."""
-    return folder / f"{seed:06}.npz"
-
-
-def store_by_seed(
-    make: ArrayMaker, folder: Path, seeds: Sequence[int], workers: int | None, title: str
-) -> list[Path]:
-    """Return an .npz file of `make(seed)` for each seed. Only the missing files are made."""
-    check_writable(numbered_file(folder, 0))
-    missing = [seed for seed in seeds if not numbered_file(folder, seed).exists()]
-    list(parallel_map(partial(_store, make, folder), missing, workers, title))
-    return [numbered_file(folder, seed) for seed in seeds]
-
-
-def _store(make: ArrayMaker, folder: Path, seed: int) -> None:
-    np.savez(content := BytesIO(), allow_pickle=False, **make(seed))
-    write_atomically(numbered_file(folder, seed), content.getvalue())
-
-
-def read_field(files: Sequence[Path], name: str) -> Array:
-    """Return one array of each .npz file, concatenated."""
-
-    def parts() -> Iterator[Array]:
-        for file in files:
-            with np.load(file) as arrays:
-                yield arrays[name]
-
-    # The files are read twice, so that the samples are never in memory twice.
-    ends, first = np.cumsum([len(part) for part in parts()]), next(parts())
-    whole = np.empty((ends[-1], *first.shape[1:]), first.dtype)
-    for end, part in zip(ends, parts(), strict=True):
-        whole[end - len(part) : end] = part
-    return whole
 
 
 def simulate_scenes(

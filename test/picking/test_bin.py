@@ -17,8 +17,9 @@ from grasp_perception.picking.hands import HAND_PRESETS
 from grasp_perception.picking.settings import PickSettings
 from grasp_perception.picking.targets import support_box, symmetric_targets
 from grasp_perception.session.emptiness import EMPTY, what_remains
-from grasp_perception.simulation.physics import fixtures, world
-from grasp_perception.simulation.physics.parts import box, upright_cylinder
+from grasp_perception.simulation import fixtures
+from grasp_perception.simulation.parts import box, upright_cylinder
+from grasp_perception.simulation.physics import world
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer
 
 HAND, DOWN, UP = HAND_PRESETS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])

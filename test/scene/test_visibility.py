@@ -21,7 +21,7 @@ PATCH = np.s_[100:120, 150:170]
 
 def visibility(frame, raycaster=RAYCASTER):
     up = raycaster.pose[2, :3]
-    return build_visibility(frame, raycaster.distance, up)
+    return build_visibility(frame, up)
 
 
 def test_where_there_is_depth_nothing_is_in_doubt():

@@ -14,7 +14,7 @@ from grasp_perception.gripper import PANDA
 from grasp_perception.simulation import meshes
 from grasp_perception.simulation.conditions import Conditions
 from grasp_perception.simulation.meshes import read_mesh, read_meshes
-from grasp_perception.simulation.physics.parts import box
+from grasp_perception.simulation.parts import box
 from grasp_perception.simulation.physics.picking import WorldGrasp, simulate_pick
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer
 from grasp_perception.simulation.physics.world import World

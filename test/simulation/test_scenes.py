@@ -5,15 +5,15 @@ import pytest
 from raycast import KINECT, Box, Raycaster
 
 from grasp_perception.simulation import objects
-from grasp_perception.simulation.raycast import Viewpoint, raycast_scene
-from grasp_perception.simulation.scenes import random_scene
+from grasp_perception.simulation.scenes import random_scene, render_table
+from grasp_perception.simulation.viewpoint import Viewpoint
 
 GRAY, TABLE, LIGHT = np.full(3, 0.5), np.ones((8, 8, 3), np.float32), np.array([0, 0, 1.0])
 
 
 def test_a_box_agrees_with_the_tests_own_ray_caster():
     box = objects.box(0.12, 0.04, 0.05, GRAY).moved(0.1, -0.05, 0.5)
-    image = raycast_scene([box], TABLE, Viewpoint(KINECT, 0.8, math.radians(25)), LIGHT)
+    image = render_table([box], TABLE, Viewpoint(KINECT, 0.8, math.radians(25)), LIGHT)
     depth, *_ = Raycaster(0.8, 25).trace([Box((0.12, 0.04, 0.05), (0.1, -0.05), 0.5)])
     assert np.abs(image.depth - depth).max() < 1e-5
 
@@ -28,7 +28,7 @@ def test_a_box_agrees_with_the_tests_own_ray_caster():
     ],
 )
 def test_items_have_their_height_in_the_middle(item, top):
-    image = raycast_scene([item], TABLE, Viewpoint(KINECT, 0.8, 0), LIGHT)
+    image = render_table([item], TABLE, Viewpoint(KINECT, 0.8, 0), LIGHT)
     assert 0.8 - image.depth[240, 320] == pytest.approx(top, abs=1e-4)
 
 

@@ -17,7 +17,7 @@ from grasp_perception.tools.query import Query
 class Magnet:
     """A rod that comes straight down onto any point of an object, and likes its middle best."""
 
-    contact_width, calibration = 0.01, NEUTRAL
+    contact_width, max_width, calibration = 0.01, 0.01, NEUTRAL
 
     def sample(self, query, count, random, rejections):
         points = random.choice(query.scene.instances.surface[0], count).astype(float)

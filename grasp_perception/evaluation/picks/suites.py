@@ -28,8 +28,8 @@ from ...simulation.physics.randomization import (
     typical_camera_setup,
 )
 from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
-from ...simulation.physics.shapes import UPRIGHT, ShapeFamily
 from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
+from ...simulation.shapes import UPRIGHT, ShapeFamily
 from ..speed import timed
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, try_grasp
 from .baseline import principal_axis_grasp

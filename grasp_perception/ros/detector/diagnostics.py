@@ -26,6 +26,11 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 DiagnosticState = tuple[bytes, str]  # a level and a message
 
+MAX_USUAL_SCALE_ERROR = 0.02
+BAD_SCALE = (
+    f"depth is off by over {MAX_USUAL_SCALE_ERROR:.0%} against support_height or the tote. "
+    "Calibrate the camera, and check its pose and that setting."
+)
 POINT_CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
 
 
@@ -57,10 +62,13 @@ class Diagnostics:
         """Count a processed frame. `latency` is in seconds."""
         scene = result.found.scene
         views = 1 + len(scene.others) if scene else 1
+        error = scene.scale.ratio - 1 if scene and scene.scale and not scene.fault else None
         with self._lock:
             self.reason = result.found.reason
             self._details = {"gravity": result.gravity, "views": str(views)}
-            self._last = (WARN, result.warning) if result.warning else (OK, _summary(result))
+            self._details["depth_error_percent"] = "" if error is None else f"{100 * error:+.1f}"
+            warning = result.warning or (abs(error or 0) > MAX_USUAL_SCALE_ERROR and BAD_SCALE)
+            self._last = (WARN, warning) if warning else (OK, _summary(result))
             self._answered += 1
             self._latencies.append(latency)
             self._log(self._last)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from .parts import (
+from ..parts import (
     ORIGIN,
     Part,
     box,
@@ -17,7 +17,7 @@ from .parts import (
     upright_cylinder,
     vessel,
 )
-from .shapes import ShapeFamily, log_uniform
+from ..shapes import ShapeFamily, log_uniform
 
 
 def mug(random: Generator) -> list[Part]:

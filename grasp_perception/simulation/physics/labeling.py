@@ -15,12 +15,12 @@ from ...data.labels import encode_labels
 from ...grasp import Rectangle
 from ...gripper import PANDA
 from ..objects import label_rectangle
+from ..shapes import ShapeFamily
 from .antipodal import AntipodalGrasp, find_antipodal_grasps
 from .appearance import randomize_appearance
 from .picking import simulate_pick
 from .randomization import RandomStream, random_camera_setup, random_world
 from .rendering import RenderedFrame, Renderer
-from .shapes import ShapeFamily
 from .world import World
 
 VIEWS = 3  # of each scene

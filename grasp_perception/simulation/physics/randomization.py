@@ -9,8 +9,7 @@ from numpy.random import Generator
 from ...gripper import Gripper
 from ..conditions import Conditions
 from ..sensor import SensorType
-from .rendering import CameraSetup
-from .shapes import (
+from ..shapes import (
     GROCERIES,
     TRAINING_FAMILIES,
     UNUSUAL,
@@ -27,6 +26,7 @@ from .shapes import (
     thin,
     tool,
 )
+from .rendering import CameraSetup
 from .world import Layout, World
 
 # Layout, the fewest and the most objects, and the fraction of scenes.

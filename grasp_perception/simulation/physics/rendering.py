@@ -18,8 +18,8 @@ from ...frame import Frame
 from ...geometry.transforms import transform_points
 from ...utils.arrays import Array
 from ..faults import ExactImage
-from ..raycast import Viewpoint
 from ..sensor import SensorType, sense
+from ..viewpoint import Viewpoint
 from .appearance import MIN_SHINY_SPECULAR
 from .hand import HAND_GEOM_GROUP
 from .picking import WorldGrasp

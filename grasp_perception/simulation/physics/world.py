@@ -14,11 +14,11 @@ from scipy.spatial.transform import Rotation
 from ...gripper import Gripper
 from ...utils.arrays import Array
 from ..conditions import USUAL_CONDITIONS, Conditions
+from ..fixtures import random_distractor, random_fixtures, random_shelf, random_stand, random_tote
+from ..parts import Part
+from ..shapes import ShapeFamily
 from .appearance import add_lights, add_material
-from .fixtures import random_distractor, random_fixtures, random_shelf, random_stand, random_tote
 from .hand import add_hand
-from .parts import Part
-from .shapes import ShapeFamily
 from .surfaces import geom_vertices
 
 Layout = Literal["apart", "pile", "bin", "packed", "row", "shelf", "stack", "stand"]

@@ -9,15 +9,18 @@ from itertools import product
 
 import numpy as np
 
-from ...geometry.poses import Poses, unit
+from ...geometry.poses import Poses, to_tool, unit
 from ...gripper import Gripper
 from ...scene.choice import Choice
 from ...scene.scene import Scene
 from ...scene.visibility import look_up
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 
 SPACING_M = 0.005  # of the points that fill the closing region
 MIN_FOREIGN_POINTS = 2  # fewer are noise at an outline
+MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
+MAX_RISE_M = 0.006  # of hidden space above the nearest surface, whose points lie some way apart
 
 _ASKEW = unit(np.array([*product(np.linspace(-0.7, 0.7, 9), [1], np.linspace(-0.4, 0.4, 5))])).T
 
@@ -46,13 +49,48 @@ def closes_on_other(choice: Choice, poses: Poses, gripper: Gripper, variants: Ar
         return np.zeros((poses.size, len(variants)), bool)
     grid, inside = _closing_regions(gripper, tuple(map(tuple, variants.tolist())))
     seen = scene.visibility.project(poses.rotations, poses.positions, grid)
-    rows, hands = np.nonzero(look_up(scene.visibility.filled, seen) < seen[2] + SPACING_M / 2)
-    points = (poses.rotations @ grid.T)[hands, :, rows] + poses.positions[hands]
-    owners = np.zeros((poses.size, len(grid)), np.int32)
-    owners[hands, rows] = scene.instances.nearest_labels(points)
-    own = owners == scene.instances.labels.take(held_pixels(scene, poses, gripper))[:, None]
+    hidden = (look_up(scene.visibility.filled, seen) < seen[2] + SPACING_M / 2).T.copy()
+    held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
+    (points, labels), owners = scene.instances.surface, np.zeros(hidden.shape, np.int32)
+    bounds = np.array([grid.min(axis=0) - MAX_THICKNESS_M, grid.max(axis=0) + MAX_THICKNESS_M])
+    arrays = map(as_float32, (*poses, scene.up @ poses.rotations, grid, bounds, points.T))
+    _find_owners(*arrays, labels, held, hidden, owners)  # type: ignore[call-arg]
+    own = owners == held[:, None]
     foreign = (choice.distinct.take(owners) & ~own) @ inside
     return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own @ inside))
+
+
+@kernel
+def _find_owners(
+    positions: Array, rotations: Array, ups: Array, grid: Array, bounds: Array, points: Array,
+    labels: Array, held: Array, hidden: Array, owners: Array,
+) -> None:  # fmt: skip
+    """Fill `owners` (N, M) with the label of the surface nearest to each `hidden` point of `grid`.
+
+    It stays 0 if that surface is far or lower, as a thing ends at the top that is seen. A hand that
+    has only its `held` object near it is skipped.
+    """
+    local, near = np.empty_like(points), np.empty(points.shape[1], np.bool_)
+    for n in range(len(positions)):
+        to_tool(points, positions[n], rotations[n], bounds, local, near)
+        some = np.flatnonzero(near)
+        if (labels[some] == held[n]).all():
+            continue
+        xs, ys, zs = local[0][some], local[1][some], local[2][some]
+        squares = np.empty_like(xs)
+        for m in np.flatnonzero(hidden[n]):
+            x, y, z = grid[m, 0], grid[m, 1], grid[m, 2]
+            for p in range(len(some)):
+                squares[p] = (xs[p] - x) ** 2 + (ys[p] - y) ** 2 + (zs[p] - z) ** 2
+            bits, least = squares.view(np.int32), np.int32(2**31 - 1)  # integers compare faster
+            for p in range(len(some)):
+                least = min(least, bits[p])
+            p = 0
+            while bits[p] != least:
+                p += 1
+            rise = (x - xs[p]) * ups[n, 0] + (y - ys[p]) * ups[n, 1] + (z - zs[p]) * ups[n, 2]
+            if squares[p] < MAX_THICKNESS_M**2 and rise < MAX_RISE_M:
+                owners[n, m] = labels[some[p]]
 
 
 def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Array:

@@ -64,6 +64,11 @@ class Hand:
         """The width of a finger."""
         return self.gripper.finger_width
 
+    @property
+    def max_width(self) -> float:
+        """The widest opening."""
+        return self.gripper.max_opening
+
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return poses that straddle the sides of things, or the detector's rectangles."""
         return sample_poses(query, self.gripper, count, random, rejections)

@@ -41,7 +41,7 @@ def sample_poses(
     approach[leans] = leaning[leans]
     poses = Poses.from_axes(points - 0.004 * normals, normals, approach)
     priority = random.random(poses.size)
-    if proposals and len(proposals.scores):
+    if proposals and len(proposals.scores) and query.focus is None:
         approach = np.tile(query.axis, (len(proposals.scores), 1))
         drawn = Poses.from_axes(proposals.points + 0.004 * approach, proposals.closing, approach)
         wanted = rejections.record(drawn, query.misplaced(drawn.positions))
@@ -49,8 +49,9 @@ def sample_poses(
         priority = np.r_[1 + proposals.scores[wanted], priority]
     if not poses.size:
         return poses
-    poses, spans = _straddle(poses, scene, depth, gripper, random)
-    failures = {"flat": spans == 0, "too_wide": spans > gripper.max_opening + 0.005}
+    poses, spans, own_spans = _straddle(poses, scene, depth, gripper, random)
+    widest = gripper.max_opening + 0.005
+    failures = {"flat": spans == 0, "too_wide": own_spans > widest, "blocked": spans > widest}
     kept = rejections.record(poses, failures) & poses.closing.any(axis=1)
     if not kept.any():
         return poses.take(kept)
@@ -104,8 +105,13 @@ def _surface_seeds(query: Query, count: int, random: Generator) -> tuple[Array, 
     measured = scene.visibility.unseen[::2, ::2].ravel() == MEASURED
     weights = (slopes - MIN_SLOPE).clip(0) * (bulge > -0.002)
     weights *= 0.15 * measured + (bulge / 0.002 - 0.2).clip(0, 1)
-    weights *= np.where(scene.instances.labels[::2, ::2].ravel(), 1, BACKGROUND_WEIGHT)
-    weights *= query.choice.region[::2, ::2].ravel()
+    labels = scene.instances.labels[::2, ::2].ravel()
+    weights *= query.choice.region[::2, ::2].ravel() & query.in_focus(labels)
+    # A large object gets more poses than a small one, but not in proportion.
+    totals = np.bincount(labels, weights)
+    shares = (totals[1:].sum() / (totals + 1e-9)) ** 0.5
+    shares[0] = BACKGROUND_WEIGHT * shares[1:].min(initial=1)
+    weights *= shares.clip(1e-9).take(labels)
     pixels = np.flatnonzero(weights)
     points = (rays * depth[::2, ::2]).reshape(3, -1)[:, pixels].T.astype(float)
     wanted = ~np.any(list(query.misplaced(points).values()), axis=0)
@@ -119,14 +125,19 @@ def _surface_seeds(query: Query, count: int, random: Generator) -> tuple[Array, 
 
 def _straddle(
     poses: Poses, scene: Scene, depth: Array, gripper: Gripper, random: Generator
-) -> tuple[Poses, Array]:
-    """Return poses centred on what they start in, and that thing's width along the closing axis."""
+) -> tuple[Poses, Array, Array]:
+    """Return poses centred on what they start in, and two widths (N,) along the closing axis.
+
+    They are that of all that is there without a gap, and that of the object in the middle.
+    """
     visibility = scene.visibility
 
-    def inside(poses: Poses, steps: Array, axis: int) -> Array:
-        seen = visibility.project(
+    def look(poses: Poses, steps: Array, axis: int) -> Array:
+        return visibility.project(
             poses.rotations, poses.positions, np.outer(steps, np.eye(3)[axis])
         )
+
+    def inside(seen: Array) -> Array:
         behind = seen[2] - look_up(depth, seen)
         return np.asarray((behind > 0) & (behind < ASSUMED_THICKNESS_M))
 
@@ -135,7 +146,7 @@ def _straddle(
 
     # Back out to the object's surface, and go in again by some part of the fingers' length.
     zero, step = np.zeros(poses.size), 0.006
-    surface = -step * (run(inside(poses, -step * np.arange(1, 25), 2)) + 0.5)
+    surface = -step * (run(inside(look(poses, -step * np.arange(1, 25), 2))) + 0.5)
     bite = gripper.finger_length * random.uniform(0.15, 0.75, poses.size)
     poses = poses.moved(np.column_stack([zero, zero, surface + bite - gripper.tip_reach]))
     poses = above_support(poses, scene, gripper)
@@ -143,9 +154,13 @@ def _straddle(
     # Just above the fingertips, find the first occupied stretch on the closing line.
     tips = poses.moved(np.tile((0, 0, gripper.tip_reach - 0.002), (poses.size, 1)))
     steps = np.linspace(-1.15, 1.15, 47) * gripper.max_opening
-    occupied, middle = inside(tips, steps, 1), len(steps) // 2
+    seen, middle = look(tips, steps, 1), len(steps) // 2
+    occupied, labels = inside(seen), look_up(scene.instances.labels, seen)
     found = occupied[middle - 2 : middle + 3].any(axis=0)
     occupied[middle - 1 : middle + 2] = True
-    high = steps[middle + run(occupied[middle + 1 :])]
-    low = steps[middle - run(occupied[middle - 1 :: -1])]
-    return poses.moved(np.column_stack([zero, (high + low) / 2, zero])), (high - low) * found
+    own = occupied & (labels == labels[middle - 1 : middle + 2].max(axis=0))
+    own[middle - 1 : middle + 2] = True
+    high, own_high = (steps[middle + run(each[middle + 1 :])] for each in (occupied, own))
+    low, own_low = (steps[middle - run(each[middle - 1 :: -1])] for each in (occupied, own))
+    centered = poses.moved(np.column_stack([zero, (high + low) / 2, zero]))
+    return centered, (high - low) * found, own_high - own_low

@@ -16,7 +16,8 @@ from ...simulation.meshes import MeshFamily
 from ...tools.hand.quality import EXPORT, QualityModel
 from ...tools.hand.quality_network import RecalibratedNetwork
 from ...utils.arrays import Array
-from ..scenes import read_field, simulate_scenes, store_by_seed
+from ..scenes import simulate_scenes
+from ..store import read_field, store_by_seed
 from .comparison import Comparison
 from .network import export
 from .samples import FEATURE_SCALE, LABEL_SCALE, label_scene

@@ -30,7 +30,8 @@ from ...tools.hand.prediction import CORRECTION_UNITS, VARIANTS, Prediction
 from ...tools.hand.quality import QualityModel, load_quality_model
 from ...tools.query import Query
 from ...utils.arrays import Array
-from ..scenes import ExactView, random_crop, random_frame, read_field, read_scene
+from ..scenes import ExactView, random_crop, random_frame, read_scene
+from ..store import read_field
 from .labels import label_poses
 
 SEEDS, EFFORT = 160, 1.4  # more successors than in detection, since most first poses teach little

@@ -12,7 +12,8 @@ from ...settings import Settings
 from ...tools.hand.quality import INPUTS
 from ...tools.hand.quality_network import LAYER_SHAPES
 from ...utils.files import check_writable
-from ..scenes import MIN_SCENES, simulate_scene, simulate_scenes, store_by_seed
+from ..scenes import MIN_SCENES, simulate_scene, simulate_scenes
+from ..store import store_by_seed
 from .network import fit_network
 from .recalibration import recalibrate
 from .samples import label_scene, read_samples

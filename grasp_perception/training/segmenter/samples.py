@@ -1,42 +1,98 @@
-"""Training samples for the segmenter: crops of its input, with the true objects."""
+"""Training samples for the segmenter: quick scenes on disk, and batches of inputs from them."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
+from numpy.random import Generator
 
-from ...detectors.segmenter import CHANNELS, segmenter_inputs
+from ...detectors.segmenter import STRIDE, segmenter_inputs
 from ...errors import GraspError
-from ...scene.cloud import find_cloud
+from ...frame import NO_COLOR_GRAY, Frame
 from ...scene.visibility import build_visibility
+from ...simulation.quick.cameras import capture
+from ...simulation.quick.stage import Stock
 from ...utils.arrays import Array
-from ..scenes import random_crop, random_frame, read_scene
 
-ROWS, COLUMNS = 160, 256
-INPUT_SCALE = 127  # samples are stored as bytes
+ROWS, COLUMNS = 192, 256
+DEPTH_UNIT_M = 1e-4
+DECOY, CLEAR = 127, 128  # the stored label of a decoy, and the bit of a label that marks glass
+# A scene is always kept if objects cover this much of it. An empty one is kept by the other chance.
+FULL_COVERAGE, EMPTY_CHANCE = 0.08, 0.3
+USUAL_OBJECT_PIXELS = 1200
+
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
-def sense_crops(scenes: Path, seed: int) -> dict[str, Array]:
-    """Return `crops`, which has one (CHANNELS + 1, ROWS, COLUMNS) of each view of a stored scene.
-
-    The last channel is the true object at each pixel, or 0.
-    """
+def render_scenes(count: int, seed: int) -> dict[str, Array]:
+    """Return `count` scenes as they are stored: `color`, `depth`, `labels` and `matrix`."""
     random = np.random.default_rng([99, seed])
-    crops = [np.zeros((0, CHANNELS + 1, ROWS, COLUMNS), np.int8)]
-    for whole in read_scene(scenes, seed)[1]:
-        view = random_crop(whole, 2 * ROWS, 2 * COLUMNS, random)
-        try:
-            frame = random_frame(view, random, posed=True)
-        except GraspError:  # a level camera may see little but the far floor
-            continue
-        cloud = find_cloud(frame)
-        if cloud and (seen := build_visibility(frame, cloud.support.distance, cloud.up)):
-            inputs = np.rint(segmenter_inputs(seen, cloud) * INPUT_SCALE).astype(np.int8)
-            bodies = seen.from_frame(view.image.bodies).astype(np.int8)
-            # A far scene keeps all of its pixels, and the objects are near the middle.
-            top, left = (np.subtract(bodies.shape, (ROWS, COLUMNS)) * random.beta(4, 4, 2)).astype(
-                int
+    stock, scenes = Stock(random), list[tuple[Array, ...]]()
+    while len(scenes) < count:
+        stage = stock.stage(COLUMNS, ROWS)
+        color, depth, objects, clear, decoys = capture(stage, stock.materials.textures, random)
+        depth = np.where(depth < 6.5, np.rint(depth / DEPTH_UNIT_M), 0).astype(np.uint16)
+        chance = EMPTY_CHANCE + np.mean((objects > 0) + 0.3 * decoys) / FULL_COVERAGE
+        if np.mean(depth > 0) > 0.03 and random.random() < chance:
+            labels = np.where(
+                objects > 0, objects % (DECOY - 1) + 1 + CLEAR * clear, DECOY * decoys
             )
-            crops.append(
-                np.vstack([inputs, bodies[None]])[None, :, top:, left:][..., :ROWS, :COLUMNS]
-            )
-    return {"crops": np.concatenate(crops)}
+            scenes.append((color, depth, labels.astype(np.uint8), stage.camera.matrix))
+    fields = map(np.array, zip(*scenes, strict=True))
+    return dict(zip(("color", "depth", "labels", "matrix"), fields, strict=True))
+
+
+def endless_samples(files: Sequence[Path], random: Generator) -> Iterator[tuple[Array, ...]]:
+    """Yield the inputs, the targets and the weights of stored scenes, each time varied anew."""
+    while True:
+        for index in random.permutation(len(files)):
+            with np.load(files[index]) as arrays:
+                scenes = list(zip(*arrays.values(), strict=True))
+            for scene in random.permutation(len(scenes)):
+                # A camera may see little but the far floor, or its own hand.
+                with suppress(GraspError):
+                    yield _sample(random, *scenes[scene])
+
+
+def _sample(random: Generator, *scene: Array) -> tuple[Array, ...]:
+    """Return one sample of a stored scene, which may be mirrored, and cut so that it is padded."""
+    rows, columns = (ROWS, COLUMNS) - random.integers(STRIDE, size=2) * random.integers(2)
+    step = random.choice([-1, 1])
+    color, depth, labels = (each[:rows, ::step][:, :columns].copy() for each in scene[:3])
+    frame = Frame(_recolored(color, random), depth * np.float32(DEPTH_UNIT_M), scene[3])
+    if (view := build_visibility(frame)) is None:
+        raise GraspError("the scene has no depth")
+    maps = np.zeros((2, 3, ROWS, COLUMNS), np.float32)
+    maps[..., :rows, :columns] = pixel_targets(labels)
+    return segmenter_inputs(view), *maps
+
+
+def pixel_targets(labels: Array) -> Array:
+    """Return the targets and weights (2, 3, h, w) of loose, border and clear, for stored labels.
+
+    A border lies between two objects, on both of them and on any narrow gap.
+    """
+    objects = labels % CLEAR * (labels != DECOY)
+    loose, highest = objects > 0, cv2.dilate(objects, _SQUARE)
+    border = highest > cv2.erode(np.where(loose, objects, 255), _SQUARE)
+    # A pixel of a small object counts for more, or it would be cheapest to miss it.
+    sizes = np.bincount(objects.ravel(), minlength=256).clip(1)
+    weights = cv2.LUT(objects, np.sqrt(USUAL_OBJECT_PIXELS / sizes).clip(1, 4).astype("f4"))
+    weights += np.float32(1.5) * (labels == DECOY) + np.float32(0.5) * (labels >= CLEAR)
+    near = (highest > 0).astype("f4")
+    targets = loose, border, labels >= CLEAR
+    return np.array([targets, (weights, 3 * near + 3 * border, 0.1 + 0.6 * near)], np.float32)
+
+
+def _recolored(color: Array, random: Generator) -> Array:
+    """Return a color image (h, w, 3) with other hues and contrast, or gray, or with no color."""
+    kind = random.random()
+    if kind < 0.14:
+        return np.full_like(color, NO_COLOR_GRAY)
+    saturation = 0 if kind < 0.19 else random.uniform(0.5, 1.3)
+    hues = np.eye(3)[random.permutation(3)] if random.random() < 0.4 else np.eye(3)
+    contrast = random.lognormal(0, 0.25)
+    mix = contrast * (saturation * hues + (1 - saturation) / 3)
+    return cv2.transform(color, np.c_[mix, np.full(3, 120 * (1 - contrast) + random.normal(0, 15))])

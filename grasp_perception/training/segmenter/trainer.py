@@ -1,6 +1,8 @@
-"""Trains the segmenter from nothing: simulate, sense, fit and export."""
+"""Trains the segmenter from nothing: render quick scenes, fit and export."""
 
+import math
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,38 +11,36 @@ import torch
 
 from ...detectors.segmenter import CHANNELS
 from ...detectors.weights import EXPORT_FORMAT, Weights, weights_to_metadata
+from ...errors import GraspError
 from ...utils.files import write_atomically
 from ..detector.export import quantize, to_onnx
-from ..scenes import read_field, simulate_scenes, store_by_seed
+from ..store import store_by_seed
 from .network import WIDTHS, UNet, fit_unet
-from .samples import COLUMNS, INPUT_SCALE, ROWS, sense_crops
+from .samples import endless_samples, render_scenes
 
-# Epochs and learning rate: first on all layouts, then on half of them and on the distractors.
-STAGES = (10, 0.012), (5, 0.008)
-QUANTIZATION_CROPS = 32
+MIN_SCENES, SCENES_PER_FILE, EPOCHS = 10, 500, 4
+QUANTIZATION_SAMPLES = 48
 
 
 def train_segmenter(folder: Path, output: Path, scenes: int, workers: int | None) -> None:
     """Write the segmenter as ONNX. Whatever `folder` holds from an earlier run is reused."""
-    seeds = simulate_scenes(folder / "scenes", scenes, workers)
-    sense = partial(sense_crops, folder / "scenes")
-    files = store_by_seed(sense, folder / "crops", seeds, workers, "sensing")
-    torch.manual_seed(0)
-    network = UNet()
-    subsets = files[:scenes], files[: scenes // 2] + files[scenes:]
-    for subset, stage in zip(subsets, STAGES, strict=True):
-        crops = read_field(subset, "crops")
-        fit_unet(network, crops, *stage)
-
-    example = torch.zeros(1, CHANNELS, ROWS, COLUMNS)
-    model = to_onnx(network.eval(), example, {2: "rows", 3: "columns"})
-    inputs = crops[:QUANTIZATION_CROPS, None, :-1] / np.float32(INPUT_SCALE)
-    model = quantize(model, list(inputs), head="last")
-    training = {
-        "data": "generated shapes in this package's simulator",
-        "scenes": len(seeds),
-        "stages": [{"epochs": epochs, "learning_rate": rate} for epochs, rate in STAGES],
-    }
+    if scenes < MIN_SCENES:
+        raise GraspError(f"--scenes is {scenes}. Give at least {MIN_SCENES}.")
+    count = min(scenes, SCENES_PER_FILE)
+    seeds, render = range(math.ceil(scenes / count)), partial(render_scenes, count)
+    files = store_by_seed(render, folder / f"quick{count}", seeds, workers, "rendering")
+    samples = endless_samples(files, np.random.default_rng(0))
+    network = fit_unet(samples, EPOCHS * scenes, folder / f"segmenter{scenes}.pt")
+    inputs = [each[0][None] for each in islice(samples, QUANTIZATION_SAMPLES)]
+    data = "generated scenes of this package's rasterizer"
+    training = {"data": data, "scenes": count * len(files), "epochs": EPOCHS}
     described = Weights("segmenter", {"widths": WIDTHS}, {"channels": CHANNELS}, training, {})
+    write_atomically(output, export(network, inputs, described))
+
+
+def export(network: UNet, inputs: list[np.ndarray], described: Weights) -> bytes:
+    """Return the network as int8 ONNX. The `inputs`, each (1, h, w, CHANNELS), set the ranges."""
+    model = to_onnx(network, torch.from_numpy(inputs[0]), {1: "rows", 2: "columns"})
+    model = quantize(model, inputs, "last", ("Conv", "Add", "Relu", "Resize", "Transpose"))
     onnx.helper.set_model_props(model, weights_to_metadata(described, EXPORT_FORMAT))
-    write_atomically(output, model.SerializeToString())
+    return bytes(model.SerializeToString())

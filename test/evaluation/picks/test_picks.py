@@ -19,7 +19,7 @@ from grasp_perception.evaluation.picks.suites import (
 from grasp_perception.gripper import PANDA
 from grasp_perception.settings import Settings
 from grasp_perception.simulation.physics.held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
-from grasp_perception.simulation.physics.shapes import TRAINING_FAMILIES, UPRIGHT
+from grasp_perception.simulation.shapes import TRAINING_FAMILIES, UPRIGHT
 
 
 def run(capsys, *arguments):

@@ -9,11 +9,11 @@ from grasp_perception.errors import GraspError
 from grasp_perception.evaluation.cell_trials import choose_target, judge_clearing, judge_placing
 from grasp_perception.geometry.transforms import transform_points
 from grasp_perception.picking.hands import HAND_PRESETS
+from grasp_perception.simulation.parts import upright_cylinder
 from grasp_perception.simulation.physics.cell import scene
 from grasp_perception.simulation.physics.cell.cell import Cell
 from grasp_perception.simulation.physics.cell.robot import Robot
 from grasp_perception.simulation.physics.cell.settings import CellSettings
-from grasp_perception.simulation.physics.parts import upright_cylinder
 from grasp_perception.simulation.physics.rendering import Renderer
 
 HAND = replace(HAND_PRESETS["panda"], link="palm", joint="finger")

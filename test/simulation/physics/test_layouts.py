@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from grasp_perception.gripper import PANDA
-from grasp_perception.simulation.physics import held_out, shapes
+from grasp_perception.simulation import shapes
+from grasp_perception.simulation.parts import box, upright_cylinder
+from grasp_perception.simulation.physics import held_out
 from grasp_perception.simulation.physics.antipodal import find_front_grasps
-from grasp_perception.simulation.physics.parts import box, upright_cylinder
 from grasp_perception.simulation.physics.picking import WorldGrasp, simulate_pick
 from grasp_perception.simulation.physics.randomization import (
     random_quality_camera_setup,

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from grasp_perception.gripper import GRIPPER_PRESETS, PANDA
-from grasp_perception.simulation.physics import hand, held_out, shapes
+from grasp_perception.simulation import shapes
+from grasp_perception.simulation.parts import box
+from grasp_perception.simulation.physics import hand, held_out
 from grasp_perception.simulation.physics.antipodal import find_antipodal_grasps
-from grasp_perception.simulation.physics.parts import box
 from grasp_perception.simulation.physics.picking import WorldGrasp, is_approach_free, simulate_pick
 from grasp_perception.simulation.physics.world import World
 

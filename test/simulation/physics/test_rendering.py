@@ -8,7 +8,7 @@ from grasp_perception.data.images import read_mask
 from grasp_perception.data.object_ids import read_object_ids
 from grasp_perception.geometry.clouds import back_project
 from grasp_perception.gripper import PANDA
-from grasp_perception.simulation.physics import shapes
+from grasp_perception.simulation import shapes
 from grasp_perception.simulation.physics.labeling import ANY_HAND
 from grasp_perception.simulation.physics.randomization import RandomStream, random_world
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer

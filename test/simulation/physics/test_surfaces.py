@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from grasp_perception.gripper import PANDA
-from grasp_perception.simulation.physics import parts, surfaces
+from grasp_perception.simulation import parts
+from grasp_perception.simulation.physics import surfaces
 from grasp_perception.simulation.physics.world import World
 
 RADIUS, HALF = 0.03, 0.04  # HALF is half the length along z

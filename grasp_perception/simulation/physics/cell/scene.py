@@ -13,10 +13,10 @@ from ....geometry.transforms import OrientedBox, make_pose, yaw_rotation
 from ....scene.limits import TOTE_WALL_M, tote_boxes
 from ....settings import Obstacle
 from ....utils.arrays import Array
+from ...parts import Part
+from ...shapes import TRAINING_FAMILIES, UPRIGHT, ShapeFamily
 from ..appearance import add_lights, add_material, randomize_appearance
 from ..held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
-from ..parts import Part
-from ..shapes import TRAINING_FAMILIES, UPRIGHT, ShapeFamily
 from ..world import World, add_parts, empty_spec
 from .robot import Robot
 from .settings import CellSettings

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ...utils.arrays import Array
+from ..utils.arrays import Array
 from .parts import Part, box, capsule_chain, ellipsoid, rod, upright_cylinder
 
 Fixture = list[Part]  # of one material

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...utils.arrays import Array
+from ..utils.arrays import Array
 
 Point = Sequence[float] | Array
 ORIGIN = (0.0, 0.0, 0.0)

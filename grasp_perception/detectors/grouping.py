@@ -1,0 +1,96 @@
+"""Groups pixels into objects, from each one's chance of being loose and of lying on a border.
+
+A watershed cuts too often, and then patches merge wherever their whole common border is weak. So
+neither a gap in a true border nor a stray piece of a false one decides.
+"""
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..utils.kernels import kernel
+
+MIN_LOOSE_LOGIT = -0.5  # of a pixel
+MIN_LOOSE = 0.7  # the mean chance of an object's pixels
+NO_BORDER_LOGIT = -3.0  # lower values are all alike
+MIN_BORDER = 0.35  # the mean chance along the border between two objects
+MIN_PIXELS = 14
+MAX_PATCHES = 600  # only noise has more
+
+
+def group_pixels(loose: Array, border: Array) -> tuple[Array, Array]:
+    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits."""
+    pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
+    levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
+    patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
+    owners = _merge(patches, border).take(patches.take(pixels))
+    sizes = np.bincount(owners, minlength=1)
+    chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
+    kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
+    kept[0] = False
+    patches.put(pixels, (kept.cumsum() * kept).take(owners))
+    return patches, np.r_[0, chances[kept]]
+
+
+@kernel
+def _watershed(heights: Array, order: Array) -> Array:
+    """Return the basins (h, w), numbered from 1, of the flat pixels in `order` from low to high."""
+    rows, columns = heights.shape
+    basins, roots, count = np.zeros((rows, columns), np.int32), np.arange(len(order) + 1), 0
+    for pixel in order:
+        row, column = divmod(pixel, columns)
+        own, lowest = 0, np.inf
+        for i, j in ((row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column)):
+            if 0 <= i < rows and 0 <= j < columns and basins[i, j]:
+                other = _root(roots, basins[i, j])
+                if own and heights[row, column] <= NO_BORDER_LOGIT:
+                    roots[other] = own
+                elif heights[i, j] < lowest:
+                    own, lowest = other, heights[i, j]
+        count += own == 0
+        basins[row, column] = own or count
+    numbers = np.zeros(count + 1, np.int32)
+    for pixel in order:  # the first number counts the others
+        root = _root(roots, basins.flat[pixel])
+        if not numbers[root] and numbers[0] < MAX_PATCHES:
+            numbers[root] = numbers[0] = numbers[0] + 1
+        basins.flat[pixel] = numbers[root]
+    return basins
+
+
+@kernel
+def _root(roots: Array, index: int) -> int:
+    while roots[index] != index:
+        roots[index] = roots[roots[index]]
+        index = roots[index]
+    return index
+
+
+@kernel
+def _merge(patches: Array, border: Array) -> Array:
+    """Return the patch that each one (P + 1,) becomes a part of, by average linkage."""
+    (rows, columns), count = patches.shape, patches.max() + 1
+    lengths, sums = np.zeros((2, count, count), np.float32)
+    sizes, owners = np.bincount(patches.ravel()), np.arange(count)
+    for row, column in np.ndindex(rows, columns):
+        a = patches[row, column]
+        for i, j in ((row + 1, column), (row, column + 1)):
+            if a and i < rows and j < columns and patches[i, j] and patches[i, j] != a:
+                b, chance = patches[i, j], 1 / (1 + np.exp(-max(border[row, column], border[i, j])))
+                lengths[a, b] = lengths[b, a] = lengths[a, b] + 1
+                sums[a, b] = sums[b, a] = sums[a, b] + chance
+    edges = np.argwhere(np.triu(lengths))
+    while True:
+        weakest, a, b = np.inf, 0, 0
+        for edge in edges:
+            m, n = owners[edge[0]], owners[edge[1]]
+            if m != n:
+                mean = sums[m, n] / lengths[m, n]
+                if mean < weakest and (mean < MIN_BORDER or min(sizes[m], sizes[n]) < MIN_PIXELS):
+                    weakest, a, b = mean, m, n
+        if not a:
+            return owners
+        for table in (lengths, sums):
+            table[a] += table[b]
+            table[:, a] = table[a]
+        sizes[a] += sizes[b]
+        owners[owners == b] = a
