@@ -49,6 +49,10 @@
     workspace_frame: ""
     # An image that is nonzero where a wrist camera sees its own fingers.
     self_mask: ""
+    # Leave the robot's moving links out, by /robot_description and TF.
+    robot_filter: true
+    # Points within this many meters of a moving link count as the robot.
+    robot_padding: 0.01
     # The checks of the input to overrule, such as ["depth_unit"]. A refusal names its check.
     skip_checks: ""
 

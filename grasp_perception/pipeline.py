@@ -115,18 +115,20 @@ class GraspPipeline:
         others: Sequence[Frame] = (),
         to_workspace: Array | None = None,
         earlier: OrganizedCloud | None = None,
+        robot: Array | None = None,
     ) -> Scene | None:
         """Return the frame's scene, or None if no surface shows in its depth.
 
         `to_workspace` (4, 4) leads from the optical frame to that of the user's limits, if they
-        differ. The support of an `earlier` frame's cloud is kept if it still fits.
+        differ. The support of an `earlier` frame's cloud is kept if it still fits. `robot`
+        (H, W) marks the pixels that show the robot, besides those of `self_mask`.
         """
         if frame.depth is None and (not self._detector or self._detector.needs_depth):
             raise GraspError(
                 f"{frame.name or 'the frame'} has no depth, which this detector needs. "
                 "Give depth and a calibration, or use resnet, which runs on color alone."
             )
-        limits = replace(self._limits, to_workspace=to_workspace)
+        limits = replace(self._limits, to_workspace=to_workspace).with_robot(robot)
         checks = CHECKS.keys() - set(self.settings.skip_checks or ())
         any_view = self._planner is not None
         return build_scene(frame, self._segmenter, others or (), limits, checks, any_view, earlier)

@@ -29,7 +29,7 @@ REMEDIES = {
     "wrong_side": "Allow more directions with approach_from or approach_cone.",
     "outside_image": "Aim the camera so that the object and the room around it are in view.",
     "outside_workspace": "Move the object into the workspace, or check the box and its frame.",
-    "on_robot": "Move the hand out of the way, or make self_mask smaller.",
+    "on_robot": "Move the hand out of the way, or make self_mask or robot_padding smaller.",
     "not_loose": "What is in view looks fixed, like a bin, a rail or an arm. If it can be taken, "
     "ask for it with a mask.",
     "too_wide": "Turn a narrower side of the object up, move it clear of walls and other things, "

@@ -27,6 +27,13 @@ class WorkspaceLimits:
     to_workspace: Array | None = None  # (4, 4): camera's frame to the box's, if they differ
     obstacles: tuple[Obstacle, ...] = ()  # in the box's frame
 
+    def with_robot(self, mask: Array | None) -> "WorkspaceLimits":
+        """Return the limits with one frame's (H, W) mask of the robot added to `self_mask`."""
+        if mask is not None and self.self_mask is not None:
+            own = resize_to_color("self_mask", self.self_mask.view(np.uint8), mask.shape[::-1])
+            mask = mask | (own > 0)
+        return self if mask is None else replace(self, self_mask=mask)
+
     def mask_robot(self, frame: Frame) -> tuple[Frame, Array | None]:
         """Return the frame with the robot's pixels blanked, and the (H, W) mask of those pixels.
 
@@ -72,6 +79,11 @@ class WorkspaceLimits:
 
 
 NO_LIMITS = WorkspaceLimits()
+
+
+def blank_robot(frame: Frame, mask: Array | None) -> Frame:
+    """Return the frame with the pixels of an (H, W) mask blanked, as `mask_robot` does it."""
+    return WorkspaceLimits(self_mask=mask).mask_robot(frame)[0]
 
 
 def obstacle_boxes(obstacle: Obstacle, up: Array, to_workspace: Array | None) -> list[OrientedBox]:

@@ -22,6 +22,7 @@ from ..pipeline import GraspPipeline
 from ..planning.passes import MAX_NEW_FRACTION
 from ..planning.results import Grasps
 from ..scene.choice import Choice, Selector
+from ..scene.limits import blank_robot
 from ..settings import SessionSettings
 from ..utils.arrays import Array
 from .classes import ClassTracks
@@ -137,6 +138,7 @@ class GraspSession:
         placement: Placement | None = None,
         time: float | None = None,
         afresh: bool = False,
+        robot: Array | None = None,
     ) -> Grasps:
         """Return a frame's grasps, and remember it.
 
@@ -146,6 +148,7 @@ class GraspSession:
             placement: by default, the scene is at rest in the world of the frame's `pose`.
             time: when the frame came, in seconds on the monotonic clock.
             afresh: whether to search in full, whatever the last frame has found.
+            robot: (H, W) the pixels that show the robot in this frame.
         """
         if frame.depth is None:
             self._action = None
@@ -162,18 +165,18 @@ class GraspSession:
         before = last.grasps if last and warm and continues(frame, last.grasps) else None
         may_repeat = before is not None and self.settings.hold_grasps and not others
         if last and may_repeat and _is_still(last, placement, snapshot):
-            if time < last.expiry and self._still_holds(last.grasps, frame):
+            if time < last.expiry and self._still_holds(last.grasps, frame, robot):
                 return self._offer(last.grasps)
             before = None
 
         self._searches = 0 if before is None else self._searches + 1
         earlier = before.scene if before is not None and self._searches % REFRESH_FRAMES else None
         cloud = earlier.cloud if earlier else None
-        scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud)
+        scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud, robot)
         if scene is None or scene.fault:  # such a frame teaches nothing
             self._time, self.grasp_ids = -math.inf, []
             if scene is None:
-                return self._offer(self.pipeline.detect(frame))
+                return self._offer(self.pipeline.detect(blank_robot(frame, robot)))
             return self._offer(self.pipeline.plan(Choice.of_mask(scene)))
 
         motion = self._motion(placement)
@@ -223,11 +226,11 @@ class GraspSession:
         scene = replace(scene, instances=instances, others=(*scene.others, *views))
         return replace(choice, scene=scene)
 
-    def _still_holds(self, last: Grasps, frame: Frame) -> bool:
+    def _still_holds(self, last: Grasps, frame: Frame, robot: Array | None) -> bool:
         """Return whether an answer holds in a frame that looks the same but for a small thing."""
         if not (last and last.choice):
             return True
-        scene = last.choice.scene.seen_again(frame)
+        scene = last.choice.scene.seen_again(blank_robot(frame, robot))
         return scene is not None and bool(
             self.pipeline.still_valid(replace(last.choice, scene=scene), last, self.avoided).all()
         )

@@ -16,12 +16,10 @@ OPTIONAL_PACKAGES = {
     "tensorboard": "requirements.txt",
     "torch": "requirements.txt",
     "torchvision": "requirements.txt",
-    "trimesh": "requirements.txt",
     "yourdfpy": "requirements.txt",
     "manifold3d": "requirements-sim.txt",
     "matplotlib": "requirements-sim.txt",
     "mujoco": "requirements-sim.txt",
-    "numba": "requirements-sim.txt",
     "vhacdx": "requirements-sim.txt",
 }
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
@@ -22,6 +23,7 @@ from .conversions import encode_pose, encode_transform
 
 DISCOVERY_TIME_S = 1.0  # the time that new subscriptions get to find their publishers
 MIN_TIME_JUMP_S = 1.0  # a stamp that falls by more than this means that time has jumped back
+MAX_LAG_S = 0.5  # a transform that is older than this does not stand in for a later one
 NO_TF2_MESSAGE = "tf2_ros is not installed. Install ros-jazzy-tf2-ros-py"
 
 
@@ -81,6 +83,23 @@ class TfClient:
             return pose_from_message(found.transform)
         return None
 
+    def lookup_recent(
+        self, target: str, sources: Iterable[str], stamp: Stamp, timeout: float
+    ) -> dict[str, Array]:
+        """Return the (4, 4) transform to `target` at `stamp`, for each source that TF can place.
+
+        It waits for up to `timeout` seconds in all, and only for transforms that lag a little. If
+        one does not catch up, its newest value is used.
+        """
+        deadline, found = time.monotonic() + timeout, {}
+        for source in sources:
+            pose = self.lookup_now(target, source, stamp)
+            if pose is None:
+                pose = self._lookup_lagging(target, source, stamp, deadline)
+            if pose is not None:
+                found[source] = pose
+        return found
+
     def lookup_fixed(self, target: str, source: str) -> Array | None:
         """Return the newest transform between two frames that are rigidly joined, or None."""
         with suppress(TransformUnavailableError):
@@ -123,6 +142,25 @@ class TfClient:
 
             self._broadcaster = TransformBroadcaster(self._node)
         self._broadcaster.sendTransform(encode_transform(child, pose.pose, pose.header))
+
+    def _lookup_lagging(
+        self, target: str, source: str, stamp: Stamp, deadline: float
+    ) -> Array | None:
+        """Return a transform that is not there yet, or else the newest, unless that is too old."""
+        if self._buffer is None:
+            return None
+        from tf2_ros import TransformException
+
+        buffer, query = self._buffer, (target, source, _to_time(stamp))
+        with self._changed, suppress(TransformException, GraspError):
+            found = buffer.lookup_transform_core(target, source, Time())
+            if abs(stamp.sec + stamp.nanosec * 1e-9 - stamp_seconds(found)) > MAX_LAG_S:
+                return None
+            wait_s = deadline - time.monotonic()
+            if self._changed.wait_for(lambda: buffer.can_transform_core(*query)[0], wait_s):
+                found = buffer.lookup_transform_core(*query)
+            return pose_from_message(found.transform)
+        return None
 
     def _on_tf(self, message: Any) -> None:
         with self._changed:

@@ -38,6 +38,7 @@ class FrameResult:
     grasp_ids: Sequence[int] = ()  # the lasting ids of the grasps that are published
     warning: str | None = None
     gravity: str = "estimated"  # or the TF frame that gave it
+    robot: Array | None = None  # (H, W): the pixels that show the robot's moving links
 
     @cached_property
     def grasps(self) -> list[Grasp]:

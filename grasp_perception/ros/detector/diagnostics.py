@@ -33,11 +33,17 @@ class Diagnostics:
     """The publisher of /diagnostics, which counts frames and also logs each problem.
 
     `overall_state` maps the outcome of the last frame to the state of the whole node.
+    `robot_status` tells what the robot filter does.
     """
 
     def __init__(
-        self, node: Node, device: str, overall_state: Callable[[DiagnosticState], DiagnosticState]
+        self,
+        node: Node,
+        device: str,
+        overall_state: Callable[[DiagnosticState], DiagnosticState],
+        robot_status: Callable[[], str],
     ) -> None:
+        self._robot_status = robot_status
         self._node, self._device, self._overall_state = node, device, overall_state
         self._lock = threading.Lock()
         self._last: DiagnosticState = OK, "waiting for the first frame"
@@ -98,6 +104,7 @@ class Diagnostics:
             "frames_skipped": str(self._skipped),
             "device": self._device,
             "reason": self.reason or "",
+            "robot": self._robot_status(),
             **self._details,
         }
         self._last_publish_time = now

@@ -21,6 +21,7 @@ from ...data.saved_frames import DetectionInputs, save_inputs
 from ...errors import GraspError
 from ...gripper import load_gripper
 from ...pipeline import GraspPipeline
+from ...scene.limits import blank_robot
 from ...scene.other_views import as_frame
 from ...settings import Settings
 from ...utils.files import expand_home
@@ -36,6 +37,7 @@ from .masks import MaskInput
 from .outcomes import OutcomeInput
 from .outputs import GraspPublishers, VisualizationPublishers
 from .processing import Configuration, FrameProcessor
+from .robot import RobotFilter
 from .settings import READ_ONLY_SETTINGS, NodeSettings, StartupSettings
 from .world import OtherCameras
 
@@ -66,7 +68,8 @@ class DetectorNode(LoggingNode):
         if camera.registered is False:
             self.transforms.listen()
 
-        self._diagnostics = Diagnostics(self, pipeline.device, self._overall_state)
+        robot = RobotFilter(self, self.transforms, startup.robot_filter)
+        self._diagnostics = Diagnostics(self, pipeline.device, self._overall_state, robot.status)
         self._outputs = GraspPublishers(self)
         self._visualization = VisualizationPublishers(self, self._diagnostics.record_exception)
         self._cleanup.callback(self._visualization.close)
@@ -74,7 +77,7 @@ class DetectorNode(LoggingNode):
         self._masks = MaskInput(self, self._inputs, self.transforms.lookup_fixed)
         cameras = OtherCameras(self, self.transforms, camera, startup)
         self._choices = ChoiceInputs(self, self._inputs, self._offer_frame_again)
-        self._processor = FrameProcessor(pipeline, self.transforms, cameras, self._choices)
+        self._processor = FrameProcessor(pipeline, self.transforms, cameras, self._choices, robot)
         log = PickLog(startup.pick_log, startup.pick_log_megabytes) if startup.pick_log else None
         self._outcomes = OutcomeInput(self, log, self._processor.avoid)
         self._create_services()
@@ -131,6 +134,7 @@ class DetectorNode(LoggingNode):
             result = self._processor.process(received, configuration, refusal, afresh=True)
         except GraspError as error:  # such a frame is worth saving too
             return DetectionInputs(frame, settings, refusal=str(error))
+        frame = blank_robot(frame, result.robot)  # a saved frame has no TF to find the robot by
         frame, choice = replace(frame, pose=result.frame.pose), result.found.choice
         if choice is None:
             return DetectionInputs(frame, settings)

@@ -19,6 +19,7 @@ from .choices import ChoiceInputs, Target
 from .detection import FrameResult
 from .inputs import ReceivedFrame
 from .markers import object_of_hand_at
+from .robot import RobotFilter
 from .settings import NodeSettings
 from .world import OtherCameras, WorldLocator
 
@@ -43,7 +44,9 @@ class FrameProcessor:
         transforms: TfClient,
         cameras: OtherCameras,
         choices: ChoiceInputs,
+        robot: RobotFilter,
     ) -> None:
+        self._robot = robot
         self._transforms, self._cameras, self._choices = transforms, cameras, choices
         self._locator, self._session = WorldLocator(transforms), GraspSession(pipeline)
         self._last: FrameResult | None = None
@@ -91,6 +94,8 @@ class FrameProcessor:
 
         from_camera = camera_to(header.frame_id)
         to_workspace = camera_to(settings.workspace_frame) if settings.workspace_frame else None
+        # This may wait for the arm's transforms, which then also place a wrist camera in the world.
+        robot = self._robot.mask(frame, camera, settings)
         try:
             world = self._locator.locate(frame, camera, settings)
         except TransformUnavailableError as error:
@@ -107,7 +112,9 @@ class FrameProcessor:
             )
         session.pipeline, session.settings = pipeline, settings
         placement = Placement(to_fixed, fixed, to_workspace)
-        found = session.update(frame, None, others, target, placement, received.arrival, afresh)
+        found = session.update(
+            frame, None, others, target, placement, received.arrival, afresh, robot
+        )
 
         scene, classes = found.scene, Classes()
         if scene:
@@ -125,5 +132,6 @@ class FrameProcessor:
             grasp_ids=session.grasp_ids,
             warning=scene.fault.reason if scene and scene.fault else warning or view_warning,
             gravity=world.name if world else "estimated",
+            robot=robot,
         )
         return self._last

@@ -38,6 +38,10 @@ class StartupSettings(BaseSettings):
     frame_timeout: float = Field(
         default=5.0, gt=0, le=3600, description="How long a service waits for a frame, in seconds."
     )
+    robot_filter: bool = Field(
+        default=True,
+        description="Leave the robot's moving links out, by /robot_description and TF.",
+    )
     pick_log: UserPath | None = Field(
         default=None, description="A folder to log the picks on ~/outcome in. If unset, none are."
     )
@@ -70,6 +74,12 @@ class NodeSettings(SessionSettings, Settings):
     )
     tf_timeout: float = Field(
         default=0.2, ge=0, le=5, description="How long to wait for a frame's transform, in seconds."
+    )
+    robot_padding: float = Field(
+        default=0.01,
+        ge=0,
+        le=0.1,
+        description="Points within this many meters of a moving link count as the robot.",
     )
     publish_tf: bool = Field(
         default=False, description="Broadcast the best grasp as the TF frame <node>/best_grasp."

@@ -11,8 +11,9 @@ from scipy.spatial import ConvexHull
 from ....errors import GraspError, error_context
 from ....geometry.transforms import pose_quaternion
 from ....picking.hands import HandKinematics
-from ....tools.hand.urdf.reading import collision_triangles, package_folders, parse_urdf
+from ....tools.hand.urdf.reading import collision_triangles, parse_urdf
 from ....utils.arrays import Array
+from ....utils.packages import package_folders
 from ..hand import PAD_FRICTION
 
 ROBOT_GEOM_GROUP = 2  # the camera sees this group

@@ -1,7 +1,6 @@
 """A hand's joints and collision geometry, from a URDF of the hand or of a whole robot."""
 
 import io
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -14,8 +13,8 @@ from ....errors import GraspError, error_context
 from ....geometry.transforms import transform_points
 from ....utils.arrays import Array
 from ....utils.meshes import read_triangles
+from ....utils.packages import find_mesh, package_folders
 
-SEARCH_PATHS = "AMENT_PREFIX_PATH", "ROS_PACKAGE_PATH"  # where a sourced workspace lists packages
 MAX_SIZE_M, MAX_TURN_RAD = 2.0, 6.3
 MOVING_JOINTS = "prismatic", "revolute", "continuous"
 ONE_JAW = "a hand with one moving jaw"
@@ -225,28 +224,6 @@ def _follow_the_leader(joint: yourdfpy.Joint, urdf: yourdfpy.URDF) -> None:
         _follow_the_leader(joint, urdf)
 
 
-def package_folders(urdf: Path, given: Sequence[Path]) -> list[Path]:
-    """Return the folders that may be a package or hold one, in the order to search them."""
-    listed = [
-        Path(each) for name in SEARCH_PATHS for each in os.getenv(name, "").split(":") if each
-    ]
-    installed = [folder for each in listed for folder in (each / "share", each)]
-    return [*(each.resolve() for each in given), *urdf.resolve().parents, *installed]
-
-
-def _find_mesh(name: str, beside: Path, folders: Sequence[Path]) -> Path:
-    """Return the file that a URDF in the folder `beside` means by a mesh's `name`."""
-    places, remedy = [beside / name.removeprefix("file://")], "Correct its path in the URDF."
-    if name.startswith("package://"):
-        package, _, inside = name.removeprefix("package://").partition("/")
-        # A package's own folder may have another name, as a download often does.
-        places = [folder / prefix / inside for prefix in (package, "") for folder in folders]
-        remedy = f"Source the workspace that has {package}, or give its folder as --packages."
-    if found := next(filter(os.path.isfile, places), None):
-        return found
-    raise GraspError(f"the mesh {name} is missing. {remedy}")
-
-
 def collision_triangles(
     collision: yourdfpy.Collision, beside: Path, folders: Sequence[Path]
 ) -> Array:
@@ -261,6 +238,7 @@ def collision_triangles(
         triangles = trimesh.creation.icosphere(2, shape.sphere.radius).triangles
     else:
         scale = 1 if shape.mesh.scale is None else shape.mesh.scale
-        with error_context(path := _find_mesh(shape.mesh.filename, beside, folders)):
+        path = find_mesh(shape.mesh.filename, beside, folders, ", or give its folder as --packages")
+        with error_context(path):
             triangles = read_triangles(path, convert_units=True) * scale
     return transform_points(np.eye(4) if collision.origin is None else collision.origin, triangles)
