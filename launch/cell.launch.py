@@ -87,7 +87,6 @@ def make_actions(context):
             package="robot_state_publisher",
             executable="robot_state_publisher",
             parameters=[moveit.robot_description],
-            **shown,
         ),
         Node(
             package="rviz2",
