@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -30,21 +31,23 @@ class WorkspaceLimits:
     obstacles: tuple[Obstacle, ...] = ()  # in the box's frame
     support_height: float | None = None  # in that frame, or else in the world of a frame's pose
 
+    def with_robot(self, mask: Array | None) -> "WorkspaceLimits":
+        """Return the limits with one frame's (H, W) mask of the robot added to `self_mask`."""
+        if mask is not None and self.self_mask is not None:
+            own = resize_to_color("self_mask", self.self_mask.view(np.uint8), mask.shape[::-1])
+            mask = mask | (own > 0)
+        return self if mask is None else replace(self, self_mask=mask)
+
     def mask_robot(self, frame: Frame) -> tuple[Frame, Array | None]:
         """Return the frame with the robot's pixels blanked, and the (H, W) mask of those pixels.
 
-        They get the median color of the rest of the image, and no depth. Without a self mask, the
-        frame is unchanged and the mask is None.
+        Without a self mask, the frame is unchanged and the mask is None.
         """
         if self.self_mask is None:
             return frame, None
         size = frame.color.shape[1], frame.color.shape[0]
         robot_mask = resize_to_color("self_mask", self.self_mask.view(np.uint8), size) > 0
-        color = frame.color.copy()
-        if (rest := color[::8, ::8][~robot_mask[::8, ::8]]).size:
-            color[robot_mask] = np.median(rest, axis=0)
-        depth = None if frame.depth is None else np.where(robot_mask, np.nan, frame.depth)
-        return replace(frame, color=color, depth=depth), robot_mask
+        return blank_robot(frame, robot_mask), robot_mask
 
     def contains(self, points: Array) -> Array:
         """Return whether each point (..., 3) in the camera's frame lies in the workspace box.
@@ -98,6 +101,18 @@ class WorkspaceLimits:
 
 
 NO_LIMITS = WorkspaceLimits()
+
+
+def blank_robot(frame: Frame, mask: Array | None) -> Frame:
+    """Return the frame with no depth in an (H, W) mask, and there the median color of the rest."""
+    if mask is None:
+        return frame
+    color, rest = frame.color.copy(), frame.color[::8, ::8][~mask[::8, ::8]]
+    if rest.size:
+        row = np.tile(np.median(rest, axis=0).astype(np.uint8), (1, mask.shape[1], 1))
+        cv2.copyTo(row.repeat(len(mask), axis=0), mask.view(np.uint8), color)
+    depth = None if frame.depth is None else np.where(mask, np.nan, frame.depth)
+    return replace(frame, color=color, depth=depth)
 
 
 def obstacle_boxes(obstacle: Obstacle, up: Array, to_workspace: Array | None) -> list[OrientedBox]:

@@ -4,7 +4,7 @@ Things may have moved since a view was taken, or its pose may be off. So it coun
 agrees with the scene's own frame.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import cv2
@@ -34,13 +34,21 @@ def check_views(frame: Frame, others: Sequence[Frame]) -> None:
             )
 
 
-def other_views(frame: Frame, own: Visibility, others: Sequence[Frame]) -> tuple[Visibility, ...]:
-    """Return what further frames add to a frame's `own` view. They have passed `check_views`."""
+def other_views(
+    frame: Frame,
+    own: Visibility,
+    others: Sequence[Frame],
+    correct: Callable[[Visibility], Visibility],
+) -> tuple[Visibility, ...]:
+    """Return what further frames add to a frame's `own` view. They have passed `check_views`.
+
+    `correct` makes a view true to scale.
+    """
     views = []
     for other in others:
         pose = np.linalg.inv(np.asarray(other.pose)) @ frame.pose
         view = build_visibility(other, pose[:3, :3] @ own.up)
-        views.append(view and without_changes(replace(view, pose=pose), own))
+        views.append(view and without_changes(correct(replace(view, pose=pose)), own))
     return tuple(filter(None, views))
 
 

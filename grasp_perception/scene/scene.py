@@ -129,7 +129,7 @@ class Scene:
         return np.asarray(near & ~low)
 
     def seen_again(self, frame: Frame) -> "Scene | None":
-        """Return the same support and objects with a later frame's depth, if that has the same size."""
+        """Return the same support and objects with a later frame's depth, if it has as much."""
         frame = _corrected(self.limits.mask_robot(frame)[0], self.scale)
         view = build_visibility(frame, self.up)
         if view is None or view.filled.shape != self.clear.shape:
@@ -180,7 +180,6 @@ def build_scene(
     scale = measure_scale(view, objects, floors) if floors else None
     if scale and scale.is_plausible:
         frame, view = _corrected(frame, scale), view.scaled(1 / scale.ratio)
-        others = [_corrected(other, scale) for other in others]
     if (cloud := cloud_of(frame)) is None:
         return None
     view = replace(view, up=cloud.up).with_holes(clear)
@@ -188,7 +187,14 @@ def build_scene(
         instances = Instances(view, cloud.up, labels, loose, np.arange(len(loose)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)
-    views, fault = other_views(frame, view, others), find_fault(frame, cloud, scale, checks)
+
+    def true_to_scale(other: Visibility) -> Visibility:
+        seen = [OrientedBox(other.pose @ pose, size) for pose, size in floors]
+        own = measure_scale(other, segment(other).labels > 0, seen) if seen else None
+        return other.scaled(1 / own.ratio) if own and own.is_plausible else other
+
+    views = other_views(frame, view, others, true_to_scale)
+    fault = find_fault(frame, cloud, scale, checks)
     return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, clear)
 
 
