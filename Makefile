@@ -47,12 +47,14 @@ osmesa:
 
 # The environment grows in three steps: minimal, complete, and for development. It never shrinks.
 # It is made afresh only when its kind changes, since the wheels would shadow a sourced ROS.
-# The minimal step compiles only the modules that detection imports, which saves time and space.
+# The minimal step compiles only the modules that detection imports, which saves time and space,
+# and the kernels.
 $(INSTALLED)-minimal: setup.py requirements-minimal.txt requirements.txt requirements-ros.txt
 	test -f $@ || test -f $(INSTALLED) || $(PYTHON) -m venv --clear $(VENV_FLAGS) .venv
 	$(BIN)/python -m pip install --no-compile -r requirements-minimal.txt $(ROS_WHEELS)
 	$(BIN)/python -m pip install --no-deps -e .
-	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c 'import grasp_perception.cli.commands'
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c 'import grasp_perception.cli.commands; \
+	grasp_perception.GraspPipeline()'
 	touch $@
 
 # As in pip, a file that does not compile is no error: some packages ship templates as .py files.

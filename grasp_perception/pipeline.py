@@ -36,6 +36,7 @@ from .tools.hand.quality import load_quality_model
 from .tools.query import Query
 from .utils.arrays import Array
 from .utils.dependencies import explain_missing_packages
+from .utils.kernels import announce_compiling
 from .utils.threads import limit_threads, single_threaded
 
 log = logging.getLogger(__name__)
@@ -69,8 +70,7 @@ class GraspPipeline:
         self._configure(chosen)
         if self._planner and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
-        if self._device != "cpu":
-            self._warm_up()
+        self._warm_up()
 
     @property
     def device(self) -> str:
@@ -190,10 +190,15 @@ class GraspPipeline:
         return Grasps(tuple(kept), rejected, reason, choice=choice)
 
     def _warm_up(self) -> None:
-        """Make a GPU load its kernels, on a frame that the user's limits do not apply to."""
+        """Compile or load the kernels, on a frame that the user's limits do not apply to."""
         unlimited = copy(self)
         unlimited._limits = NO_LIMITS
-        unlimited.detect(warm_up_frame())
+        if self._device == "cpu":  # only on a GPU do detectors start slowly
+            unlimited._detector = None
+        with announce_compiling():
+            scene = unlimited.perceive(warm_up_frame())
+            if scene and (unlimited._planner or unlimited._detector):
+                unlimited.plan(unlimited.choose(scene))
 
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""

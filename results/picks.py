@@ -14,7 +14,7 @@ from .figures import Figure, Figures, pooled_share, resampled
 from .run import Run
 
 # In the full and the quick form. A wall hides a view in some scenes, so that about 300 remain.
-SCENES = {"bin": (90, 60), "objects": (80, 55), "views": (425, 280)}
+SCENES = {"bin": (90, 60), "clicks": (140, 90), "objects": (80, 55), "views": (425, 280)}
 USUAL_SCENES = 300, 200
 CHUNK_SCENES = {"bin": 1}
 USUAL_CHUNK_SCENES = 5

@@ -217,3 +217,21 @@ def test_the_masked_top_of_the_tower_is_taken_alone(pipeline, read):
     assert dist(grasps[0].position, (0.002, -0.04, 0.714)) < ABOUT_M
     for grasp in grasps:
         assert (hand_points(grasp) @ (0, -0.74, -0.67) + 0.505).min() > 0.041, grasp
+
+
+def test_tower(detect):
+    best = detect("tower")[0]
+    assert dist(best.position, (0.002, -0.04, 0.714)) < ABOUT_M
+    assert (hand_points(best) @ (0, -0.74, -0.67) + 0.505).min() > 0.041
+
+
+def test_own_fingers(detect):
+    grasps = detect("own-fingers")
+    assert dist(grasps[0].position, (0, 0, 0.268)) < ABOUT_M
+    assert min(grasp.position[2] for grasp in grasps) > 0.2
+
+
+def test_upside_down_desk(detect):
+    best = detect("upside-down-desk")[0]
+    assert distance_from_axis(best.position, (0.122, -0.027, 0.643), (0, 0.796, -0.606)) < 0.01
+    assert degrees_between(approach(best), (0, -0.8, 0.61)) < ALONG_DEGREES

@@ -30,6 +30,8 @@ Suite = Literal[
     "tilted",
     "faults",
     "chosen",
+    "clicks",
+    "scaled",
     "objects",
     "fixtures",
     "views",
@@ -61,9 +63,10 @@ def picks(
     Args:
         suites: Single objects, piles of five, bins of twenty, empty scenes, each camera setting,
             grasps of lower rank, packed upright objects, shelves, steeply tilted cameras, the
-            faults of real sensors, a chosen object, a grasp for each object, arms and fixtures,
-            depth alone and two views, bins of one mesh each, or five efforts. If none is named,
-            `parts` runs if there are meshes, and otherwise all but the last two.
+            faults of real sensors, a chosen object, clicks in piles and bins, depth of a wrong
+            scale, a grasp for each object, arms and fixtures, depth alone and two views, bins of
+            one mesh each, or five efforts. If none is named, `parts` runs if there are meshes, and
+            otherwise all but the last two.
         trials: Scenes in each suite; 300 if unset, 30 bins, and 5 bins of each part.
         seed: The seed of the first scene. The others count up from it.
         baseline: Grasp by plane fit and principal axis, in place of a detector.

@@ -19,7 +19,7 @@ from ..utils.files import check_writable
 
 log = logging.getLogger(__name__)
 
-SCENES, PARTS_SCENES = 3000, 600
+SCENES, PARTS_SCENES = {"quality": 3000, "segmenter": 35_000}, 600
 
 
 def train(
@@ -54,7 +54,8 @@ def train(
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
         scenes: For `quality` and `segmenter`, how many scenes to simulate, at least 10. The
-            default is 3000, and 600 with --meshes. Without it, a fifth more show fixtures.
+            default is 3000, with a fifth more of fixtures; 600 with --meshes; and 35000 for the
+            segmenter.
         workers: For the same two, how many processes to use. The default is one for each core.
         meshes: For `quality`, a folder of STL, OBJ or PLY files to adapt the model to.
         gripper: With a log or --meshes, the hand: a preset or a YAML file. The default is panda.
@@ -76,7 +77,7 @@ def train(
                 f"`train {recipe}` takes one --data, --output, --scenes and --workers."
             )
         _check_work_folder(data[0])
-        _train_in_simulation(recipe, data[0], output, scenes or SCENES, workers)
+        _train_in_simulation(recipe, data[0], output, scenes or SCENES[recipe], workers)
     else:
         check_not_export(output)
         if scenes is not None or workers is not None:
@@ -154,7 +155,7 @@ def _check_work_folder(folder: Path) -> None:
 def _train_in_simulation(
     model: str, folder: Path, output: Path, scenes: int, workers: int | None
 ) -> None:
-    """Train the quality model or the segmenter. Both need MuJoCo and torch."""
+    """Train the quality model or the segmenter. Both need torch, and the first needs MuJoCo."""
     if model == "quality":
         check_not_export(output)
         log.warning(

@@ -72,7 +72,7 @@ def _merge(patches: Array, border: Array) -> Array:
     lengths, sums = np.zeros((2, count, count), np.float32)
     sizes, owners = np.bincount(patches.ravel()), np.arange(count)
     for row, column in np.ndindex(rows, columns):
-        a = patches[row, column]
+        a = int(patches[row, column])
         for i, j in ((row + 1, column), (row, column + 1)):
             if a and i < rows and j < columns and patches[i, j] and patches[i, j] != a:
                 b, chance = patches[i, j], 1 / (1 + np.exp(-max(border[row, column], border[i, j])))

@@ -110,11 +110,11 @@ def _make_torch_detector(weights: Weights, path: Path, settings: Settings) -> De
 
 
 def warm_up_frame() -> Frame:
-    """Return a synthetic block on a table, on which a GPU loads its kernels before real frames.
+    """Return two synthetic blocks on a table, on which kernels are loaded before real frames.
 
     The frame has a small mask, which keeps even an exhaustive search short.
     """
     block, mask = np.zeros((2, 480, 640), bool)
-    block[200:280, 308:332] = mask[235:245, 310:330] = True
+    block[200:280, 308:332] = block[200:280, 380:404] = mask[235:245, 310:330] = True
     color = np.where(block[..., None], (200, 50, 40), 170).astype(np.uint8)
     return Frame(color, 0.8 - 0.03 * block, Camera(640, 480, 525, 525, 319.5, 239.5), mask)

@@ -52,7 +52,7 @@ class GraspPlanner:
         wanted[query.scene.instances.labels.take(found.pixels)] = False
         # A stream goes on from frame to frame instead, and is searched in full once it rests.
         if wanted.any() and len(found.pixels) and passes is PASSES:
-            rest = pass_for_the_rest(np.count_nonzero(wanted))
+            rest = pass_for_the_rest(int(wanted.sum()))
             tried = self._search(replace(query, focus=wanted), rest, tried, random, hopeless)
             found, rejections = self._check(query, tried, followed.size, hopeless)
         return self._report(query, found, rejections)

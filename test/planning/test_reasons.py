@@ -88,3 +88,28 @@ def test_a_hard_frame_has_either_a_grasp_or_a_reason(pipeline, shared, case):
     mask = read_mask(folder / "mask.png") if case == "basket" else None
     grasps = pipeline.detect(Frame(frame.color, frame.depth, frame.camera, mask))
     assert bool(grasps) != bool(grasps.reason)
+
+
+def test_each_of_many_objects_gets_a_grasp(pipeline):
+    places = [(x, y) for x in (-0.24, -0.08, 0.08, 0.24) for y in (-0.14, 0.02, 0.18)]
+    boxes = [Box((0.06, 0.03, 0.03), xy, yaw=index) for index, xy in enumerate(places)]
+    objects = pipeline.detect(Raycaster(0.8, 15).frame(*boxes, noise=0.001)).objects
+    assert [bool(each.grasps) for each in objects] == [True] * len(boxes)
+
+
+def test_an_object_that_the_budget_did_not_reach_says_so(pipeline_with):
+    places = [(x, y) for x in np.arange(-0.3, 0.31, 0.1) for y in np.arange(-0.2, 0.21, 0.1)]
+    frame = Raycaster(0.8, 10).frame(*(Box((0.04, 0.03, 0.03), xy) for xy in places), noise=0.001)
+    reasons = [each.reason for each in pipeline_with(effort=0.25).detect(frame).objects]
+    assert any("budget ran out" in reason for reason in filter(None, reasons))
+    assert not any("as flat" in reason for reason in filter(None, reasons))
+
+
+def test_the_object_that_blocks_another_is_named(pipeline_with):
+    raycaster = Raycaster(0.7, 10)
+    low = Box((0.14, 0.04, 0.03), yaw=0)
+    tall = Box((0.2, 0.12, 0.12), (0, 0.083), yaw=0, color=(40, 90, 200))
+    objects = pipeline_with(approach_from="above").detect(raycaster.frame(low, tall)).objects
+    blocked, blocker = sorted(objects, key=lambda each: each.size[2])
+    assert f"Object {blocker.id} is in the way" in blocked.reason
+    assert "too wide" in blocker.reason

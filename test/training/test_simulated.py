@@ -19,8 +19,9 @@ from grasp_perception.training.quality import network as quality_network
 from grasp_perception.training.quality import trainer as quality_trainer
 from grasp_perception.training.quality.samples import FEATURE_SCALE, LABEL_SCALE
 from grasp_perception.training.quality.trainer import Stage, fit_stage
-from grasp_perception.training.scenes import MIN_SCENES, read_field
+from grasp_perception.training.scenes import MIN_SCENES
 from grasp_perception.training.segmenter import trainer as segmenter_trainer
+from grasp_perception.training.store import read_field
 
 STAGES = Stage(0.15, 1, 0.02), Stage(0.08, 1, 1e-4), Stage(0.08, 1, 1e-4)
 
@@ -81,12 +82,14 @@ def test_a_quality_model_learns_its_samples_from_nothing(work, monkeypatch):
     assert chances[holds].mean() > 1.5 * chances[~holds].mean()  # they start out equal
 
 
-def test_a_trained_segmenter_runs_and_the_scenes_are_reused(work, small_frame, monkeypatch):
-    monkeypatch.setattr(segmenter_trainer, "STAGES", ((1, 0.012), (0.5, 0.008)))
-    monkeypatch.setattr(segmenter_trainer, "QUANTIZATION_CROPS", 4)
-    written = {path: path.stat().st_mtime_ns for path in (work / "scenes").iterdir()}
-    train("segmenter", work, work / "segmenter.onnx")
-    assert written == {path: path.stat().st_mtime_ns for path in (work / "scenes").iterdir()}
-    instances = build_scene(small_frame, Segmenter(work / "segmenter.onnx")).instances
+def test_a_trained_segmenter_runs_and_a_second_run_resumes(tmp_path, small_frame, monkeypatch):
+    monkeypatch.setattr(segmenter_trainer, "QUANTIZATION_SAMPLES", 4)
+    work, first, second = (tmp_path / name for name in ("work", "first.onnx", "second.onnx"))
+    train("segmenter", work, first)
+    written = {path: path.stat().st_mtime_ns for path in work.rglob("*.*")}
+    train("segmenter", work, second)
+    assert len(written) == 2
+    assert written == {path: path.stat().st_mtime_ns for path in work.rglob("*.*")}
+    instances = build_scene(small_frame, Segmenter(second)).instances
     assert instances.labels.shape == (120, 160)
     assert instances.labels.max() == instances.count

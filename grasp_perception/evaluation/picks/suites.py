@@ -30,6 +30,7 @@ from ...simulation.physics.randomization import (
 from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
 from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
 from ...simulation.shapes import UPRIGHT, ShapeFamily
+from ...utils.arrays import Array
 from ..speed import timed
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, try_grasp
 from .baseline import principal_axis_grasp
@@ -47,6 +48,9 @@ OBJECT_COUNTS: dict[Layout, Sequence[int]] = {
 EFFORTS = 0.25, 0.5, 1, 2, 4
 MAX_FAILURES_IN_A_ROW = 3  # after which a scene is given up
 MIN_OBJECT_WIDTH_PX, MIN_OBJECT_PIXELS = 8, 150
+CLICKS = 3  # in each scene
+SCALE_ERROR = 0.03
+SCALED_ROWS: dict[str, Layout] = {"scaled, single": "apart", "scaled, pile": "pile"}
 DEFAULT_CAMERA_SETUP = CameraSetup(
     distance=0.7, tilt=20, roll=0, field_of_view=60, sensor="structured"
 )
@@ -179,14 +183,47 @@ class PickBenchmark:
         if body is None:
             return SceneResult([])
         mask, attempts, pipeline = view.segmentation == body, [], _pipeline(self.settings)
-        inside = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
         answers = {
             "chosen by mask": pipeline.detect(replace(view.frame, mask=mask)),
-            "chosen by pixel": pipeline.detect(view.frame, at=cv2.minMaxLoc(inside)[3]),
+            "chosen by pixel": pipeline.detect(view.frame, at=_innermost_pixel(mask)),
         }
         for row, grasps in answers.items():
             with world.restoring_state():
                 attempts.append(try_grasp(row, grasps, world, view, target=body))
+        return SceneResult(attempts)
+
+    def clicks(self, seed: int) -> SceneResult:
+        """Click on any object that is well in view, in piles and bins in turn.
+
+        One row counts the clicks that get a grasp, and one those grasps that lift the object alone.
+        """
+        world, random = self._usual_scene("pile" if seed % 2 else "bin", seed)
+        with Renderer(world) as renderer:
+            view = renderer.render(typical_camera_setup(random, world.layout), random)
+        visible = np.bincount(view.segmentation.ravel(), minlength=world.model.nbody)
+        bodies = [body for body in world.objects if visible[body] >= MIN_OBJECT_PIXELS]
+        attempts = []
+        for body in random.permutation(bodies)[:CLICKS].tolist():
+            at = _innermost_pixel(view.segmentation == body)
+            grasps = _pipeline(self.settings).detect(view.frame, at=at)
+            attempts.append(PickAttempt("click, answered", "found" if grasps else "none", None))
+            if grasps:
+                with world.restoring_state():
+                    attempts.append(try_grasp("click, alone", grasps, world, view, target=body))
+        return SceneResult(attempts)
+
+    def scaled(self, seed: int) -> SceneResult:
+        """Pick as `single` and `pile` first do, with depth 3% off and `support_height` given."""
+        settings, attempts = self.settings.model_copy(update={"support_height": 0.0}), []
+        pipeline = _pipeline(self.settings).with_settings(settings)
+        for row, layout in SCALED_ROWS.items():
+            world, random = self._usual_scene(layout, seed)
+            with Renderer(world) as renderer:
+                setup = typical_camera_setup(random, layout)
+                view, pose = renderer.render(setup, random), renderer.camera_pose(setup)
+            depth = np.multiply(view.frame.depth, 1 + SCALE_ERROR * (-1) ** seed)  # type: ignore[arg-type]
+            grasps = pipeline.detect(replace(view.frame, depth=depth, pose=pose))
+            attempts.append(try_grasp(row, grasps, world, view))
         return SceneResult(attempts)
 
     def objects(self, seed: int) -> SceneResult:
@@ -335,6 +372,11 @@ def _graspable(world: World, view: RenderedFrame, random: Generator) -> Iterator
 @cache
 def _pipeline(settings: Settings) -> GraspPipeline:
     return GraspPipeline(**settings.model_dump())
+
+
+def _innermost_pixel(mask: Array) -> Sequence[int]:
+    """Return the pixel (u, v) that lies deepest inside a boolean mask."""
+    return cv2.minMaxLoc(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3))[3]
 
 
 def _widest_object(view: RenderedFrame) -> float:

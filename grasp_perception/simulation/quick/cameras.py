@@ -97,7 +97,7 @@ def _color(
         glint = (image.specular * lamp)[..., None]
         return np.asarray(image.albedo * light[..., None].astype("f4") + 0.6 * glint, np.float32)
 
-    color = lit(seen)
+    color: Array = lit(seen)
     if clear.any():  # glass shows where it is seen edge-on, and in streaks
         opacity = random.uniform(0.2, 1) * (1 - seen.facing) ** 2 + log_uniform(random, 0.02, 0.7)
         opacity += random.uniform(0, 0.2) * np.abs(noise(1.5, 6))
@@ -138,7 +138,7 @@ def _color(
 
 def _with_bad_outlines(inverse: Array, objects: Array, random: Generator) -> tuple[Array, Array]:
     """Return inverse depth whose outlines are fat and ragged, and the objects as it shows them."""
-    source = np.arange(inverse.size, dtype=np.float32).reshape(inverse.shape)
+    source: Array = np.arange(inverse.size, dtype=np.float32).reshape(inverse.shape)
     cells, size = int(random.integers(30, 150)), log_uniform(random, 0.2, 1.1)
     source = with_ragged_edges(source, (cells, cells * 3 // 4), size, random).astype(int)
     outlines = cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, _SQUARE) > 0.015 * inverse * inverse
@@ -205,7 +205,9 @@ def _limited(depth: Array, objects: Array, random: Generator) -> Array:
         nearest = cv2.distanceTransformWithLabels(
             holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
         )[1]
-        painted = cv2.GaussianBlur(depth[~holes][nearest - 1], (0, 0), random.uniform(1, 4))
+        painted = cv2.GaussianBlur(
+            depth[~holes].take(nearest.astype(int) - 1), (0, 0), random.uniform(1, 4)
+        )
         return np.where(holes, painted, depth)
     if random.random() < 0.3:
         holes |= depth > typical + random.uniform(0.25, 1.5)

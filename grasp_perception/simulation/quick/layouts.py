@@ -85,7 +85,9 @@ class Arrangement:
         random, rotation = self._random, self._resting_rotation(item.shape)
         if random.random() < 0.35:
             rotation = turn(*random.normal(0, 0.7, 3)) @ rotation
-        self._drop(item, rotation, self._spots(item.shape, rotation, random.integers(1, 4)), 24)
+        self._drop(
+            item, rotation, self._spots(item.shape, rotation, int(random.integers(1, 4))), 24
+        )
 
     def tower(self, draw: Callable[[], Item]) -> None:
         """Stack a few objects of one shape and several materials, flush or nearly so."""
@@ -93,7 +95,7 @@ class Arrangement:
         pose = turn(z=random.uniform(0, 7)) * random.choice([1, random.uniform(0.3, 1)])
         spot, height = self._spots(shape, pose, 1)[0], pose[2, 2] * shape.size[2]
         error = random.choice([0, 0.001, 0.003])
-        for level in range(min(random.integers(2, 5), int(self._room[2] / height))):
+        for level in range(min(int(random.integers(2, 5)), int(self._room[2] / height))):
             center = np.r_[spot + random.normal(0, error, 2), (level + 0.5) * height]
             own = body._replace(materials=draw().body.materials)
             self._add(own, turn(z=random.normal(0, 30 * error)) @ pose, center)
@@ -117,7 +119,9 @@ class Arrangement:
             size, gap = np.abs(pose) @ item.shape.size, random.choice([0.0003, 0.001, 0.003, 0.008])
             pitch, mixed = size + (gap, gap, 0), random.random() < 0.25
             space = length - x, 2 * width, min(height, max(size[2], 0.12)) + 1e-6
-            most = np.minimum(np.divide(space, pitch).astype(int), (random.integers(1, 5), 8, 2))
+            most = np.minimum(
+                np.divide(space, pitch).astype(int), (int(random.integers(1, 5)), 8, 2)
+            )
             start = x, random.uniform(0, space[1] - most[1] * pitch[1] + 1e-9) - width, 0.004
             for cell in np.ndindex(*most.clip(0)):
                 if random.random() < (0.45 if cell[2] else 0.95):

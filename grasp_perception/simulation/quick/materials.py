@@ -102,7 +102,7 @@ def _print(random: Generator, palette: list[Array]) -> Array:
     if random.random() < 0.25:  # worn or folded edges
         edge = np.clip(np.multiply(inks[0], random.uniform(0.5, 1.4)) + 20, 0, 255).tolist()
         cv2.rectangle(image, (0, 0), (SIZE - 1, SIZE - 1), edge, int(random.integers(1, 5)))
-    return cv2.GaussianBlur(np.rot90(image, random.integers(4)).copy(), (0, 0), 0.7)
+    return cv2.GaussianBlur(np.rot90(image, int(random.integers(4))).copy(), (0, 0), 0.7)
 
 
 def _pattern(random: Generator) -> Array:
@@ -115,5 +115,5 @@ def _pattern(random: Generator) -> Array:
         image[squares.sum(axis=0) % 2 > 0] = 255 * random_color(random)
     for _ in range(random.integers(1, 7) * (kind > 0.8)):
         patch = random.uniform(0, SIZE, 2).tolist(), random.uniform(1, 16, 2).tolist()
-        cv2.ellipse(image, (*patch, random.uniform(0, 180)), 255 * random_color(random), -1)
+        cv2.ellipse(image, (*patch, random.uniform(0, 180)), [*255 * random_color(random)], -1)
     return image

@@ -65,7 +65,7 @@ def render(
     lighting = pose[:3, 3].copy(), lamp / np.linalg.norm(lamp), to_shadows, shadows
     _shade(triangles, *surfaces, *lighting, images)
     seen = np.where(triangles < 0, -1, owners.take(triangles)), slots.take(triangles)
-    return Rendering(inverse, *seen, np.dstack(images[:3]), *images[3:])
+    return Rendering(inverse, *seen, np.dstack([*images[:3]]), *images[3:])
 
 
 def empty_map() -> Array:

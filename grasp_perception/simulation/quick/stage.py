@@ -115,12 +115,12 @@ class Stock:
         random, things = self._random, Arrangement(self._random, room, *fixed)
         layout = ("apart", "stacked", "heaped", "packed", "none")[random.choice(5, p=chances)]
         draw = self._assortment(room, layout)
-        crowd = float(np.clip(room[0] * room[1] / 0.0018, 6, 26))
+        crowd = int(np.clip(room[0] * room[1] / 0.0018, 6, 26))
         if layout == "packed":
             things.pack(draw)
         ways = {
-            "apart": (random.integers(1, 5 + crowd / 2), 1, 0, 0),
-            "stacked": (random.integers(3, 5 + crowd / 2), 0.4, 0.55, 0.05),
+            "apart": (random.integers(1, 5 + crowd // 2), 1, 0, 0),
+            "stacked": (random.integers(3, 5 + crowd // 2), 0.4, 0.55, 0.05),
             "heaped": (random.integers(3, 3 + crowd), 0.1, 0.1, 0.8),
             "packed": (random.poisson(0.6), 0.3, 0, 0.7),
             "none": (0, 1, 0, 0),
@@ -208,7 +208,7 @@ class Stock:
 
     def _aim(self, things: Arrangement) -> Array:
         """Return a point (3,) among the objects."""
-        centers = np.array(things.centers or [(0, 0, 0.03)])
+        centers = np.array(things.centers or [np.array([0, 0, 0.03])])
         return np.asarray((self._random.choice(centers) + 2 * centers.mean(axis=0)) / 3)
 
     def _fixed(self, mesh: Mesh) -> Body:

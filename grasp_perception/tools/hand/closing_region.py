@@ -54,7 +54,7 @@ def closes_on_other(choice: Choice, poses: Poses, gripper: Gripper, variants: Ar
     (points, labels), owners = scene.instances.surface, np.zeros(hidden.shape, np.int32)
     bounds = np.array([grid.min(axis=0) - MAX_THICKNESS_M, grid.max(axis=0) + MAX_THICKNESS_M])
     arrays = map(as_float32, (*poses, scene.up @ poses.rotations, grid, bounds, points.T))
-    _find_owners(*arrays, labels, held, hidden, owners)  # type: ignore[call-arg]
+    _find_owners(*arrays, labels, held, hidden, owners)
     own = owners == held[:, None]
     foreign = (choice.distinct.take(owners) & ~own) @ inside
     return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own @ inside))

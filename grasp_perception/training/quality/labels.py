@@ -42,7 +42,7 @@ def find_contacts(surface: Surface, poses: Poses, gripper: Gripper) -> Contacts:
     variants = VARIANTS * (1, 1, gripper.max_opening)
     arrays = (np.ascontiguousarray(each, np.float32) for each in poses)
     steps = np.array(sorted(gripper.finger_steps), float)
-    _find_contacts(*surface, *arrays, variants, dimensions, steps, *contacts)  # type: ignore[call-arg]
+    _find_contacts(*surface, *arrays, variants, dimensions, steps, *contacts)
     return contacts
 
 

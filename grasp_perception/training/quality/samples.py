@@ -35,6 +35,7 @@ from ..store import read_field
 from .labels import label_poses
 
 SEEDS, EFFORT = 160, 1.4  # more successors than in detection, since most first poses teach little
+POSE_ERROR_M = 0.002  # the largest deviation along each axis
 FEATURE_SCALE, LABEL_SCALE = 127, 255  # samples are stored as bytes
 
 
@@ -80,7 +81,9 @@ def label_scene(
             choice, target = _random_choice(scene, view.image.bodies, random)
             label = partial(label_poses, solids, surface, target)
             hand = gripper or random_gripper(random)
-            batches += _search(choice, view.pose, label, guide, hand, random)
+            reached = view.pose.copy()  # a hand lands a little off, so a margin must pay
+            reached[:3, 3] += random.normal(0, POSE_ERROR_M * random.random(), 3)
+            batches += _search(choice, reached, label, guide, hand, random)
     return Samples(*map(np.concatenate, zip(*batches, strict=True)))._asdict()
 
 
