@@ -25,12 +25,15 @@ def random_fixtures(random: Generator, clear: float) -> list[Fixture]:
         beside = high[0] + size[0], random.uniform(-0.6, 0.6), size[2] / 2 - drop
         fixtures.append([box(size, beside).moved(yaw=math.pi * random.integers(2))])
     if random.random() < 0.35:
-        fixtures += [_arm(random, clear) for _ in range(random.integers(1, 3))]
+        for _ in range(random.integers(1, 3)):
+            arm = random_arm(random, clear)
+            yaw = math.pi * random.integers(2) + random.uniform(-0.6, 0.6)
+            fixtures.append([part.moved(yaw=yaw) for part in arm])
     return fixtures
 
 
-def _arm(random: Generator, clear: float) -> Fixture:
-    """Return a robot arm beside the table: a shoulder, an elbow, a forearm and perhaps a hand."""
+def random_arm(random: Generator, clear: float) -> Fixture:
+    """Return a robot arm beyond x = `clear`: a shoulder, an elbow, a forearm and perhaps a hand."""
     girth = random.uniform(0.07, 0.14)
     near = clear + girth / 2 + random.uniform(0, 0.12)
     shoulder = np.array([near + random.uniform(0.1, 0.3), random.uniform(-0.3, 0.3), 0.1])
@@ -45,8 +48,7 @@ def _arm(random: Generator, clear: float) -> Fixture:
     if random.random() < 0.5:
         parts.append(box((0.05, 0.14, 0.06), wrist - (0, 0, 0.04)))
         parts += [box((0.02, 0.015, 0.05), wrist - (0, side, 0.09)) for side in (-0.04, 0.04)]
-    yaw = math.pi * random.integers(2) + random.uniform(-0.6, 0.6)
-    return [part.moved(yaw=yaw) for part in parts]
+    return parts
 
 
 def random_distractor(random: Generator) -> Fixture:

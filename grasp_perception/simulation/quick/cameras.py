@@ -121,12 +121,12 @@ def _color(
     exposure = (random.uniform(0.3, 0.7) / (color[::8, ::8].mean() + 0.02)) ** 0.7
     color *= (255 * exposure * random.uniform(0.9, 1.1, 3)).astype("f4")
 
-    color = cv2.GaussianBlur(color, (0, 0), random.uniform(0.4, 0.9))
+    color = np.asarray(cv2.GaussianBlur(color, (0, 0), random.uniform(0.4, 0.9)), np.float32)
     if random.random() < 0.3:
         amount = random.uniform(0.3, 1.2)
         color = cv2.addWeighted(color, 1 + amount, cv2.blur(color, (3, 3)), -amount, 0)
     if random.random() < 0.85:
-        color += (log_uniform(random, 0.5, 7) * noise(1, 2))[..., None]
+        color = color + (log_uniform(random, 0.5, 7) * noise(1, 2))[..., None]
     # Color and depth are never registered exactly.
     zoom, error = random.normal(0, 0.004), random.choice([0, 0.5, 1, 2])
     warp = np.c_[
@@ -205,9 +205,8 @@ def _limited(depth: Array, objects: Array, random: Generator) -> Array:
         nearest = cv2.distanceTransformWithLabels(
             holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
         )[1]
-        painted = cv2.GaussianBlur(
-            depth[~holes].take(nearest.astype(int) - 1), (0, 0), random.uniform(1, 4)
-        )
+        filled = depth[~holes].take(nearest.astype(int) - 1)
+        painted = cv2.GaussianBlur(filled, (0, 0), random.uniform(1, 4))
         return np.where(holes, painted, depth)
     if random.random() < 0.3:
         holes |= depth > typical + random.uniform(0.25, 1.5)

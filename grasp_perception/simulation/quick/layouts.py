@@ -53,6 +53,7 @@ class Arrangement:
         self.centers: list[Array] = []
         self._random, self._room, self._heights = random, room, empty_map()
         self._yaw = random.choice([0, random.uniform(0, math.pi)])  # people line things up
+        self._dense = random.random() < 0.55  # what is thrown lands near the first object
         for mesh in fixed:
             rasterize(mesh.corners, _FROM_ABOVE, self._heights, None)
 
@@ -85,9 +86,12 @@ class Arrangement:
         random, rotation = self._random, self._resting_rotation(item.shape)
         if random.random() < 0.35:
             rotation = turn(*random.normal(0, 0.7, 3)) @ rotation
-        self._drop(
-            item, rotation, self._spots(item.shape, rotation, int(random.integers(1, 4))), 24
-        )
+        spots = self._spots(item.shape, rotation, int(random.integers(1, 4)))
+        if self._dense and self.centers:
+            reach = self._slack(item.shape, rotation)
+            near = self.centers[0][:2] + random.normal(0, 0.5 * item.shape.size.max(), (3, 2))
+            spots = near.clip(-reach, reach)
+        self._drop(item, rotation, spots, 24)
 
     def tower(self, draw: Callable[[], Item]) -> None:
         """Stack a few objects of one shape and several materials, flush or nearly so."""
@@ -145,8 +149,11 @@ class Arrangement:
 
     def _spots(self, shape: Shape, rotation: Array, count: int) -> Array:
         """Return random places (count, 2) at which the shape lies within the room."""
-        slack = (self._room[:2] - 0.45 * np.abs(rotation[:2]) @ shape.size).clip(0)
-        return np.asarray(self._random.uniform(-1, 1, (count, 2)) * slack)
+        return np.asarray(self._random.uniform(-1, 1, (count, 2)) * self._slack(shape, rotation))
+
+    def _slack(self, shape: Shape, rotation: Array) -> Array:
+        """Return how far (2,) from the middle the shape's center may be."""
+        return np.asarray((self._room[:2] - 0.45 * np.abs(rotation[:2]) @ shape.size).clip(0))
 
     def _drop(self, item: Item, rotation: Array, spots: Array, tilts: int) -> None:
         """Add the object at the lowest of some spots (N, 2), tilted while that lowers it."""

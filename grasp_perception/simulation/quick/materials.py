@@ -77,6 +77,11 @@ def _print(random: Generator, palette: list[Array]) -> Array:
 
     if random.random() < 0.25:
         blend(ink(), np.linspace(-random.random(), 1, SIZE)[:, None])
+    if random.random() < 0.2:  # blotches
+        cells = random.integers(2, 14, 2).tolist()
+        blend(
+            ink(), 8 * (smooth_noise(random, (cells[0], cells[1]), (SIZE, SIZE)) - random.random())
+        )
     for kind in random.integers(7, size=random.integers(6)):
         x, y, width, height = random.integers((0, 0, 6, 4), (SIZE, SIZE, 70, 60)).tolist()
         corners = (x - width // 2, y - height // 2), (x + width // 2, y + height // 2)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -69,7 +69,7 @@ class Stock:
         random = self._random
         room = np.r_[random.uniform(0.1, 0.33) * random.uniform(0.8, 1.2, 2), 0.42]
         props = [self._prop(surroundings.distractor) for _ in range(random.poisson(0.4))]
-        things = self._arrange(room, (0.3, 0.3, 0.29, 0.05, 0.06), *props)
+        things = self._arrange(room, (0.27, 0.27, 0.35, 0.04, 0.07), *props)
         bodies = [*things.bodies, *map(self._decoy, props), *self._room(room)]
         tilt = random.uniform(*((0, 45), (30, 65), (30, 65), (55, 92))[random.integers(4)])
         return bodies, self._aim(things), math.radians(tilt), random.normal(0, 0.5)
@@ -118,7 +118,7 @@ class Stock:
         crowd = int(np.clip(room[0] * room[1] / 0.0018, 6, 26))
         if layout == "packed":
             things.pack(draw)
-        ways = {
+        ways: dict[str, tuple[Any, float, float, float]] = {
             "apart": (random.integers(1, 5 + crowd // 2), 1, 0, 0),
             "stacked": (random.integers(3, 5 + crowd // 2), 0.4, 0.55, 0.05),
             "heaped": (random.integers(3, 3 + crowd), 0.1, 0.1, 0.8),
@@ -127,7 +127,7 @@ class Stock:
         }
         if layout == "stacked" and random.random() < 0.3:
             things.tower(draw)
-        for way in random.choice(3, ways[layout][0], p=ways[layout][1:]):
+        for way in random.choice(3, int(ways[layout][0]), p=ways[layout][1:]):
             (things.stand, things.stack, things.throw)[way](draw())
         return things
 
@@ -138,7 +138,7 @@ class Stock:
         if layout in ("packed", "stacked"):
             mix[families.index(goods.solid)] *= 0.02 if layout == "packed" else 0.2
             mix[families.index(goods.carton)] *= 8 if layout == "packed" else 1.5
-        elif random.random() < 0.35:  # small things only
+        elif random.random() < 0.5:  # small things only
             mix[families.index(goods.solid)] *= 15
         printed, glass = random.choice([0.15, 0.6, 0.9, 0.9]), random.choice([0, 0, 0.05, 0.2, 0.8])
         mix[families.index(goods.bottle)] *= 1 + 4 * glass
@@ -201,6 +201,7 @@ class Stock:
 
         on_table, on_floor = np.array([-clear, clear]) * (1, 1, 0), np.c_[[low, high], [-drop] * 2]
         around(surroundings.robot, random.poisson(0.4), on_table, (0.25, 0.7))
+        around(surroundings.side_arm, random.poisson(0.25), on_table, (0, 0.1))
         around(surroundings.monitor, random.poisson(0.15), on_table, (0.2, 0.4))
         around(surroundings.person, random.poisson(0.15), on_floor, (0.15, 0.8))
         around(surroundings.furniture, random.choice([0, 2, 6, 12]), on_floor, (0.45, 2))

@@ -107,6 +107,13 @@ def robot(random: Generator) -> Mesh:
     return Mesh.join([arm, hand.moved((0, 0, -0.05))])
 
 
+def side_arm(random: Generator) -> Mesh:
+    """Return an arm on a post, which keeps to the side of +y."""
+    return Mesh.of(fixtures.random_arm(random, 0), [random.choice([FRONT, PLAIN])], 12).moved(
+        matrix=turn(z=math.pi / 2)
+    )
+
+
 def own_hand(random: Generator) -> Mesh:
     """Return the hand that carries a camera, in its optical frame. It enters from below."""
     parts = _hand(random)
