@@ -22,7 +22,7 @@ def group_pixels(loose: Array, border: Array) -> tuple[Array, Array]:
     pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
     levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
     patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
-    owners = _merge(patches, border).take(patches.take(pixels))
+    owners = _merge(patches, border, pixels).take(patches.take(pixels))
     sizes = np.bincount(owners, minlength=1)
     chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
     kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
@@ -41,19 +41,19 @@ def _watershed(heights: Array, order: Array) -> Array:
         own, lowest = 0, np.inf
         for i, j in ((row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column)):
             if 0 <= i < rows and 0 <= j < columns and basins[i, j]:
-                other = _root(roots, basins[i, j])
+                other = own if basins[i, j] == own else _root(roots, basins[i, j])
                 if own and heights[row, column] <= NO_BORDER_LOGIT:
                     roots[other] = own
                 elif heights[i, j] < lowest:
                     own, lowest = other, heights[i, j]
         count += own == 0
         basins[row, column] = own or count
-    numbers = np.zeros(count + 1, np.int32)
+    numbers, flat = np.zeros(count + 1, np.int32), basins.ravel()
     for pixel in order:  # the first number counts the others
-        root = _root(roots, basins.flat[pixel])
+        root = _root(roots, flat[pixel])
         if not numbers[root] and numbers[0] < MAX_PATCHES:
             numbers[root] = numbers[0] = numbers[0] + 1
-        basins.flat[pixel] = numbers[root]
+        flat[pixel] = numbers[root]
     return basins
 
 
@@ -66,13 +66,15 @@ def _root(roots: Array, index: int) -> int:
 
 
 @kernel
-def _merge(patches: Array, border: Array) -> Array:
+def _merge(patches: Array, border: Array, pixels: Array) -> Array:
     """Return the patch that each one (P + 1,) becomes a part of, by average linkage."""
     (rows, columns), count = patches.shape, patches.max() + 1
     lengths, sums = np.zeros((2, count, count), np.float32)
-    sizes, owners = np.bincount(patches.ravel()), np.arange(count)
-    for row, column in np.ndindex(rows, columns):
+    sizes, owners = np.zeros(count, np.intp), np.arange(count)
+    for pixel in pixels:
+        row, column = divmod(pixel, columns)
         a = int(patches[row, column])
+        sizes[a] += 1
         for i, j in ((row + 1, column), (row, column + 1)):
             if a and i < rows and j < columns and patches[i, j] and patches[i, j] != a:
                 b, chance = patches[i, j], 1 / (1 + np.exp(-max(border[row, column], border[i, j])))

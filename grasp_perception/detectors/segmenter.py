@@ -64,23 +64,24 @@ def _fill_inputs(
     color: Array, lines: Array, depth: Array, du: Array, dv: Array, fine: Array, middle: Array,
     coarse: Array, hole_radii: Array, focal: float, out: Array,
 ) -> None:  # fmt: skip
-    for i, j in np.ndindex(depth.shape):
-        z = depth[i, j]
-        for k in range(3):
-            out[i, j, k] = color[i, j, k] / 128 - 1
-        out[i, j, 3] = _squashed(lines[i, j], 10)
-        out[i, j, 4] = -1 if hole_radii[i, j] > 0 else _squashed(z / focal, 0.002)
-        if hole_radii[i, j] < MAX_FILL_PIXELS:
-            x, y = du[i, j] * z * focal, dv[i, j] * z * focal
-            length = np.sqrt(1 + x * x + y * y)
-            out[i, j, 5], out[i, j, 6] = x / length, y / length
-            out[i, j, 7] = _squashed(du[i, j] * z * z, 0.015)
-            out[i, j, 8] = _squashed(dv[i, j] * z * z, 0.015)
-            out[i, j, 9] = _squashed(z - fine[i, j] * z * z, 0.002)
-            out[i, j, 10] = _squashed(z - middle[i, j] * z * z, 0.005)
-            out[i, j, 11] = _squashed(z - coarse[i, j] * z * z, 0.02)
+    one, f = np.float32(1), np.float32(focal)
+    for i in range(depth.shape[0]):
+        for j in range(depth.shape[1]):
+            z, known = depth[i, j], np.float32(hole_radii[i, j] < MAX_FILL_PIXELS)
+            x, y = du[i, j] * z * f, dv[i, j] * z * f
+            scale = known / np.sqrt(one + x * x + y * y)
+            for k in range(3):
+                out[i, j, k] = np.float32(color[i, j, k]) / np.float32(128) - one
+            out[i, j, 3] = _squashed(lines[i, j], 10)
+            out[i, j, 4] = -one if hole_radii[i, j] > 0 else _squashed(z / f, 0.002)
+            out[i, j, 5], out[i, j, 6] = x * scale, y * scale
+            out[i, j, 7] = known * _squashed(du[i, j] * z * z, 0.015)
+            out[i, j, 8] = known * _squashed(dv[i, j] * z * z, 0.015)
+            out[i, j, 9] = known * _squashed(z - fine[i, j] * z * z, 0.002)
+            out[i, j, 10] = known * _squashed(z - middle[i, j] * z * z, 0.005)
+            out[i, j, 11] = known * _squashed(z - coarse[i, j] * z * z, 0.02)
 
 
 @kernel
-def _squashed(value: float, scale: float) -> float:
-    return value / (abs(value) + scale)
+def _squashed(value: np.float32, scale: float) -> np.float32:
+    return value / (abs(value) + np.float32(scale))

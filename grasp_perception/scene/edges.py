@@ -5,6 +5,7 @@ import numpy as np
 
 from ..geometry.clouds import subsample
 from ..utils.arrays import Array
+from ..utils.kernels import kernel
 
 EDGE_COLUMNS = 213  # edges are compared on a grid about this wide
 MIN_WIDTH_FOCALS = 1.2  # a narrower image is taken for a crop, and keeps the whole image's grid
@@ -62,12 +63,23 @@ def _depth_edges(depth: Array) -> tuple[Array, Array]:
 def _color_edges(color: Array) -> Array:
     """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart."""
     color = np.ascontiguousarray(color)
-    across, down = (cv2.Sobel(color, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
-    products = across**2, down**2, across * down
-    xx, yy, xy = (cv2.transform(product, np.ones((1, 3)) / 3) for product in products)
-    total = xx + yy
-    along = np.array([xx, total / 2 + xy, yy, total / 2 - xy])
-    return np.asarray((along > MIN_COLOR_GRADIENT**2) & (along > 0.6 * total))
+    return _directed_edges(*(cv2.Sobel(color, cv2.CV_16S, *order) for order in ((1, 0), (0, 1))))
+
+
+@kernel
+def _directed_edges(across: Array, down: Array) -> Array:
+    rows, columns, channels = across.shape
+    edges = np.empty((4, rows, columns), np.bool_)
+    for i in range(rows):
+        for j in range(columns):
+            xx = yy = xy = 0
+            for k in range(channels):
+                x, y = int(across[i, j, k]), int(down[i, j, k])
+                xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
+            least, mean = max(channels * MIN_COLOR_GRADIENT**2, 0.6 * (xx + yy)), (xx + yy) / 2
+            edges[0, i, j], edges[1, i, j] = xx > least, mean + xy > least
+            edges[2, i, j], edges[3, i, j] = yy > least, mean - xy > least
+    return edges
 
 
 def _best_match_fraction(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from ..camera import Camera
 from ..frame import Frame
 from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array, quantile
+from ..utils.kernels import kernel
 
 WIDTH = 320  # pixels; images are reduced to about this, so that every frame costs the same
 MAX_PIXEL_M = 0.005  # but not so far that a pixel spans more than this
@@ -20,6 +22,7 @@ MAX_HEIGHT_PER_RADIUS = 8  # a thing that is much taller than wide does not stay
 MAX_HOLE_DOUBT_M = 0.6  # along the line of sight
 COLORLESS_CONTRAST = 35  # of a hole in a frame with no color, where it may well be a thing
 COARSE_RADIUS_M = 0.008  # half the distance between the points that stand for the palm
+MIN_DEPTH_M = 0.001  # what is nearer, or behind the camera, is projected as if it were this far
 HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model knows its doubt
 
 # The values of `Visibility.unseen`. A hole rises from HOLE to THING with its contrast in color.
@@ -136,13 +139,19 @@ class Visibility:
 
     def project(self, rotations: Array, positions: Array, grid: Array) -> Array:
         """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses."""
-        frames, points = np.empty((3, 4, len(positions)), "f4"), np.ones((len(grid), 4), "f4")
-        frames[:, :3], frames[:, 3], points[:, :3] = rotations.transpose(1, 2, 0), positions.T, grid
+        points = np.ones((len(grid), 4), "f4")
+        points[:, :3] = grid
+        seen = points @ self.projections(rotations, positions)
+        seen[:2] /= seen[2].clip(min=MIN_DEPTH_M)
+        return seen
+
+    def projections(self, rotations: Array, positions: Array) -> Array:
+        """Return the matrices (3, 4, N) from each of N poses' frames to homogeneous pixels."""
+        frames = np.empty((3, 4, len(positions)), "f4")
+        frames[:, :3], frames[:, 3] = rotations.transpose(1, 2, 0), positions.T
         projections = (self._to_image[:, :3] @ frames.reshape(3, -1)).reshape(frames.shape)
         projections[:, 3] += self._to_image[:, 3:]
-        seen = points @ projections
-        seen[:2] /= seen[2].clip(min=1e-3)
-        return seen
+        return np.asarray(projections)
 
     def project_points(self, points: Array) -> Array:
         """Return column, row and depth (3, N, M) of the scene's points (N, M, 3) or (N, 3)."""
@@ -172,6 +181,26 @@ class Visibility:
     def _to_image(self) -> Array:
         """(3, 4): from the scene's frame to homogeneous pixels."""
         return np.asarray(self.camera.matrix @ self.pose[:3], np.float32)
+
+
+@kernel
+def project_point(projections: Array, point: Array, seen: Array) -> None:
+    """Write column, row and depth (3, N) of one point (3,), for `Visibility.projections`."""
+    p, x, y, z = projections, point[0], point[1], point[2]
+    for k in range(3):
+        for n in range(seen.shape[1]):
+            seen[k, n] = p[k, 0, n] * x + p[k, 1, n] * y + p[k, 2, n] * z + p[k, 3, n]
+    for k in range(2):
+        for n in range(seen.shape[1]):
+            seen[k, n] /= max(seen[2, n], np.float32(MIN_DEPTH_M))
+
+
+@kernel
+def nearest_pixel(column: Any, row: Any, columns: int, rows: int) -> np.uint32:
+    """Return the flat index of the image's pixel that is nearest to a place."""
+    u = min(max(column, np.float32(0)), np.float32(columns - 1)) + np.float32(0.5)
+    v = min(max(row, np.float32(0)), np.float32(rows - 1)) + np.float32(0.5)
+    return np.uint32(np.int32(v) * np.int32(columns) + np.int32(u))
 
 
 def depth_noise(depths: Array) -> Array:

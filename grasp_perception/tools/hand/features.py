@@ -14,8 +14,16 @@ from ...geometry.poses import Poses, unit
 from ...gripper import PANDA, Gripper
 from ...scene.choice import Choice
 from ...scene.scene import Scene
-from ...scene.visibility import MEASURED, OUT_OF_VIEW, Visibility, look_up
+from ...scene.visibility import (
+    MEASURED,
+    OUT_OF_VIEW,
+    Visibility,
+    look_up,
+    nearest_pixel,
+    project_point,
+)
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 from ..query import Query
 from .closing_region import held_pixels
 
@@ -59,10 +67,10 @@ def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tu
 
     def look(view: Visibility, count: int) -> tuple[Array, Array]:
         depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
-        seen = view.project(poses.rotations, poses.positions, grid)
-        gaps = look_up(depth, seen, smooth=not coarse)
-        gaps -= seen[2]
-        return gaps, look_up(unseen, seen[:, :count], OUT_OF_VIEW)
+        gaps, why = (np.empty((rows, poses.size), np.float32) for rows in (len(grid), count))
+        projections = view.projections(poses.rotations, poses.positions)
+        _look_up(depth, unseen, projections, grid, not coarse, gaps, why)
+        return gaps, why
 
     gaps, unseen = look(scene.visibility, len(grid) if scene.others else len(grid) // 2)
     for view in scene.others:
@@ -72,6 +80,43 @@ def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tu
         gaps, unseen = np.where(better, other_gaps, gaps), np.where(better, MEASURED, unseen)
     gaps /= abs(gaps) + SCALE_M
     return gaps, unseen[: len(grid) // 2]
+
+
+@kernel
+def _look_up(
+    depth: Array, unseen: Array, projections: Array, grid: Array, smooth: bool, gaps: Array,
+    why: Array,
+) -> None:  # fmt: skip
+    """Fill `gaps` (M, N) with each point's distance to `depth`, and `why` (K, N) from `unseen`."""
+    (rows, columns), count, zero = depth.shape, gaps.shape[1], np.float32(0)
+    depths, reasons, below = depth.ravel(), unseen.ravel(), np.uint32(columns)
+    right, bottom = np.float32(columns - 1.001), np.float32(rows - 1.001)
+    seen, parts = np.empty((3, count), np.float32), np.empty((2, count), np.float32)
+    pixels, corners = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    # Each loop does little, so that the compiler vectorizes it.
+    for m in range(len(grid)):
+        project_point(projections, grid[m], seen)
+        if m < len(why) or not smooth:
+            for n in range(count):
+                pixels[n] = nearest_pixel(seen[0, n], seen[1, n], columns, rows)
+        if m < len(why):
+            for n in range(count):
+                inside = (seen[0, n] >= -0.5) & (seen[0, n] < columns - 0.5)
+                inside &= (seen[1, n] >= -0.5) & (seen[1, n] < rows - 0.5)
+                why[m, n] = reasons[pixels[n]] if inside else OUT_OF_VIEW
+        if not smooth:
+            for n in range(count):
+                gaps[m, n] = depths[pixels[n]] - seen[2, n]
+            continue
+        for n in range(count):
+            u, v = min(max(seen[0, n], zero), right), min(max(seen[1, n], zero), bottom)
+            corners[n] = np.int32(v) * np.int32(columns) + np.int32(u)
+            parts[0, n], parts[1, n] = u - np.floor(u), v - np.floor(v)
+        for n in range(count):
+            i, j, one = corners[n], np.uint32(corners[n] + below), np.uint32(1)
+            upper = depths[i] + (depths[i + one] - depths[i]) * parts[0, n]
+            lower = depths[j] + (depths[j + one] - depths[j]) * parts[0, n]
+            gaps[m, n] = upper + (lower - upper) * parts[1, n] - seen[2, n]
 
 
 def _image_features(choice: Choice, poses: Poses, lines: Array, held: Array) -> list[Array]:
@@ -125,7 +170,7 @@ def hand_grids(gripper: Gripper) -> tuple[Array, Array, Array]:
     )
     first, second = (np.vstack([each[::2], each[1::2]]) for each in (np.vstack(fine), coarse))
     lines = _grid([0], columns, behind[:1]), _grid([*-along / 2, *along / 2], [0], behind[:1])
-    return first, second, np.vstack(lines)
+    return as_float32(first), as_float32(second), np.vstack(lines)
 
 
 def _grid(*axes: Array | list[float]) -> Array:

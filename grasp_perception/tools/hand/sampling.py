@@ -13,6 +13,7 @@ from ...gripper import Gripper
 from ...scene.scene import Scene
 from ...scene.visibility import MEASURED, look_up
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 from ..budget import spread_out
 from ..contract import Rejections
 from ..query import Query
@@ -86,41 +87,59 @@ def _palm_face(gripper: Gripper) -> Array:
 
 
 def _surface_seeds(query: Query, count: int, random: Generator) -> tuple[Array, Array]:
-    """Return points and normals (N, 3) on the sides and silhouettes of things.
+    """Return points and normals (N, 3) on the sides and silhouettes of the wanted things."""
+    pixels, points, normals, weights = _sides(query.scene)
+    labels = query.scene.instances.labels.take(pixels)
+    wanted = query.choice.region.take(pixels) & query.in_focus(labels)
+    wanted[wanted] = ~np.any(list(query.misplaced(points[wanted]).values()), axis=0)
+    if not wanted.any():
+        return points[wanted], normals[wanted]
+    # A large object gets more poses than a small one, but not in proportion.
+    totals = np.bincount(labels, weights * wanted) + 1e-9
+    shares = np.sqrt(totals[1:].max(initial=1e-9) / totals)
+    shares[0] = BACKGROUND_WEIGHT
+    total = (weights * wanted * shares.take(labels)).cumsum()
+    chosen = total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
+    return points[chosen], normals[chosen]
+
+
+@lru_cache(maxsize=1)  # each pass of a search asks
+def _sides(scene: Scene) -> tuple[Array, Array, Array, Array]:
+    """Return flat pixels (N,) on steep surfaces, their points and normals (N, 3), and weights.
 
     Smoothing turns a silhouette into a steep slope, so its normal is that of the hidden side.
     """
-    scene = query.scene
-    camera, depth = scene.visibility.camera, scene.visibility.with_bumps
-    inverse = cv2.GaussianBlur(1 / depth, (0, 0), 1.5)
-    du, dv = (cv2.Sobel(inverse, -1, *axis, scale=1 / 8)[::2, ::2] for axis in ((1, 0), (0, 1)))
-    rays = pixel_rays(camera, 1)[:, ::2, ::2]
-    # Inverse depth is linear on a plane, and its coefficients are the plane's normal.
-    x, y = du * camera.fx, dv * camera.fy
-    normals = -np.array([x, y, inverse[::2, ::2] - x * rays[0] - y * rays[1]]).reshape(3, -1)
-    normals /= np.sqrt(np.einsum("in,in->n", normals, normals))
-    slopes = np.sqrt((1 - np.einsum("i,in->n", scene.up.astype("f4"), normals) ** 2).clip(0))
-    # Of a silhouette, only the near side is on the object.
-    bulge = (1 - inverse * depth)[::2, ::2].ravel() * depth[::2, ::2].ravel()
-    measured = scene.visibility.unseen[::2, ::2].ravel() == MEASURED
-    weights = (slopes - MIN_SLOPE).clip(0) * (bulge > -0.002)
-    weights *= 0.15 * measured + (bulge / 0.002 - 0.2).clip(0, 1)
-    labels = scene.instances.labels[::2, ::2].ravel()
-    weights *= query.choice.region[::2, ::2].ravel() & query.in_focus(labels)
-    # A large object gets more poses than a small one, but not in proportion.
-    totals = np.bincount(labels, weights)
-    shares = (totals[1:].sum() / (totals + 1e-9)) ** 0.5
-    shares[0] = BACKGROUND_WEIGHT * shares[1:].min(initial=1)
-    weights *= shares.clip(1e-9).take(labels)
-    pixels = np.flatnonzero(weights)
-    points = (rays * depth[::2, ::2]).reshape(3, -1)[:, pixels].T.astype(float)
-    wanted = ~np.any(list(query.misplaced(points).values()), axis=0)
-    pixels, points = pixels[wanted], points[wanted]
-    if not len(pixels):
-        return points, points
-    total = weights[pixels].cumsum(dtype=float)
-    chosen = total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
-    return points[chosen], normals[:, pixels[chosen]].T.astype(float)
+    view, depth = scene.visibility, scene.visibility.with_bumps
+    inverse, rays = cv2.GaussianBlur(1 / depth, (0, 0), 1.5), pixel_rays(view.camera, 1)
+    focals = float(view.camera.fx), float(view.camera.fy)
+    rows = _find_sides(depth, inverse, view.unseen, as_float32(rays), *focals, as_float32(scene.up))
+    return rows[:, 0].astype(int), rows[:, 1:4], rows[:, 4:7], rows[:, 7]
+
+
+@kernel
+def _find_sides(
+    depth: Array, inverse: Array, unseen: Array, rays: Array, fx: float, fy: float, up: Array
+) -> Array:
+    """Return a row (N, 8) of the values of `_sides`, for every second pixel that has a weight."""
+    rows, columns = depth.shape
+    found, count = np.empty((depth.size // 4, 8)), 0
+    for i in range(2, rows - 1, 2):
+        for j in range(2, columns - 1, 2):
+            # Inverse depth is linear on a plane, and its coefficients are the plane's normal.
+            x = (inverse[i, j - 1] - inverse[i, j + 1]) * fx / 2
+            y = (inverse[i - 1, j] - inverse[i + 1, j]) * fy / 2
+            u, v, d = rays[0, i, j], rays[1, i, j], np.float64(depth[i, j])
+            z = -inverse[i, j] - x * u - y * v
+            length = np.sqrt(x * x + y * y + z * z)
+            slope = np.sqrt(max(0, 1 - ((x * up[0] + y * up[1] + z * up[2]) / length) ** 2))
+            # Of a silhouette, only the near side is on the object.
+            bulge = (1 - inverse[i, j] * d) * d
+            weight = 0.15 * (unseen[i, j] == MEASURED) + min(max(bulge / 0.002 - 0.2, 0), 1)
+            if slope > MIN_SLOPE and bulge > -0.002 and weight > 0:
+                found[count, :4] = float(i * columns + j), u * d, v * d, d
+                found[count, 4:] = x / length, y / length, z / length, weight * (slope - MIN_SLOPE)
+                count += 1
+    return found[:count]
 
 
 def _straddle(
