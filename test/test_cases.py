@@ -227,7 +227,7 @@ def test_tower(detect):
 
 def test_own_fingers(detect):
     grasps = detect("own-fingers")
-    assert dist(grasps[0].position, (0, 0, 0.268)) < ABOUT_M
+    assert dist(grasps[0].position, (0, 0, 0.268)) < NEAR_M
     assert min(grasp.position[2] for grasp in grasps) > 0.2
 
 

@@ -155,7 +155,7 @@ def _check_work_folder(folder: Path) -> None:
 def _train_in_simulation(
     model: str, folder: Path, output: Path, scenes: int, workers: int | None
 ) -> None:
-    """Train the quality model or the segmenter. Both need torch, and the first needs MuJoCo."""
+    """Train the quality model or the segmenter. Both need MuJoCo and torch."""
     if model == "quality":
         check_not_export(output)
         log.warning(

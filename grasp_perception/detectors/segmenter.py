@@ -9,32 +9,29 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..scene.instances import Segmentation
+from ..scene.grouping import Logits
 from ..scene.visibility import Visibility
 from ..utils.arrays import Array
 from ..utils.kernels import kernel
-from .grouping import group_pixels
 from .networks.onnx_runner import OnnxRunner
 
 SHIPPED_SEGMENTER = Path(__file__).parent / "shipped" / "segmenter.onnx"
 CHANNELS = 12
 STRIDE = 32  # the network's largest, to which images are padded
 MAX_FILL_PIXELS = 2.5  # deeper inside a hole, the filled depth says nothing
-MIN_CLEAR_LOGIT = 0.0
 
 
 class Segmenter:
-    """Splits what stands in a scene into objects, with no model of them."""
+    """Finds loose things and their borders, with no model of them."""
 
     def __init__(self, path: Path = SHIPPED_SEGMENTER, threads: int | None = None) -> None:
         self._network = OnnxRunner(path.read_bytes(), threads)
 
-    def __call__(self, view: Visibility) -> Segmentation:
-        """Return the objects in a frame's view."""
+    def __call__(self, view: Visibility) -> Logits:
+        """Return what the network makes of each pixel of a frame's view."""
         rows, columns = view.filled.shape
         logits = self._network(segmenter_inputs(view)[None])[0, :, :rows, :columns]
-        labels, chances = group_pixels(*map(np.ascontiguousarray, logits[:2]))
-        return Segmentation(labels, chances, (logits[2] > MIN_CLEAR_LOGIT) & (labels > 0))
+        return Logits(*np.ascontiguousarray(logits))
 
 
 def segmenter_inputs(view: Visibility) -> Array:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from ..frame import Frame
 from ..geometry.poses import NO_POSES, Poses
 from ..scene.scene import Scene
+from ..scene.support import plane_axes
 from ..tools.contract import Rejections, Tool
 from ..utils.arrays import Array
 from .collision import MAX_STRAY_POINTS, count_points
@@ -67,10 +69,16 @@ class Causes:
             return None
         if self._scene.unmeasured[labels].all():
             return "unmeasured"
-        step = main_step(dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False)))
-        if step in ("flat", "weak_grip"):  # both fail alike, so the height decides
-            return "flat" if self._heights[labels].max() < MAX_FLAT_HEIGHT_M else "weak_grip"
-        return step
+        counts = dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False))
+        if "too_wide" in counts and all(map(self._fits, labels)):  # then only its long way is
+            del counts["too_wide"]
+        step = main_step(counts)
+        if step != "flat":
+            return step
+        if self._heights[labels].max() < MAX_FLAT_HEIGHT_M:
+            return "flat"
+        # The quality model does not tell why a hand that is blocked would hold nothing.
+        return "blocked" if any(map(self._blocker, labels)) else "weak_grip"
 
     def explain(self, label: int) -> str:
         """Return the reason why a chosen object has no grasp."""
@@ -84,6 +92,13 @@ class Causes:
             remedy = f"Object {self._scene.instances.ids[other]} is in the way. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
 
+    def _fits(self, label: int) -> bool:
+        """Return whether an object's outline from above is narrow enough for the tool."""
+        instances, (points, labels) = self._scene.instances, self._scene.instances.surface
+        level = points[labels == label] @ plane_axes(instances.up)[:2].T.astype("f4")
+        width = min(cv2.minAreaRect(level)[1]) if len(level) else 0
+        return bool(width + 2 * instances.view.pixel_size < self._tool.max_width)
+
     @cached_property
     def _heights(self) -> Array:
         """(K + 1,): about how far each object rises above what it rests on."""
@@ -92,8 +107,10 @@ class Causes:
 
     def _blocker(self, label: int) -> int:
         """Return the label of the object that most of an object's blocked poses meet, or 0."""
-        blocked = np.isin(self._steps, [_STEPS.index(step) for step in _BLOCKING])
+        blocked = np.isin(self._steps, [_STEPS.index(step) for step in (*_BLOCKING, "weak_grip")])
         (indices,) = np.nonzero(blocked & (self._labels == label))
+        if not len(indices):
+            return 0
         poses = self._poses.take(indices[:: len(indices) // BLOCKED_POSES + 1])
         # At several widths, the boxes also cover what the tool would close on.
         sweeps = np.concatenate(self._tool.sweep(self._tool.max_width * np.array([0.3, 0.6, 0.9])))

@@ -48,12 +48,11 @@ def measure_scale(view: Visibility, objects: Array, floors: list[OrientedBox]) -
         drops, true_drop = -up @ points, -up @ floor.pose[:3, 3]
         steep = drops > MIN_SIGHT_SINE * np.linalg.norm(points, axis=0)
         level = bare & steep & (up @ normals > MIN_LEVEL_COSINE)
-        own = drops[level] / max(true_drop, 1e-6)  # a floor above the camera fits nothing
+        own = drops[level] / (true_drop or 1e-6)
         ratios.append(own[contains(floor, (points[:, level] / own).T)])
     found = np.sort(np.concatenate(ratios))
-    peers = found.searchsorted(found * (1 + TOLERANCE)) - found.searchsorted(
-        found * (1 - TOLERANCE)
-    )
+    spread = TOLERANCE * np.abs(found)
+    peers = found.searchsorted(found + spread) - found.searchsorted(found - spread)
     plausible = np.abs(found - 1) <= MAX_SCALE_ERROR
     for votes, share in ((peers * plausible, MIN_SHARE), (peers, MIN_TELLING_SHARE)):
         if votes.max(initial=0) > share * len(bare):

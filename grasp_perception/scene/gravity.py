@@ -25,6 +25,8 @@ CONTACT_REACH_M = 0.05  # things touch their support, and only come near a wall
 MAX_USUAL_HEIGHT_M = 0.2  # little of what rests on a plane is higher
 # Amounts of things, as fractions of the view, that chance alone puts on, before or behind a plane.
 STRAY_RESTING, STRAY_HOVERING, STRAY_BEHIND = 0.001, 0.01, 0.03
+STRAY_OBJECTS = 0.01  # the square root of such a fraction
+FLOATING_ODDS = 0.001  # of a plane that no object touches, against one that all do
 MIN_VOTE = 0.05  # a bare plane of 40 by 40 cm gets this, seen from straight above
 
 FACE_COLUMNS, MAX_FACES = 160, 200  # the width of the grid of normals, and how many of them vote
@@ -67,7 +69,8 @@ def _vote(surfaces: Surfaces) -> _Winner:
     """Return the winner of a vote in which each plane stands for its normal.
 
     A plane's vote grows with its size and with what touches it. It falls with what hovers before
-    it, as before a wall, and with what lies behind it, as behind the face of an object.
+    it, as before a wall, and with what lies behind it, as behind the face of an object. It falls
+    most if objects would float in the air.
     """
     normals, heights, prior = surfaces.normals, surfaces.heights, _prior(surfaces.normals.T)
     parallel = normals @ normals.T > MIN_LEVEL_COSINE
@@ -79,6 +82,9 @@ def _vote(surfaces: Surfaces) -> _Winner:
     # Beyond a square meter, a larger plane is no likelier to be level.
     votes = prior * surfaces.spans.clip(max=1) * (resting + STRAY_RESTING)
     votes /= (hovering + STRAY_HOVERING) * (behind + STRAY_BEHIND)
+    touched, sizes = surfaces.touched()
+    floating = ~(parallel @ touched) @ np.sqrt(sizes) / (np.sqrt(sizes).sum() + STRAY_OBJECTS)
+    votes *= FLOATING_ODDS ** (floating - floating[prior > 0].min(initial=1)).clip(0)
     totals = parallel @ votes
     best = int((votes * parallel[totals.argmax()]).argmax())
     backdrop = surfaces.furniture[best] and _is_backdrop(surfaces, best, parallel[best])

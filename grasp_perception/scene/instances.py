@@ -3,7 +3,6 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,14 +17,6 @@ MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has n
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still chooses it
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
-
-
-class Segmentation(NamedTuple):
-    """K objects in the images (h, w) of one `Visibility`, as the segmenter finds them."""
-
-    labels: Array  # as in `Instances`
-    loose: Array
-    clear: Array  # which pixels show a transparent part of an object, so that depth may be false
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,7 @@ def _with_small_levels(surfaces: Surfaces, up: Array) -> Surfaces:
         resting = ((heights > -MAX_SINK_M) & (heights < MIN_FLOOR_DROP_M)).any(axis=0)
         high = surfaces.outlined[lowest].from_camera(surfaces.things)[2] > MIN_FLOOR_DROP_M
         loose[loose] = high & ~resting
-    among = loose & ~surfaces.cells_of(level) & ~surfaces.object_cells
+    among = loose & ~surfaces.cells_of(level)
     return surfaces.with_planes(find_level_planes(surfaces.grid, up, among))
 
 
@@ -107,14 +107,15 @@ def _support_among_levels(
 
     A small plane counts as a stand if it is too high above all furniture to be an object's top.
     """
-    level = (surfaces.normals @ up > MIN_LEVEL_COSINE) & ~surfaces.on_objects
-    outlined = surfaces.outlined
-    furniture, loads = level & surfaces.furniture, surfaces.loads(level, LOAD_REACH_M)
+    level, outlined = surfaces.normals @ up > MIN_LEVEL_COSINE, surfaces.outlined
+    furniture = level & surfaces.furniture
+    drops = surfaces.offsets - surfaces.offsets[:, None]  # from the row's plane to the column's
+    is_top = (furniture & (np.abs(drops) < MAX_OBJECT_HEIGHT_M)).any(axis=1)
+    level &= ~(is_top & surfaces.on_objects)
+    loads = surfaces.loads(level, LOAD_REACH_M)
     seen = np.array([_seen_area(plane, surfaces.grid, camera, stride) for plane in surfaces.planes])
     if not (furniture & (surfaces.out_of_view | (seen > MIN_SEEN_AREA_M2))).any():
         return None
-    drops = surfaces.offsets - surfaces.offsets[:, None]  # from the row's plane to the column's
-    is_top = (furniture & (np.abs(drops) < MAX_OBJECT_HEIGHT_M)).any(axis=1)
     stands = level & ~is_top & (surfaces.widths > MIN_STAND_WIDTH_M) & (loads > MIN_STAND_LOAD)
     under_a_stand = (drops[stands] > 0).any(axis=0)
     loads += np.where(furniture | stands, BARE_LOAD * ~under_a_stand, -MIN_SMALL_PLANE_LOAD)

@@ -235,10 +235,10 @@ def support_is_elsewhere(scale: DepthScale | None) -> str | None:
     """Return the cause if the surface in view is too far from the given one to blame the scale."""
     if scale is None or scale.is_plausible:
         return None
+    error = f"is off by {abs(scale.ratio - 1):.0%}" if scale.ratio > 0 else "is above the camera"
     return (
-        f"The surface in view is {scale.ratio:.2f} times as far as support_height or the tote "
-        f"says, and an error of scale is at most {MAX_SCALE_ERROR:.0%}. "
-        "Check that setting, and the camera's pose."
+        f"The surface that support_height or the tote gives {error}, and depth's scale explains at "
+        f"most {MAX_SCALE_ERROR:.0%}. Check that setting, and the camera's pose."
     )
 
 

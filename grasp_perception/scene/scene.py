@@ -13,7 +13,8 @@ from ..settings import CheckName
 from ..utils.arrays import Array
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
-from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances, Segmentation
+from .grouping import ISLAND_LOGIT, Logits, find_islands, group_pixels
+from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .other_views import check_views, other_views
 from .sanity import Fault, find_fault
@@ -23,10 +24,11 @@ from .visibility import Visibility, build_visibility
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
 MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
+MIN_CLEAR_LOGIT = 0.0
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
-Segment = Callable[[Visibility], Segmentation]
+Segment = Callable[[Visibility], Logits]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,18 +117,20 @@ class Scene:
         return self.cloud.support.heights_above_levels(points, -MAX_OVERHANG_M)
 
     def over_support(self, points: Array) -> Array:
-        """Return which points (N, 3) are over any table, board or stand, whether it is seen or not.
+        """Return which points (N, 3) are over a table, a board or a stand, which may be hidden.
 
-        That leaves out the floor of the room, and what is too far away to be resolved.
+        That leaves out what hovers, what lies on the room's floor, and what is too far away.
         """
         support = self.cloud.support
         near = points[:, 2] < max(MAX_RANGE_M, support.distance + MAX_GRASP_HEIGHT_M)
-        low = points @ self.up + support.camera_height < -MIN_FLOOR_DROP_M
-        low &= support.observed
-        if low.any():
-            heights = support.heights_above_levels(points, -MAX_GRASP_OVERHANG_M)
-            low &= ~(heights < MAX_GRASP_HEIGHT_M)
-        return np.asarray(near & ~low)
+        if not support.observed:
+            return np.asarray(near)
+        heights = support.heights_above_levels(points, -MAX_GRASP_OVERHANG_M)
+        over, rises = heights < MAX_GRASP_HEIGHT_M, points @ self.up + support.camera_height
+        if (unknown := near & np.isnan(heights) & (rises > -MIN_FLOOR_DROP_M)).any():
+            feet = points[unknown] - np.outer(rises[unknown].clip(0), self.up)
+            over[unknown] = ~self.visibility.sees_through(feet)
+        return np.asarray(near & over)
 
     def seen_again(self, frame: Frame) -> "Scene | None":
         """Return the same support and objects with a later frame's depth, if it has as much."""
@@ -163,10 +167,10 @@ def build_scene(
     frame, robot_mask = limits.mask_robot(frame)
     if (view := build_visibility(frame)) is None:
         return None
-    labels, loose, clear = segment(view)
+    loose, border, clear = segment(view)
     if robot_mask is not None:  # what was blanked out may look like a thing
-        labels[view.from_frame(robot_mask.view(np.uint8)) > 0] = 0
-    objects = (labels if frame.instances is None else view.from_frame(frame.instances)) != 0
+        loose[view.from_frame(robot_mask.view(np.uint8)) > 0] = -np.inf
+    objects = loose > 0 if frame.instances is None else view.from_frame(frame.instances) != 0
 
     def cloud_of(frame: Frame) -> OrganizedCloud | None:
         return find_cloud(frame, limits, estimate_up, earlier, objects)
@@ -182,20 +186,23 @@ def build_scene(
         frame, view = _corrected(frame, scale), view.scaled(1 / scale.ratio)
     if (cloud := cloud_of(frame)) is None:
         return None
-    view = replace(view, up=cloud.up).with_holes(clear)
+    glass = (clear > MIN_CLEAR_LOGIT) & (loose > MIN_CLEAR_LOGIT)
+    view = replace(view, up=cloud.up).with_holes(glass)
     if frame.instances is None:
-        instances = Instances(view, cloud.up, labels, loose, np.arange(len(loose)))
+        loose += np.float32(ISLAND_LOGIT) * find_islands(view, cloud.support)
+        labels, chances = group_pixels(loose, border)
+        instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)
 
     def true_to_scale(other: Visibility) -> Visibility:
         seen = [OrientedBox(other.pose @ pose, size) for pose, size in floors]
-        own = measure_scale(other, segment(other).labels > 0, seen) if seen else None
+        own = measure_scale(other, segment(other).loose > 0, seen) if seen else None
         return other.scaled(1 / own.ratio) if own and own.is_plausible else other
 
     views = other_views(frame, view, others, true_to_scale)
     fault = find_fault(frame, cloud, scale, checks)
-    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, clear)
+    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, glass)
 
 
 def _corrected(frame: Frame, scale: DepthScale | None) -> Frame:

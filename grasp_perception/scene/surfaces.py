@@ -13,6 +13,7 @@ from .support import MAX_OBJECT_HEIGHT_M, SupportPlane, with_outline
 MIN_FURNITURE_SIZE_M = 0.33  # a plane this long is furniture, not a face of an object
 MIN_LEVEL_COSINE = 0.98  # a support slopes by at most 11 degrees
 MIN_OBJECT_SHARE = 0.7  # of a plane's cells, for it to be the face of objects
+MAX_FOOT_GAP_M = 0.02  # between a plane and the nearest cell of what stands on it
 FIXED_THING_WEIGHT = 0.2  # of a robot or a wall, where an object's is 1
 
 
@@ -80,6 +81,13 @@ class Surfaces:
         resting = np.where(above & chosen[:, None], self.heights, np.inf)
         nearest = resting == resting.min(axis=0, initial=np.inf)
         return np.asarray((np.exp(-resting / reach) * nearest) @ self.thing_weights)
+
+    def touched(self) -> tuple[Array, Array]:
+        """Return which furniture (P, G) each of G groups of objects touches, and their amounts."""
+        count, groups = cv2.connectedComponents(self.object_cells.view(np.uint8))
+        members = groups[self.thing_cells][:, None] == np.arange(1, count)
+        touching = (self.heights > -self.noise) & (self.heights < self.noise + MAX_FOOT_GAP_M)
+        return (touching & self.furniture[:, None]) @ members, self.thing_weights @ members
 
     def solidity(self) -> Array:
         """Return a factor (P,) that falls from 1 as things show just below a plane's outline."""

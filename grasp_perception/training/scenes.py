@@ -1,4 +1,4 @@
-"""Simulated scenes on disk: exact images and true geometry, for the quality model."""
+"""Simulated scenes on disk: exact images and true geometry, for the segmenter and quality model."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -7,8 +7,8 @@ import pytest
 from perceived import perceive
 from raycast import QVGA, Box, Raycaster
 
-from grasp_perception.detectors.grouping import group_pixels
 from grasp_perception.detectors.segmenter import segmenter_inputs
+from grasp_perception.scene.grouping import group_pixels
 from grasp_perception.scene.visibility import build_visibility
 
 

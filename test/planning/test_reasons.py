@@ -98,7 +98,7 @@ def test_each_of_many_objects_gets_a_grasp(pipeline):
 
 
 def test_an_object_that_the_budget_did_not_reach_says_so(pipeline_with):
-    places = [(x, y) for x in np.arange(-0.3, 0.31, 0.1) for y in np.arange(-0.2, 0.21, 0.1)]
+    places = [(x, y) for x in np.arange(-0.36, 0.37, 0.08) for y in np.arange(-0.24, 0.25, 0.08)]
     frame = Raycaster(0.8, 10).frame(*(Box((0.04, 0.03, 0.03), xy) for xy in places), noise=0.001)
     reasons = [each.reason for each in pipeline_with(effort=0.25).detect(frame).objects]
     assert any("budget ran out" in reason for reason in filter(None, reasons))

@@ -82,14 +82,15 @@ def test_a_quality_model_learns_its_samples_from_nothing(work, monkeypatch):
     assert chances[holds].mean() > 1.5 * chances[~holds].mean()  # they start out equal
 
 
-def test_a_trained_segmenter_runs_and_a_second_run_resumes(tmp_path, small_frame, monkeypatch):
+def test_a_trained_segmenter_runs_and_a_second_run_resumes(work, small_frame, monkeypatch):
     monkeypatch.setattr(segmenter_trainer, "QUANTIZATION_SAMPLES", 4)
-    work, first, second = (tmp_path / name for name in ("work", "first.onnx", "second.onnx"))
-    train("segmenter", work, first)
+    second = work / "second.onnx"
+    train("segmenter", work, work / "first.onnx")
     written = {path: path.stat().st_mtime_ns for path in work.rglob("*.*")}
     train("segmenter", work, second)
-    assert len(written) == 2
-    assert written == {path: path.stat().st_mtime_ns for path in work.rglob("*.*")}
+    assert written == {
+        path: path.stat().st_mtime_ns for path in work.rglob("*.*") if path != second
+    }
     instances = build_scene(small_frame, Segmenter(second)).instances
     assert instances.labels.shape == (120, 160)
     assert instances.labels.max() == instances.count

@@ -14,7 +14,7 @@ MeshFamily = Callable[[Generator], Mesh]
 # The simulator's training shapes that are no packaging. Most have several parts.
 _SOLIDS = (
     *(shapes.tool, shapes.thin, shapes.flat, shapes.rock, shapes.fruit, shapes.small, shapes.bar),
-    *(shapes.block, shapes.cylinder, shapes.pot, shapes.tool, shapes.thin),
+    *(shapes.block, shapes.cylinder, shapes.pot, shapes.tool, shapes.thin, shapes.bar, shapes.flat),
     *(shapes.branching, shapes.compound, shapes.assembly) * 3,
 )
 
@@ -104,6 +104,14 @@ def bag(random: Generator) -> Mesh:
     return Mesh.join(sheet(np.dstack([each, x / 2 + 0.5, y / 2 + 0.5])) for each in sides)
 
 
+def toy_block(random: Generator) -> Mesh:
+    """A small box or drum."""
+    size = log_uniform(random, 0.01, 0.06) * random.choice([1, 1, 1.5, 2, 3], 3)
+    if random.random() < 0.85:
+        return cuboid(np.sort(size.clip(max=0.1))[::-1])
+    return revolve([(0, 0), (size[0] / 2, 0), (size[0] / 2, size[2]), (0, size[2])], FRONT)
+
+
 def solid(random: Generator) -> Mesh:
     """A tool, a toy or a machine part, in one material or several."""
     parts = _SOLIDS[random.integers(len(_SOLIDS))](random)
@@ -114,12 +122,13 @@ def solid(random: Generator) -> Mesh:
 
 # Each family's share of all objects.
 GOODS: dict[MeshFamily, float] = {
-    carton: 0.25,
+    carton: 0.22,
     book: 0.06,
     milk_carton: 0.02,
-    tin: 0.14,
+    tin: 0.13,
     bottle: 0.09,
-    vessel: 0.12,
+    vessel: 0.11,
     bag: 0.06,
+    toy_block: 0.05,
     solid: 0.26,
 }

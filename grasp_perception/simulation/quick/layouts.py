@@ -93,16 +93,18 @@ class Arrangement:
             spots = near.clip(-reach, reach)
         self._drop(item, rotation, spots, 24)
 
-    def tower(self, draw: Callable[[], Item]) -> None:
-        """Stack a few objects of one shape and several materials, flush or nearly so."""
+    def line_up(self, draw: Callable[[], Item]) -> None:
+        """Put a few objects of one shape and several materials flush on or beside each other."""
         random, (shape, body) = self._random, draw()
-        pose = turn(z=random.uniform(0, 7)) * random.choice([1, random.uniform(0.3, 1)])
-        spot, height = self._spots(shape, pose, 1)[0], pose[2, 2] * shape.size[2]
-        error = random.choice([0, 0.001, 0.003])
-        for level in range(min(int(random.integers(2, 5)), int(self._room[2] / height))):
-            center = np.r_[spot + random.normal(0, error, 2), (level + 0.5) * height]
-            own = body._replace(materials=draw().body.materials)
-            self._add(own, turn(z=random.normal(0, 30 * error)) @ pose, center)
+        pose, axis = turn(z=random.uniform(0, 7)), random.choice([0, 1, 2, 2, 2])
+        spot = self._spots(shape, pose, 1)[0]
+        first = np.r_[spot, _rest(shape.points, pose, *spot, self._heights)]
+        error, step = random.choice([0, 0, 0.001, 0.003]), pose[:, axis] * shape.size[axis]
+        for center in first + np.outer(np.arange(random.integers(2, 5)), step):
+            if (np.abs(center) + shape.size / 2 < self._room).all():
+                own = body._replace(materials=draw().body.materials)
+                shift = *random.normal(0, error, 2), 0
+                self._add(own, turn(z=random.normal(0, 30 * error)) @ pose, center + shift)
 
     def lean(self, item: Item) -> None:
         """Lean an object against the wall at one end of the room."""

@@ -20,6 +20,7 @@ from .surroundings import slab
 
 SHAPES, BRANDS, PROPS = 300, 90, 30  # in one stock: objects, prints, and each other kind of mesh
 MAX_PIXEL_M = 0.005
+PRINTED: dict[MeshFamily, float] = {goods.solid: 0.5, goods.toy_block: 0.1}  # against packaging
 
 
 class Stage(NamedTuple):
@@ -119,14 +120,14 @@ class Stock:
         if layout == "packed":
             things.pack(draw)
         ways: dict[str, tuple[Any, float, float, float]] = {
-            "apart": (random.integers(1, 5 + crowd // 2), 1, 0, 0),
-            "stacked": (random.integers(3, 5 + crowd // 2), 0.4, 0.55, 0.05),
+            "apart": (random.integers(1, random.choice([3, 5 + crowd // 2])), 1, 0, 0),
+            "stacked": (random.integers(0, 5 + crowd // 2), 0.4, 0.55, 0.05),
             "heaped": (random.integers(3, 3 + crowd), 0.1, 0.1, 0.8),
             "packed": (random.poisson(0.6), 0.3, 0, 0.7),
             "none": (0, 1, 0, 0),
         }
-        if layout == "stacked" and random.random() < 0.3:
-            things.tower(draw)
+        for _ in range(random.poisson(0.9) * (layout == "stacked")):
+            things.line_up(draw)
         for way in random.choice(3, int(ways[layout][0]), p=ways[layout][1:]):
             (things.stand, things.stack, things.throw)[way](draw())
         return things
@@ -141,6 +142,8 @@ class Stock:
         elif random.random() < 0.5:  # small things only
             mix[families.index(goods.solid)] *= 15
         printed, glass = random.choice([0.15, 0.6, 0.9, 0.9]), random.choice([0, 0, 0.05, 0.2, 0.8])
+        if layout in ("packed", "stacked") and random.random() < 0.25:
+            mix[families.index(goods.toy_block)] *= 100
         mix[families.index(goods.bottle)] *= 1 + 4 * glass
         longest, earlier = max(0.2, 1.9 * room[:2].min()), list[Item]()
         repeats = random.choice([0, 0, 0.2, 0.9]) * (layout != "packed")
@@ -152,7 +155,7 @@ class Stock:
             shape = self._shapes[family][random.integers(len(self._shapes[family]))]
             if shape.size.max() > longest and random.random() < 0.9 * (layout != "apart"):
                 return draw()
-            materials = self.materials.packaging(printed * (0.5 if family is goods.solid else 1))
+            materials = self.materials.packaging(printed * PRINTED.get(family, 1))
             clear: tuple[int, ...] = ()
             if random.random() < glass * (1 if family in (goods.bottle, goods.vessel) else 0.08):
                 clear = (tuple(SLOTS), (FRONT, SIDE, PLAIN), (PLAIN,))[random.integers(3)]

@@ -50,13 +50,14 @@ def sample_poses(
         priority = np.r_[1 + proposals.scores[wanted], priority]
     if not poses.size:
         return poses
-    poses, spans, own_spans = _straddle(poses, scene, depth, gripper, random)
+    poses, middles, spans, own_spans = _straddle(poses, scene, depth, gripper, random)
     widest = gripper.max_opening + 0.005
     failures = {"flat": spans == 0, "too_wide": own_spans > widest, "blocked": spans > widest}
     kept = rejections.record(poses, failures) & poses.closing.any(axis=1)
     if not kept.any():
         return poses.take(kept)
-    poses, priority = lean_clear(poses.take(kept), query, gripper, random), priority[kept]
+    centered = poses.moved(np.outer(middles, (0, 1, 0))).take(kept)
+    poses, priority = lean_clear(centered, query, gripper, random), priority[kept]
     priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=0), HIDDEN_PALM_WEIGHT, 1)
     objects = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     return poses.take(spread_out(poses.positions, objects, priority, count, (0.2, 0.93)))
@@ -144,10 +145,11 @@ def _find_sides(
 
 def _straddle(
     poses: Poses, scene: Scene, depth: Array, gripper: Gripper, random: Generator
-) -> tuple[Poses, Array, Array]:
-    """Return poses centred on what they start in, and two widths (N,) along the closing axis.
+) -> tuple[Poses, Array, Array, Array]:
+    """Return poses as deep as a grip on what they start in, and measures (N,) along their Y axes.
 
-    They are that of all that is there without a gap, and that of the object in the middle.
+    Those are the middle and the width of all that is there without a gap, and the width of the
+    object that the pose starts in.
     """
     visibility = scene.visibility
 
@@ -177,9 +179,8 @@ def _straddle(
     occupied, labels = inside(seen), look_up(scene.instances.labels, seen)
     found = occupied[middle - 2 : middle + 3].any(axis=0)
     occupied[middle - 1 : middle + 2] = True
-    own = occupied & (labels == labels[middle - 1 : middle + 2].max(axis=0))
+    own = occupied & (labels == scene.instances.labels.take(held_pixels(scene, poses, gripper)))
     own[middle - 1 : middle + 2] = True
     high, own_high = (steps[middle + run(each[middle + 1 :])] for each in (occupied, own))
     low, own_low = (steps[middle - run(each[middle - 1 :: -1])] for each in (occupied, own))
-    centered = poses.moved(np.column_stack([zero, (high + low) / 2, zero]))
-    return centered, (high - low) * found, own_high - own_low
+    return poses, (high + low) / 2, (high - low) * found, own_high - own_low

@@ -1,4 +1,4 @@
-"""Training samples for the segmenter: quick scenes on disk, and batches of inputs from them."""
+"""Training samples for the segmenter: scenes on disk, and inputs and targets from them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,33 +15,55 @@ from ...scene.visibility import build_visibility
 from ...simulation.quick.cameras import capture
 from ...simulation.quick.stage import Stock
 from ...utils.arrays import Array
+from ..scenes import random_frame, read_scene
 
 ROWS, COLUMNS = 192, 256
 DEPTH_UNIT_M = 1e-4
 DECOY, CLEAR = 127, 128  # the stored label of a decoy, and the bit of a label that marks glass
 # A scene is always kept if objects cover this much of it. An empty one is kept by the other chance.
-FULL_COVERAGE, EMPTY_CHANCE = 0.08, 0.3
+FULL_COVERAGE, EMPTY_CHANCE = 0.06, 0.45
 USUAL_OBJECT_PIXELS = 1200
 
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
 def render_scenes(count: int, seed: int) -> dict[str, Array]:
-    """Return `count` scenes as they are stored: `color`, `depth`, `labels` and `matrix`."""
+    """Return `count` quick scenes as they are stored: `color`, `depth`, `labels` and `matrix`."""
     random = np.random.default_rng([99, seed])
     stock, scenes = Stock(random), list[tuple[Array, ...]]()
     while len(scenes) < count:
         stage = stock.stage(COLUMNS, ROWS)
         color, depth, objects, clear, decoys = capture(stage, stock.materials.textures, random)
-        depth = np.where(depth < 6.5, np.rint(depth / DEPTH_UNIT_M), 0).astype(np.uint16)
         chance = EMPTY_CHANCE + np.mean((objects > 0) + 0.3 * decoys) / FULL_COVERAGE
         if np.mean(depth > 0) > 0.03 and random.random() < chance:
             labels = np.where(
                 objects > 0, objects % (DECOY - 1) + 1 + CLEAR * clear, DECOY * decoys
             )
-            scenes.append((color, depth, labels.astype(np.uint8), stage.camera.matrix))
-    fields = map(np.array, zip(*scenes, strict=True))
-    return dict(zip(("color", "depth", "labels", "matrix"), fields, strict=True))
+            scenes.append((color, depth, labels, stage.camera.matrix))
+    return _stored(scenes)
+
+
+def sense_scenes(folder: Path, seeds: Sequence[int], files: int, index: int) -> dict[str, Array]:
+    """Return the views of one of so many shares of MuJoCo's stored scenes, in the same form.
+
+    Their heaps have settled, which those of quick scenes only imitate.
+    """
+    random, scenes = np.random.default_rng([98, index]), []
+    for exact in (view for seed in seeds[index::files] for view in read_scene(folder, seed)[1]):
+        with suppress(GraspError):  # a level camera may see little but the far floor
+            if view := build_visibility(random_frame(exact, random)):
+                slack = np.subtract(view.filled.shape, (ROWS, COLUMNS))
+                top, left = (slack * random.beta(3, 3, 2)).astype(int)
+                images = view.color, view.measured, view.from_frame(exact.image.bodies)
+                crops = (each[top : top + ROWS, left : left + COLUMNS] for each in images)
+                scenes.append((*crops, view.camera.matrix))
+    return _stored(scenes)
+
+
+def _stored(scenes: list[tuple[Array, ...]]) -> dict[str, Array]:
+    color, depth, labels, matrix = map(np.array, zip(*scenes, strict=True))
+    depth = np.where(depth < 6.5, np.rint(depth / DEPTH_UNIT_M), 0).astype(np.uint16)
+    return {"color": color, "depth": depth, "labels": labels.astype(np.uint8), "matrix": matrix}
 
 
 def endless_samples(files: Sequence[Path], random: Generator) -> Iterator[tuple[Array, ...]]:
@@ -66,6 +88,8 @@ def _sample(random: Generator, *scene: Array) -> tuple[Array, ...]:
         raise GraspError("the scene has no depth")
     maps = np.zeros((2, 3, ROWS, COLUMNS), np.float32)
     maps[..., :rows, :columns] = pixel_targets(labels)
+    if not view.has_color:  # nothing then tells of glass, so it would only add noise
+        maps[1, :, :rows, :columns] *= labels < CLEAR
     return segmenter_inputs(view), *maps
 
 

@@ -1,4 +1,4 @@
-"""Trains the segmenter from nothing: render quick scenes, fit and export."""
+"""Trains the segmenter from nothing: render and simulate scenes, fit and export."""
 
 import math
 from functools import partial
@@ -14,11 +14,13 @@ from ...detectors.weights import EXPORT_FORMAT, Weights, weights_to_metadata
 from ...errors import GraspError
 from ...utils.files import write_atomically
 from ..detector.export import quantize, to_onnx
+from ..scenes import MIN_SCENES, VIEWS, simulate_scenes
 from ..store import store_by_seed
 from .network import WIDTHS, UNet, fit_unet
-from .samples import endless_samples, render_scenes
+from .samples import endless_samples, render_scenes, sense_scenes
 
-MIN_SCENES, SCENES_PER_FILE, EPOCHS = 10, 500, 4
+SCENES_PER_FILE, EPOCHS = 500, 5
+SETTLED_FRACTION = 0.08  # MuJoCo's scenes for each quick one
 QUANTIZATION_SAMPLES = 48
 
 
@@ -27,13 +29,18 @@ def train_segmenter(folder: Path, output: Path, scenes: int, workers: int | None
     if scenes < MIN_SCENES:
         raise GraspError(f"--scenes is {scenes}. Give at least {MIN_SCENES}.")
     count = min(scenes, SCENES_PER_FILE)
-    seeds, render = range(math.ceil(scenes / count)), partial(render_scenes, count)
-    files = store_by_seed(render, folder / f"quick{count}", seeds, workers, "rendering")
+    quick, render = range(math.ceil(scenes / count)), partial(render_scenes, count)
+    files = store_by_seed(render, folder / f"quick{count}", quick, workers, "rendering")
+    settled = max(MIN_SCENES, round(SETTLED_FRACTION * scenes))
+    seeds = simulate_scenes(folder / "scenes", settled, workers)
+    shares = range(math.ceil(VIEWS * len(seeds) / SCENES_PER_FILE))
+    sense = partial(sense_scenes, folder / "scenes", seeds, len(shares))
+    files += store_by_seed(sense, folder / f"settled{settled}", shares, workers, "sensing")
     samples = endless_samples(files, np.random.default_rng(0))
     network = fit_unet(samples, EPOCHS * scenes, folder / f"segmenter{scenes}.pt")
     inputs = [each[0][None] for each in islice(samples, QUANTIZATION_SAMPLES)]
-    data = "generated scenes of this package's rasterizer"
-    training = {"data": data, "scenes": count * len(files), "epochs": EPOCHS}
+    data = "generated shapes in this package's simulators"
+    training = {"data": data, "quick": scenes, "settled": len(seeds), "samples": EPOCHS * scenes}
     described = Weights("segmenter", {"widths": WIDTHS}, {"channels": CHANNELS}, training, {})
     write_atomically(output, export(network, inputs, described))
 

@@ -33,7 +33,10 @@ def test_a_shadow_falls_away_from_the_lamp():
 def test_objects_that_stand_are_on_the_ground_and_a_stacked_one_is_on_top(seed):
     random = np.random.default_rng(seed)
     shape = Shape.of(cuboid((0.06, 0.06, 0.06)), random)
-    things, item = Arrangement(random, np.array([0.2, 0.2, 0.4])), Item(shape, TABLE)
+    things, item = (
+        Arrangement(random, np.array([0.2, 0.2, 0.4])),
+        Item(shape, Body(shape.mesh, PLAIN)),
+    )
     for _ in range(5):
         things.stand(item)
     centers = np.array(things.centers)

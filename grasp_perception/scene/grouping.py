@@ -4,10 +4,17 @@ A watershed cuts too often, and then patches merge wherever their whole common b
 neither a gap in a true border nor a stray piece of a false one decides.
 """
 
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
+from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array
 from ..utils.kernels import kernel
+from .instances import MIN_RAISED_M
+from .support import SupportPlane
+from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = -0.5  # of a pixel
 MIN_LOOSE = 0.7  # the mean chance of an object's pixels
@@ -15,6 +22,33 @@ NO_BORDER_LOGIT = -3.0  # lower values are all alike
 MIN_BORDER = 0.35  # the mean chance along the border between two objects
 MIN_PIXELS = 14
 MAX_PATCHES = 600  # only noise has more
+MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 4.0
+
+
+class Logits(NamedTuple):
+    """The segmenter's output: three images (h, w) of a `Visibility`."""
+
+    loose: Array  # the pixel shows a thing that can be taken, unlike a table, a rail or an arm
+    border: Array  # it lies between two such things
+    clear: Array  # the thing is transparent there, so its depth may be false
+
+
+def find_islands(view: Visibility, support: SupportPlane) -> Array:
+    """Return the small patches (h, w) that rise from the support and end on all sides.
+
+    Such a patch is far likelier to be loose, however much it looks like a rail. A network does not
+    see that well, since the ends of a long thing are far apart.
+    """
+    if not support.observed:
+        return np.zeros(view.filled.shape, bool)
+    slopes = np.einsum("i,ihw->hw", support.axes[2].astype("f4"), pixel_rays(view.camera, 1))
+    raised = slopes * view.with_bumps > MIN_RAISED_M - support.camera_height
+    _, patches, stats, _ = cv2.connectedComponentsWithStats(raised.view(np.uint8))
+    corners, sizes = stats[:, :2], stats[:, 2:4]
+    inside = ((corners > 2) & (corners + sizes < np.subtract(raised.shape[::-1], 2))).all(axis=1)
+    islands = inside & (stats[:, 4] < MAX_ISLAND_FRACTION * raised.size)
+    islands[0] = False
+    return np.asarray(islands.take(patches))
 
 
 def group_pixels(loose: Array, border: Array) -> tuple[Array, Array]:
