@@ -39,13 +39,16 @@
     # Upright things that the hand must miss, seen or not: ["tote x y z length width height yaw"],
     # from the middle of its floor, or ["box x y z length width height yaw"], from its center.
     obstacles: ""
+    # The true z of the table or the tote's floor, in meters. Depth's scale is corrected to it.
+    support_height: ""
     # above, side, any, or auto for grasps from the side only if there is no good one from above.
     approach_from: auto
     # Your own direction for the hand's approach, in place of approach_from: [0.0, 0.0, -1.0].
     approach_direction: ""
     # The largest angle between an approach and that direction, in radians.
     approach_cone: 0.52
-    # The TF frame of workspace, obstacles and approach_direction. The optical frame if unset.
+    # The TF frame of workspace, obstacles, support_height and approach_direction.
+    # The optical frame if unset.
     workspace_frame: ""
     # An image that is nonzero where a wrist camera sees its own fingers.
     self_mask: ""

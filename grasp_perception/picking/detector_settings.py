@@ -9,7 +9,7 @@ from typing import Any
 
 from ..utils.text import split_obstacles
 
-IN_WORKSPACE_FRAME = "workspace", "approach_direction"
+IN_WORKSPACE_FRAME = "workspace", "approach_direction", "support_height"
 
 
 def shared_obstacles(pick: Mapping[str, Any], detector: Mapping[str, Any]) -> dict[str, str]:
@@ -22,7 +22,8 @@ def shared_obstacles(pick: Mapping[str, Any], detector: Mapping[str, Any]) -> di
     if tote := pick.get("tote"):
         obstacles.append(" ".join(["tote", *re.findall(r"[^\s,\[\]()']+", str(tote))]))
     frame, base = detector.get("workspace_frame"), pick["base_frame"]
-    frame_is_free = not frame and not any(map(detector.get, IN_WORKSPACE_FRAME))
+    given = (detector.get(name) or detector.get(name) == 0 for name in IN_WORKSPACE_FRAME)
+    frame_is_free = not frame and not any(given)
     if not obstacles or detector.get("obstacles") or not (frame_is_free or frame == base):
         return {}
     return {"obstacles": "; ".join(map(str, obstacles)), "workspace_frame": base}

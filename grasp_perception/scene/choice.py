@@ -15,10 +15,10 @@ from ..errors import GraspError
 from ..frame import finite_array
 from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
+from .grouping import group_pixels
 from .instances import MIN_RAISED_M
 from .objects import SceneObject, scene_objects
 from .scene import Scene
-from .visibility import Visibility
 
 MIN_OBJECT_AREA_M2 = 0.0004  # a smaller patch with no grasp is most likely noise
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
@@ -26,7 +26,9 @@ MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that obj
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
-MIN_STEP_M = 0.015  # between neighboring pixels
+MIN_FAINT_BORDER = 0.15  # its mean chance
+MAX_CLICK_DISTANCE_M = 0.012  # a pixel on the support this near to an object still chooses it
+MAX_OUTLINE_ERROR_M = 0.004
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
 
 
@@ -190,31 +192,30 @@ def _object_at(scene: Scene, pixel: Array) -> Array:
     row, column = divmod(
         view.nearest_pixels(seen.astype("f4")[:, None, None]).item(), view.camera.width
     )
-    if label := instances.label_near(pixel):
+    spot = np.zeros(instances.labels.shape, bool)
+    spot[row, column] = True
+    # A click on a raised thing that is no object must not pass to its neighbor.
+    reach = MAX_OUTLINE_ERROR_M if _raised(scene, spot).any() else MAX_CLICK_DISTANCE_M
+    if label := instances.label_near(pixel, reach):
         if instances.given is not None:
             return instances.mask(label)
-        return view.to_frame(_side_of_step(view, instances.labels == label, row, column)) > 0
+        return view.to_frame(_part_at(scene, instances.labels == label, row, column)) > 0
     offsets = view.points - view.points[:, row, column, None, None]
     near = ((offsets**2).sum(axis=0) < MAX_UNSEGMENTED_RADIUS_M**2) & (instances.labels == 0)
     _, parts = cv2.connectedComponents(_raised(scene, near).view(np.uint8))
     return view.to_frame(((parts == parts[row, column]) & (parts > 0)).view(np.uint8)) > 0
 
 
-def _side_of_step(view: Visibility, region: Array, row: int, column: int) -> Array:
-    """Return the part (h, w) of a region, as uint8, that no step in depth cuts off from a pixel.
+def _part_at(scene: Scene, region: Array, row: int, column: int) -> Array:
+    """Return the part (h, w) of an object's region, as uint8, that surely belongs with a pixel.
 
-    The segmenter may take two objects for one where one hides the other.
+    Even a faint border ends it, as the segmenter may have taken two objects for one.
     """
-    steps = cv2.dilate(view.filled, np.ones((3, 3), np.uint8)) - view.filled
-    smooth = region & (steps < MIN_STEP_M)
-    parts = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)[1].astype(np.intp)
-    smooth &= np.bincount(parts.ravel())[parts] >= MIN_PART_PIXELS
-    if smooth.any():  # each other pixel joins the nearest part
-        _, nearest = cv2.distanceTransformWithLabels(
-            (~smooth).view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-        )
-        parts = parts[smooth].take(np.asarray(nearest, int) - 1)
-        region = region & (parts == parts[row, column])
+    parts = group_pixels(np.where(region, 9, -9), scene.logits.border, MIN_FAINT_BORDER)[0]
+    rows, columns = parts.nonzero()
+    if len(rows):
+        nearest = np.hypot(rows - row, columns - column).argmin()
+        region = parts == parts[rows[nearest], columns[nearest]]
     return region.view(np.uint8)
 
 

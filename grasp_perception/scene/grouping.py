@@ -16,13 +16,17 @@ from .instances import MIN_RAISED_M
 from .support import SupportPlane
 from .visibility import Visibility
 
-MIN_LOOSE_LOGIT = -0.5  # of a pixel
-MIN_LOOSE = 0.7  # the mean chance of an object's pixels
+MIN_LOOSE_LOGIT = 0.5  # of a pixel
+MIN_LOOSE = 0.8  # the mean chance of an object's pixels
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 MIN_BORDER = 0.35  # the mean chance along the border between two objects
-MIN_PIXELS = 14
+SMALL_PATCH_PENALTY = (
+    2.0  # over the root of its inner pixels, this adds to the border that it needs
+)
+MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
-MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 4.0
+MIN_GLASS_LOGIT = 0.0
+MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 4.5
 
 
 class Logits(NamedTuple):
@@ -31,6 +35,11 @@ class Logits(NamedTuple):
     loose: Array  # the pixel shows a thing that can be taken, unlike a table, a rail or an arm
     border: Array  # it lies between two such things
     clear: Array  # the thing is transparent there, so its depth may be false
+
+    @property
+    def glass(self) -> Array:
+        """Which pixels (h, w) probably show a transparent object."""
+        return np.asarray(np.minimum(self.loose, self.clear) > MIN_GLASS_LOGIT)
 
 
 def find_islands(view: Visibility, support: SupportPlane) -> Array:
@@ -51,12 +60,16 @@ def find_islands(view: Visibility, support: SupportPlane) -> Array:
     return np.asarray(islands.take(patches))
 
 
-def group_pixels(loose: Array, border: Array) -> tuple[Array, Array]:
-    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits."""
+def group_pixels(loose: Array, border: Array, least: float = MIN_BORDER) -> tuple[Array, Array]:
+    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits.
+
+    `least` is the mean chance that a border needs.
+    """
+    border = cv2.GaussianBlur(border, (3, 3), 0.7)
     pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
     levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
     patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
-    owners = _merge(patches, border, pixels).take(patches.take(pixels))
+    owners = _merge(patches, border, pixels, least).take(patches.take(pixels))
     sizes = np.bincount(owners, minlength=1)
     chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
     kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
@@ -100,15 +113,15 @@ def _root(roots: Array, index: int) -> int:
 
 
 @kernel
-def _merge(patches: Array, border: Array, pixels: Array) -> Array:
+def _merge(patches: Array, border: Array, pixels: Array, least: float) -> Array:
     """Return the patch that each one (P + 1,) becomes a part of, by average linkage."""
     (rows, columns), count = patches.shape, patches.max() + 1
     lengths, sums = np.zeros((2, count, count), np.float32)
-    sizes, owners = np.zeros(count, np.intp), np.arange(count)
+    inner, owners = np.zeros(count), np.arange(count)
     for pixel in pixels:
         row, column = divmod(pixel, columns)
         a = int(patches[row, column])
-        sizes[a] += 1
+        inner[a] += 1 / (1 + np.exp(min(border[row, column] + 1, 30)))
         for i, j in ((row + 1, column), (row, column + 1)):
             if a and i < rows and j < columns and patches[i, j] and patches[i, j] != a:
                 b, chance = patches[i, j], 1 / (1 + np.exp(-max(border[row, column], border[i, j])))
@@ -121,12 +134,13 @@ def _merge(patches: Array, border: Array, pixels: Array) -> Array:
             m, n = owners[edge[0]], owners[edge[1]]
             if m != n:
                 mean = sums[m, n] / lengths[m, n]
-                if mean < weakest and (mean < MIN_BORDER or min(sizes[m], sizes[n]) < MIN_PIXELS):
+                needed = least + SMALL_PATCH_PENALTY / np.sqrt(min(inner[m], inner[n]))
+                if mean < min(weakest, needed):
                     weakest, a, b = mean, m, n
         if not a:
             return owners
         for table in (lengths, sums):
             table[a] += table[b]
             table[:, a] = table[a]
-        sizes[a] += sizes[b]
+        inner[a] += inner[b]
         owners[owners == b] = a

@@ -14,7 +14,6 @@ from .visibility import Visibility
 
 MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
 MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has no usable depth
-MAX_CLICK_DISTANCE_M = 0.012  # a pixel this near to an object's outline still chooses it
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
@@ -49,14 +48,14 @@ class Instances:
             return np.asarray(mask)
         return self.view.to_frame((self.labels == label).view(np.uint8)) > 0
 
-    def label_near(self, pixel: Array) -> int:
-        """Return the label of the object at or beside a pixel (u, v) of the frame, or 0."""
+    def label_near(self, pixel: Array, reach: float) -> int:
+        """Return the label of the object within `reach` meters of a pixel (u, v), or 0."""
         if self.given is not None and (label := self.given[round(pixel[1]), round(pixel[0])]):
             return int(label)
         column, row, _ = self.view.camera.matrix @ self.view.source.rays(pixel)
         rows, columns = self.labels.nonzero()
         meters = np.hypot(rows - row, columns - column) * self.view.pixel_size
-        if not len(meters) or meters.min() > MAX_CLICK_DISTANCE_M:
+        if not len(meters) or meters.min() > reach:
             return 0
         return int(self.labels[rows, columns][meters.argmin()])
 

@@ -16,6 +16,7 @@ from .depth_scale import DepthScale, measure_scale
 from .grouping import ISLAND_LOGIT, Logits, find_islands, group_pixels
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
+from .occlusion import join_pieces
 from .other_views import check_views, other_views
 from .sanity import Fault, find_fault
 from .support import MIN_FLOOR_DROP_M
@@ -24,7 +25,6 @@ from .visibility import Visibility, build_visibility
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
 MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
-MIN_CLEAR_LOGIT = 0.0
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
@@ -44,7 +44,7 @@ class Scene:
     robot_mask: Array | None  # (H, W): the pixels that show the robot itself
     fault: Fault | None  # why poses from this frame would be wrong
     scale: DepthScale | None  # how far depth was off, if the limits tell. It has been corrected.
-    clear: Array  # (h, w): where glass was seen, which `visibility` has as holes
+    logits: Logits  # the segmenter's
 
     @property
     def camera(self) -> Camera:
@@ -136,9 +136,9 @@ class Scene:
         """Return the same support and objects with a later frame's depth, if it has as much."""
         frame = _corrected(self.limits.mask_robot(frame)[0], self.scale)
         view = build_visibility(frame, self.up)
-        if view is None or view.filled.shape != self.clear.shape:
+        if view is None or view.filled.shape != self.logits.loose.shape:
             return None
-        view = view.with_holes(self.clear)
+        view = view.with_holes(self.logits.glass)
         instances = replace(self.instances, view=view)
         return replace(self, frame=frame, visibility=view, instances=instances)
 
@@ -167,7 +167,7 @@ def build_scene(
     frame, robot_mask = limits.mask_robot(frame)
     if (view := build_visibility(frame)) is None:
         return None
-    loose, border, clear = segment(view)
+    loose, border, _ = logits = segment(view)
     if robot_mask is not None:  # what was blanked out may look like a thing
         loose[view.from_frame(robot_mask.view(np.uint8)) > 0] = -np.inf
     objects = loose > 0 if frame.instances is None else view.from_frame(frame.instances) != 0
@@ -186,11 +186,10 @@ def build_scene(
         frame, view = _corrected(frame, scale), view.scaled(1 / scale.ratio)
     if (cloud := cloud_of(frame)) is None:
         return None
-    glass = (clear > MIN_CLEAR_LOGIT) & (loose > MIN_CLEAR_LOGIT)
-    view = replace(view, up=cloud.up).with_holes(glass)
+    view = replace(view, up=cloud.up).with_holes(logits.glass)
     if frame.instances is None:
-        loose += np.float32(ISLAND_LOGIT) * find_islands(view, cloud.support)
-        labels, chances = group_pixels(loose, border)
+        bonus = np.float32(ISLAND_LOGIT) * find_islands(view, cloud.support)
+        labels, chances = join_pieces(view, *group_pixels(loose + bonus, border))
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)
@@ -202,7 +201,7 @@ def build_scene(
 
     views = other_views(frame, view, others, true_to_scale)
     fault = find_fault(frame, cloud, scale, checks)
-    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, glass)
+    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, logits)
 
 
 def _corrected(frame: Frame, scale: DepthScale | None) -> Frame:

@@ -28,6 +28,7 @@ HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model k
 # The values of `Visibility.unseen`. A hole rises from HOLE to THING with its contrast in color.
 MEASURED, HOLE, THING, GLARE, OUT_OF_VIEW = 0.0, 0.4, 1.0, -0.4, -1.0
 
+MAX_REMAP_SIDE = 32766  # OpenCV's
 _STEPS = np.array([2, 4, 6, 9, 13, 19, 27, 38, 55, 85], np.float32)[:, None]
 
 
@@ -213,6 +214,10 @@ def look_up(image: Array, seen: Array, outside: float | None = None, smooth: boo
 
     They are those of the nearest pixels, unless `smooth` asks for interpolation, which is slower.
     """
+    if max(seen.shape) > MAX_REMAP_SIDE:
+        axis = int(np.argmax(seen.shape))
+        halves = np.array_split(seen, 2, axis)
+        return np.concatenate([look_up(image, each, outside, smooth) for each in halves], axis - 1)
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
     method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
     return cv2.remap(image, seen[0], seen[1], method, None, border, (outside or 0,))

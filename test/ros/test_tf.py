@@ -107,6 +107,20 @@ def test_the_workspace_may_be_in_another_frame(tf2, rig, start, small_raycaster)
     assert {np.sign(pose.position.x) for pose in answer.poses} == {1}
 
 
+def test_depth_is_corrected_to_support_height_and_its_error_is_reported(
+    tf2, rig, start, small_raycaster, small_frame
+):
+    start("tf", support_height=0.0, workspace_frame="table")
+    robot = tf2.StaticTransformBroadcaster(rig)
+    mounting = make_transform("table", "eye", small_raycaster.position, small_raycaster.rotation)
+    robot.sendTransform(mounting)
+    parts = messages(Frame(small_frame.color, small_frame.depth * 1.05, small_frame.camera))
+    assert_grasps_box(small_raycaster, Box(), rig.ask(parts).poses[0])
+    status = rig.until(lambda: rig.status("depth is off"), lambda: rig.send(parts))
+    values = {each.key: each.value for each in status.values}
+    assert float(values["depth_error_percent"]) == pytest.approx(5, abs=0.2)
+
+
 def test_tf_registers_depth_ahead_of_the_offset(tf2, make_rig, start):
     rig, camera, lens = make_rig("tf"), pinhole(320, 240), pinhole(320, 240, 290)
     robot = tf2.StaticTransformBroadcaster(rig)

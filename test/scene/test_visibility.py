@@ -110,3 +110,9 @@ def test_a_look_up_tells_free_space_from_hidden_space_and_from_what_is_out_of_vi
     above, inside, _ = (look_up(view.filled, seen) - seen[2]).ravel()
     assert inside < -0.009 and above > 0.019
     assert look_up(view.unseen, seen, OUT_OF_VIEW).ravel().tolist() == [0, 0, OUT_OF_VIEW]
+
+
+def test_any_number_of_points_can_be_looked_up():
+    view = build_visibility(Raycaster(0.8, 0).frame(), np.array([0, 0, -1.0]))
+    points = np.outer(np.repeat([0.5, 0.9], 40_000), (0, 0, 1))
+    assert np.array_equal(view.sees_through(points), points[:, 2] < 0.8)
