@@ -26,7 +26,8 @@ SMALL_PATCH_PENALTY = (
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
-MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 4.5
+MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 3.5
+MIN_DOUBTFUL_LOGIT, TIP_LOGIT = -3.5, -2.5
 
 
 class Logits(NamedTuple):
@@ -42,14 +43,14 @@ class Logits(NamedTuple):
         return np.asarray(np.minimum(self.loose, self.clear) > MIN_GLASS_LOGIT)
 
 
-def find_islands(view: Visibility, support: SupportPlane) -> Array:
-    """Return the small patches (h, w) that rise from the support and end on all sides.
+def judge_as_wholes(loose: Array, view: Visibility, support: SupportPlane) -> Array:
+    """Return the logits (h, w) of `loose`, corrected for what is far from each pixel.
 
-    Such a patch is far likelier to be loose, however much it looks like a rail. A network does not
-    see that well, since the ends of a long thing are far apart.
+    A network tells the end of a rod from that of a cable only near it. But a small patch that rises
+    from the support and ends on all sides is likely loose, and the tip of a doubtful one is not.
     """
     if not support.observed:
-        return np.zeros(view.filled.shape, bool)
+        return loose
     slopes = np.einsum("i,ihw->hw", support.axes[2].astype("f4"), pixel_rays(view.camera, 1))
     raised = slopes * view.with_bumps > MIN_RAISED_M - support.camera_height
     _, patches, stats, _ = cv2.connectedComponentsWithStats(raised.view(np.uint8))
@@ -57,7 +58,14 @@ def find_islands(view: Visibility, support: SupportPlane) -> Array:
     inside = ((corners > 2) & (corners + sizes < np.subtract(raised.shape[::-1], 2))).all(axis=1)
     islands = inside & (stats[:, 4] < MAX_ISLAND_FRACTION * raised.size)
     islands[0] = False
-    return np.asarray(islands.take(patches))
+    loose = loose + (np.float32(ISLAND_LOGIT) * islands).take(patches)
+
+    doubtful = (loose > MIN_LOOSE_LOGIT) | raised & (loose > MIN_DOUBTFUL_LOGIT)
+    pixels = np.flatnonzero(doubtful)
+    patches = cv2.connectedComponents(doubtful.view(np.uint8))[1].take(pixels)
+    votes = np.bincount(patches, np.sign(loose.take(pixels) - MIN_LOOSE_LOGIT))
+    loose.ravel()[pixels[votes[patches] < 0]] += TIP_LOGIT
+    return np.asarray(loose)
 
 
 def group_pixels(loose: Array, border: Array, least: float = MIN_BORDER) -> tuple[Array, Array]:

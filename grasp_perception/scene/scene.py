@@ -13,7 +13,7 @@ from ..settings import CheckName
 from ..utils.arrays import Array
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
-from .grouping import ISLAND_LOGIT, Logits, find_islands, group_pixels
+from .grouping import Logits, group_pixels, judge_as_wholes
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
@@ -188,8 +188,8 @@ def build_scene(
         return None
     view = replace(view, up=cloud.up).with_holes(logits.glass)
     if frame.instances is None:
-        bonus = np.float32(ISLAND_LOGIT) * find_islands(view, cloud.support)
-        labels, chances = join_pieces(view, *group_pixels(loose + bonus, border))
+        judged = judge_as_wholes(loose, view, cloud.support)
+        labels, chances = join_pieces(view, *group_pixels(judged, border))
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)
