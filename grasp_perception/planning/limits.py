@@ -11,6 +11,7 @@ from ..utils.arrays import Array
 from .collision import hits_boxes
 
 MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
+MAX_RADIUS_RATIO = 1.3  # a point this much farther out than most is a stray
 
 
 def with_limits(query: Query, tool: Tool, found: Candidates) -> Candidates:
@@ -48,6 +49,8 @@ def carries_other(choice: Choice, labels: Array) -> Array:
     others -= set(instances.labels[choice.region])
 
     def carries(own: Array) -> bool:
+        radii = np.linalg.norm(own - np.median(own, axis=0), axis=1)
+        own = own[radii <= MAX_RADIUS_RATIO * np.quantile(radii, 0.9)]
         hull, (floor, rim) = cv2.convexHull(own[:, :2].copy()), np.quantile(own[:, 2], [0.1, 0.95])
         for other in (points[owners == each] for each in others):
             low, middle = np.quantile(other[:, 2], [0.1, 0.5])

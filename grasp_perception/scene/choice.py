@@ -26,7 +26,7 @@ MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that obj
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
-MIN_FAINT_BORDER = 0.15  # its mean chance
+MIN_FAINT_BORDER = 0.3  # its mean chance
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel on the support this near to an object still chooses it
 MAX_OUTLINE_ERROR_M = 0.004
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
@@ -137,7 +137,7 @@ def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
     if len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2:
         middle = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
         mask = mask | _object_at(scene, middle)
-    return _fit_objects(scene, mask)
+    return _fit_objects(scene, mask, outlined=scene.frame.mask is not None)
 
 
 def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:
@@ -153,8 +153,8 @@ def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:
     return min(distances, key=distances.__getitem__, default=None)
 
 
-def _fit_objects(scene: Scene, mask: Array) -> Choice:
-    """Return the choice in whose scene each object is chosen by the mask, or lies outside it."""
+def _fit_objects(scene: Scene, mask: Array, outlined: bool) -> Choice:
+    """Return the choice of a mask (H, W). If the user has `outlined` it, objects end at its edge."""
     instances, target = scene.instances, Choice.of_mask(scene, mask).region
     labels, size, raised = instances.labels, len(instances.loose), _raised(scene, target)
 
@@ -172,7 +172,7 @@ def _fit_objects(scene: Scene, mask: Array) -> Choice:
     if 2 * counts(raised)[0] > np.count_nonzero(raised):
         # A mask may ask for what is no loose object, such as a basket.
         instances = instances.with_object(raised & (labels == 0), 0)
-    if instances.given is None:
+    if outlined and instances.given is None:
         # It may also part two objects that the segmenter took for one, unless it marks only a spot.
         chosen &= (inside * instances.view.pixel_size**2 > 2 * MAX_CLICK_AREA_M2) | (
             3 * inside > beyond
@@ -215,7 +215,13 @@ def _part_at(scene: Scene, region: Array, row: int, column: int) -> Array:
     rows, columns = parts.nonzero()
     if len(rows):
         nearest = np.hypot(rows - row, columns - column).argmin()
-        region = parts == parts[rows[nearest], columns[nearest]]
+        large = np.bincount(parts.ravel()) * scene.visibility.pixel_size**2 > MIN_OBJECT_AREA_M2
+        own = parts[rows[nearest], columns[nearest]]
+        large[0] = False
+        # Scraps of print go with it, unless it is one itself.
+        near = (parts == own) | region & ~large[parts] & large[own]
+        pieces = cv2.connectedComponents(near.view(np.uint8))[1]
+        region = pieces == pieces[rows[nearest], columns[nearest]]
     return region.view(np.uint8)
 
 

@@ -19,10 +19,9 @@ from .visibility import Visibility
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
 MIN_LOOSE = 0.8  # the mean chance of an object's pixels
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
-MIN_BORDER = 0.35  # the mean chance along the border between two objects
-SMALL_PATCH_PENALTY = (
-    2.0  # over the root of its inner pixels, this adds to the border that it needs
-)
+# The mean chance along a border between two objects. A small patch needs more: the penalty over
+# the root of its inner pixels, up to the chance of a sure border.
+MIN_BORDER, SMALL_PATCH_PENALTY, SURE_BORDER = 0.33, 2.0, 0.6
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
@@ -68,16 +67,16 @@ def judge_as_wholes(loose: Array, view: Visibility, support: SupportPlane) -> Ar
     return np.asarray(loose)
 
 
-def group_pixels(loose: Array, border: Array, least: float = MIN_BORDER) -> tuple[Array, Array]:
+def group_pixels(loose: Array, border: Array, sure: float = SURE_BORDER) -> tuple[Array, Array]:
     """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits.
 
-    `least` is the mean chance that a border needs.
+    A border with the mean chance `sure` always parts two objects.
     """
     border = cv2.GaussianBlur(border, (3, 3), 0.7)
     pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
     levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
     patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
-    owners = _merge(patches, border, pixels, least).take(patches.take(pixels))
+    owners = _merge(patches, border, pixels, sure).take(patches.take(pixels))
     sizes = np.bincount(owners, minlength=1)
     chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
     kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
@@ -121,7 +120,7 @@ def _root(roots: Array, index: int) -> int:
 
 
 @kernel
-def _merge(patches: Array, border: Array, pixels: Array, least: float) -> Array:
+def _merge(patches: Array, border: Array, pixels: Array, sure: float) -> Array:
     """Return the patch that each one (P + 1,) becomes a part of, by average linkage."""
     (rows, columns), count = patches.shape, patches.max() + 1
     lengths, sums = np.zeros((2, count, count), np.float32)
@@ -142,8 +141,8 @@ def _merge(patches: Array, border: Array, pixels: Array, least: float) -> Array:
             m, n = owners[edge[0]], owners[edge[1]]
             if m != n:
                 mean = sums[m, n] / lengths[m, n]
-                needed = least + SMALL_PATCH_PENALTY / np.sqrt(min(inner[m], inner[n]))
-                if mean < min(weakest, needed):
+                needed = MIN_BORDER + SMALL_PATCH_PENALTY / np.sqrt(min(inner[m], inner[n]))
+                if mean < min(weakest, needed, sure):
                     weakest, a, b = mean, m, n
         if not a:
             return owners

@@ -62,11 +62,12 @@ class Instances:
     @cached_property
     def surface(self) -> tuple[Array, Array]:
         """Points (P, 3) of all objects, as float32 in the optical frame, and their labels (P,)."""
-        # A pixel of an outline may show what is behind the object.
+        # A pixel of an outline may show what is behind the object, and so may a hole.
         cross, labels = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), self.labels.astype("f4")
         inner = np.equal(cv2.erode(labels, cross), cv2.dilate(labels, cross))
         pixels = np.flatnonzero(self.labels > 0)
-        owners, inner = self.labels.take(pixels), inner.take(pixels)
+        owners = self.labels.take(pixels)
+        inner = inner.take(pixels) & ~np.isnan(self.view.measured.take(pixels))
         thin = np.bincount(owners[inner], minlength=len(self.loose)) < MIN_INNER_PIXELS
         pixels = pixels[inner | thin[owners]][::2]
         return self.view.surface(pixels).T.astype("f4", order="C"), self.labels.take(pixels)
