@@ -38,11 +38,9 @@ class Section(NamedTuple):
 
 INTRODUCTION = """# Results
 
-`make results` writes this page; add `QUICK=1` for smaller samples, `CELL=1` for the cell, or
-`PARTS="views speed"`. All figures use the shipped models and a Panda hand. No answer counts as a
-failure. Brackets hold 95% intervals: Wilson's for shares, widened by resampling scenes, and
-otherwise bootstrapped. A figure is marked "worse" if that of release {commit} is better and outside
-its interval.
+`make results` writes this page, for the shipped models and a Panda hand. No answer counts as a
+failure. "Worse" means that release {commit} is better, beyond the 95% interval. See
+[the methods](simulation.md#the-results-page).
 """
 
 SECTIONS = {
@@ -65,10 +63,10 @@ SECTIONS = {
             Row("tilted", "tilted, 90°", "90°"),
             Row("chosen", "chosen by mask", "Chosen by mask"),
             Row("chosen", "chosen by pixel", "Chosen by pixel"),
-            Row("clicks", "click, answered", "Piles and bins: clicks answered"),
-            Row("clicks", "click, alone", "Those that lift the object alone"),
-            Row("scaled", "scaled, single", "Depth ±3%, `support_height`: singles"),
-            Row("scaled", "scaled, pile", "Depth ±3%, `support_height`: piles"),
+            Row("clicks", "click, answered", "Clicks answered"),
+            Row("clicks", "click, alone", "Clicks, lifted alone"),
+            Row("scaled", "scaled, single", "Depth ±3%, singles"),
+            Row("scaled", "scaled, pile", "Depth ±3%, piles"),
             Row("objects", "own grasp", "Objects offered a grasp"),
             Row("empty", "empty", "Empty: no grasp"),
             Row("empty", "empty, faults", "Empty, faults: none ≥0.5"),
@@ -81,16 +79,14 @@ SECTIONS = {
     ),
     "real": Section(
         "Real frames",
-        "Counts are means over seeds that scale depth by 1+k/100,000. Found means F≥0.75 against "
-        "the annotation. A sound grasp enters no YCB-Video mesh beyond 4 mm, with contacts within "
-        "35° of its closing axis. Glass is ClearGrasp's. The detector trained on Cornell.",
+        "Counts are means over seeds. The detector trained on Cornell.",
         [
             Row("real", "osd", "Found, `osd`"),
             Row("real", "osd_more", "Found, `osd_more`"),
             Row("real", "ycb_video", "Found, `ycb_video`"),
             Row("real", "m2t2", "Found, `m2t2`"),
-            Row("real", "false objects", "Objects that are not annotated", "%", False),
-            Row("real", "served", "Graspable by mask: offered unasked"),
+            Row("real", "false objects", "False objects", "%", False),
+            Row("real", "served", "Offered unmasked"),
             Row("real", "sound by mask", "Sound, by mask"),
             Row("real", "sound by pixel", "Sound, by pixel"),
             Row("real", "glass", "Grasps ≥0.5 meeting glass", "%", False),

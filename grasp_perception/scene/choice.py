@@ -154,7 +154,7 @@ def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:
 
 
 def _fit_objects(scene: Scene, mask: Array, outlined: bool) -> Choice:
-    """Return the choice of a mask (H, W). If the user has `outlined` it, objects end at its edge."""
+    """Return the choice of a mask (H, W). If the user `outlined` it, objects end at its edge."""
     instances, target = scene.instances, Choice.of_mask(scene, mask).region
     labels, size, raised = instances.labels, len(instances.loose), _raised(scene, target)
 
