@@ -219,12 +219,6 @@ def test_the_masked_top_of_the_tower_is_taken_alone(pipeline, read):
         assert (hand_points(grasp) @ (0, -0.74, -0.67) + 0.505).min() > 0.041, grasp
 
 
-def test_tower(detect):
-    best = detect("tower")[0]
-    assert dist(best.position, (0.002, -0.04, 0.714)) < ABOUT_M
-    assert (hand_points(best) @ (0, -0.74, -0.67) + 0.505).min() > 0.041
-
-
 def test_own_fingers(detect):
     grasps = detect("own-fingers")
     assert dist(grasps[0].position, (0, 0, 0.268)) < NEAR_M

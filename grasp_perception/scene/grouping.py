@@ -21,7 +21,7 @@ MIN_LOOSE = 0.8  # the mean chance of an object's pixels
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 # The mean chance along a border between two objects. A small patch needs more: the penalty over
 # the root of its inner pixels, up to the chance of a sure border.
-MIN_BORDER, SMALL_PATCH_PENALTY, SURE_BORDER = 0.33, 2.0, 0.6
+MIN_BORDER, SMALL_PATCH_PENALTY, SURE_BORDER = 0.38, 2.0, 0.65
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0

@@ -12,8 +12,8 @@ from .visibility import Visibility
 
 RIM_PIXELS, SPAN_PIXELS = 2, 7  # at each end of a piece: what is skipped, and what gives its slope
 MAX_HIDDEN_M, MIN_COVER_M = 0.13, 0.012  # the width of what is hidden, and the height of its cover
-MAX_STEP_M = 0.006  # between one piece, where it goes on, and the other
-MIN_LINES, MIN_SHARE = 8, 0.5  # that agree, among all between two pieces
+MAX_STEP_M = 0.009  # between one piece, where it goes on, and the other
+MIN_LINES, MIN_SHARE = 6, 0.35  # that agree, among all between two pieces
 MAX_COLOR_DIFFERENCE = 45  # of 255, between the pieces' means along those lines
 
 

@@ -98,9 +98,7 @@ def _color(
         return np.asarray(image.albedo * light[..., None].astype("f4") + 0.6 * glint, np.float32)
 
     color: Array = lit(seen)
-    if (
-        clear.any() and random.random() < 0.85
-    ):  # unless it is milky, glass shows only where it is edge-on
+    if clear.any():  # glass shows where it is seen edge-on, and in streaks
         opacity = random.uniform(0.2, 1) * (1 - seen.facing) ** 2 + log_uniform(random, 0.02, 0.7)
         opacity += random.uniform(0, 0.2) * np.abs(noise(1.5, 6))
         opacity += random.uniform(0, 0.4) * (
@@ -109,14 +107,12 @@ def _color(
         tint, share = random.uniform(0.1, 0.9) + seen.specular[clear], opacity[clear].clip(0, 1)
         color[clear] = lit(behind)[clear] * (1 - share[:, None]) + (tint * share)[:, None]
     shade = 1 + random.uniform(0, 0.15) * noise(30, 120)
-    if random.random() < 0.6:  # where two things touch, a gap narrower than a pixel is dark
+    if random.random() < 0.8:  # where two things touch, a gap narrower than a pixel is dark
         steps = (
             cv2.morphologyEx(seen.inverse_depth, cv2.MORPH_GRADIENT, _PAIR) / seen.inverse_depth**2
         )
         seams = (cv2.morphologyEx(objects, cv2.MORPH_GRADIENT, _PAIR) > 0) & (steps < 0.012)
-        shade *= 1 - seams * (log_uniform(random, 0.06, 0.5) * (1 + 0.5 * noise(10, 40))).clip(
-            0, 0.8
-        )
+        shade *= 1 - seams * (random.uniform(0.05, 0.5) * (1 + 0.5 * noise(10, 40))).clip(0, 0.8)
     color *= shade[..., None]
     if random.random() < 0.2:  # a lamp's reflection
         color += (noise(25, 90) - random.uniform(0.8, 2)).clip(0)[..., None] * random.uniform(

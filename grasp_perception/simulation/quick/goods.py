@@ -106,7 +106,7 @@ def bag(random: Generator) -> Mesh:
 
 def toy_block(random: Generator) -> Mesh:
     """A small box or drum."""
-    size = log_uniform(random, 0.012, 0.055) * random.choice([1, 1, 1.5, 2, 2, 3], 3)
+    size = log_uniform(random, 0.01, 0.06) * random.choice([1, 1, 1.5, 2, 3], 3)
     if random.random() < 0.85:
         return cuboid(np.sort(size.clip(max=0.1))[::-1])
     return revolve([(0, 0), (size[0] / 2, 0), (size[0] / 2, size[2]), (0, size[2])], FRONT)

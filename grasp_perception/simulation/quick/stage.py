@@ -45,7 +45,7 @@ class Stock:
     def stage(self, width: int, height: int) -> Stage:
         """Return a new scene, for an image of this size."""
         random = self._random
-        place = (self._table, self._tote, self._shelf)[random.choice(3, p=[0.55, 0.35, 0.1])]
+        place = (self._table, self._tote, self._shelf)[random.choice(3, p=[0.6, 0.29, 0.11])]
         bodies, aim, tilt, yaw = place()
         focal = log_uniform(random, *((170, 350), (230, 330), (230, 580))[random.integers(3)])
         distance = random.uniform(*((0.5, 1.0), (0.5, 1.0), (0.3, 1.6))[random.integers(3)])
@@ -70,7 +70,7 @@ class Stock:
         random = self._random
         room = np.r_[random.uniform(0.1, 0.33) * random.uniform(0.8, 1.2, 2), 0.42]
         props = [self._prop(surroundings.distractor) for _ in range(random.poisson(0.4))]
-        things = self._arrange(room, (0.25, 0.36, 0.26, 0.07, 0.06), *props)
+        things = self._arrange(room, (0.27, 0.27, 0.35, 0.04, 0.07), *props)
         bodies = [*things.bodies, *map(self._decoy, props), *self._room(room)]
         tilt = random.uniform(*((0, 45), (30, 65), (30, 65), (55, 92))[random.integers(4)])
         return bodies, self._aim(things), math.radians(tilt), random.normal(0, 0.5)
@@ -85,7 +85,7 @@ class Stock:
             self._fixed(surroundings.tote(random, inside)),
             inside * (0.5, 0.5, 0) + (0, 0, 0.3),
         )
-        things = self._arrange(room, (0.12, 0.03, 0.27, 0.48, 0.1), tote.mesh)
+        things = self._arrange(room, (0.17, 0.04, 0.38, 0.29, 0.12), tote.mesh)
         bodies = [tote, *things.bodies, *self._room(room + 0.05)]
         if random.random() < 0.1:
             arm = self._prop(surroundings.distractor).moved((0, 0, inside[2]))
@@ -126,7 +126,7 @@ class Stock:
             "packed": (random.poisson(0.6), 0.3, 0, 0.7),
             "none": (0, 1, 0, 0),
         }
-        for _ in range(random.poisson(1.6) * (layout == "stacked")):
+        for _ in range(random.poisson(0.9) * (layout == "stacked")):
             things.line_up(draw)
         for way in random.choice(3, int(ways[layout][0]), p=ways[layout][1:]):
             (things.stand, things.stack, things.throw)[way](draw())
@@ -138,14 +138,13 @@ class Stock:
         mix = np.array(list(GOODS.values())) * random.lognormal(0, 0.8, len(GOODS))
         if layout in ("packed", "stacked"):
             mix[families.index(goods.solid)] *= 0.02 if layout == "packed" else 0.2
-            mix[families.index(goods.carton)] *= 20 if layout == "packed" else 1.5
+            mix[families.index(goods.carton)] *= 8 if layout == "packed" else 1.5
         elif random.random() < 0.5:  # small things only
             mix[families.index(goods.solid)] *= 15
         printed, glass = random.choice([0.15, 0.6, 0.9, 0.9]), random.choice([0, 0, 0.05, 0.2, 0.8])
-        if random.random() < {"stacked": 0.45, "packed": 0.1}.get(layout, 0):
+        if layout in ("packed", "stacked") and random.random() < 0.25:
             mix[families.index(goods.toy_block)] *= 100
         mix[families.index(goods.bottle)] *= 1 + 4 * glass
-        printed = max(printed, 0.8 * (layout == "packed"))
         longest, earlier = max(0.2, 1.9 * room[:2].min()), list[Item]()
         repeats = random.choice([0, 0, 0.2, 0.9]) * (layout != "packed")
 
