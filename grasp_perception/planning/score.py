@@ -9,7 +9,7 @@ from ..tools.contract import Candidates
 from ..tools.query import Query
 from ..utils.arrays import Array, logit
 
-HIGH_RISK = 0.12  # of touching something, if the hand lands a few millimeters off
+HIGH_RISK = 0.08  # of touching something
 MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
 
 

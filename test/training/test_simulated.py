@@ -77,7 +77,7 @@ def test_the_shipped_model_rates_what_holds_above_what_does_not(work):
 
 def test_a_quality_model_learns_its_samples_from_nothing(work, monkeypatch):
     monkeypatch.setattr(quality_network, "BATCH_SIZE", 128)
-    weights = fit_stage(Stage(1, 2, 0.02), sorted(work.glob("stage0/*.npz")), None)
+    weights = fit_stage(Stage(1, 4, 0.02), sorted(work.glob("stage0/*.npz")), None)
     chances, holds = chances_and_truth(QualityModel(weights), work / "stage0")
     assert chances[holds].mean() > 1.5 * chances[~holds].mean()  # they start out equal
 

@@ -112,23 +112,25 @@ def _sides(scene: Scene) -> tuple[Array, Array, Array, Array]:
     """
     view, depth = scene.visibility, scene.visibility.with_bumps
     inverse, rays = cv2.GaussianBlur(1 / depth, (0, 0), 1.5), pixel_rays(view.camera, 1)
-    focals = float(view.camera.fx), float(view.camera.fy)
-    rows = _find_sides(depth, inverse, view.unseen, as_float32(rays), *focals, as_float32(scene.up))
+    du, dv = (cv2.Sobel(inverse, -1, *axis, scale=-1 / 8) for axis in ((1, 0), (0, 1)))
+    gradient = du * np.float32(view.camera.fx), dv * np.float32(view.camera.fy)
+    rows = _find_sides(
+        depth, inverse, *gradient, view.unseen, as_float32(rays), as_float32(scene.up)
+    )
     return rows[:, 0].astype(int), rows[:, 1:4], rows[:, 4:7], rows[:, 7]
 
 
 @kernel
 def _find_sides(
-    depth: Array, inverse: Array, unseen: Array, rays: Array, fx: float, fy: float, up: Array
+    depth: Array, inverse: Array, du: Array, dv: Array, unseen: Array, rays: Array, up: Array
 ) -> Array:
     """Return a row (N, 8) of the values of `_sides`, for every second pixel that has a weight."""
     rows, columns = depth.shape
-    found, count = np.empty((depth.size // 4, 8)), 0
-    for i in range(2, rows - 1, 2):
-        for j in range(2, columns - 1, 2):
+    found, count = np.empty(((rows + 1) * (columns + 1) // 4, 8)), 0
+    for i in range(0, rows, 2):
+        for j in range(0, columns, 2):
             # Inverse depth is linear on a plane, and its coefficients are the plane's normal.
-            x = (inverse[i, j - 1] - inverse[i, j + 1]) * fx / 2
-            y = (inverse[i - 1, j] - inverse[i + 1, j]) * fy / 2
+            x, y = np.float64(du[i, j]), np.float64(dv[i, j])
             u, v, d = rays[0, i, j], rays[1, i, j], np.float64(depth[i, j])
             z = -inverse[i, j] - x * u - y * v
             length = np.sqrt(x * x + y * y + z * z)
