@@ -64,13 +64,13 @@ class GraspPipeline:
         elif not resolves_to_cpu(chosen.device):
             with explain_missing_packages(f"device {chosen.device}"):
                 self._device = str(choose_device(chosen.device))
-        if chosen.threads:
-            limit_threads(chosen.threads)
         self._segmenter = Segmenter(threads=chosen.threads)
         self._configure(chosen)
         if self._planner and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
         self._warm_up()
+        if chosen.threads:  # last, since the kernels load a library with a pool of its own
+            limit_threads(chosen.threads)
 
     @property
     def device(self) -> str:

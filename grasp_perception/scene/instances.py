@@ -13,7 +13,7 @@ from .support import plane_axes
 from .visibility import Visibility
 
 MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
-MAX_HOLES_PER_POINT = 3  # an object with more holes for each raised point has no usable depth
+MAX_HOLES_PER_POINT = 4  # an object with more holes for each raised point has no usable depth
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 

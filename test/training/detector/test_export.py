@@ -86,13 +86,23 @@ def test_the_error_names_a_bad_export_or_device(tmp_path):
         read_weights(INT8)
 
 
+def test_detection_imports_no_more_of_scipy_than_numba_does():
+    program = """
+import sys, grasp_perception as g
+from grasp_perception.detectors.loading import warm_up_frame
+g.GraspPipeline(device="cpu").detect(warm_up_frame())
+assert not {"scipy.spatial", "scipy.special", "scipy.ndimage"} & sys.modules.keys()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_cpu_detection_imports_no_torch_and_obeys_the_thread_limit():
     program = """
 import os, sys, cv2, threadpoolctl, grasp_perception as g
 from grasp_perception.simulation.scenes import random_scene
 frame, threads = random_scene(1)[0], len(os.listdir("/proc/self/task"))
 assert g.GraspPipeline(device="cpu", threads=1).detect(frame)
-assert not {"torch", "scipy"} & sys.modules.keys()
+assert "torch" not in sys.modules
 assert len(os.listdir("/proc/self/task")) <= threads
 assert {cv2.getNumThreads(), *(it["num_threads"] for it in threadpoolctl.threadpool_info())} == {1}
 """
