@@ -63,7 +63,7 @@ class Store:
     def _files(self) -> Iterator[Path]:
         for source in self._sources:
             paths = sorted([source, *source.rglob("*")])
-            yield from (each for each in paths if each.is_file() and each.suffix != ".pyc")
+            yield from (p for p in paths if p.is_file() and "__pycache__" not in p.parts)
 
 
 @dataclass(frozen=True)

@@ -71,10 +71,8 @@ class GraspPlanner:
     ) -> tuple[Candidates, Rejections]:
         """Return the candidates that pass the checks, best first, and all rejections so far."""
         found = tried._replace(quality=scores(query, tried, self.calibration))
-        found, rejections = (
-            rank_candidates(found, query.axis, followed),
-            Rejections(hopeless.batches),
-        )
+        found = rank_candidates(found, query.axis, followed)
+        rejections = Rejections(hopeless.batches)
         return check_candidates(query, self.tool, found, self.settings, rejections), rejections
 
     def still_valid(self, query: Query, grasps: Sequence[Grasp]) -> Array:
