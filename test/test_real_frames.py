@@ -3,7 +3,7 @@
 import numpy as np
 
 from grasp_perception import read_frames
-from results import real
+from results import mesh_check, real
 from results.detector import detect
 
 
@@ -14,8 +14,22 @@ def test_chosen_objects_get_sound_grasps_and_no_confident_one_collides(shared):
         assert np.mean([not each.fault for each in chosen if each.by == by]) > 0.5
 
 
-def test_most_annotated_objects_in_piles_are_found(shared):
-    assert np.mean(list(real.objects_found(detect, shared / "real/osd"))) >= 0.7
+def test_most_annotated_objects_are_found(shared):
+    found = {name: [*real.objects_found(detect, shared / "real" / name)] for name in real.ANNOTATED}
+    assert np.mean(sum(found.values(), [])) >= 0.92
+    assert all(found["m2t2"])  # they are not on the robot's own table
+
+
+def test_an_empty_tote_has_no_objects(shared):
+    assert not detect(shared / "real/arc_totes", "empty0").masks
+
+
+def test_no_confident_grasp_holds_a_shelf(pipeline, shared):
+    folder = shared / "real/apc_shelf"
+    for frame in read_frames(folder):
+        goods = mesh_check.true_instances(folder, frame.name) > 0
+        held = [each.mask for each in pipeline.detect(frame).objects if each.grasps]
+        assert [mask for mask in held if goods[mask].mean() < 0.5] == []
 
 
 def test_no_confident_grasp_meets_a_clear_object(shared):

@@ -87,3 +87,11 @@ def test_a_run_resumes_and_a_quick_one_leaves_the_committed_page(tmp_path, monke
     text = (tmp_path / "quick.md").read_text()
     assert "| Single objects | 80.0% [" in text and "are not in `../shared/data`" in text
     assert command.PAGE.read_bytes() == page
+
+
+def test_a_kernel_that_is_compiled_meanwhile_is_no_change_of_the_code(tmp_path):
+    cache = tmp_path / "package/__pycache__"
+    cache.mkdir(parents=True)
+    store = Store(tmp_path / "output", [cache.parent])
+    (cache / "kernel.nbi").write_bytes(b"index")
+    assert store.once("figure", lambda: 3) == 3
