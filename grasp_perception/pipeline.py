@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -37,7 +38,7 @@ from .tools.query import Query
 from .utils.arrays import Array
 from .utils.dependencies import explain_missing_packages
 from .utils.kernels import announce_compiling
-from .utils.threads import limit_threads, single_threaded
+from .utils.threads import in_background, limit_threads, single_threaded
 
 log = logging.getLogger(__name__)
 
@@ -149,7 +150,9 @@ class GraspPipeline:
             return self._rectangles(scene.frame, choice, scene.robot_mask)
         proposals = hints.proposals if hints else None
         if self._detector and proposals is None:
-            proposals = propose(self._detector, choice, self.settings.effort)
+            proposed = in_background(partial(propose, self._detector, choice, self.settings.effort))
+            self._planner.prepare(scene)
+            proposals = proposed()
         query = Query.from_settings(choice, self.settings, proposals, failed)
         return self._planner.plan(query, hints)
 
@@ -193,8 +196,6 @@ class GraspPipeline:
         """Compile or load the kernels, on a frame that the user's limits do not apply to."""
         unlimited = copy(self)
         unlimited._limits = NO_LIMITS
-        if self._device == "cpu":  # only on a GPU do detectors start slowly
-            unlimited._detector = None
         with announce_compiling():
             scene = unlimited.perceive(warm_up_frame())
             if scene and (unlimited._planner or unlimited._detector):

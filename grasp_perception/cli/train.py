@@ -19,7 +19,7 @@ from ..utils.files import check_writable
 
 log = logging.getLogger(__name__)
 
-SCENES, PARTS_SCENES = {"quality": 3000, "segmenter": 35_000}, 600
+SCENES, PARTS_SCENES = {"quality": 28_000, "segmenter": 35_000}, 600
 
 
 def train(
@@ -45,7 +45,7 @@ def train(
             file, `quality` for the quality model, or `segmenter`.
         data: A labeled frame folder. Repeat the flag for more. For `quality`, a log of picks to
             adapt the model to, which is only read. Otherwise, for `quality` and `segmenter`, one
-            work folder in which the simulated scenes and their samples are kept.
+            work folder, which holds what is needed to resume.
         output: The .safetensors file to write, or the segmenter's .onnx file.
         epochs: The number of epochs, in place of the recipe's.
         seed: The random seed, in place of the recipe's.
@@ -54,7 +54,7 @@ def train(
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
         scenes: For `quality` and `segmenter`, how many scenes to simulate, at least 10. The
-            default is 3000, with a fifth more of fixtures; 600 with --meshes; and 35000 for the
+            default is 28000 for the last of three stages; 600 with --meshes; and 35000 for the
             segmenter.
         workers: For the same two, how many processes to use. The default is one for each core.
         meshes: For `quality`, a folder of STL, OBJ or PLY files to adapt the model to.
@@ -74,10 +74,10 @@ def train(
     if recipe in ("quality", "segmenter"):
         if len(data) != 1 or {epochs, seed, dictionary, coder, init} != {None}:
             raise GraspError(
-                f"`train {recipe}` takes one --data, --output, --scenes and --workers."
+                f"`train {recipe}` takes one --data, --output, --scenes, --workers and --device."
             )
         _check_work_folder(data[0])
-        _train_in_simulation(recipe, data[0], output, scenes or SCENES[recipe], workers)
+        _train_in_simulation(recipe, data[0], output, scenes or SCENES[recipe], workers, device)
     else:
         check_not_export(output)
         if scenes is not None or workers is not None:
@@ -153,7 +153,7 @@ def _check_work_folder(folder: Path) -> None:
 
 
 def _train_in_simulation(
-    model: str, folder: Path, output: Path, scenes: int, workers: int | None
+    model: str, folder: Path, output: Path, scenes: int, workers: int | None, device: str
 ) -> None:
     """Train the quality model or the segmenter. Both need MuJoCo and torch."""
     if model == "quality":
@@ -165,9 +165,9 @@ def _train_in_simulation(
         )
         from ..training.quality.trainer import train_quality_model
 
-        train_quality_model(folder, output, scenes, workers)
+        train_quality_model(folder, output, scenes, workers, device)
     else:
         check_writable(output, ".onnx")
         from ..training.segmenter.trainer import train_segmenter
 
-        train_segmenter(folder, output, scenes, workers)
+        train_segmenter(folder, output, scenes, workers, device)

@@ -110,11 +110,13 @@ def _make_torch_detector(weights: Weights, path: Path, settings: Settings) -> De
 
 
 def warm_up_frame() -> Frame:
-    """Return two synthetic blocks on a table, on which kernels are loaded before real frames.
+    """Return three synthetic blocks on a table, on which kernels are loaded before real frames.
 
     The frame has a small mask, which keeps even an exhaustive search short.
     """
     block, mask = np.zeros((2, 480, 640), bool)
-    block[200:280, 308:332] = block[200:280, 380:404] = mask[235:245, 310:330] = True
+    block[200:280, 308:332] = block[200:280, 380:404] = block[320:350, 200:320] = True
+    mask[235:245, 310:330] = True
     color = np.where(block[..., None], (200, 50, 40), 170).astype(np.uint8)
-    return Frame(color, 0.8 - 0.03 * block, Camera(640, 480, 525, 525, 319.5, 239.5), mask)
+    camera = Camera(640, 480, 525, 525, 319.5, 239.5)
+    return Frame(color, 0.8 - 0.03 * block, camera, mask, up=(0, 0, -1))

@@ -13,6 +13,7 @@ from ..scene.scene import Scene
 from ..scene.views import Roi, View, make_view, view_size
 from ..scene.visibility import look_up
 from ..utils.arrays import Array
+from ..utils.kernels import as_float32, kernel
 from .contract import MAX_CANDIDATES, Detector, ScoredRectangle
 
 MAX_PROPOSALS = 48
@@ -72,14 +73,25 @@ def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
     """Return (2, N): the best score of a rectangle near each pose, and of one that is aligned."""
     if proposals is None or not len(proposals.scores):
         return np.zeros((2, poses.size))
-    points, closing = proposals.points.astype("f4"), proposals.closing.astype("f4")
-    positions, approach = poses.positions.astype("f4"), poses.approach.astype("f4")
-    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ positions.T + (positions**2).sum(1)
-    # A rectangle lies on the surface and the pose under it, so the approach counts for less.
-    squares -= 0.8 * np.square(points @ approach.T - (positions * approach).sum(axis=1))
-    near = proposals.scores[:, None] / (1 + np.square(squares / PROPOSAL_RADIUS_M**2))
-    aligned = near * np.square(np.square(closing @ poses.closing.T.astype("f4")))
-    return np.array([near.max(axis=0), aligned.max(axis=0)])
+    return _detector_scores(*poses.for_kernels(), as_float32(np.column_stack(proposals).T))
+
+
+@kernel
+def _detector_scores(positions: Array, rotations: Array, proposals: Array) -> Array:
+    scores, p = np.zeros((2, len(positions))), proposals
+    for n, r in enumerate(rotations):
+        for k in range(p.shape[1]):
+            x, y, z = (
+                p[0, k] - positions[n, 0],
+                p[1, k] - positions[n, 1],
+                p[2, k] - positions[n, 2],
+            )
+            # A rectangle lies on the surface and the pose under it, so the approach counts less.
+            square = x * x + y * y + z * z - 0.8 * (x * r[0, 2] + y * r[1, 2] + z * r[2, 2]) ** 2
+            near = p[6, k] / (1 + (square / PROPOSAL_RADIUS_M**2) ** 2)
+            aligned = near * (p[3, k] * r[0, 1] + p[4, k] * r[1, 1] + p[5, k] * r[2, 1]) ** 4
+            scores[0, n], scores[1, n] = max(scores[0, n], near), max(scores[1, n], aligned)
+    return scores
 
 
 def find_roi(choice: Choice, pixel_size: float, effort: float = 1) -> tuple[float, Roi] | None:

@@ -12,11 +12,13 @@ import numpy as np
 from ..scene.grouping import Logits
 from ..scene.visibility import Visibility
 from ..utils.arrays import Array
-from ..utils.kernels import kernel
+from ..utils.kernels import BYTE_ZERO, kernel, squashed, to_byte
 from .networks.onnx_runner import OnnxRunner
 
 SHIPPED_SEGMENTER = Path(__file__).parent / "shipped" / "segmenter.onnx"
 CHANNELS = 12
+ODD_CHANNELS = [5, 7]  # these change their sign in a mirror image
+CELL = 4  # the network's outputs come in squares of so many pixels
 STRIDE = 32  # the network's largest, to which images are padded
 MAX_FILL_PIXELS = 2.5  # deeper inside a hole, the filled depth says nothing
 
@@ -29,13 +31,24 @@ class Segmenter:
 
     def __call__(self, view: Visibility) -> Logits:
         """Return what the network makes of each pixel of a frame's view."""
-        rows, columns = view.filled.shape
-        logits = self._network(segmenter_inputs(view)[None])[0, :, :rows, :columns]
-        return Logits(*np.ascontiguousarray(logits))
+        cells = self._network(segmenter_inputs(view)[None])[0]
+        logits = np.empty((3, *view.filled.shape), np.float32)
+        _unpack(cells, logits)
+        return Logits(*logits)
+
+
+@kernel
+def _unpack(cells: Array, logits: Array) -> None:
+    """Fill `logits` (3, h, w) from the network's outputs, which hold them cell by cell."""
+    for i in range(logits.shape[1]):
+        row, first = cells[i // CELL], i % CELL * CELL
+        for j in range(logits.shape[2]):
+            for k in range(3):
+                logits[k, i, j] = row[j // CELL, 3 * (first + j % CELL) + k]
 
 
 def segmenter_inputs(view: Visibility) -> Array:
-    """Return the network's input (h, w, CHANNELS) from -1 to 1, padded with zeros to `STRIDE`.
+    """Return the network's input (h, w, CHANNELS) as `to_byte` gives it, padded to `STRIDE`.
 
     The channels are the color and its fine lines, the normal, the steps in depth, the relief at
     three scales, and the size of a pixel, which is negative in a hole. Inverse depth is linear on a
@@ -50,7 +63,8 @@ def segmenter_inputs(view: Visibility) -> Array:
     du, dv = (cv2.Sobel(inverse, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
     gray = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY)
     lines = cv2.subtract(gray, cv2.blur(gray, (5, 5)), dtype=cv2.CV_32F)
-    inputs = np.zeros((rows + -rows % STRIDE, columns + -columns % STRIDE, CHANNELS), np.float32)
+    padded = rows + -rows % STRIDE, columns + -columns % STRIDE
+    inputs = np.full((*padded, CHANNELS), BYTE_ZERO, np.uint8)
     surface = view.filled, du, dv, fine, middle, coarse
     _fill_inputs(view.color, lines, *surface, view.hole_radii, float(view.camera.fx), inputs)
     return inputs
@@ -61,24 +75,27 @@ def _fill_inputs(
     color: Array, lines: Array, depth: Array, du: Array, dv: Array, fine: Array, middle: Array,
     coarse: Array, hole_radii: Array, focal: float, out: Array,
 ) -> None:  # fmt: skip
-    one, f = np.float32(1), np.float32(focal)
+    one, f, columns = np.float32(1), np.float32(focal), depth.shape[1]
+    row = np.empty((CHANNELS - 3, columns), np.uint8)  # planar, so that the compiler vectorizes
     for i in range(depth.shape[0]):
-        for j in range(depth.shape[1]):
+        for j in range(columns):
             z, known = depth[i, j], np.float32(hole_radii[i, j] < MAX_FILL_PIXELS)
             x, y = du[i, j] * z * f, dv[i, j] * z * f
             scale = known / np.sqrt(one + x * x + y * y)
+            row[1, j] = to_byte(-one if hole_radii[i, j] > 0 else squashed(z / f, 0.002))
+            row[2, j], row[3, j] = to_byte(x * scale), to_byte(y * scale)
+        for j in range(columns):
+            row[0, j] = to_byte(squashed(lines[i, j], 10))
+        for k, image, scale in ((4, du, 0.015), (5, dv, 0.015)):
+            for j in range(columns):
+                z, known = depth[i, j], np.float32(hole_radii[i, j] < MAX_FILL_PIXELS)
+                row[k, j] = to_byte(known * squashed(image[i, j] * z * z, scale))
+        for k, image, scale in ((6, fine, 0.002), (7, middle, 0.005), (8, coarse, 0.02)):
+            for j in range(columns):
+                z, known = depth[i, j], np.float32(hole_radii[i, j] < MAX_FILL_PIXELS)
+                row[k, j] = to_byte(known * squashed(z - image[i, j] * z * z, scale))
+        for j in range(columns):
             for k in range(3):
-                out[i, j, k] = np.float32(color[i, j, k]) / np.float32(128) - one
-            out[i, j, 3] = _squashed(lines[i, j], 10)
-            out[i, j, 4] = -one if hole_radii[i, j] > 0 else _squashed(z / f, 0.002)
-            out[i, j, 5], out[i, j, 6] = x * scale, y * scale
-            out[i, j, 7] = known * _squashed(du[i, j] * z * z, 0.015)
-            out[i, j, 8] = known * _squashed(dv[i, j] * z * z, 0.015)
-            out[i, j, 9] = known * _squashed(z - fine[i, j] * z * z, 0.002)
-            out[i, j, 10] = known * _squashed(z - middle[i, j] * z * z, 0.005)
-            out[i, j, 11] = known * _squashed(z - coarse[i, j] * z * z, 0.02)
-
-
-@kernel
-def _squashed(value: np.float32, scale: float) -> np.float32:
-    return value / (abs(value) + np.float32(scale))
+                out[i, j, k] = color[i, j, k]
+            for k in range(CHANNELS - 3):
+                out[i, j, 3 + k] = row[k, j]

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..camera import Camera
 from ..grasp import Grasp, Rectangle
-from ..utils.arrays import Array, cross
-from ..utils.kernels import kernel
+from ..utils.arrays import Array
+from ..utils.kernels import as_float32, kernel
 from .transforms import matrix_to_quaternion, quaternion_to_matrix
 
 # Two poses are the same grasp if they are this near, and close in this nearly the same direction.
@@ -27,10 +27,7 @@ class Poses(NamedTuple):
     @classmethod
     def from_axes(cls, positions: Array, closing: Array, approach: Array) -> "Poses":
         """Return poses that keep `approach` (N, 3), with `closing` made perpendicular to it."""
-        approach = unit(approach)
-        across = unit(cross(closing.T, approach.T).T)
-        closing = cross(approach.T, across.T).T
-        return cls(positions, np.stack([across, closing, approach], axis=2))
+        return cls(positions, _rotations(np.array([closing, approach], float)))
 
     @classmethod
     def of(cls, grasps: Sequence[Grasp]) -> "Poses":
@@ -59,7 +56,11 @@ class Poses(NamedTuple):
         """The unit vectors (N, 3) along which the hands move in."""
         return self.rotations[..., 2]
 
-    def take(self, indices: Array) -> "Poses":
+    def for_kernels(self) -> tuple[Array, Array]:
+        """Return the positions and the rotations as contiguous float32."""
+        return as_float32(self.positions), as_float32(self.rotations)
+
+    def take(self, indices: Array | slice) -> "Poses":
         """Return the poses at these indices, or where this boolean array is true."""
         return Poses(self.positions[indices], self.rotations[indices])
 
@@ -115,6 +116,22 @@ NO_POSES = Poses(np.zeros((0, 3)), np.zeros((0, 3, 3)))
 def unit(vectors: Array) -> Array:
     """Return vectors (..., 3) scaled to length 1. A zero vector stays zero."""
     return np.asarray(vectors / np.sqrt(np.square(vectors) @ _SUM + 1e-24))
+
+
+@kernel
+def _rotations(axes: Array) -> Array:
+    """Return rotations (N, 3, 3) for the rough Y axes and the Z axes in `axes` (2, N, 3)."""
+    rotations = np.empty((axes.shape[1], 3, 3))
+    for n, r in enumerate(rotations):
+        r[:, 1], r[:, 2] = axes[0, n], axes[1, n]
+        for k in (2, 0, 1):
+            a, b = (k + 1) % 3, (k + 2) % 3
+            for i in range(3 if k < 2 else 0):
+                r[i, k] = r[i - 2, a] * r[i - 1, b] - r[i - 1, a] * r[i - 2, b]
+            scale = 1 / np.sqrt(r[0, k] ** 2 + r[1, k] ** 2 + r[2, k] ** 2 + 1e-24)
+            for i in range(3):
+                r[i, k] *= scale
+    return rotations
 
 
 @kernel

@@ -48,7 +48,7 @@ def _with_hysteresis(found: Candidates, ranks: Array, followed: Array) -> tuple[
 def check_candidates(
     query: Query, tool: Tool, found: Candidates, settings: Settings, rejections: Rejections
 ) -> Candidates:
-    """Return those that pass every check, best first. Of duplicates, the earliest stays."""
+    """Return those that pass every check, in order. Of duplicates, the earliest stays."""
     scene = query.scene
     labels = scene.instances.labels
 
@@ -65,24 +65,26 @@ def check_candidates(
     if not query.choice.explicit:
         loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
         failures["not_loose"] |= loose < MIN_LOOSE
-    found = without(**failures)
+    found = without(**failures, low_score=found.quality < settings.min_score)
     failures = {"other_object": np.zeros(len(found.pixels), bool)} | tool.faults(query, found)
     if query.choice.explicit:
         failures["other_object"] |= carries_other(query.choice, labels.take(found.pixels))
-    found = without(**failures, low_score=found.quality < settings.min_score)
+    found = without(**failures)
     found = without(duplicate=find_duplicates(found.poses, _groups(found, query)))
 
     groups = _groups(found, query)
     enough = max(2 * settings.max_grasps, 2 * len(set(groups.tolist())))
     spare = _is_far_out(found) & (group_ranks(groups) >= 3)
     found = without(surplus=spare | ~share_out(groups, enough))
-    found = without(blocked=_collides(query, tool, found))
+    return without(blocked=_collides(query, tool, found))
 
-    # An object with no safe grasp keeps its best one, though the frame's list leaves it out.
+
+def without_needless_risk(query: Query, found: Candidates, rejections: Rejections) -> Candidates:
+    """Return the safe candidates, best first, and the best one of each object that has none."""
     found = found.take(np.argsort(-found.quality, kind="stable"))
-    held, safe = labels.take(found.pixels), is_safe(found)
+    held, safe = query.scene.instances.labels.take(found.pixels), is_safe(found)
     only = (group_ranks(held) == 0) & ~np.isin(held, held[safe])
-    return without(blocked=~safe & ~only)
+    return found.take(rejections.record(found.poses, {"blocked": ~safe & ~only}))
 
 
 def still_passes(query: Query, tool: Tool, found: Candidates) -> Array:

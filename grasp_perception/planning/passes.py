@@ -9,7 +9,7 @@ from ..geometry.poses import Poses
 MAX_NEW_FRACTION = 0.5  # of a `Hints`; with more, the frame shows another scene
 MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
 STREAM_EFFORT = 0.3
-REST_EFFORT, REST_EFFORT_PER_OBJECT, MAX_REST_EFFORT = 0.3, 0.15, 1.5
+REST_EFFORT, REST_EFFORT_PER_OBJECT, MAX_REST_EFFORT = 0.6, 0.25, 2.5
 SEEDING_PERIOD = 3  # first poses are costly, so a stream tries new ones once in so many frames
 
 
@@ -20,15 +20,16 @@ class Pass(NamedTuple):
     effort: float
     enough: float = 0  # of the chance that the tool is free and grips, which no calibration changes
     restart: bool = False  # improving the same poses for too long only finds the model's errors
+    rounds: int | None = None  # of improvement; by default they follow the effort
 
 
 PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
 
 
-def pass_for_the_rest(count: int) -> Pass:
+def last_pass(count: int) -> Pass:
     """Return the last pass, which is for the `count` objects that have no grasp yet."""
     effort = min(REST_EFFORT + REST_EFFORT_PER_OBJECT * count, MAX_REST_EFFORT)
-    return Pass(effort, max(effort, 1.01))
+    return Pass(effort, max(effort, 1), rounds=4)
 
 
 class Hints(NamedTuple):

@@ -12,13 +12,15 @@ from ..detectors.weights import ScoreCalibration
 from ..geometry.poses import NO_POSES, Poses
 from ..grasp import Grasp
 from ..scene.objects import scene_objects
+from ..scene.scene import Scene
 from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
 from ..tools.query import Query
 from ..utils.arrays import Array
-from .checks import check_candidates, is_safe, rank_candidates, still_passes
+from .checks import check_candidates, is_safe, rank_candidates, still_passes, without_needless_risk
+from .collision import occupied_points
 from .limits import with_limits
-from .passes import PASSES, Hints, Pass, pass_for_the_rest
+from .passes import PASSES, Hints, Pass, last_pass
 from .reasons import NOT_CHOSEN, Causes, explain_no_grasps, main_step
 from .results import Grasps
 from .score import scores
@@ -36,6 +38,11 @@ class GraspPlanner:
     calibration: ScoreCalibration
     settings: Settings
 
+    def prepare(self, scene: Scene) -> None:
+        """Compute what `plan` needs of any scene, as while a detector runs on another thread."""
+        self.tool.prepare(scene)
+        _ = occupied_points(scene), scene.instances.surface
+
     def plan(self, query: Query, hints: Hints | None = None) -> Grasps:
         """Return collision-free grasps, best first. The poses of `hints` are tried first."""
         random = np.random.default_rng(hints.frame_number if hints else 0)
@@ -46,16 +53,19 @@ class GraspPlanner:
         hopeless, wanted = Rejections(), query.choice.listed & (query.choice.shares > 0)
         for each in passes:
             tried = self._search(query, each, tried, random, hopeless)
-            found, rejections = self._check(query, tried, followed.size, hopeless)
+            rejections = Rejections(hopeless.batches)
+            found = self._check(query, tried, followed.size, rejections)
             if ((1 - found.risk) * found.grip >= each.enough).any() or not wanted.any():
                 break
-        wanted[query.scene.instances.labels.take(found.pixels)] = False
+        labels = query.scene.instances.labels
+        wanted[labels.take(found.pixels)] = False
         # A stream goes on from frame to frame instead, and is searched in full once it rests.
         if wanted.any() and len(found.pixels) and passes is PASSES:
-            rest = pass_for_the_rest(int(wanted.sum()))
-            tried = self._search(replace(query, focus=wanted), rest, tried, random, hopeless)
-            found, rejections = self._check(query, tried, followed.size, hopeless)
-        return self._report(query, found, rejections)
+            last, count = last_pass(int(wanted.sum())), len(tried.pixels)
+            tried = self._search(replace(query, focus=wanted), last, tried, random, rejections)
+            new = tried.take(count + np.flatnonzero(wanted[labels.take(tried.pixels[count:])]))
+            found = found.followed_by(self._check(query, new, 0, rejections))
+        return self._report(query, without_needless_risk(query, found, rejections), rejections)
 
     def _search(
         self, query: Query, work: Pass, tried: Candidates, random: Generator, hopeless: Rejections
@@ -63,17 +73,17 @@ class GraspPlanner:
         """Return the candidates that were `tried`, and those of one more pass."""
         count = round(work.seed_effort * self.settings.effort * SEEDS)
         seeds = self.tool.sample(query, count, random, hopeless) if count else NO_POSES
-        run = partial(search, query, self.tool, seeds, random, work.effort * self.settings.effort)
+        effort = work.effort * self.settings.effort
+        run = partial(search, query, self.tool, seeds, random, effort, work.rounds)
         return tried.followed_by(run()) if work.restart else run(tried)
 
     def _check(
-        self, query: Query, tried: Candidates, followed: int, hopeless: Rejections
-    ) -> tuple[Candidates, Rejections]:
-        """Return the candidates that pass the checks, best first, and all rejections so far."""
+        self, query: Query, tried: Candidates, followed: int, rejections: Rejections
+    ) -> Candidates:
+        """Return the candidates that pass the checks, with their scores, and record the others."""
         found = tried._replace(quality=scores(query, tried, self.calibration))
         found = rank_candidates(found, query.axis, followed)
-        rejections = Rejections(hopeless.batches)
-        return check_candidates(query, self.tool, found, self.settings, rejections), rejections
+        return check_candidates(query, self.tool, found, self.settings, rejections)
 
     def still_valid(self, query: Query, grasps: Sequence[Grasp]) -> Array:
         """Return which grasps of an earlier frame pass the checks in this one."""
@@ -113,10 +123,10 @@ class GraspPlanner:
                 objects.append(replace(each, reason=why))
         rejections.record(poses, {"blocked": ~safe, "wrong_side": hidden, "surplus": ~listed})
         counts = rejections.counts()
-        # Poses off the objects fail in every frame, so they explain nothing.
-        rejections.cause = causes.main_step(reported) or main_step(counts)
         reason = None
         if not grasps:
+            # Poses off the objects fail in every frame, so they explain nothing.
+            rejections.cause = causes.main_step(reported) or main_step(counts)
             reason = explain_no_grasps(scene, choice.mask, counts, rejections.cause, not objects)
         best = tuple(compress(grasps, listed))
         objects.sort(key=lambda each: each.id)

@@ -44,6 +44,7 @@ REMEDIES = {
     "flat": "The object must rise above the surface in depth: raise it, or move the camera closer.",
 }
 _STEPS, _BLOCKING = list(REMEDIES), ("other_object", "blocked")
+_MAY_BE_BLOCKED = np.isin(_STEPS, (*_BLOCKING, "weak_grip"))
 UNSEARCHED = "The search's budget ran out before this object. Choose it, or raise effort."
 MIN_POSES = 12  # on an object, for it to count as searched
 MAX_FLAT_HEIGHT_M = 0.01
@@ -54,7 +55,7 @@ class Causes:
     """The rejected poses of a frame, sorted by the object that each was on."""
 
     def __init__(self, rejections: Rejections, scene: Scene, tool: Tool) -> None:
-        self._scene, self._tool = scene, tool
+        self._scene, self._tool, self._blockers = scene, tool, dict[int, int]()
         batches = [(step, poses) for step, poses in rejections.batches if step in REMEDIES]
         self._poses = Poses.concatenate([NO_POSES, *(poses for _, poses in batches)])
         steps = np.array([_STEPS.index(step) for step, _ in batches], int)
@@ -64,7 +65,7 @@ class Causes:
 
     def main_step(self, labels: Array) -> str | None:
         """Return the step that explains why these objects (N,) have no grasp, if any was tried."""
-        steps = self._steps[np.isin(self._labels, labels)]
+        steps = self._steps[(self._labels == labels[:, None]).any(axis=0)]
         if not len(steps):
             return None
         if self._scene.unmeasured[labels].all():
@@ -95,9 +96,13 @@ class Causes:
     def _fits(self, label: int) -> bool:
         """Return whether an object's outline from above is narrow enough for the tool."""
         instances, (points, labels) = self._scene.instances, self._scene.instances.surface
-        level = points[labels == label] @ plane_axes(instances.up)[:2].T.astype("f4")
+        level = points.compress(labels == label, axis=0) @ self._level_axes
         width = min(cv2.minAreaRect(level)[1]) if len(level) else 0
         return bool(width + 2 * instances.view.pixel_size < self._tool.max_width)
+
+    @cached_property
+    def _level_axes(self) -> Array:
+        return plane_axes(self._scene.up)[:2].T.astype("f4")
 
     @cached_property
     def _heights(self) -> Array:
@@ -107,7 +112,12 @@ class Causes:
 
     def _blocker(self, label: int) -> int:
         """Return the label of the object that most of an object's blocked poses meet, or 0."""
-        blocked = np.isin(self._steps, [_STEPS.index(step) for step in (*_BLOCKING, "weak_grip")])
+        if label not in self._blockers:
+            self._blockers[label] = self._find_blocker(label)
+        return self._blockers[label]
+
+    def _find_blocker(self, label: int) -> int:
+        blocked = _MAY_BE_BLOCKED[self._steps]
         (indices,) = np.nonzero(blocked & (self._labels == label))
         if not len(indices):
             return 0

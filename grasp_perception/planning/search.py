@@ -15,7 +15,7 @@ from .limits import with_limits
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
 SEEDS = 144
-ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2)), 2
+ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2), (16, 2)), 2
 
 
 def search(
@@ -24,17 +24,18 @@ def search(
     seeds: Poses,
     random: Generator,
     effort: float = 1,
+    rounds: int | None = None,
     earlier: Candidates | None = None,
 ) -> Candidates:
     """Return every pose that was scored, after the `earlier` ones, which are improved too.
 
-    `effort` scales the rounds.
+    `effort` scales the rounds, and their number unless that is given.
     """
     found = score_poses(query, tool, seeds)
     found = earlier.followed_by(found) if earlier else found
     labels = query.scene.instances.labels
     priority = _priority(query, found)
-    for parents, successors in ROUNDS[: math.ceil(effort * ROUNDS_PER_EFFORT)]:
+    for parents, successors in ROUNDS[: rounds or math.ceil(effort * ROUNDS_PER_EFFORT)]:
         hopeful = np.flatnonzero(priority > 0)
         if not len(hopeful):
             break

@@ -1,5 +1,6 @@
 """A frame's depth as an organized point cloud, with the support that its objects rest on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -88,7 +89,7 @@ def find_cloud(
     limits: WorkspaceLimits = NO_LIMITS,
     estimate_up: bool = True,
     earlier: OrganizedCloud | None = None,
-    objects: Array | None = None,
+    objects: Callable[[], Array] | None = None,
 ) -> OrganizedCloud | None:
     """Return a frame's cloud, or None if it has no depth or almost only holes.
 

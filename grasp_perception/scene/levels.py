@@ -44,7 +44,7 @@ def find_support(
     wanted: Callable[[Array, int], Array] | None = None,
     up: Array | None = None,
     any_view: bool = True,
-    objects: Array | None = None,
+    objects: Callable[[], Array] | None = None,
 ) -> SupportPlane | None:
     """Return the plane that the objects rest on, or a `fallback_plane` if none is in view.
 
@@ -57,22 +57,18 @@ def find_support(
             of the cells that count most.
         up: the unit vector (3,) against gravity in the camera's frame, if it is known.
         any_view: if False, the camera is taken to look down, as in the detectors' training.
-        objects: a mask of the loose things, at any resolution. None of them is a support.
+        objects: returns a mask of the loose things, at any resolution, none of which is a support.
+            It is called once the planes are found.
     """
     stride = max(1, camera.width // GRID_COLUMNS)
     grid = back_project(depth, camera, stride)
     weights = center_weights(*grid.shape[1:])
     if wanted is not None:
         weights = weights * (0.02 + wanted(grid, stride))
-    loose = None
+    planes, loose = list(find_planes(grid, bridge_holes=any_view)), None
     if objects is not None and any_view:
-        loose = (
-            cv2.resize(
-                objects.view(np.uint8), weights.shape[::-1], None, 0, 0, cv2.INTER_NEAREST_EXACT
-            )
-            > 0
-        )
-    planes = find_planes(grid, bridge_holes=any_view)
+        size, nearest = weights.shape[::-1], cv2.INTER_NEAREST_EXACT
+        loose = cv2.resize(objects().view(np.uint8), size, interpolation=nearest) > 0
     surfaces = Surfaces(grid, weights / weights.sum(), planes, loose)
     if not any_view:
         return _support_from_above(surfaces, up) or fallback_plane(depth, camera, up)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..camera import CROP_SOURCE, OPTICAL_IN_BODY, same_aspect_ratio
+from ..camera import CROP_SOURCE, OPTICAL_IN_BODY, Camera, same_aspect_ratio
 from ..frame import Frame
 from ..geometry.cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE
 from ..geometry.clouds import back_project, pixel_rays, surface_normals
@@ -59,16 +59,32 @@ class Fault(NamedTuple):
     reason: str
 
 
-def find_fault(
-    frame: Frame, cloud: OrganizedCloud, scale: DepthScale | None, checks: Collection[CheckName]
-) -> Fault | None:
-    """Return the first fault that any of these checks finds in a frame, or None."""
-    for name, check in (*CHECKS.items(), ("depth_scale", lambda *_: support_is_elsewhere(scale))):
-        if name in checks and (cause := check(frame, cloud)):
-            return Fault(name, f"{cause} If the input is right, add {name} to skip_checks.")
-    if checks and cloud.support.distance / cloud.camera.fx > MAX_POINT_SPACING_M:
-        _warn_of_coarse_depth()
-    return None
+class Checks:
+    """The named checks of one frame. The costly ones need no support, and run at once."""
+
+    def __init__(self, frame: Frame, names: Collection[CheckName]) -> None:
+        self._names = names
+        self._along_the_ray = depth_along_the_ray(frame) if "ray_depth" in names else None
+        self._unregistered = unregistered_depth(frame) if "registration" in names else None
+
+    def fault(self, frame: Frame, cloud: OrganizedCloud, scale: DepthScale | None) -> Fault | None:
+        """Return the first fault of the frame, once it is true to scale, or None."""
+        # A fault may upset the checks after its own, so the order matters.
+        checks: dict[CheckName, Callable[[], str | None]] = {
+            "image_size": lambda: calibration_for_another_size(cloud.camera),
+            "depth_unit": lambda: depth_in_another_unit(cloud),
+            "world_cloud": lambda: cloud_in_a_world_frame(cloud),
+            "ray_depth": lambda: self._along_the_ray,
+            "registration": lambda: self._unregistered,
+            "gravity": lambda: wrong_gravity(frame, cloud.support.observed),
+            "depth_scale": lambda: support_is_elsewhere(scale),
+        }
+        for name, check in checks.items():
+            if name in self._names and (cause := check()):
+                return Fault(name, f"{cause} If the input is right, add {name} to skip_checks.")
+        if self._names and cloud.support.distance / cloud.camera.fx > MAX_POINT_SPACING_M:
+            _warn_of_coarse_depth()
+        return None
 
 
 @cache  # so that it warns once
@@ -80,12 +96,11 @@ def _warn_of_coarse_depth() -> None:
     )
 
 
-def calibration_for_another_size(frame: Frame, cloud: OrganizedCloud) -> str | None:
+def calibration_for_another_size(camera: Camera) -> str | None:
     """Return the cause if the principal point is the middle of another size of image.
 
     A crop moves that point too, but rarely to such a middle, and seldom has a usual shape.
     """
-    camera = cloud.camera
     own = camera.width, camera.height
 
     def offset(size: tuple[int, int]) -> float:
@@ -106,7 +121,7 @@ def calibration_for_another_size(frame: Frame, cloud: OrganizedCloud) -> str | N
     )
 
 
-def depth_in_another_unit(frame: Frame, cloud: OrganizedCloud) -> str | None:
+def depth_in_another_unit(cloud: OrganizedCloud) -> str | None:
     """Return the cause if the scene is so far away that depth is probably in another unit.
 
     Hardly any camera resolves an object to grasp from that distance.
@@ -123,7 +138,7 @@ def depth_in_another_unit(frame: Frame, cloud: OrganizedCloud) -> str | None:
     )
 
 
-def cloud_in_a_world_frame(frame: Frame, cloud: OrganizedCloud) -> str | None:
+def cloud_in_a_world_frame(cloud: OrganizedCloud) -> str | None:
     """Return the cause if a cloud's objects are behind its support.
 
     That is how a table above a robot's base looks from the origin of the base frame. Points
@@ -146,7 +161,7 @@ def cloud_in_a_world_frame(frame: Frame, cloud: OrganizedCloud) -> str | None:
     )
 
 
-def depth_along_the_ray(frame: Frame, cloud: OrganizedCloud) -> str | None:
+def depth_along_the_ray(frame: Frame) -> str | None:
     """Return the cause if depth seems to be the length of each ray, and not its z coordinate.
 
     The largest plane in view then grows once depth is read as ray length.
@@ -172,7 +187,7 @@ def _largest_plane(points: Array) -> int:
     return next((int(np.count_nonzero(plane.inliers)) for plane in find_planes(points)), 0)
 
 
-def unregistered_depth(frame: Frame, cloud: OrganizedCloud) -> str | None:
+def unregistered_depth(frame: Frame) -> str | None:
     """Return the cause if the edges in depth lie beside those in color."""
     assert frame.depth is not None and frame.camera
     if not edges_are_displaced(frame.color, frame.depth, frame.camera.fx):
@@ -240,14 +255,3 @@ def support_is_elsewhere(scale: DepthScale | None) -> str | None:
         f"The surface that support_height or the tote gives {error}, and depth's scale explains at "
         f"most {MAX_SCALE_ERROR:.0%}. Check that setting, and the camera's pose."
     )
-
-
-# A fault may upset the checks after its own, so the order matters.
-CHECKS: dict[CheckName, Callable[[Frame, OrganizedCloud], str | None]] = {
-    "image_size": calibration_for_another_size,
-    "depth_unit": depth_in_another_unit,
-    "world_cloud": cloud_in_a_world_frame,
-    "ray_depth": depth_along_the_ray,
-    "registration": unregistered_depth,
-    "gravity": lambda frame, cloud: wrong_gravity(frame, cloud.support.observed),
-}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..frame import Frame
 from ..geometry.transforms import OrientedBox
 from ..settings import CheckName
 from ..utils.arrays import Array
+from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
 from .grouping import Logits, group_pixels, judge_as_wholes
@@ -18,13 +19,14 @@ from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
 from .other_views import check_views, other_views
-from .sanity import Fault, find_fault
+from .sanity import Checks, Fault
 from .support import MIN_FLOOR_DROP_M
 from .visibility import Visibility, build_visibility
 
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
 MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
+MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
@@ -103,8 +105,9 @@ class Scene:
         pixels = np.flatnonzero(labels > 0)[::2]
         holes = np.isnan(view.measured.take(pixels))
         raised = ~holes & (self.cloud.support.from_camera(view.surface(pixels))[2] > MIN_RAISED_M)
-        balance = holes - MAX_HOLES_PER_POINT * raised
-        return np.bincount(labels.take(pixels), balance, len(self.instances.loose)) > 0
+        owners, count = labels.take(pixels), len(self.instances.loose)
+        missing, risen, sizes = (np.bincount(owners, each, count) for each in (holes, raised, None))
+        return np.asarray(missing > np.maximum(MAX_HOLES_PER_POINT * risen, MIN_HOLE_SHARE * sizes))
 
     def pixels_at(self, points: Array) -> tuple[Array, Array]:
         """Return the frame's nearest rows and columns (N,) to points (N, 3)."""
@@ -167,10 +170,13 @@ def build_scene(
     frame, robot_mask = limits.mask_robot(frame)
     if (view := build_visibility(frame)) is None:
         return None
-    loose, border, _ = logits = segment(view)
-    if robot_mask is not None:  # what was blanked out may look like a thing
-        loose[view.from_frame(robot_mask.view(np.uint8)) > 0] = -np.inf
-    objects = loose > 0 if frame.instances is None else view.from_frame(frame.instances) != 0
+    # While the segmenter runs, this thread checks the frame and finds its planes.
+    segmented = cache(in_background(partial(_segmented, segment, view, robot_mask)))
+    checked, given = Checks(frame, checks), frame.instances
+    marked = None if given is None else view.from_frame(given) != 0
+
+    def objects() -> Array:
+        return segmented().loose > 0 if marked is None else marked
 
     def cloud_of(frame: Frame) -> OrganizedCloud | None:
         return find_cloud(frame, limits, estimate_up, earlier, objects)
@@ -181,15 +187,16 @@ def build_scene(
         return cloud.up if (cloud := cloud_of(frame)) else np.array([0.0, 0, -1])
 
     floors = limits.known_floors(frame, cache(up))
-    scale = measure_scale(view, objects, floors) if floors else None
+    scale = measure_scale(view, objects(), floors) if floors else None
     if scale and scale.is_plausible:
         frame, view = _corrected(frame, scale), view.scaled(1 / scale.ratio)
     if (cloud := cloud_of(frame)) is None:
         return None
+    logits = segmented()
     view = replace(view, up=cloud.up).with_holes(logits.glass)
     if frame.instances is None:
-        judged = judge_as_wholes(loose, view, cloud.support)
-        labels, chances = join_pieces(view, *group_pixels(judged, border))
+        judged = judge_as_wholes(logits.loose, view, cloud.support)
+        labels, chances = join_pieces(view, *group_pixels(judged, logits.border))
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)
@@ -200,8 +207,15 @@ def build_scene(
         return other.scaled(1 / own.ratio) if own and own.is_plausible else other
 
     views = other_views(frame, view, others, true_to_scale)
-    fault = find_fault(frame, cloud, scale, checks)
+    fault = checked.fault(frame, cloud, scale)
     return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, logits)
+
+
+def _segmented(segment: Segment, view: Visibility, robot_mask: Array | None) -> Logits:
+    logits = segment(view)
+    if robot_mask is not None:  # what was blanked out may look like a thing
+        logits.loose[view.from_frame(robot_mask.view(np.uint8)) > 0] = -np.inf
+    return logits
 
 
 def _corrected(frame: Frame, scale: DepthScale | None) -> Frame:

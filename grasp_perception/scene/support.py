@@ -11,6 +11,7 @@ from ..camera import Camera
 from ..geometry.clouds import back_project
 from ..geometry.planes import Plane
 from ..utils.arrays import Array, cross, quantile
+from ..utils.kernels import as_float32, kernel
 
 GRID_COLUMNS = 80  # planes are fitted on a grid about this wide
 MAX_OBJECT_HEIGHT_M = 0.3  # what is higher above a plane does not rest on it
@@ -76,11 +77,7 @@ class SupportPlane:
         """
         if not self.observed:
             return np.full(len(points), np.nan)
-        planes, floor = self._level_planes
-        distances = planes[..., :3] @ points.T.astype("f4", order="C") + planes[..., 3:]
-        heights, inside = distances[:, 0], distances[:, 1:].min(axis=1) > margin
-        inside[floor] &= inside[0]
-        return np.fmin.reduce(np.where(inside & (heights > -MAX_SINK_M), heights, np.nan))
+        return _heights_above_levels(as_float32(points), *self._level_planes, margin)
 
     @cached_property
     def _level_planes(self) -> tuple[Array, Array]:
@@ -100,6 +97,22 @@ class SupportPlane:
         x, y = (np.concatenate([self.outline[1:], self.outline[:1]]) - self.outline).T
         inward = (np.array([-y, x]) / np.hypot(x, y)).T
         return inward, (inward * self.outline).sum(axis=1, keepdims=True)
+
+
+@kernel
+def _heights_above_levels(points: Array, planes: Array, floor: Array, margin: float) -> Array:
+    heights = np.full(len(points), np.nan)
+    for n in range(len(points)):
+        x, y, z, over_first = points[n, 0], points[n, 1], points[n, 2], False
+        for level, p in enumerate(planes):
+            inside = over_first or not floor[level]
+            for e in range(1, len(p)):
+                inside &= p[e, 0] * x + p[e, 1] * y + p[e, 2] * z + p[e, 3] > margin
+            height = p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]
+            over_first |= inside and not level
+            if inside and height > -MAX_SINK_M and not heights[n] < height:
+                heights[n] = height
+    return heights
 
 
 def fallback_plane(depth: Array, camera: Camera, up: Array | None = None) -> SupportPlane | None:

@@ -11,7 +11,7 @@ from ..camera import Camera
 from ..frame import Frame
 from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array, quantile
-from ..utils.kernels import kernel
+from ..utils.kernels import as_float32, kernel
 
 WIDTH = 320  # pixels; images are reduced to about this, so that every frame costs the same
 MAX_PIXEL_M = 0.005  # but not so far that a pixel spans more than this
@@ -29,7 +29,7 @@ HOLE_HEIGHT_M = 0.012  # where a thing with no depth is first tried; the model k
 MEASURED, HOLE, THING, GLARE, OUT_OF_VIEW = 0.0, 0.4, 1.0, -0.4, -1.0
 
 MAX_REMAP_SIDE = 32766  # OpenCV's
-_STEPS = np.array([2, 4, 6, 9, 13, 19, 27, 38, 55, 85], np.float32)[:, None]
+MAX_FOOT_PIXELS = 85  # how far a hole is followed down
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,19 +140,8 @@ class Visibility:
 
     def project(self, rotations: Array, positions: Array, grid: Array) -> Array:
         """Return column, row and depth (3, M, N) of points (M, 3) that are fixed to N poses."""
-        points = np.ones((len(grid), 4), "f4")
-        points[:, :3] = grid
-        seen = points @ self.projections(rotations, positions)
-        seen[:2] /= seen[2].clip(min=MIN_DEPTH_M)
-        return seen
-
-    def projections(self, rotations: Array, positions: Array) -> Array:
-        """Return the matrices (3, 4, N) from each of N poses' frames to homogeneous pixels."""
-        frames = np.empty((3, 4, len(positions)), "f4")
-        frames[:, :3], frames[:, 3] = rotations.transpose(1, 2, 0), positions.T
-        projections = (self._to_image[:, :3] @ frames.reshape(3, -1)).reshape(frames.shape)
-        projections[:, 3] += self._to_image[:, 3:]
-        return np.asarray(projections)
+        arrays = map(as_float32, (positions, rotations, grid.T))
+        return _project(self.to_image, *arrays).transpose(1, 2, 0).copy()
 
     def project_points(self, points: Array) -> Array:
         """Return column, row and depth (3, N, M) of the scene's points (N, M, 3) or (N, 3)."""
@@ -179,21 +168,34 @@ class Visibility:
         return cv2.erode(self.nearest, np.ones((3, 3), np.uint8))
 
     @cached_property
-    def _to_image(self) -> Array:
+    def to_image(self) -> Array:
         """(3, 4): from the scene's frame to homogeneous pixels."""
         return np.asarray(self.camera.matrix @ self.pose[:3], np.float32)
 
 
 @kernel
-def project_point(projections: Array, point: Array, seen: Array) -> None:
-    """Write column, row and depth (3, N) of one point (3,), for `Visibility.projections`."""
-    p, x, y, z = projections, point[0], point[1], point[2]
+def project_grid(to_image: Array, position: Array, r: Array, grid: Array, seen: Array) -> None:
+    """Write column, row and depth (3, M) of points (3, M) that are fixed to one pose."""
     for k in range(3):
-        for n in range(seen.shape[1]):
-            seen[k, n] = p[k, 0, n] * x + p[k, 1, n] * y + p[k, 2, n] * z + p[k, 3, n]
-    for k in range(2):
-        for n in range(seen.shape[1]):
-            seen[k, n] /= max(seen[2, n], np.float32(MIN_DEPTH_M))
+        a, b, c = to_image[k, 0], to_image[k, 1], to_image[k, 2]
+        x, y = a * r[0, 0] + b * r[1, 0] + c * r[2, 0], a * r[0, 1] + b * r[1, 1] + c * r[2, 1]
+        z = a * r[0, 2] + b * r[1, 2] + c * r[2, 2]
+        w = a * position[0] + b * position[1] + c * position[2] + to_image[k, 3]
+        for m in range(grid.shape[1]):
+            seen[k, m] = x * grid[0, m] + y * grid[1, m] + z * grid[2, m] + w
+    columns, rows, depths = seen[0], seen[1], seen[2]
+    for m in range(grid.shape[1]):
+        scale = np.float32(1) / max(depths[m], np.float32(MIN_DEPTH_M))
+        columns[m] *= scale
+        rows[m] *= scale
+
+
+@kernel
+def _project(to_image: Array, positions: Array, rotations: Array, grid: Array) -> Array:
+    seen = np.empty((len(positions), 3, grid.shape[1]), np.float32)
+    for n in range(len(positions)):
+        project_grid(to_image, positions[n], rotations[n], grid, seen[n])
+    return seen
 
 
 @kernel
@@ -242,10 +244,20 @@ def build_visibility(frame: Frame, up: Array | None = None) -> Visibility | None
     radii, labels = cv2.distanceTransformWithLabels(
         holes.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    sources = np.flatnonzero(~holes).take(labels - 1)
-    filled = measured.take(sources)
-    unseen = _classify_holes(color, holes, sources)
+    sources = np.flatnonzero(~holes)
+    filled = _filled(measured, sources, labels)
+    unseen = _classify_holes(color, holes, sources.take(labels[::4, ::4] - 1))
     return Visibility(pinhole, measured, filled, unseen, color, camera, stride, radii, up)
+
+
+@kernel
+def _filled(measured: Array, sources: Array, labels: Array) -> Array:
+    filled = measured.copy()
+    depths, own = filled.ravel(), labels.ravel()
+    for pixel in range(len(depths)):
+        if np.isnan(depths[pixel]):
+            depths[pixel] = depths[sources[own[pixel] - 1]]
+    return filled
 
 
 def _working_distance(depth: Array) -> float:
@@ -284,8 +296,8 @@ def _enlarged(camera: Camera, stride: int) -> Array:
 
 
 def _classify_holes(color: Array, holes: Array, sources: Array) -> Array:
-    """Return `Visibility.unseen`. `sources` is the flat index of the nearest measured pixel."""
-    around = cv2.medianBlur(color.reshape(-1, 3)[sources[::4, ::4]], 5)
+    """Return `Visibility.unseen`. `sources` is the measured pixel nearest to each fourth one."""
+    around = cv2.medianBlur(color.reshape(-1, 3).take(sources, axis=0), 5)
     around = cv2.resize(around, holes.shape[::-1], interpolation=cv2.INTER_NEAREST)
     contrast = np.minimum(_brightest(cv2.absdiff(color, around)), FULL_CONTRAST)
     if not _has_color(color):
@@ -316,24 +328,28 @@ def _bound_holes(
     A thing stands on something. So each hole is followed in the direction of gravity to the first
     measured point, and the thing is no nearer than a wall that rises from that point.
     """
-    rows, columns = (2 * each for each in np.nonzero(heights[::2, ::2] > 0.01))
-    up, all_rays = up.astype(np.float32), pixel_rays(camera, 1).reshape(3, -1)
-    rays = all_rays.take(rows * camera.width + columns, axis=1)
-    downward = rays[:2] * up[2] - up[:2, None]
-    downward /= np.hypot(*downward) + 1e-9
-
-    def pixels_at(steps: Array) -> Array:
-        u = (steps * downward[0] + (columns + 0.5).astype("f4")).clip(0, camera.width - 1)
-        v = (steps * downward[1] + (rows + 0.5).astype("f4")).clip(0, camera.height - 1)
-        return np.asarray(v.astype(np.int32) * camera.width + u.astype(np.int32))
-
-    # The steps are coarse, so the last one is searched again in quarters.
-    far = _STEPS[np.isnan(measured.take(pixels_at(_STEPS))).argmin(axis=0), 0]
-    pixels = pixels_at(far * np.array([[0.76], [0.84], [0.92], [1]], np.float32))
-    first = pixels[np.isnan(measured.take(pixels)).argmin(axis=0), np.arange(len(rows))]
-    feet = all_rays.take(first, axis=1) * np.nan_to_num(measured.take(first))
-    level = rays - up[:, None] * np.einsum("i,in->n", up, rays)
     walls: Array = np.full(filled.shape, np.inf, np.float32)
-    walls[rows, columns] = (feet * level).sum(axis=0) / ((level * level).sum(axis=0) + 1e-9)
+    _find_walls(measured, heights, pixel_rays(camera, 1), as_float32(up), walls)
     walls = cv2.erode(walls, np.ones((3, 3), np.uint8))  # from every second pixel to all
     return np.minimum(np.maximum(walls, filled - heights), filled)
+
+
+@kernel
+def _find_walls(measured: Array, heights: Array, rays: Array, up: Array, walls: Array) -> None:
+    rows, columns = measured.shape
+    for i in range(0, rows, 2):
+        for j in range(0, columns, 2):
+            if not heights[i, j] > 0.01:
+                continue
+            x, y = rays[0, i, j], rays[1, i, j]
+            across, down = x * up[2] - up[0], y * up[2] - up[1]
+            length, walls[i, j], step = np.hypot(across, down) + 1e-9, 0, 1.5
+            while step < MAX_FOOT_PIXELS and not walls[i, j]:
+                u = int(min(max(j + 0.5 + step * across / length, 0), columns - 1))
+                v = int(min(max(i + 0.5 + step * down / length, 0), rows - 1))
+                step += 0.5 + 0.08 * step
+                if measured[v, u] > 0:
+                    rise = x * up[0] + y * up[1] + up[2]
+                    a, b, c = x - rise * up[0], y - rise * up[1], 1 - rise * up[2]  # made level
+                    along = rays[0, v, u] * a + rays[1, v, u] * b + c
+                    walls[i, j] = measured[v, u] * along / (a * a + b * b + c * c + 1e-9)

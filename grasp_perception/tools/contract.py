@@ -91,6 +91,9 @@ class Tool(Protocol):
     def calibration(self) -> ScoreCalibration:
         """The curve from its candidates' quality to the chance of a pick."""
 
+    def prepare(self, scene: Scene) -> None:
+        """Compute now what the other methods would compute and keep when they first see a scene."""
+
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return at most `count` first poses, and record those that were hopeless."""
 

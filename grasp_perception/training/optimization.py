@@ -1,6 +1,9 @@
 """The optimization loop that trains the segmenter and the quality model."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -12,9 +15,10 @@ from tqdm import trange
 
 from ..utils.files import write_atomically
 
-WARM_UP_STEPS, CHECKPOINT_STEPS = 20, 500
+WARM_UP_STEPS, REPORT_STEPS, CHECKPOINT_PERIOD_S = 20, 50, 60
 
 
+@cache
 def has_bfloat16(device: torch.device) -> bool:
     """Return whether the device has bfloat16 in hardware. Emulation is slower than float32."""
     if device.type == "cuda":
@@ -36,62 +40,75 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         """Update every weight in place from its gradient. The closure is not used."""
         (group,) = self.param_groups
+        by_shape = defaultdict(list)  # alike layers go in one batch, which a GPU needs
         for weight in group["params"]:
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            update = weight.grad.lerp(momentum.lerp_(weight.grad, 0.07), 0.93).flatten(1)
-            update /= update.norm() + 1e-12
-            if has_bfloat16(update.device):
-                update = update.bfloat16()
-            tall = len(update) > update.shape[1]  # the smaller Gram matrix is enough
-            update = update.T if tall else update
-            for _ in range(5):
-                gram = update @ update.T
-                gram = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-                update = torch.addmm(update, gram, update, beta=3.4445)
-            weight.mul_(1 - group["lr"] * group["weight_decay"])
-            weight.sub_((update.T if tall else update).reshape_as(weight), alpha=group["lr"])
+            momentum = self.state[weight].get("momentum")
+            if momentum is None:
+                momentum = self.state[weight]["momentum"] = torch.zeros_like(weight)
+            update = weight.grad.lerp(momentum.lerp_(weight.grad, 0.07), 0.93)
+            by_shape[weight.shape].append((weight, update.flatten(1)))
+        for pairs in by_shape.values():
+            weights, updates = zip(*pairs, strict=True)
+            for weight, update in zip(weights, _orthogonalized(torch.stack(updates)), strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update.reshape_as(weight), alpha=group["lr"])
+
+
+def _orthogonalized(matrices: Tensor) -> Tensor:
+    """Return matrices (N, R, C) with their singular values near 1."""
+    if matrices.shape[1] > matrices.shape[2]:  # the smaller Gram matrix is enough
+        return _orthogonalized(matrices.mT).mT
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    if has_bfloat16(matrices.device):
+        matrices = matrices.bfloat16()
+    for _ in range(5):
+        gram = matrices @ matrices.mT
+        gram = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, gram, matrices, beta=3.4445)
+    return matrices
 
 
 def optimize(
     network: nn.ModuleDict,
-    loss: Callable[[Tensor], Tensor],
-    samples: int,
-    batch_size: int,
-    epochs: float,
+    losses: Callable[[int], Iterator[Tensor]],
+    steps: int,
     learning_rate: float,
     weight_decay: float = 0.03,
     checkpoint: Path | None = None,
 ) -> None:
-    """Train a network on the CPU. `loss` takes the indices of one batch among so many samples.
+    """Train a network on its device. `losses` yields the loss of each step, from a given one on.
 
     The layer `last` and all biases are trained by Adam, and the other weights by Muon. A run goes
     on from its `checkpoint`, which it writes now and then.
     """
+    device = next(network.parameters()).device
     parameters = dict(network.named_parameters())
     weights = [parameters.pop(f"{name}.weight") for name in network if name != "last"]
     optimizers = (
         Muon(weights, learning_rate, weight_decay),
         torch.optim.Adam(parameters.values(), learning_rate / 8, betas=(0.9, 0.98)),
     )
-    steps = max(1, round(epochs * samples / batch_size))
     schedules = [
         LambdaLR(each, lambda step: min((step + 1) / WARM_UP_STEPS, 1, 1.4 * (1 - step / steps)))
         for each in optimizers
     ]
-    order = torch.cat([torch.randperm(samples) for _ in range(int(epochs) + 2)])
     stateful: list[Any] = [network, *optimizers, *schedules]
     if checkpoint and checkpoint.exists():
-        for each, state in zip(stateful, torch.load(checkpoint), strict=True):
+        for each, state in zip(stateful, torch.load(checkpoint, device), strict=True):
             each.load_state_dict(state)
-    for step in (progress := trange(schedules[0].last_epoch, steps, desc="training", leave=False)):
-        with torch.autocast("cpu", torch.bfloat16, has_bfloat16(torch.device("cpu"))):
-            value = loss(order[step * batch_size :][:batch_size])
+    first, saved = schedules[0].last_epoch, time.monotonic()
+    values = losses(first)
+    for step in (progress := trange(first, steps, desc="training", leave=False)):
+        with torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+            value = next(values)
         network.zero_grad()
         value.backward()  # type: ignore[no-untyped-call]
         for optimizer, schedule in zip(optimizers, schedules, strict=True):
             optimizer.step()
             schedule.step()
-        progress.set_postfix(loss=value.item(), refresh=False)
-        if checkpoint and (steps - 1 - step) % CHECKPOINT_STEPS == 0:
+        if step % REPORT_STEPS == 0:  # a GPU must finish its work for this
+            progress.set_postfix(loss=value.item(), refresh=False)
+        if checkpoint and (step == steps - 1 or time.monotonic() > saved + CHECKPOINT_PERIOD_S):
+            saved = time.monotonic()
             torch.save([each.state_dict() for each in stateful], content := BytesIO())
             write_atomically(checkpoint, content.getvalue())

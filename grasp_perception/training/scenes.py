@@ -1,6 +1,6 @@
 """Simulated scenes on disk: exact images and true geometry, for the segmenter and quality model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -99,18 +99,29 @@ def simulate_scene(
 
 def read_scene(folder: Path, seed: int) -> tuple[Solids, list[ExactView]]:
     """Return the true geometry and the views of a stored scene."""
-    views = []
     with np.load(numbered_file(folder, seed)) as arrays:
-        for view in range(VIEWS):
-            color, bodies = (
-                np.asarray(cv2.imdecode(arrays[f"{name}{view}"], cv2.IMREAD_UNCHANGED))
-                for name in ("color", "bodies")
-            )
-            depth = arrays[f"depth{view}"] * np.float32(DEPTH_UNIT_M)
-            camera = Camera.from_matrix(arrays[f"matrix{view}"], *depth.shape[::-1])
-            image = ExactImage(color, depth, bodies // 2, bodies % 2 > 0)
-            views.append(ExactView(image, camera, arrays[f"pose{view}"]))
-        return Solids(*(arrays[name] for name in Solids._fields)), views
+        return decode_scene(arrays)
+
+
+def decode_scene(arrays: Mapping[str, Array]) -> tuple[Solids, list[ExactView]]:
+    """Return the true geometry and the views in what `simulate_scene` returned."""
+    views = []
+    for view in range(VIEWS):
+        color, bodies = (
+            np.asarray(cv2.imdecode(arrays[f"{name}{view}"], cv2.IMREAD_UNCHANGED))
+            for name in ("color", "bodies")
+        )
+        depth = arrays[f"depth{view}"] * np.float32(DEPTH_UNIT_M)
+        camera = Camera.from_matrix(arrays[f"matrix{view}"], *depth.shape[::-1])
+        image = ExactImage(color, depth, bodies // 2, bodies % 2 > 0)
+        views.append(ExactView(image, camera, arrays[f"pose{view}"]))
+    return Solids(*(arrays[name] for name in Solids._fields)), views
+
+
+def random_scene(random: Generator) -> tuple[Solids, list[ExactView]]:
+    """Return a new scene. A sixth of them are of distractors."""
+    seed = int(random.integers(FIRST_DISTRACTOR_SEED * 6 // 5))
+    return decode_scene(simulate_scene(seed))
 
 
 def random_crop(view: ExactView, rows: int, columns: int, random: Generator) -> ExactView:

@@ -1,13 +1,16 @@
 """Compiled kernels: functions on arrays whose loops would be too slow in Python."""
 
 import logging
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.dispatcher import Dispatcher
 
 from .arrays import Array
 
@@ -15,19 +18,44 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
+BYTE_ZERO, BYTE_SCALE = 128, 127
+
 # All of `fastmath`, but for the flags that assume that there is no NaN or infinity.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_CONSTANTS = int, float, np.ndarray
 
 
 def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Return the function as Numba compiles it at its first call. The result is kept on disk."""
+    # Numba's cache notices only changes to the kernel's own file, so the name stands for the rest.
+    function.__qualname__ += f"_{_digest(function.__globals__.values()):08x}"
     compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
     return compiler(function)
 
 
+def _digest(values: Collection[object]) -> int:
+    """Return a checksum of the constants and the kernels among a module's values."""
+    parts = [np.asarray(each).tobytes() for each in values if isinstance(each, _CONSTANTS)]
+    for function in (each.py_func for each in values if isinstance(each, Dispatcher)):
+        parts += [function.__qualname__.encode(), Path(function.__code__.co_filename).read_bytes()]
+    return zlib.crc32(b"".join(parts))
+
+
+@kernel
+def squashed(value: np.float32, scale: float) -> np.float32:
+    """Return a value from -1 to 1, which is half of that at plus or minus `scale`."""
+    return value / (abs(value) + np.float32(scale))
+
+
+@kernel
+def to_byte(value: np.float32) -> np.uint8:
+    """Return a value from -1 to 1 as the input of a quantized network."""
+    return np.uint8(np.int32(value * np.float32(BYTE_SCALE) + np.float32(BYTE_ZERO + 0.5)))
+
+
 def as_float32(array: Array) -> Array:
     """Return the array as contiguous float32. A kernel is compiled anew for every other layout."""
-    return np.require(array, np.float32, ["C", "W"])
+    return np.ascontiguousarray(array, np.float32)
 
 
 def announce_compiling() -> AbstractContextManager[None]:

@@ -5,6 +5,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from contextlib import AbstractContextManager
 from multiprocessing import get_context, parent_process
 from typing import TypeVar
 from unittest import mock
@@ -16,8 +17,19 @@ from ..errors import GraspError
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-# Each library would otherwise start a thread for each core in every process.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "LP_NUM_THREADS"), "1")
+_THREAD_VARIABLES = "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "LP_NUM_THREADS"
+
+
+def count_workers(workers: int | None) -> int:
+    """Return the number of processes for `--workers`. By default there is one for each core."""
+    if workers is not None and workers < 1:
+        raise GraspError(f"--workers is {workers}. Give at least 1.")
+    return workers or len(os.sched_getaffinity(0))
+
+
+def one_thread_each() -> AbstractContextManager[object]:
+    """Return a context in which new processes do not start a thread for each core and library."""
+    return mock.patch.dict(os.environ, dict.fromkeys(_THREAD_VARIABLES, "1"))
 
 
 def parallel_map(
@@ -28,18 +40,17 @@ def parallel_map(
     By default there is one worker process for each core. With one worker, this process does the
     work.
     """
-    if workers is not None and workers < 1:
-        raise GraspError(f"--workers is {workers}. Give at least 1.")
-    count = min(workers or len(os.sched_getaffinity(0)), len(jobs))
+    count = min(count_workers(workers), len(jobs))
     if count <= 1:
         yield from tqdm(map(work, jobs), title, len(jobs), leave=False)
         return
     pool = ProcessPoolExecutor(count, get_context("spawn"), _exit_with_parent)
     try:
         # Only this process handles Ctrl-C. Workers inherit the blocked signal from their start.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        # So do the pool's threads, whose writes to a dead worker must not end this process.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGPIPE})
         try:
-            with mock.patch.dict(os.environ, _ONE_THREAD):
+            with one_thread_each():
                 results = pool.map(work, jobs)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)

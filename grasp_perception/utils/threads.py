@@ -1,12 +1,43 @@
-"""Limits for the thread pools of the numerical libraries."""
+"""A second thread for compiled work, and limits for the pools of the numerical libraries."""
 
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from typing import TypeVar
 
 import cv2
 from threadpoolctl import ThreadpoolController, threadpool_limits
+
+Result = TypeVar("Result")
+
+_threads = cv2.getNumThreads()  # which respects a container's limit
+
+
+def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start work that mostly releases the GIL, and return a function that waits for its result.
+
+    With one thread, or while the second is still busy or asleep, that function does the work.
+    """
+    if _threads < 2:
+        return work
+    future = _worker(os.getpid()).submit(work)
+    return lambda: work() if future.cancel() else future.result()
+
+
+def in_halves(work: Callable[[slice], Result], count: int, least: float) -> list[Result]:
+    """Return the results of work on both halves of so many items, or on all of under `least`."""
+    if count < least:
+        return [work(slice(count))]
+    second = in_background(partial(work, slice(count // 2, count)))
+    return [work(slice(count // 2)), second()]
+
+
+@cache  # a forked process has lost its parent's thread
+def _worker(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "grasp_perception")
 
 
 def limit_threads(count: int) -> None:
@@ -14,6 +45,8 @@ def limit_threads(count: int) -> None:
 
     The pools belong to the process, so the limit holds for all of it.
     """
+    global _threads
+    _threads = count
     cv2.setNumThreads(count)
     threadpool_limits(count)
     if torch := sys.modules.get("torch"):

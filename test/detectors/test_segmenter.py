@@ -15,8 +15,8 @@ from grasp_perception.scene.visibility import build_visibility
 @pytest.mark.parametrize("tilt", [0, 30, 55])
 def test_the_relief_is_zero_on_any_plane(tilt):
     inputs = segmenter_inputs(build_visibility(Raycaster(0.7, tilt, QVGA).frame()))
-    assert np.abs(inputs[60:180, 60:260, 9:]).max() < 0.02
-    assert not inputs[240:].any()
+    assert np.abs(inputs[60:180, 60:260, 9:] - 128.0).max() < 0.02 * 127
+    assert (inputs[240:] == 128).all()
 
 
 def logits():

@@ -86,14 +86,12 @@ def test_space_that_another_view_saw_free_is_free(pipeline):
     front, back = posed(FRONT, SCREEN), posed(BACK, SCREEN)
     rotation = FRONT.rotation.inv().as_matrix() @ np.diag([1, -1, -1])
     behind = Poses(FRONT.to_camera(np.array([(0, 0, 0.04)])), rotation[None])
-    fine = hand_grids(PANDA)[0]
+    fine = hand_grids(PANDA)[0].T
     fingers = np.flatnonzero((np.abs(fine) < (0.015, 0.04, 0.01)).all(axis=1))
     for others, sign in (([], -1), ([back], 1)):
         scene = pipeline.perceive(front, others=others)
-        assert (
-            sign * grasp_features(Query(Choice.of_mask(scene), -scene.up), behind, PANDA)[fingers]
-            > 0.3
-        ).all()
+        features = grasp_features(Query(Choice.of_mask(scene), -scene.up), behind, PANDA)
+        assert (sign * (features[0, fingers] - 128.0) / 127 > 0.3).all()
 
 
 def test_what_only_another_view_saw_is_occupied(pipeline):

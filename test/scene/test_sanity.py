@@ -87,7 +87,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("check", sanity.CHECKS)
+@pytest.mark.parametrize("check", FAULTS)
 def test_a_fault_gives_nothing_but_its_cause_until_it_is_skipped(pipeline, pipeline_with, check):
     make, cause = FAULTS[check]
     frame = make()
@@ -95,7 +95,7 @@ def test_a_fault_gives_nothing_but_its_cause_until_it_is_skipped(pipeline, pipel
         grasps = pipeline.detect(frame, at=(160, 120))
         assert (len(grasps), grasps.objects, grasps.rejected) == (0, (), {check: 1})
         assert cause in grasps.reason and f"add {check} to skip_checks" in grasps.reason
-    others = [name for name in sanity.CHECKS if name != check]
+    others = [name for name in FAULTS if name != check]
     assert pipeline_with(skip_checks=others).detect(frame).rejected == {check: 1}
     assert not pipeline_with(skip_checks=[check]).perceive(frame).fault
 

@@ -19,6 +19,9 @@ class Magnet:
 
     contact_width, max_width, calibration = 0.01, 0.01, NEUTRAL
 
+    def prepare(self, scene):
+        pass
+
     def sample(self, query, count, random, rejections):
         points = random.choice(query.scene.instances.surface[0], count).astype(float)
         return Poses.from_axes(points, 0 * points + (1, 0, 0), 0 * points + query.axis)

@@ -1,6 +1,7 @@
 """`train quality` and `train segmenter` from end to end, on the fewest scenes that they take."""
 
 import shutil
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -17,13 +18,13 @@ from grasp_perception.tools.hand.quality import (
 )
 from grasp_perception.training.quality import network as quality_network
 from grasp_perception.training.quality import trainer as quality_trainer
-from grasp_perception.training.quality.samples import FEATURE_SCALE, LABEL_SCALE
-from grasp_perception.training.quality.trainer import Stage, fit_stage
+from grasp_perception.training.quality.from_meshes import fit_samples
+from grasp_perception.training.quality.samples import LABEL_SCALE, Samples, endless_samples
+from grasp_perception.training.quality.trainer import Stage
 from grasp_perception.training.scenes import MIN_SCENES
 from grasp_perception.training.segmenter import trainer as segmenter_trainer
-from grasp_perception.training.store import read_field
 
-STAGES = Stage(0.15, 1, 0.02), Stage(0.08, 1, 1e-4), Stage(0.08, 1, 1e-4)
+STAGES = Stage(0.15, 1, 0.02), Stage(0.1, 1, 1e-4), Stage(0.2, 1, 1e-4)
 
 
 def train(model, folder, output):
@@ -47,18 +48,24 @@ def work(tmp_path_factory):
     return folder
 
 
-def chances_and_truth(model, folder):
-    """Return the chance that each stored variant holds, by the model, and whether it does."""
-    files = sorted(folder.glob("*.npz"))
-    prediction = model(read_field(files, "features").T / np.float32(FEATURE_SCALE))
-    free, grip, _ = np.split(read_field(files, "labels")[:, :-1] / LABEL_SCALE, 3, axis=1)
+@pytest.fixture(scope="module")
+def samples():
+    """The samples of ten scenes, from searches that their labels lead."""
+    chunks = islice(endless_samples(None, np.random.default_rng(0)), 2)
+    return Samples(*map(np.concatenate, zip(*chunks, strict=True)))
+
+
+def chances_and_truth(model, samples):
+    """Return the chance that each variant holds, by the model, and whether it does."""
+    prediction = model(samples.features)
+    free, grip, _ = np.split(samples.labels[:, :-1] / LABEL_SCALE, 3, axis=1)
     return prediction.free * prediction.grip, free * grip > 0.5
 
 
 def test_a_trained_quality_model_has_its_record_and_finds_grasps(work, small_frame):
     trained = read_weights(work / "quality", QUALITY_FORMAT)
     assert [stage["scenes"] for stage in trained.training["stages"][-2:]] == [1, 2]
-    assert trained.training["recalibration"]["scenes"] == 3
+    assert trained.training["recalibration"]["samples"] > 100
     assert trained.calibration["picks"] >= 20
     grasps = GraspPipeline(quality=work / "quality").detect(small_frame)
     assert grasps[0].position == pytest.approx((0, 0, 0.68), abs=0.03)
@@ -70,15 +77,15 @@ def test_a_mistyped_log_is_not_silently_taken_for_a_work_folder(tmp_path, monkey
     assert "pickz is no log of picks" in caplog.text
 
 
-def test_the_shipped_model_rates_what_holds_above_what_does_not(work):
-    chances, holds = chances_and_truth(load_quality_model(None), work / "stage0")
+def test_the_shipped_model_rates_what_holds_above_what_does_not(samples):
+    chances, holds = chances_and_truth(load_quality_model(None), samples)
     assert chances[holds].mean() > chances[~holds].mean() + 0.25
 
 
-def test_a_quality_model_learns_its_samples_from_nothing(work, monkeypatch):
+def test_a_quality_model_learns_its_samples_from_nothing(samples, monkeypatch):
     monkeypatch.setattr(quality_network, "BATCH_SIZE", 128)
-    weights = fit_stage(Stage(1, 4, 0.02), sorted(work.glob("stage0/*.npz")), None)
-    chances, holds = chances_and_truth(QualityModel(weights), work / "stage0")
+    weights = fit_samples(samples, 4, 0.02, None, 10)
+    chances, holds = chances_and_truth(QualityModel(weights), samples)
     assert chances[holds].mean() > 1.5 * chances[~holds].mean()  # they start out equal
 
 

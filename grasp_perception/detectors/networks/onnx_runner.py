@@ -38,6 +38,11 @@ class OnnxRunner:
         """The export's metadata, in the same form as that of a weights file."""
         return self._session.get_modelmeta().custom_metadata_map
 
+    @property
+    def takes_bytes(self) -> bool:
+        """Whether the network's input is uint8, and not float32."""
+        return bool(self._session.get_inputs()[0].type == "tensor(uint8)")
+
     def __call__(self, images: Array) -> Array:
-        """Return the output maps for a float32 batch of images, in the network's own layout."""
+        """Return the output maps for a batch of images, in the network's own layout."""
         return self._session.run(None, {ONNX_INPUT_NAME: images})[0]

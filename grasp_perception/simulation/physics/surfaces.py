@@ -9,10 +9,10 @@ from numpy.random import Generator
 from scipy.spatial import ConvexHull
 
 from ...utils.arrays import Array
+from ..surface import Surface, sample_triangles
 
 MAX_REACH_M = 0.6  # from the origin; boxes are cut off there, since a floor is 12 m wide
-OBJECT_SPACING_M, FIXTURE_SPACING_M = 0.0018, 0.0035  # between surface points, on average
-CELL_M = 0.02  # points are grouped in cubes of this size, so that most can be skipped at once
+BOUNDS_M = np.array([(-0.55, -0.55, -0.02), (0.55, 0.55, 0.55)])  # of where a hand may be
 
 _TURNS = np.arange(300) * np.pi * (3 - np.sqrt(5))
 _LEVELS = np.linspace(-1, 1, 300)
@@ -32,16 +32,6 @@ class Solids(NamedTuple):
     centres: Array  # (B, 3): each body's center of mass; stored scenes have this spelling
     masses: Array  # (B,) in kilograms
     loads: Array  # (B,): the weight of other objects that rests on each, in kilograms
-
-
-class Surface(NamedTuple):
-    """Points on all hulls, sorted by the cell that they lie in."""
-
-    points: Array  # (N, 3) float32 in the world's frame
-    normals: Array  # (N, 3) float32, outward
-    bodies: Array  # (N,)
-    cells: Array  # (C, 3): the cells' centers
-    starts: Array  # (C + 1,): the index of each cell's first point
 
 
 def geom_vertices(model: mujoco.MjModel, data: mujoco.MjData, geom: int) -> Array:
@@ -97,26 +87,8 @@ def sample_surface(solids: Solids, random: Generator) -> Surface:
     # A far fixture may have been cut down to a flat piece, which has no hull.
     hulls = [ConvexHull(each, qhull_options="QJ" if _is_flat(each) else None) for each in parts]
     triangles = np.concatenate([hull.points[hull.simplices] for hull in hulls], dtype=np.float32)
-    normals = np.concatenate([hull.equations[:, :3] for hull in hulls], dtype=np.float32)
     bodies = solids.bodies.repeat([hull.nsimplex for hull in hulls])
-    corner, edges = triangles[:, 0], triangles[:, 1:] - triangles[:, :1]
-    areas = np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1) / 2
-    spacing = np.where(bodies > 0, OBJECT_SPACING_M, FIXTURE_SPACING_M)
-    areas[triangles[..., 2].max(axis=1) < -0.035] = 0  # no hand gets under the table
-    faces = np.repeat(np.arange(len(areas)), random.poisson(areas / spacing**2))
-    weights = random.random((len(faces), 2, 1), np.float32)
-    weights = np.where(weights.sum(axis=1, keepdims=True) > 1, 1 - weights, weights)
-    points = corner[faces] + weights[:, 0] * edges[faces, 0] + weights[:, 1] * edges[faces, 1]
-    near = (np.abs(points[:, 2] - 0.25) < 0.3) & (np.hypot(*points[:, :2].T) < MAX_REACH_M)
-    points, faces = points[near], faces[near]
-
-    cells = np.floor(points / CELL_M).astype(np.int32)
-    keys = (cells[:, 0] << 20) + (cells[:, 1] << 10) + cells[:, 2]
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=keys.min() - 1))
-    centers = ((cells[order[starts]] + 0.5) * CELL_M).astype(np.float32)
-    faces = faces[order]
-    return Surface(points[order], normals[faces], bodies[faces], centers, np.r_[starts, len(order)])
+    return sample_triangles(triangles, bodies, BOUNDS_M, random)
 
 
 def _is_flat(points: Array) -> bool:

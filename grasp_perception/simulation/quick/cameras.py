@@ -17,6 +17,7 @@ from .mesh import SLOTS
 from .raster import MAX_RANGE_M, Rendering, render
 from .stage import Stage
 
+DRAWN_CHANCE = 0.1  # of an image like a simulator's, with no shadow and no fault
 _SQUARE, _PAIR = np.ones((3, 3), np.uint8), np.ones((2, 2), np.uint8)
 
 
@@ -42,18 +43,19 @@ class _Noise:
         return smooth_noise(self._random, (columns, rows), self._size)
 
 
-def capture(stage: Stage, textures: Array, random: Generator) -> Capture:
+def capture(stage: Stage, random: Generator) -> Capture:
     """Return a stage as a structured-light, stereo, lidar or ideal camera sees it."""
-    view = textures, stage.camera, stage.pose, np.r_[random.normal(0, 0.55, 2), 1]
+    view = stage.textures, stage.camera, stage.pose, np.r_[random.normal(0, 0.55, 2), 1]
     seen = behind = render(stage.bodies, *view)
     noise = _Noise(random, seen.bodies.shape)
-    flags = [(b.loose, b.weak, b.decoy, *(slot in b.clear for slot in SLOTS)) for b in stage.bodies]
-    loose, weak, decoy, *slots = np.array([*flags, [False] * len(flags[0])]).T
-    objects = (loose * (loose.cumsum() % 255 + 1)).astype(np.uint8).take(seen.bodies)
+    flags = [(b.weak, b.decoy, *(slot in b.clear for slot in SLOTS)) for b in stage.bodies]
+    weak, decoy, *slots = np.array([*flags, [False] * len(flags[0])]).T
+    objects = stage.numbers.take(seen.bodies)
     clear = np.array(slots)[seen.slots, seen.bodies]
     if clear.any():
         behind = render([body for body in stage.bodies if not body.clear], *view)
-    color = _color(seen, behind, clear, objects, random, noise)
+    drawn = random.random() < DRAWN_CHANCE
+    color = _color(seen, behind, clear, objects, drawn, random, noise)
 
     # Depth passes through glass, is lost in it, or is led astray.
     through = clear & (noise(4, 20) < random.uniform(0.5, 3))
@@ -61,8 +63,8 @@ def capture(stage: Stage, textures: Array, random: Generator) -> Capture:
     edge_on = random.uniform(0, 3) * (0.6 - seen.facing)
     lost = clear & (noise(4, 25) + edge_on > random.normal(0.3, 1.6))
     lost |= inverse < 1.5 / MAX_RANGE_M
-    sensor = random.choice(["structured", "stereo", "lidar", "ideal"], p=[0.42, 0.33, 0.16, 0.09])
-    if sensor != "ideal":
+    sensor = random.choice(["structured", "stereo", "lidar", "ideal"], p=[0.44, 0.34, 0.16, 0.06])
+    if sensor != "ideal" and not (drawn and random.random() < 0.5):
         inverse, objects = _with_bad_outlines(inverse, objects, random)
         lost |= _dropouts(inverse, seen, stage.camera.fx, sensor, random, noise)
         lost |= weak.take(seen.bodies) & (noise(3, 30) > random.uniform(-1.8, 1.8))
@@ -80,11 +82,14 @@ def _color(
     behind: Rendering,
     clear: Array,
     objects: Array,
+    drawn: bool,
     random: Generator,
     noise: _Noise,
 ) -> Array:
-    """Return the color image (H, W, 3), with shadows, highlights and a real camera's faults."""
+    """Return the color image (H, W, 3): a real camera's, unless it is plainly `drawn`."""
     ambient, shadow, crevices = random.uniform((0.3, 0, 0), (0.85, 0.9, 0.6))
+    if drawn:
+        ambient, shadow, crevices = random.uniform(0.3, 1.1), 0, 0
     softness, height, width = (int(random.choice([2, 3, 5, 11])),) * 2, *clear.shape
 
     def lit(image: Rendering) -> Array:
@@ -98,14 +103,17 @@ def _color(
         return np.asarray(image.albedo * light[..., None].astype("f4") + 0.6 * glint, np.float32)
 
     color: Array = lit(seen)
-    if clear.any():  # glass shows where it is seen edge-on, and in streaks
-        opacity = random.uniform(0.2, 1) * (1 - seen.facing) ** 2 + log_uniform(random, 0.02, 0.7)
-        opacity += random.uniform(0, 0.2) * np.abs(noise(1.5, 6))
-        opacity += random.uniform(0, 0.4) * (
-            cv2.morphologyEx(objects, cv2.MORPH_GRADIENT, _PAIR) > 0
-        )
+    if clear.any():  # glass shows where it is seen edge-on, at its creases, and in streaks
+        opacity = random.uniform(0, 1) * (1 - seen.facing) ** 2 + log_uniform(random, 0.02, 1)
+        creases = cv2.morphologyEx(seen.facing, cv2.MORPH_GRADIENT, _PAIR) > 0.2
+        creases |= cv2.morphologyEx(objects, cv2.MORPH_GRADIENT, _PAIR) > 0
+        streaks = np.abs(noise(1.5, 6)) / 2, np.abs(noise(4, 20)) < 0.12, creases
+        for each in streaks if not drawn else ():
+            opacity += random.uniform(0, 0.4) * each
         tint, share = random.uniform(0.1, 0.9) + seen.specular[clear], opacity[clear].clip(0, 1)
         color[clear] = lit(behind)[clear] * (1 - share[:, None]) + (tint * share)[:, None]
+    if drawn:
+        return cv2.convertScaleAbs(color, alpha=random.uniform(170, 280))
     shade = 1 + random.uniform(0, 0.15) * noise(30, 120)
     if random.random() < 0.8:  # where two things touch, a gap narrower than a pixel is dark
         steps = (
@@ -214,6 +222,10 @@ def _limited(depth: Array, objects: Array, random: Generator) -> Array:
         holes |= depth < min(random.uniform(0.1, 0.5), 0.7 * typical)
     if random.random() < 0.08:  # registration to a finer color image leaves single pixels empty
         holes |= random.random(depth.shape, np.float32) < random.uniform(0.02, 0.6)
+    elif random.random() < 0.05:  # or lines, which bend with depth
+        period, share = random.uniform((2.5, 0.1), (9, 0.35))
+        for place in np.indices(depth.shape):
+            holes |= (place + random.uniform(0, 20) / depth) / period % 1 < share
     if random.random() < 0.02:
         holes |= objects == 0
     if random.random() < 0.25:

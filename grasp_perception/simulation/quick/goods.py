@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .. import shapes
+from ..parts import capsule_chain
 from ..shapes import log_uniform
 from ..textures import smooth_noise
 from .mesh import FRONT, PALE, PLAIN, SIDE, TRIM, Mesh, cuboid, revolve, sheet, turn
@@ -76,9 +77,9 @@ def bottle(random: Generator) -> Mesh:
 
 
 def vessel(random: Generator) -> Mesh:
-    """A cup, a beaker, a bowl or a plate, with no handle."""
-    if random.random() < 0.5:
-        r = log_uniform(random, 0.028, 0.07)
+    """A beaker, a mug, a jug, a bowl or a plate."""
+    if tall := random.random() < 0.65:
+        r = log_uniform(random, 0.028, 0.075)
         height, foot, bulge = r * random.uniform(1.5, 3.2), random.uniform(0.65, 1), 1.0
     else:
         r, height = random.uniform(0.05, 0.125), log_uniform(random, 0.02, 0.11)
@@ -89,7 +90,14 @@ def vessel(random: Generator) -> Mesh:
     outside[-1, 0] += random.choice([0, 0, 0.006])
     outer, inner = random.choice([FRONT, PLAIN]), random.choice([FRONT, PLAIN, PLAIN, PALE])
     profile, slots = [(0, 0), *outside, *inside, (0, wall)], [outer] * 6 + [inner] * 5
-    return revolve(profile, slots, roundness=random.choice([1, 1, 1, 1, 0.4]))
+    mesh = revolve(profile, slots, roundness=random.choice([1, 1, 1, 1, 0.4]))
+    if not tall or random.random() < 0.25:
+        return mesh
+    angles, (low, high, reach) = np.linspace(0, np.pi, 6), random.uniform(0.1, (0.4, 0.2, 0.9), 3)
+    z = height * (low + (1.05 - high - low) * (1 - np.cos(angles)) / 2)
+    x = np.interp(z, *outside.T[::-1]) + (0.015 + reach * r) * np.sin(angles) ** 0.6
+    handle = capsule_chain(np.c_[x, 0 * x, z], r * random.uniform(0.15, 0.35))
+    return Mesh.join([mesh, Mesh.of(handle, [PLAIN], 8)])
 
 
 def bag(random: Generator) -> Mesh:
@@ -122,13 +130,13 @@ def solid(random: Generator) -> Mesh:
 
 # Each family's share of all objects.
 GOODS: dict[MeshFamily, float] = {
-    carton: 0.22,
+    carton: 0.21,
     book: 0.06,
     milk_carton: 0.02,
-    tin: 0.13,
+    tin: 0.12,
     bottle: 0.09,
-    vessel: 0.11,
+    vessel: 0.15,
     bag: 0.06,
     toy_block: 0.05,
-    solid: 0.26,
+    solid: 0.24,
 }

@@ -1,7 +1,7 @@
 """Random scenes to learn objects from: a place, the things in it, a room, and a camera."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from .raster import Body
 from .surroundings import slab
 
 SHAPES, BRANDS, PROPS = 300, 90, 30  # in one stock: objects, prints, and each other kind of mesh
+STAGES_PER_STOCK = 600
 MAX_PIXEL_M = 0.005
 PRINTED: dict[MeshFamily, float] = {goods.solid: 0.5, goods.toy_block: 0.1}  # against packaging
 
@@ -29,6 +30,20 @@ class Stage(NamedTuple):
     bodies: list[Body]
     camera: Camera
     pose: Array  # (4, 4): from the optical frame to the world
+    textures: Array  # which `Body.materials` index
+
+    @property
+    def numbers(self) -> Array:
+        """(bodies + 1,) uint8: the number of each loose body, and else 0, as for the index -1."""
+        loose = np.array([*(body.loose for body in self.bodies), False])
+        return np.asarray(loose * (loose.cumsum() % 255 + 1), np.uint8)
+
+
+def endless_stages(random: Generator, width: int, height: int) -> Iterator[Stage]:
+    """Yield new scenes for images of this size."""
+    while True:
+        stock = Stock(random)
+        yield from (stock.stage(width, height) for _ in range(STAGES_PER_STOCK))
 
 
 class Stock:
@@ -62,7 +77,9 @@ class Stock:
             hand = self._prop(surroundings.own_hand).moved(pose[:3, 3], pose[:3, :3] @ edge)
             bodies.append(self._decoy(hand))
         center = np.array([width, height]) / 2 + random.normal(0, 12, 2)
-        return Stage(bodies, Camera(width, height, focal, focal, *center), pose)
+        return Stage(
+            bodies, Camera(width, height, focal, focal, *center), pose, self.materials.textures
+        )
 
     # Each place returns its bodies, a point to look at, and the camera's tilt and yaw.
 

@@ -13,7 +13,7 @@ from ...geometry.poses import Poses, to_tool, unit
 from ...gripper import Gripper
 from ...scene.choice import Choice
 from ...scene.scene import Scene
-from ...scene.visibility import look_up, nearest_pixel, project_point
+from ...scene.visibility import look_up, nearest_pixel, project_grid
 from ...utils.arrays import Array
 from ...utils.kernels import as_float32, kernel
 
@@ -31,23 +31,25 @@ def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
     Of some points between the fingers, it takes a central one that lies just behind an object.
     """
     view, labels = scene.visibility, scene.instances.labels
-    projections = view.projections(poses.rotations, poses.positions)
-    return _held_pixels(view.filled, labels, projections, _between_fingers(gripper))
+    grid = _between_fingers(gripper)
+    return _held_pixels(view.filled, labels, view.to_image, *poses.for_kernels(), grid)
 
 
 @kernel
-def _held_pixels(depth: Array, labels: Array, projections: Array, grid: Array) -> Array:
-    (rows, columns), count = depth.shape, projections.shape[2]
-    depths, owners, seen = depth.ravel(), labels.ravel(), np.empty((3, count), np.float32)
-    held, least = np.zeros(count, np.intp), np.full(count, np.inf)
-    for point in grid:
-        project_point(projections, point, seen)
-        for n in range(count):
-            pixel = nearest_pixel(seen[0, n], seen[1, n], columns, rows)
-            gap = depths[pixel] - seen[2, n]
-            cost = abs(point[1]) + min(max(gap, -0.2 * gap), 0.03) + 0.03 * (owners[pixel] == 0)
-            if cost < least[n]:
-                held[n], least[n] = pixel, cost
+def _held_pixels(
+    depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array, grid: Array
+) -> Array:
+    (rows, columns), held = depth.shape, np.zeros(len(positions), np.intp)
+    depths, owners, seen = depth.ravel(), labels.ravel(), np.empty_like(grid)
+    for n in range(len(held)):
+        project_grid(to_image, positions[n], rotations[n], grid, seen)
+        least = np.inf
+        for m in range(grid.shape[1]):
+            pixel = nearest_pixel(seen[0, m], seen[1, m], columns, rows)
+            gap = depths[pixel] - seen[2, m]
+            cost = abs(grid[1, m]) + min(max(gap, -0.2 * gap), 0.03) + 0.03 * (owners[pixel] == 0)
+            if cost < least:
+                held[n], least = pixel, cost
     return held
 
 
@@ -144,4 +146,4 @@ def _closing_regions(
 @lru_cache(maxsize=8)
 def _between_fingers(gripper: Gripper) -> Array:
     depths = gripper.tip_reach - gripper.finger_length * np.array([0, 0.15, 0.4])
-    return np.array(list(product([0], np.linspace(-0.012, 0.012, 7), depths)), np.float32)
+    return as_float32(np.transpose(list(product([0], np.linspace(-0.012, 0.012, 7), depths))))

@@ -5,25 +5,17 @@ surface may be unknown. It costs the same from every direction and needs no supp
 points are laid out from the gripper's dimensions, so one model serves every two-finger hand.
 """
 
-from functools import lru_cache, reduce
+from functools import lru_cache
 
 import numpy as np
 
 from ...detectors.proposals import detector_scores
-from ...geometry.poses import Poses, unit
+from ...geometry.poses import Poses
 from ...gripper import PANDA, Gripper
-from ...scene.choice import Choice
 from ...scene.scene import Scene
-from ...scene.visibility import (
-    MEASURED,
-    OUT_OF_VIEW,
-    Visibility,
-    look_up,
-    nearest_pixel,
-    project_point,
-)
+from ...scene.visibility import OUT_OF_VIEW, Visibility, nearest_pixel, project_grid
 from ...utils.arrays import Array
-from ...utils.kernels import as_float32, kernel
+from ...utils.kernels import BYTE_ZERO, as_float32, kernel, squashed, to_byte
 from ..query import Query
 from .closing_region import held_pixels
 
@@ -46,104 +38,122 @@ def facing_camera(poses: Poses) -> Poses:
 
 
 def grasp_features(query: Query, poses: Poses, gripper: Gripper) -> Array:
-    """Return features (F, N) from -1 to 1, as float32, for poses from `facing_camera`."""
-    scene = query.scene
-    fine, coarse, lines = hand_grids(gripper)
-    held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
-    rows = [
+    """Return features (N, FEATURES) as `to_byte` gives them, for poses from `facing_camera`."""
+    scene, view, choice = query.scene, query.scene.visibility, query.choice
+    (fine, coarse, lines), poses = hand_grids(gripper), Poses(*poses.for_kernels())
+    labels, chosen = scene.instances.labels, choice.region
+    held = labels.take(held_pixels(scene, poses, gripper))
+    images = view.appearance, labels, chosen, choice.explicit
+    parts = [
         *_space_features(scene, poses, fine, False),
         *_space_features(scene, poses, coarse, True),
-        *_image_features(query.choice, poses, lines, held),
+        _image_features(*images, view.to_image, *poses, lines, held),
         _pose_features(query, poses, gripper, held),
     ]
-    return np.concatenate(rows)
+    return np.concatenate(parts, axis=1)
 
 
 def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tuple[Array, Array]:
-    """Return how far each point (M, N) is before the surface, and `unseen` for the first half.
+    """Return how far each point (N, M) is before the surface, and `unseen` for the first half.
 
     Of several views, the one that measured the most free space counts.
     """
+    size = grid.shape[1]
 
     def look(view: Visibility, count: int) -> tuple[Array, Array]:
         depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
-        gaps, why = (np.empty((rows, poses.size), np.float32) for rows in (len(grid), count))
-        projections = view.projections(poses.rotations, poses.positions)
-        _look_up(depth, unseen, projections, grid, not coarse, gaps, why)
+        gaps, why = np.empty((poses.size, size), "u1"), np.empty((poses.size, count), "u1")
+        _look_up(depth, unseen, view.to_image, *poses, grid, not coarse, gaps, why)
         return gaps, why
 
-    gaps, unseen = look(scene.visibility, len(grid) if scene.others else len(grid) // 2)
+    gaps, unseen = look(scene.visibility, size if scene.others else size // 2)
     for view in scene.others:
-        other_gaps, other_unseen = look(view, len(grid))
-        to_beat = np.where(unseen == MEASURED, gaps, -SCALE_M)
-        better = (other_unseen == MEASURED) & (other_gaps > to_beat)
-        gaps, unseen = np.where(better, other_gaps, gaps), np.where(better, MEASURED, unseen)
-    gaps /= abs(gaps) + SCALE_M
-    return gaps, unseen[: len(grid) // 2]
+        other_gaps, other_unseen = look(view, size)
+        to_beat = np.where(unseen == BYTE_ZERO, gaps, BYTE_ZERO // 2)  # or SCALE_M behind
+        better = (other_unseen == BYTE_ZERO) & (other_gaps > to_beat)
+        gaps, unseen = np.where(better, other_gaps, gaps), np.where(better, other_unseen, unseen)
+    return gaps, unseen[:, : size // 2]
 
 
 @kernel
 def _look_up(
-    depth: Array, unseen: Array, projections: Array, grid: Array, smooth: bool, gaps: Array,
-    why: Array,
+    depth: Array, unseen: Array, to_image: Array, positions: Array, rotations: Array, grid: Array,
+    smooth: bool, gaps: Array, why: Array,
 ) -> None:  # fmt: skip
-    """Fill `gaps` (M, N) with each point's distance to `depth`, and `why` (K, N) from `unseen`."""
-    (rows, columns), count, zero = depth.shape, gaps.shape[1], np.float32(0)
-    depths, reasons, below = depth.ravel(), unseen.ravel(), np.uint32(columns)
+    """Fill `gaps` (N, M) with each point's distance to `depth`, and `why` (N, K) from `unseen`."""
+    (rows, columns), size, zero = depth.shape, grid.shape[1], np.float32(0)
+    depths, reasons, below, one = depth.ravel(), unseen.ravel(), np.uint32(columns), np.uint32(1)
     right, bottom = np.float32(columns - 1.001), np.float32(rows - 1.001)
-    seen, parts = np.empty((3, count), np.float32), np.empty((2, count), np.float32)
-    pixels, corners = np.empty(count, np.uint32), np.empty(count, np.uint32)
+    seen, pixels, values = np.empty_like(grid), np.empty(size, np.uint32), np.empty(size, "f4")
+    us, vs, zs = seen[0], seen[1], seen[2]
     # Each loop does little, so that the compiler vectorizes it.
-    for m in range(len(grid)):
-        project_point(projections, grid[m], seen)
-        if m < len(why) or not smooth:
-            for n in range(count):
-                pixels[n] = nearest_pixel(seen[0, n], seen[1, n], columns, rows)
-        if m < len(why):
-            for n in range(count):
-                inside = (seen[0, n] >= -0.5) & (seen[0, n] < columns - 0.5)
-                inside &= (seen[1, n] >= -0.5) & (seen[1, n] < rows - 0.5)
-                why[m, n] = reasons[pixels[n]] if inside else OUT_OF_VIEW
-        if not smooth:
-            for n in range(count):
-                gaps[m, n] = depths[pixels[n]] - seen[2, n]
-            continue
-        for n in range(count):
-            u, v = min(max(seen[0, n], zero), right), min(max(seen[1, n], zero), bottom)
-            corners[n] = np.int32(v) * np.int32(columns) + np.int32(u)
-            parts[0, n], parts[1, n] = u - np.floor(u), v - np.floor(v)
-        for n in range(count):
-            i, j, one = corners[n], np.uint32(corners[n] + below), np.uint32(1)
-            upper = depths[i] + (depths[i + one] - depths[i]) * parts[0, n]
-            lower = depths[j] + (depths[j + one] - depths[j]) * parts[0, n]
-            gaps[m, n] = upper + (lower - upper) * parts[1, n] - seen[2, n]
+    for n in range(len(positions)):
+        project_grid(to_image, positions[n], rotations[n], grid, seen)
+        for m in range(why.shape[1] if smooth else size):
+            pixels[m] = nearest_pixel(us[m], vs[m], columns, rows)
+        for m in range(why.shape[1]):
+            values[m] = reasons[pixels[m]]
+        for m in range(why.shape[1]):
+            u, v = us[m] + np.float32(0.5), vs[m] + np.float32(0.5)
+            inside = (min(u, v) >= zero) & (u < np.float32(columns)) & (v < np.float32(rows))
+            why[n, m] = to_byte(values[m] if inside else np.float32(OUT_OF_VIEW))
+        if smooth:
+            for m in range(size):
+                u, v = min(max(us[m], zero), right), min(max(vs[m], zero), bottom)
+                pixels[m] = np.int32(v) * np.int32(columns) + np.int32(u)
+                us[m], vs[m] = u - np.floor(u), v - np.floor(v)
+            for m in range(size):
+                i, j = pixels[m], np.uint32(pixels[m] + below)
+                upper = depths[i] + (depths[i + one] - depths[i]) * us[m]
+                lower = depths[j] + (depths[j + one] - depths[j]) * us[m]
+                values[m] = upper + (lower - upper) * vs[m]
+        else:
+            for m in range(size):
+                values[m] = depths[pixels[m]]
+        for m in range(size):
+            gaps[n, m] = to_byte(squashed(values[m] - zs[m], SCALE_M))
 
 
-def _image_features(choice: Choice, poses: Poses, lines: Array, held: Array) -> list[Array]:
-    """Return four values (M, N) for each point, which show what depth misses.
+@kernel
+def _image_features(
+    appearance: Array, labels: Array, chosen: Array, explicit: bool, to_image: Array,
+    positions: Array, rotations: Array, lines: Array, held: Array,
+) -> Array:  # fmt: skip
+    """Return four values (N, 4 * M) for the points of `lines`, which show what depth misses.
 
     They are its contrast to the color between the fingers, its color edge, whether it is on the
     `held` object (N,) or on another, and whether it is chosen.
     """
-    scene, view = choice.scene, choice.scene.visibility
-    seen = view.project(poses.rotations, poses.positions, lines)
-    appearance = look_up(view.appearance, seen, smooth=True)
-    *color, edges = (appearance[..., channel].astype("f4") for channel in range(4))
-    contrast = reduce(np.maximum, (abs(channel - channel[COLUMNS // 2]) for channel in color))
-    labels, masked = look_up(scene.instances.labels, seen), 0 * edges
-    if choice.explicit:
-        masked = look_up(choice.region.view(np.uint8), seen) - np.float32(0.5)
-    return [
-        contrast / (contrast + CONTRAST_SCALE),
-        edges / (edges + CONTRAST_SCALE),
-        (np.float32(1.4) * (labels == held) - 0.7) * (labels > 0),
-        masked,
-    ]
+    (rows, columns), size = labels.shape, lines.shape[1]
+    features, seen = np.empty((len(held), 4, size), np.uint8), np.empty_like(lines)
+    looks, owners, wanted = np.empty((size, 4), np.float32), labels.ravel(), chosen.ravel()
+    for n in range(len(held)):
+        project_grid(to_image, positions[n], rotations[n], lines, seen)
+        for m in range(size):
+            pixel = nearest_pixel(seen[0, m], seen[1, m], columns, rows)
+            side = 0.7 if owners[pixel] == held[n] else -0.7
+            features[n, 2, m] = to_byte(np.float32(side * (owners[pixel] > 0)))
+            features[n, 3, m] = to_byte(np.float32(explicit * (wanted[pixel] - 0.5)))
+            u, v = min(max(seen[0, m], 0), columns - 1.001), min(max(seen[1, m], 0), rows - 1.001)
+            i, j = np.uint32(v), np.uint32(u)
+            for k in range(4):
+                upper = appearance[i, j, k] * (j + 1 - u) + appearance[i, j + 1, k] * (u - j)
+                lower = appearance[i + 1, j, k] * (j + 1 - u) + appearance[i + 1, j + 1, k] * (
+                    u - j
+                )
+                looks[m, k] = upper + (lower - upper) * (v - i)
+        for m in range(size):
+            contrast = np.float32(0)
+            for k in range(3):
+                contrast = max(contrast, abs(looks[m, k] - looks[COLUMNS // 2, k]))
+            features[n, 0, m] = to_byte(squashed(contrast, CONTRAST_SCALE))
+            features[n, 1, m] = to_byte(squashed(looks[m, 3], CONTRAST_SCALE))
+    return features.reshape(len(held), 4 * size)
 
 
 @lru_cache(maxsize=8)
 def hand_grids(gripper: Gripper) -> tuple[Array, Array, Array]:
-    """Return three sets of points (M, 3) in the hand's frame.
+    """Return three sets of points (3, M) in the hand's frame.
 
     They are fine points around the fingers, coarse ones for palm and wrist, and two lines through
     the pads for `_image_features`. The first half of the fine and of the coarse ones is every
@@ -170,7 +180,7 @@ def hand_grids(gripper: Gripper) -> tuple[Array, Array, Array]:
     )
     first, second = (np.vstack([each[::2], each[1::2]]) for each in (np.vstack(fine), coarse))
     lines = _grid([0], columns, behind[:1]), _grid([*-along / 2, *along / 2], [0], behind[:1])
-    return as_float32(first), as_float32(second), np.vstack(lines)
+    return as_float32(first.T), as_float32(second.T), as_float32(np.vstack(lines).T)
 
 
 def _grid(*axes: Array | list[float]) -> Array:
@@ -178,37 +188,67 @@ def _grid(*axes: Array | list[float]) -> Array:
 
 
 def _pose_features(query: Query, poses: Poses, gripper: Gripper, held: Array) -> Array:
-    """Return (POSE_FEATURES, N): gravity, line of sight, support, hand, detector and object."""
-    scene, proposals = query.scene, query.proposals
-    up = np.einsum("nij,i->jn", poses.rotations, scene.up)
-    sight = np.einsum("nij,ni->jn", poses.rotations, unit(-poses.positions))
-    height = scene.height_above_support(poses.positions)
-    palm_half = np.array([gripper.palm_width, gripper.palm_length]) / 2
-    lowest = (
-        height,
-        height + gripper.tip_reach * up[2],
-        height - gripper.palm_distance * up[2] - palm_half @ np.abs(up[:2]),
-    )
-    sizes = np.divide(list(gripper.dimensions.values()), list(PANDA.dimensions.values()))
-    known = [proposals is not None, scene.visibility.has_color, bool(scene.others)]
-    known += [scene.instances.given is not None, query.choice.explicit]
-    center = np.einsum(
-        "nij,ni->jn", poses.rotations, scene.instances.centers[held] - poses.positions
-    )
-    constants = [*np.divide(scene.visibility.noise, 0.004), *np.log(sizes), *known]
-    of_scene = np.repeat(np.array(constants, np.float32)[:, None], poses.size, axis=1)
-    heights = np.array(lowest) / (np.abs(lowest) + [[0.06], [SCALE_M], [SCALE_M]])
-    heights[:, np.isnan(height)] = 0
-    distance = poses.positions[:, 2]
-    rows = [
-        up,
-        sight,
-        heights,
-        of_scene[:2],
-        [np.isnan(height), distance - 0.8, distance / scene.visibility.camera.fx / 0.003 - 1],
-        of_scene[2:],
-        detector_scores(poses, proposals),
-        center / (np.abs(center) + 0.04) * (held > 0),
-        [scene.instances.loose[held]],
-    ]
-    return np.concatenate(rows, dtype=np.float32).clip(-1, 1)
+    """Return (N, POSE_FEATURES): gravity, line of sight, support, hand, detector and object."""
+    scene, instances, view = query.scene, query.scene.instances, query.scene.visibility
+    known = [query.proposals is not None, view.has_color, bool(scene.others)]
+    known += [instances.given is not None, query.choice.explicit]
+    values = np.empty((poses.size, POSE_FEATURES))
+    values[:, 9:11], values[:, 14:22] = np.divide(view.noise, 0.004), _log_sizes(gripper)
+    values[:, 22:27], values[:, 27:29] = known, detector_scores(poses, query.proposals).T
+    hand = gripper.tip_reach, gripper.palm_distance, gripper.palm_width, gripper.palm_length
+    heights, objects = scene.height_above_support(poses.positions), (instances.centers, held)
+    values[:, 32] = instances.loose[held]
+    return _with_geometry(values, *poses, scene.up, heights, *objects, hand, float(view.camera.fx))
+
+
+@kernel
+def _with_geometry(
+    values: Array, positions: Array, rotations: Array, up: Array, heights: Array, centers: Array,
+    held: Array, hand: tuple[float, ...], focal: float,
+) -> Array:  # fmt: skip
+    """Return `values` as bytes, with those filled in that depend on where each pose is."""
+    tip, palm, palm_width, palm_length = hand
+    features = np.empty(values.shape, np.uint8)
+    for n, own in enumerate(values):
+        (x, y, z), r, height = positions[n], rotations[n], heights[n]
+        a, b, c = centers[held[n], 0] - x, centers[held[n], 1] - y, centers[held[n], 2] - z
+        for k in range(3):
+            own[k] = r[0, k] * up[0] + r[1, k] * up[1] + r[2, k] * up[2]
+            own[3 + k] = -(r[0, k] * x + r[1, k] * y + r[2, k] * z) / np.sqrt(x * x + y * y + z * z)
+            offset = np.float32(r[0, k] * a + r[1, k] * b + r[2, k] * c)
+            own[29 + k] = squashed(offset, 0.04) * (held[n] > 0)
+        corner = palm * own[2] + (palm_width * abs(own[0]) + palm_length * abs(own[1])) / 2
+        for k, lower, scale in ((6, 0.0, 0.06), (7, -tip * own[2], SCALE_M), (8, corner, SCALE_M)):
+            own[k] = 0 if np.isnan(height) else squashed(np.float32(height - lower), scale)
+        own[11], own[12], own[13] = np.isnan(height), z - 0.8, z / focal / 0.003 - 1
+        for k in range(POSE_FEATURES):
+            features[n, k] = to_byte(np.float32(min(max(own[k], -1), 1)))
+    return features
+
+
+@lru_cache(maxsize=8)
+def _log_sizes(gripper: Gripper) -> Array:
+    return np.log(np.divide(list(gripper.dimensions.values()), list(PANDA.dimensions.values())))
+
+
+def _feature_windows() -> tuple[Array, Array]:
+    """Return the features' indices for each window along the closing axis (15, K), and the rest.
+
+    A window holds five columns of the grid between the fingers and their image features, with
+    gravity, the line of sight, the heights and the noise.
+    """
+    count, _, colors = (each.shape[1] for each in hand_grids(PANDA))
+    grid, pose = np.arange(3 * COLUMNS * 7).reshape(3, COLUMNS, 7), FEATURES - POSE_FEATURES
+    shared, windows = np.r_[pose : pose + 11], []
+    for start in range(0, COLUMNS - 4, 2):
+        points, edges = grid[:, start : start + 5].ravel(), pose - colors + start + np.arange(5)
+        gaps, holes = points // 2 + points % 2 * ((count + 1) // 2), points[points % 2 == 0] // 2
+        windows.append(
+            np.r_[gaps, count + holes, *(edges - kind * colors for kind in range(4)), shared]
+        )
+    own = np.array(windows)[:, : -len(shared)]
+    return np.array(windows), np.setdiff1d(np.arange(FEATURES), own)
+
+
+WINDOW_FEATURES, OTHER_FEATURES = _feature_windows()
+INPUT_ORDER = np.r_[WINDOW_FEATURES.ravel(), OTHER_FEATURES].astype(np.uint16)  # the network's

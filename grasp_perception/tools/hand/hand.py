@@ -11,17 +11,19 @@ from ...geometry.poses import Poses
 from ...gripper import Gripper
 from ...scene.scene import Scene
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 from ..contract import MAX_SLIDE_M, Candidates, Rejections
 from ..query import CONE_RAD, Query
 from .closing_region import closes_on_other, held_pixels, too_thin
 from .features import facing_camera
 from .prediction import DEPTHS_M, OPENINGS, VARIANTS, Prediction, nearest_variants
 from .quality import QualityModel
-from .sampling import sample_poses
+from .sampling import sample_poses, steep_surfaces
 from .sweep import (
     MIN_TIP_HEIGHT_M,
     above_support,
     hand_boxes,
+    hidden_fingers,
     leaves_view_in_shelf,
     support_overlap,
 )
@@ -29,6 +31,8 @@ from .sweep import (
 RANDOM_MOVE = 0.015, 0.002, 0.004, 0.25  # deviations: meters along X, Y and Z, radians about Z
 RANDOM_TILT_RAD = 0.22
 STEADINESS = np.exp(-20 * np.abs(VARIANTS[:, :2]).sum(axis=1))  # a move of 5 mm must gain a tenth
+MOVES = VARIANTS[:, ::-1] * (0, 1, 1)  # of each variant, along X, Y and Z
+HIDDEN_FINGER_COST = 0.3  # of quality; real things have more behind them, such as a handle
 MIN_HOPEFUL_GRIP = 0.6
 SHARED_GRIP_WEIGHT = 0.1  # of a pose that closes on another object, whose neighbors may not
 MIN_CHOSEN_LOOSE = 0.75  # a mask may ask for a basket, but a loose thing in it still comes first
@@ -69,6 +73,11 @@ class Hand:
         """The widest opening."""
         return self.gripper.max_opening
 
+    def prepare(self, scene: Scene) -> None:
+        """Find the sides of things, and the images that the quality model reads."""
+        view = scene.visibility
+        _ = steep_surfaces(scene), view.coarse, view.appearance, view.noise, view.has_color
+
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return poses that straddle the sides of things, or the detector's rectangles."""
         return sample_poses(query, self.gripper, count, random, rejections)
@@ -100,27 +109,21 @@ class Hand:
         overlaps = np.outer(poses.approach @ -scene.up, VARIANTS[:, 0] + advances)
         overlaps += np.outer(poses.closing @ -scene.up, VARIANTS[:, 1])
         overlaps += support_overlap(poses, scene, gripper, 0)[:, None]
-        quality = prediction.quality * np.where(overlaps < 0, 1, 0.01)
-        best = np.arange(poses.size), (quality * STEADINESS if steady else quality).argmax(axis=1)
-        depth, shift, opening = VARIANTS[best[1]].T
-        # The best depth lies between the variants', so it is their mean, weighted toward the best.
-        by_depth = quality.reshape(poses.size, len(DEPTHS_M), -1).max(axis=2).astype(float)
-        weights = (by_depth / (by_depth.max(axis=1, keepdims=True) + 1e-30)) ** 16 + 1e-9
-        along, across, yaw = prediction.correction.T
-        corrections = (
-            along.clip(-MAX_SLIDE_M, MAX_SLIDE_M),
-            across - shift,
-            weights @ DEPTHS_M / weights.sum(axis=1) - depth,
-            yaw,
+        quality, corrections = (
+            as_float32(prediction.quality),
+            np.array(prediction.correction, float),
         )
-        moved = poses.moved(np.column_stack([0 * shift, shift, depth]))
-        lift = overlaps[best] + MIN_TIP_HEIGHT_M
-        moved = Poses(
-            moved.positions + np.outer(lift.clip(0, MIN_TIP_HEIGHT_M), scene.up), moved.rotations
+        variants, corrections = _best_variants(quality, overlaps, steady, corrections)
+        lift = overlaps[np.arange(poses.size), variants] + MIN_TIP_HEIGHT_M
+        positions = poses.moved(MOVES[variants]).positions
+        positions += np.minimum(np.maximum(lift, 0), MIN_TIP_HEIGHT_M)[:, None] * scene.up
+        moved = Poses(positions, poses.rotations)
+        found = self._candidates(scene, moved, prediction, quality, variants)
+        found.quality[:] *= 1 - HIDDEN_FINGER_COST * hidden_fingers(
+            moved, found.widths, scene, gripper
         )
-        found = self._candidates(scene, moved, prediction, quality, best[1])
         blocked = found.blocked | (lift > MIN_TIP_HEIGHT_M + 0.001)
-        return found._replace(blocked=blocked, corrections=np.column_stack(corrections))
+        return found._replace(blocked=blocked, corrections=corrections)
 
     def score_exactly(self, query: Query, poses: Poses, widths: Array) -> Candidates:
         """Return each pose as its unmoved variant with that width."""
@@ -163,3 +166,36 @@ class Hand:
             pixels=self.held_pixels(scene, poses),
             corrections=np.zeros((poses.size, 4)),
         )
+
+
+@kernel
+def _best_variants(
+    quality: Array, overlaps: Array, steady: bool, predicted: Array
+) -> tuple[Array, Array]:
+    """Return each pose's best variant (N,), and its `Candidates.corrections` (N, 4).
+
+    `quality` (N, V) is lowered in place where a variant `overlaps` the support.
+    """
+    variants, corrections = np.zeros(len(quality), np.intp), np.empty((len(quality), 4))
+    by_depth, per_depth = np.empty(len(DEPTHS_M)), len(VARIANTS) // len(DEPTHS_M)
+    for n in range(len(quality)):
+        best = -1.0
+        by_depth.fill(1e-30)
+        for v in range(len(VARIANTS)):
+            quality[n, v] *= 1 if overlaps[n, v] < 0 else 0.01
+            by_depth[v // per_depth] = max(by_depth[v // per_depth], quality[n, v])
+            worth = quality[n, v] * (STEADINESS[v] if steady else 1.0)
+            if worth > best:
+                variants[n], best = v, worth
+        # The best depth lies between the variants', so it is their mean, weighted toward the best.
+        total, moment, highest = 0.0, 0.0, by_depth.max()
+        for k in range(len(DEPTHS_M)):
+            weight = (by_depth[k] / highest) ** 16
+            total, moment = total + weight, moment + weight * DEPTHS_M[k]
+        corrections[n, 0] = min(max(predicted[n, 0], -MAX_SLIDE_M), MAX_SLIDE_M)
+        corrections[n, 1] = predicted[n, 1] - MOVES[variants[n], 1]
+        corrections[n, 2], corrections[n, 3] = (
+            moment / total - MOVES[variants[n], 2],
+            predicted[n, 2],
+        )
+    return variants, corrections

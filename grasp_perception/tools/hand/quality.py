@@ -1,5 +1,6 @@
 """The quality model: a small network that scores hand poses, and the file that holds it."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -12,14 +13,18 @@ from ...errors import GraspError, error_context
 from ...geometry.poses import Poses
 from ...gripper import Gripper
 from ...utils.arrays import Array
+from ...utils.kernels import BYTE_SCALE, BYTE_ZERO, as_float32, kernel
+from ...utils.threads import in_halves
 from ..query import Query
 from .adaptation import Adaptation, grasp_cues
-from .features import grasp_features
+from .features import INPUT_ORDER, grasp_features
 from .prediction import CORRECTION_UNITS, Prediction
+from .recalibration import MEASURES, RECALIBRATION, recalibrated
 
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
 EXPORT = "export"  # the tensor of a quality file that holds the bytes of the network as int8 ONNX
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
+MIN_SPLIT_POSES = 24  # fewer are not worth a second thread
 
 
 class QualityModel:
@@ -35,36 +40,57 @@ class QualityModel:
             self._network = _network(weights, device)
         except (GraspError, KeyError, RuntimeError) as error:
             raise GraspError("its network is damaged. Train or copy the file again.") from error
+        self._min_split = MIN_SPLIT_POSES if device == "cpu" else math.inf
         curve = weights.calibration.get("curve")
         self.calibration = ScoreCalibration.model_validate(curve) if curve else NEUTRAL
         learned = weights.calibration.get("adaptation")
         self.adaptation = Adaptation.model_validate(learned) if learned else None
 
     def __call__(self, features: Array) -> Prediction:
-        """Return the prediction for float32 features (FEATURES, N)."""
-        outputs = self._network(features)
-        chances = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, :-3])  # the sigmoid, with no overflow
-        free, grip, preference = chances[:, :-1].reshape(len(chances), 3, -1).swapaxes(0, 1)
-        return Prediction(
-            free, grip, preference, chances[:, -1], outputs[:, -3:] * CORRECTION_UNITS
-        )
+        """Return the prediction for features (N, FEATURES) from `grasp_features`."""
+        return _decoded(self._network(features))
 
     def predict(self, gripper: Gripper, query: Query, poses: Poses) -> Prediction:
         """Return the prediction, with what a log of picks adds, for poses from `facing_camera`."""
-        prediction = self(grasp_features(query, poses, gripper))
+
+        def outputs(part: slice) -> Array:
+            return self._network(grasp_features(query, poses.take(part), gripper))
+
+        prediction = _decoded(np.concatenate(in_halves(outputs, poses.size, self._min_split)))
         if self.adaptation is None:
             return prediction
         cues = grasp_cues(query.scene, poses, gripper, prediction)
         return prediction.weighted(self.adaptation.factor(cues))
 
 
-def _network(weights: Weights, device: str) -> Callable[[Array], Array]:
-    """Return a quality file's network, from features (FEATURES, N) to outputs (N, outputs)."""
-    if device == "cpu":
-        return OnnxRunner(weights.tensors[EXPORT].tobytes(), threads=1)  # more are no faster
-    from .quality_network import RecalibratedNetwork  # which imports torch
+def _decoded(outputs: Array) -> Prediction:
+    chances = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, :-3])  # the sigmoid, with no overflow
+    free, grip, preference = chances[:, :-1].reshape(len(chances), 3, -1).swapaxes(0, 1)
+    return Prediction(free, grip, preference, chances[:, -1], outputs[:, -3:] * CORRECTION_UNITS)
 
-    return RecalibratedNetwork.of(weights.tensors).eval().to(device).run
+
+def _network(weights: Weights, device: str) -> Callable[[Array], Array]:
+    """Return a quality file's network, from features (N, FEATURES) to outputs (N, outputs)."""
+    if device == "cpu":
+        export = OnnxRunner(weights.tensors[EXPORT].tobytes(), threads=1)
+        if not export.takes_bytes:  # such a one reads (FEATURES, N), and recalibrates too
+            return lambda x: export(as_float32(x.T - np.float32(BYTE_ZERO)) / BYTE_SCALE)
+        run: Callable[[Array], Array] = export
+    else:
+        from .quality_network import QualityNetwork  # which imports torch
+
+        run = QualityNetwork.of(weights.tensors).eval().to(device).run
+    coefficients = weights.tensors.get(RECALIBRATION, np.zeros(1 + MEASURES, np.float32))
+    return lambda x: recalibrated(run(_gathered(x, INPUT_ORDER)), x, coefficients)
+
+
+@kernel
+def _gathered(features: Array, order: Array) -> Array:
+    inputs = np.empty((len(features), len(order)), np.uint8)
+    for n, row in enumerate(features):
+        for k in range(len(order)):
+            inputs[n, k] = row[order[k]]
+    return inputs
 
 
 def load_quality_model(path: Path | None, device: str = "cpu") -> QualityModel:

@@ -27,6 +27,7 @@ LEAN_RAD = 0.15, 0.8  # the range of tilts that may clear a wall
 MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
 HIDDEN_PALM_WEIGHT = 0.05  # a palm behind a surface is most likely blocked, so it is tried last
 BACKGROUND_WEIGHT = 0.02  # a few poses start off the objects, to say why those get no grasp
+BACKGROUND_STEP = 7
 
 
 def sample_poses(
@@ -89,23 +90,26 @@ def _palm_face(gripper: Gripper) -> Array:
 
 def _surface_seeds(query: Query, count: int, random: Generator) -> tuple[Array, Array]:
     """Return points and normals (N, 3) on the sides and silhouettes of the wanted things."""
-    pixels, points, normals, weights = _sides(query.scene)
+    pixels, points, normals, weights = steep_surfaces(query.scene)
     labels = query.scene.instances.labels.take(pixels)
     wanted = query.choice.region.take(pixels) & query.in_focus(labels)
-    wanted[wanted] = ~np.any(list(query.misplaced(points[wanted]).values()), axis=0)
+    # The background gets few poses, so few of its points are enough.
+    wanted &= (labels > 0) | (np.arange(len(labels)) % BACKGROUND_STEP == 0)
+    (some,) = wanted.nonzero()
+    wanted[some] = ~np.any(list(query.misplaced(points.take(some, axis=0)).values()), axis=0)
     if not wanted.any():
         return points[wanted], normals[wanted]
     # A large object gets more poses than a small one, but not in proportion.
     totals = np.bincount(labels, weights * wanted) + 1e-9
     shares = np.sqrt(totals[1:].max(initial=1e-9) / totals)
-    shares[0] = BACKGROUND_WEIGHT
+    shares[0] = BACKGROUND_WEIGHT * BACKGROUND_STEP
     total = (weights * wanted * shares.take(labels)).cumsum()
     chosen = total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
     return points[chosen], normals[chosen]
 
 
 @lru_cache(maxsize=1)  # each pass of a search asks
-def _sides(scene: Scene) -> tuple[Array, Array, Array, Array]:
+def steep_surfaces(scene: Scene) -> tuple[Array, Array, Array, Array]:
     """Return flat pixels (N,) on steep surfaces, their points and normals (N, 3), and weights.
 
     Smoothing turns a silhouette into a steep slope, so its normal is that of the hidden side.
@@ -114,17 +118,17 @@ def _sides(scene: Scene) -> tuple[Array, Array, Array, Array]:
     inverse, rays = cv2.GaussianBlur(1 / depth, (0, 0), 1.5), pixel_rays(view.camera, 1)
     du, dv = (cv2.Sobel(inverse, -1, *axis, scale=-1 / 8) for axis in ((1, 0), (0, 1)))
     gradient = du * np.float32(view.camera.fx), dv * np.float32(view.camera.fy)
-    rows = _find_sides(
+    rows = _find_steep(
         depth, inverse, *gradient, view.unseen, as_float32(rays), as_float32(scene.up)
     )
     return rows[:, 0].astype(int), rows[:, 1:4], rows[:, 4:7], rows[:, 7]
 
 
 @kernel
-def _find_sides(
+def _find_steep(
     depth: Array, inverse: Array, du: Array, dv: Array, unseen: Array, rays: Array, up: Array
 ) -> Array:
-    """Return a row (N, 8) of the values of `_sides`, for every second pixel that has a weight."""
+    """Return a row (N, 8) of `steep_surfaces`, for every second pixel that has a weight."""
     rows, columns = depth.shape
     found, count = np.empty(((rows + 1) * (columns + 1) // 4, 8)), 0
     for i in range(0, rows, 2):
@@ -139,8 +143,10 @@ def _find_sides(
             bulge = (1 - inverse[i, j] * d) * d
             weight = 0.15 * (unseen[i, j] == MEASURED) + min(max(bulge / 0.002 - 0.2, 0), 1)
             if slope > MIN_SLOPE and bulge > -0.002 and weight > 0:
-                found[count, :4] = float(i * columns + j), u * d, v * d, d
-                found[count, 4:] = x / length, y / length, z / length, weight * (slope - MIN_SLOPE)
+                point, normal = (u * d, v * d, d), (x / length, y / length, z / length)
+                found[count, 0], found[count, 7] = i * columns + j, weight * (slope - MIN_SLOPE)
+                for k in range(3):
+                    found[count, 1 + k], found[count, 4 + k] = point[k], normal[k]
                 count += 1
     return found[:count]
 

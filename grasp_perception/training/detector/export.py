@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 
@@ -19,6 +20,7 @@ from ...scene.views import whole_view
 from ...simulation.scenes import random_scene
 from ...utils.arrays import Array
 from ...utils.files import write_atomically
+from ...utils.kernels import BYTE_SCALE, BYTE_ZERO
 
 log = logging.getLogger(__name__)
 
@@ -111,12 +113,14 @@ def to_onnx(
 def quantize(
     model: onnx.ModelProto,
     inputs: Sequence[Array],
-    head: str = "head",
+    head: str | None = "head",
     operators: Sequence[str] = ("Conv", "Add", "Relu", "MaxPool", "Resize"),
+    takes_bytes: bool = False,
 ) -> onnx.ModelProto:
     """Return the model quantized to 8 bits, with activation ranges measured on `inputs`.
 
-    Layers with `head` in their name stay in float, as do all but the given ONNX `operators`.
+    Layers with `head` in their name stay in float, as do all but the given ONNX `operators`. If
+    it `takes_bytes`, the result reads what `to_byte` makes of the float model's input.
     """
     from onnxruntime import quantization  # after onnx_runner, which turns its telemetry off
 
@@ -127,9 +131,16 @@ def quantize(
             return next(self.feeds, None)
 
     # The heads stay in float, or their scores, angles and sizes would share one coarse scale.
-    heads = [node.name for node in model.graph.node if any(head in it for it in node.input)]
+    heads = [node.name for node in model.graph.node if head and head in "".join(node.input)]
     # torch has simplified the graph already, so the quantizer's advice to do so is dropped.
     logging.getLogger().addFilter(lambda record: "pre-processing" not in record.getMessage())
+    scale, zero = np.array(1 / BYTE_SCALE, "f4"), np.array(BYTE_ZERO, "u1")
+    # The input and what only rearranges it keep one scale, so that no number is converted.
+    exact = [ONNX_INPUT_NAME] * takes_bytes
+    for node in model.graph.node:
+        if node.op_type in ("Transpose", "Slice", "Reshape") and node.input[0] in exact:
+            exact += node.output
+    overrides = {name: [{"scale": scale, "zero_point": zero}] for name in exact}
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         quantization.quantize_static(
             model,
@@ -140,5 +151,18 @@ def quantize(
             per_channel=True,
             reduce_range=True,  # 7-bit weights cannot saturate on a processor without VNNI
             activation_type=quantization.QuantType.QUInt8,
+            extra_options={
+                "TensorQuantOverrides": overrides,
+                "ForceQuantizeNoInputCheck": takes_bytes,
+                "CalibMovingAverage": takes_bytes,  # one odd image must not coarsen a range
+            },
         )
-        return onnx.load(file.name)
+        model = onnx.load(file.name)
+    if takes_bytes:
+        for node in model.graph.node:
+            if node.op_type == "QuantizeLinear" and node.input[0] == ONNX_INPUT_NAME:
+                node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output))
+            elif node.op_type == "Shape" and node.input[0].startswith(ONNX_INPUT_NAME):
+                node.input[0] = ONNX_INPUT_NAME  # or it would be made float only for its shape
+        model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    return model

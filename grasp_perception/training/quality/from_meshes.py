@@ -2,29 +2,30 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from ...detectors.weights import QUALITY_FORMAT, Weights, read_weights
 from ...gripper import Gripper
 from ...simulation.conditions import Conditions
 from ...simulation.meshes import MeshFamily
-from ...tools.hand.quality import EXPORT, QualityModel
-from ...tools.hand.quality_network import RecalibratedNetwork
+from ...tools.hand.quality import QualityModel
+from ...tools.hand.recalibration import RECALIBRATION
 from ...utils.arrays import Array
 from ..scenes import simulate_scenes
 from ..store import read_field, store_by_seed
+from . import network
 from .comparison import Comparison
-from .network import export
-from .samples import FEATURE_SCALE, LABEL_SCALE, label_scene
-from .trainer import Stage, fit_stage
+from .samples import LABEL_SCALE, Samples, label_scene, read_samples
+from .trainer import with_stage
 
-STAGE = Stage(fraction=0.9, epochs=3, learning_rate=0.003)  # the other scenes are held out
-RANGE_SCENES = 50  # whose samples set the ranges of int8
+TRAINED_FRACTION = 0.9  # the other scenes are held out
+EPOCHS, LEARNING_RATE = 2, 0.003
 
 
 def adapt_to_meshes(
@@ -43,25 +44,41 @@ def adapt_to_meshes(
     earlier = read_weights(start, QUALITY_FORMAT)
     corners = [piece.size.tobytes() for part in parts for piece in part.pieces]
     folder /= f"parts-{_digest(*corners, repr(conditions).encode())}"
-    samples = folder / f"samples-{_digest(start.read_bytes(), repr(gripper).encode())}"
+    samples = folder / f"poses-{_digest(start.read_bytes(), repr(gripper).encode())}"
     seeds = simulate_scenes(folder / "scenes", scenes, workers, parts, conditions)
-    label = partial(label_scene, folder / "scenes", 0, start, gripper=gripper)
+    label = partial(label_scene, folder / "scenes", start, gripper)
     files = store_by_seed(label, samples, seeds, workers, "labeling")
-    split = min(math.floor(STAGE.fraction * len(files)), len(files) - 4)
-    tuned = fit_stage(STAGE, files[:split], start)
-    if (kept := earlier.tensors.get("recalibration")) is not None:  # it took far more scenes to fit
-        tensors = {**tuned.tensors, "recalibration": kept}
-        features = read_field(files[:split][:RANGE_SCENES], "features")
-        tensors[EXPORT] = export(RecalibratedNetwork.of(tensors), features)
-        tuned = replace(tuned, tensors=tensors)
+    split = min(math.floor(TRAINED_FRACTION * len(files)), len(files) - 4)
+    tuned = fit_samples(read_samples(files[:split]), EPOCHS, LEARNING_RATE, earlier, split)
+    if (kept := earlier.tensors.get(RECALIBRATION)) is not None:  # it took far more scenes to fit
+        tuned = replace(tuned, tensors={**tuned.tensors, RECALIBRATION: kept})
     training = {**tuned.training, "meshes": [part.name for part in parts]}
     tuned = replace(tuned, training=training, calibration=earlier.calibration)
     return tuned, _compare(earlier, tuned, files[split:])
 
 
+def fit_samples(
+    samples: Samples, epochs: int, learning_rate: float, start: Weights | None, scenes: int
+) -> Weights:
+    """Return the model `start`, or a new one, trained on the samples of so many scenes."""
+    fields, count = list(map(torch.from_numpy, samples)), len(samples.labels)
+    random = torch.Generator().manual_seed(0)
+    order = torch.cat([torch.randperm(count, generator=random) for _ in range(epochs)])
+    rows = torch.split(order, network.BATCH_SIZE)
+
+    def batches(first: int) -> Iterator[list[torch.Tensor]]:
+        return ([field[each] for field in fields] for each in rows[first:])
+
+    tensors = network.fit_network(
+        batches, len(rows), learning_rate, start.tensors if start else None
+    )
+    record = {"scenes": scenes, "samples": count, "epochs": epochs, "learning_rate": learning_rate}
+    return with_stage(start, tensors, record)
+
+
 def _compare(before: Weights, after: Weights, files: Sequence[Path]) -> Comparison:
     """Return how well two models tell, for the poses in the files, which variants hold."""
-    features = np.ascontiguousarray(read_field(files, "features").T / np.float32(FEATURE_SCALE))
+    features = read_field(files, "features")
     free, grip, _ = np.split(read_field(files, "labels")[:, :-1] / LABEL_SCALE, 3, axis=1)
     truth, losses, chosen = free * grip, list[Array](), list[Array]()
     for weights in (before, after):

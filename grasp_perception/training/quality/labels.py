@@ -7,15 +7,24 @@ import numpy as np
 
 from ...geometry.poses import Poses
 from ...gripper import WRIST_RADIUS_M, WRIST_SETBACK_M, Gripper
-from ...simulation.physics.surfaces import CELL_M, Solids, Surface
+from ...simulation.surface import CELL_M, Surface
 from ...tools.hand.prediction import VARIANTS, Prediction
 from ...tools.hand.sweep import SWEEP_M
 from ...utils.arrays import Array
+from ...utils.kernels import kernel
 
 MIN_CLEARANCE_M = 0.0005
 BIN_M = 0.001  # along the closing axis
 MAX_GAP_M = 0.012  # clearances are measured up to this
 AXIAL_GAIN = 2.0  # depth errors are about half as large as sideways ones
+
+
+class Truth(NamedTuple):
+    """What is true of a scene's B bodies, in the world's frame. Body 0 is fixed."""
+
+    surface: Surface
+    centers: Array  # (B, 3) of mass
+    loads: Array  # (B,): the kilograms of other objects that rest on each
 
 
 class Contacts(NamedTuple):
@@ -46,16 +55,14 @@ def find_contacts(surface: Surface, poses: Poses, gripper: Gripper) -> Contacts:
     return contacts
 
 
-def label_poses(
-    solids: Solids, surface: Surface, target: int, poses: Poses, gripper: Gripper, up: Array
-) -> Prediction:
+def label_poses(truth: Truth, target: int, poses: Poses, gripper: Gripper, up: Array) -> Prediction:
     """Return the true answer for poses in the world's frame. A correction may be NaN.
 
     `target` is the only body that may be held, or 0 for any. `up` is the direction that the
     pipeline takes for up, along which grasps are preferred. The curve of `grip` follows the
     outcomes of simulated picks, a little on the safe side.
     """
-    contacts = find_contacts(surface, poses, gripper)
+    contacts = find_contacts(truth.surface, poses, gripper)
     free = contacts.clearance > MIN_CLEARANCE_M
     flatness = np.linalg.norm(contacts.normals, axis=3)
     one_body = np.ptp(contacts.bodies, axis=2) == 0
@@ -69,10 +76,10 @@ def label_poses(
     # Faces that converge squeeze the object out, unless they press it toward the palm.
     wedge = np.hypot(left[0] + right[0], (left[2] + right[2]).clip(max=0)) / 2
     yaw, roll = (np.arctan2(right[axis] - left[axis], left[1] - right[1]) for axis in (0, 2))
-    center = np.einsum("nij,ni->jn", rotations, solids.centres[body] - poses.positions[rows])
+    center = np.einsum("nij,ni->jn", rotations, truth.centers[body] - poses.positions[rows])
     center[2] -= depth
     center[:, body == 0] = [[0], [0], [gripper.finger_length]]  # a fixture has none
-    load = solids.loads[body] * (body > 0)
+    load = truth.loads[body] * (body > 0)
     lever = np.abs(center[0] * rotations[:, 2, 2] - center[2] * rotations[:, 2, 0])
     high, low = contacts.sides[gripping].T
     middle, spare = (high + low) / 2, opening * gripper.max_opening - (high - low)
@@ -116,7 +123,7 @@ def label_poses(
     return Prediction(free * 1.0, grip, preference, loose * 1.0, corrections[best])
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel
 def _find_contacts(  # type: ignore[no-untyped-def]
     points, normals, bodies, cells, starts, positions, rotations, variants, dimensions, steps,
     clearance, bite, touched, sides, contact_normals,
@@ -133,9 +140,9 @@ def _find_contacts(  # type: ignore[no-untyped-def]
         # Tuples of scalars, since a slice of an array costs more than all the arithmetic here.
         r, origin = rotations[n], (positions[n, 0], positions[n, 1], positions[n, 2])
         axes = (r[0, 0], r[1, 0], r[2, 0], r[0, 1], r[1, 1], r[2, 1], r[0, 2], r[1, 2], r[2, 2])
-        # Along the closing axis: the nearest point to the palm, and sums for each depth and side.
+        # Along the closing axis: the nearest point to the palm, and sums for each depth.
         top, owner = np.full(bins, 1.0), np.full((layers, bins), -1)
-        sums, palm_gaps = np.zeros((layers, bins, 2, 4)), np.full(layers, MAX_GAP_M)
+        sums, palm_gaps = np.zeros((layers, bins, 4)), np.full(layers, MAX_GAP_M)
         for cell in range(len(cells)):
             x, y, z = _in_hand(cells[cell, 0], cells[cell, 1], cells[cell, 2], origin, axes)
             x, y, z = abs(x) - radius, abs(y) - radius, z - radius
@@ -165,15 +172,15 @@ def _find_contacts(  # type: ignore[no-untyped-def]
                 if z > depths[-1] + tip:
                     continue
                 nx, ny, nz = _in_hand(normals[i, 0], normals[i, 1], normals[i, 2], (0, 0, 0), axes)
-                side = 0 if ny > 0 else 1
+                nx, ny, nz = nx * np.sign(ny), abs(ny), nz * np.sign(ny)
                 for layer in range(layers):
                     if z < tip + depths[layer]:
                         owner[layer, b] = bodies[i]
-                        if abs(ny) > 0.3:  # or it is the face that the hand looks at
-                            sums[layer, b, side, 0] += nx
-                            sums[layer, b, side, 1] += ny
-                            sums[layer, b, side, 2] += nz
-                            sums[layer, b, side, 3] += 1
+                        if ny > 0.3:  # or it is the face that the hand looks at
+                            sums[layer, b, 0] += nx
+                            sums[layer, b, 1] += ny
+                            sums[layer, b, 2] += nz
+                            sums[layer, b, 3] += 1
         for layer in range(layers):
             for b in range(bins):
                 ahead = top[b] - depths[layer] - tip
@@ -198,10 +205,10 @@ def _find_contacts(  # type: ignore[no-untyped-def]
                 b, inner = (low, low + 1) if side else (high, high - 1)
                 touched[n, v, side] = owner[layer, b]
                 sides[n, v, side] = (b + 0.5) * BIN_M - half_span
-                count = sums[layer, b, side, 3] + sums[layer, inner, side, 3]
+                count = sums[layer, b, 3] + sums[layer, inner, 3]
                 for axis in range(3):
-                    total = sums[layer, b, side, axis] + sums[layer, inner, side, axis]
-                    contact_normals[n, v, side, axis] = total / max(count, 1)
+                    total = sums[layer, b, axis] + sums[layer, inner, axis]
+                    contact_normals[n, v, side, axis] = (1 - 2 * side) * total / max(count, 1)
 
 
 @numba.njit(inline="always")

@@ -1,34 +1,41 @@
 """The loop that fits the quality model's network to samples, and its export."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from ...tools.hand.features import FEATURES, POSE_FEATURES
+from ...tools.hand.features import FEATURES, INPUT_ORDER, POSE_FEATURES
 from ...tools.hand.quality import EXPORT
-from ...tools.hand.quality_network import INPUT_ORDER, QualityNetwork
+from ...tools.hand.quality_network import QualityNetwork
 from ...utils.arrays import Array
+from ...utils.kernels import BYTE_SCALE, BYTE_ZERO
 from ..detector.export import quantize, to_onnx
-from ..optimization import has_bfloat16, optimize
-from .samples import FEATURE_SCALE, LABEL_SCALE, Samples
+from ..optimization import optimize
+from .samples import LABEL_SCALE
 
 BATCH_SIZE = 4096
 # The poses of one search are much alike. Without these and dropout, the network recognizes its
-# training scenes, and is far too sure of what is hidden in others.
-INPUT_NOISE, WEIGHT_DECAY = 0.05, 0.17
-QUANTIZATION_SAMPLES = 2048
+# training scenes, and is too sure of what is hidden in others.
+INPUT_NOISE, WEIGHT_DECAY = 0.03, 0.1
+RANGE_POSES = 48  # a range of int8 is the mean of those of so many poses, which leaves out extremes
 
 
-def export(network: nn.Module, features: Array) -> Array:
-    """Return the network as bytes of int8 ONNX. Stored features (N, FEATURES) set the ranges."""
-    some = features[:: len(features) // QUANTIZATION_SAMPLES + 1]
-    inputs = np.ascontiguousarray(some.T / np.float32(FEATURE_SCALE))
-    model = to_onnx(network.eval(), torch.from_numpy(inputs), {1: "poses"})
-    operators = "Gather", "Transpose", "Reshape", "Gemm", "Relu"
-    return np.frombuffer(quantize(model, [inputs], "last", operators).SerializeToString(), np.uint8)
+def export(network: QualityNetwork, features: Array) -> Array:
+    """Return the network as bytes of int8 ONNX. Some features (N, FEATURES) set the ranges."""
+    inputs = (features.take(INPUT_ORDER, axis=1) - np.float32(BYTE_ZERO)) / BYTE_SCALE
+    model = to_onnx(network.eval(), torch.from_numpy(inputs), {0: "poses"})
+    model = quantize(
+        model,
+        np.array_split(inputs, len(inputs) // RANGE_POSES + 1),
+        "last",
+        ("Slice", "Reshape", "Gemm", "Relu"),
+        takes_bytes=True,
+    )
+    return np.frombuffer(model.SerializeToString(), np.uint8)
 
 
 def quality_loss(outputs: Tensor, labels: Tensor, corrections: Tensor) -> Tensor:
@@ -51,24 +58,32 @@ def quality_loss(outputs: Tensor, labels: Tensor, corrections: Tensor) -> Tensor
 
 
 def fit_network(
-    samples: Samples, epochs: float, learning_rate: float, start: Mapping[str, Array] | None
+    batches: Callable[[int], Iterator[Sequence[Tensor]]],
+    steps: int,
+    learning_rate: float,
+    start: Mapping[str, Array] | None,
+    device: torch.device | str = "cpu",
+    checkpoint: Path | None = None,
 ) -> dict[str, Array]:
-    """Return the tensors of a network that is trained on the samples, from `start` if given."""
+    """Return the tensors of a network that is trained, from `start` if given.
+
+    `batches` yields the fields of `Samples` on the device, from a given step on.
+    """
     torch.manual_seed(0)
-    network = QualityNetwork.of(start) if start else QualityNetwork()
-    labels, corrections = map(torch.from_numpy, samples[1:])
-    # The noise is drawn once, as that is slow.
-    noise = INPUT_NOISE * torch.randn(BATCH_SIZE, FEATURES)
+    network = (QualityNetwork.of(start) if start else QualityNetwork()).to(device)
+    order = torch.from_numpy(INPUT_ORDER.astype(int)).to(device)
+    noise = INPUT_NOISE * torch.randn(BATCH_SIZE, FEATURES, device=device)  # once, as that is slow
     noise[:, -POSE_FEATURES:] /= 3
-    noise = noise[:, INPUT_ORDER].contiguous()
-    noise = noise.to(torch.bfloat16 if has_bfloat16(noise.device) else torch.float32)
+    offsets, latest = noise - BYTE_ZERO / BYTE_SCALE, list[Tensor]()
 
-    def loss(batch: Tensor) -> Tensor:
-        stored = torch.from_numpy(samples.features[batch.numpy()].take(INPUT_ORDER, 1, mode="clip"))
-        inputs = stored.to(noise.dtype).mul_(1 / FEATURE_SCALE).add_(noise[: len(batch)])
-        outputs = network.in_order(inputs).float()
-        return quality_loss(outputs, labels[batch] / LABEL_SCALE, corrections[batch].float())
+    def losses(first: int) -> Iterator[Tensor]:
+        for features, labels, corrections in batches(first):
+            latest[:] = [features]
+            inputs = offsets[: len(features)].add(features, alpha=1 / BYTE_SCALE)
+            outputs = network(inputs.index_select(1, order)).float()
+            yield quality_loss(outputs, labels / LABEL_SCALE, corrections.float())
 
-    optimize(network, loss, len(labels), BATCH_SIZE, epochs, learning_rate, WEIGHT_DECAY)
-    tensors = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
-    return tensors | {EXPORT: export(network, samples.features)}
+    optimize(network, losses, steps, learning_rate, WEIGHT_DECAY, checkpoint)
+    features = (latest[0] if latest else next(batches(steps))[0]).cpu().numpy()
+    tensors = {name: tensor.numpy() for name, tensor in network.cpu().state_dict().items()}
+    return tensors | {EXPORT: export(network, features)}

@@ -1,53 +1,37 @@
-"""Corrects the quality model's risk on scenes that it was not trained on.
+"""Fits the correction of the quality model's risk, on scenes that it was not trained on."""
 
-A network partly recognizes its training scenes, and explains their rare collisions by that. On new
-scenes it therefore fears unseen space too little. A logistic regression on a few plain measures of
-that space cannot recognize a scene, and puts the right fear back.
-"""
-
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
+from scipy.optimize import minimize
 
+from ...detectors.weights import Weights
 from ...tools.hand.prediction import VARIANTS
-from ...tools.hand.quality import EXPORT
-from ...tools.hand.quality_network import (
-    MEASURES,
-    QualityNetwork,
-    RecalibratedNetwork,
-    unseen_measures,
-)
-from ...utils.arrays import Array
-from .network import export
-from .samples import FEATURE_SCALE, LABEL_SCALE, Samples
+from ...tools.hand.quality import QualityModel
+from ...tools.hand.recalibration import RECALIBRATION, unseen_measures
+from ...utils.arrays import Array, logit, sigmoid
+from .samples import LABEL_SCALE, Samples
 
 
-def recalibrate(tensors: Mapping[str, Array], samples: Samples) -> dict[str, Array]:
-    """Return a quality file's tensors with the correction that fits these held-out samples."""
-    model = RecalibratedNetwork(QualityNetwork.of(tensors).eval(), torch.zeros(MEASURES + 2))
-    with torch.no_grad():
-        batches = torch.split(torch.from_numpy(samples.features), 1024)
-        inputs = (batch.T.contiguous() / FEATURE_SCALE for batch in batches)
-        parts = [(model.network(each), unseen_measures(each).T) for each in inputs]
-    outputs, measures = map(torch.cat, zip(*parts, strict=True))
-    free, grip = outputs[:, : 2 * len(VARIANTS)].chunk(2, dim=1)
+def recalibrate(weights: Weights, samples: Samples) -> Weights:
+    """Return a model that has no correction yet, with the one that fits these held-out samples."""
+    model = QualityModel(weights)
+    parts = map(model, np.array_split(samples.features, len(samples.features) // 1024 + 1))
+    free, grip = np.concatenate([each[:2] for each in parts], axis=1)
     # Only the variant that a hand would take counts, and only as far as it looks good.
-    belief, variant = (free.sigmoid() * grip.sigmoid()).square().max(dim=1, keepdim=True)
-    labels = (torch.from_numpy(samples.labels) / LABEL_SCALE).gather(1, variant)
-    free = free.gather(1, variant)
-    optimizer = torch.optim.LBFGS([model.coefficients], max_iter=100, line_search_fn="strong_wolfe")
+    taken = np.arange(len(free)), (free * grip).argmax(axis=1)
+    belief, own = np.square(free * grip)[taken], logit(free[taken])
+    labels = samples.labels[:, : len(VARIANTS)][taken] / LABEL_SCALE
+    inputs = np.column_stack([own, unseen_measures(samples.features)])
 
-    def nll() -> Tensor:
-        optimizer.zero_grad()
-        logits = model.corrected(free, measures.T)
-        value = binary_cross_entropy_with_logits(logits, labels, belief, reduction="sum")
-        value = value + 10 * model.coefficients.square().sum()  # few samples change little
-        value.backward()  # type: ignore[no-untyped-call]
-        return value
+    def nll(values: Array) -> tuple[float, Array]:
+        logits = own + inputs @ values
+        value = belief @ (np.logaddexp(0, logits) - labels * logits)
+        gradient = belief * (sigmoid(logits) - labels) @ inputs
+        return value + 10 * values @ values, gradient + 20 * values  # few samples change little
 
-    optimizer.step(nll)  # type: ignore[no-untyped-call]
-    coefficients = np.array(model.coefficients.detach().numpy())
-    return {**tensors, "recalibration": coefficients, EXPORT: export(model, samples.features)}
+    coefficients = minimize(nll, np.zeros(inputs.shape[1]), jac=True).x.astype("f4")
+    training = {**weights.training, RECALIBRATION: {"samples": len(labels)}}
+    return replace(
+        weights, tensors={**weights.tensors, RECALIBRATION: coefficients}, training=training
+    )

@@ -1,8 +1,11 @@
 """Training samples for the quality model: every pose that a search tries, with its true label."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,14 +18,19 @@ from ...detectors.loading import load_detector
 from ...detectors.proposals import propose
 from ...detectors.segmenter import Segmenter
 from ...errors import GraspError
+from ...frame import NO_COLOR_GRAY, Frame
 from ...geometry.poses import Poses
 from ...geometry.transforms import transform_points
 from ...gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140, Gripper
 from ...planning.search import search
 from ...scene.choice import Choice, choose
+from ...scene.limits import WorkspaceLimits
 from ...scene.scene import Scene, build_scene
 from ...settings import Settings
 from ...simulation.physics.surfaces import Solids, sample_surface
+from ...simulation.quick.cameras import capture
+from ...simulation.quick.stage import Stage, endless_stages
+from ...simulation.quick.truth import centers_and_loads, stage_surface
 from ...tools.contract import Rejections
 from ...tools.hand.features import FEATURES, grasp_features
 from ...tools.hand.hand import Hand
@@ -30,43 +38,75 @@ from ...tools.hand.prediction import CORRECTION_UNITS, VARIANTS, Prediction
 from ...tools.hand.quality import QualityModel, load_quality_model
 from ...tools.query import Query
 from ...utils.arrays import Array
-from ..scenes import ExactView, random_crop, random_frame, read_scene
+from ..scenes import ExactView, random_crop, random_frame, random_scene, read_scene
 from ..store import read_field
-from .labels import label_poses
+from .labels import Truth, label_poses
 
-SEEDS, EFFORT = 160, 1.4  # more successors than in detection, since most first poses teach little
+SEEDS, EFFORT = 120, 1.2  # more successors than in detection, since most first poses teach little
 POSE_ERROR_M = 0.002  # the largest deviation along each axis
-FEATURE_SCALE, LABEL_SCALE = 127, 255  # samples are stored as bytes
+LABEL_SCALE = 255  # samples are stored as bytes
+QUICK_PER_SETTLED, SEARCHES = 4, 2  # scenes for each of MuJoCo's, and searches of each view
+POSES_PER_SCENE = 360  # about
+# Of a quick scene: how far from its middle poses are labelled, and how far their hands reach.
+LABELLED_M, REACH_M = 0.25, 0.3
 
 
 class Samples(NamedTuple):
     """N labelled poses, as they are stored."""
 
-    features: Array  # (N, FEATURES) int8
+    features: Array  # (N, FEATURES) uint8
     labels: Array  # (N, 3 * variants + 1) uint8: free, grip, preference and loose
     corrections: Array  # (N, 3) float16 in CORRECTION_UNITS, or NaN
 
 
 _NO_SAMPLES = Samples(
-    np.zeros((0, FEATURES), np.int8),
+    np.zeros((0, FEATURES), np.uint8),
     np.zeros((0, 3 * len(VARIANTS) + 1), np.uint8),
     np.zeros((0, 3), np.float16),
 )
 
 
-def label_scene(
-    scenes: Path, stage: int, model: Path | None, seed: int, gripper: Gripper | None = None
-) -> dict[str, Array]:
-    """Return the fields of the `Samples` that a search of every view of a stored scene gives.
+def endless_samples(model: Path | None, random: Generator) -> Iterator[Samples]:
+    """Yield the samples of a few new scenes at a time, both quick ones and MuJoCo's.
 
-    The search is led by `model`, so that the next model learns from this one's mistakes. With no
-    model yet, the labels lead it. Each `stage` draws other sensor faults and other hands,
-    unless there is a `gripper`.
+    The searches are led by `model`, so that the next model learns from this one's mistakes. With no
+    model yet, the labels lead them.
     """
-    random = np.random.default_rng([stage, seed])
-    solids, views = _resized(*read_scene(scenes, seed), random.lognormal(0, 0.1))
-    surface, batches = sample_surface(solids, random), [_NO_SAMPLES]
-    guide = load_quality_model(model) if model else None
+    guide, stages = load_quality_model(model) if model else None, endless_stages(random, 320, 240)
+    while True:
+        batches = [*_search_settled(*random_scene(random), guide, None, random)]
+        for stage in islice(stages, QUICK_PER_SETTLED):
+            with suppress(GraspError):  # a camera may see little but the far floor
+                batches += _search_quick(stage, guide, random)
+        yield _joined(batches)
+
+
+def held_out_samples(model: Path, scenes: float) -> Samples:
+    """Return `endless_samples` of about so many scenes, which no training sees."""
+    chunks = endless_samples(model, np.random.default_rng(98))
+    return _joined(list(islice(chunks, math.ceil(scenes / (QUICK_PER_SETTLED + 1)))))
+
+
+def label_scene(scenes: Path, model: Path, gripper: Gripper, seed: int) -> dict[str, Array]:
+    """Return the fields of the `Samples` that a model's searches of a stored scene give."""
+    guide, random = load_quality_model(model), np.random.default_rng([0, seed])
+    return _joined([*_search_settled(*read_scene(scenes, seed), guide, gripper, random)])._asdict()
+
+
+def _joined(batches: list[Samples]) -> Samples:
+    return Samples(*map(np.concatenate, zip(_NO_SAMPLES, *batches, strict=True)))
+
+
+def _search_settled(
+    solids: Solids,
+    views: list[ExactView],
+    guide: QualityModel | None,
+    gripper: Gripper | None,
+    random: Generator,
+) -> Iterator[Samples]:
+    """Yield the samples of each view of one of MuJoCo's scenes, with any hand if none is given."""
+    solids, views = _resized(solids, views, random.lognormal(0, 0.1))
+    truth = Truth(sample_surface(solids, random), solids.centres, solids.loads)
     for whole, other in zip(views, [*views[1:], views[0]], strict=True):
         view = random_crop(whole, 360, 480, random) if random.random() < 0.2 else whole
         try:
@@ -78,13 +118,30 @@ def label_scene(
         if random.random() < 0.1:  # as from a user's own segmenter
             frame = replace(frame, instances=view.image.bodies)
         if scene := build_scene(frame, _models()[1], others):
-            choice, target = _random_choice(scene, view.image.bodies, random)
-            label = partial(label_poses, solids, surface, target)
-            hand = gripper or random_gripper(random)
-            reached = view.pose.copy()  # a hand lands a little off, so a margin must pay
-            reached[:3, 3] += random.normal(0, POSE_ERROR_M * random.random(), 3)
-            batches += _search(choice, reached, label, guide, hand, random)
-    return Samples(*map(np.concatenate, zip(*batches, strict=True)))._asdict()
+            for _ in range(SEARCHES):
+                hand = gripper or random_gripper(random)
+                yield from _search(scene, view.image.bodies, view.pose, truth, guide, hand, random)
+
+
+def _search_quick(stage: Stage, guide: QualityModel | None, random: Generator) -> Iterator[Samples]:
+    """Yield the samples of a quick scene, from around the object nearest to the image's middle."""
+    color, depth, bodies, *_ = capture(stage, random)
+    color = color if random.random() < 0.9 else np.full_like(color, NO_COLOR_GRAY)
+    frame = Frame(color, depth, stage.camera, pose=stage.pose if random.random() < 0.6 else None)
+    scene = build_scene(frame, _models()[1])
+    if not scene or not len(centers := scene.instances.centers[1:]):
+        return
+    middle = transform_points(stage.pose, centers[np.hypot(*centers[:, :2].T).argmin()])
+    labelled = middle + np.outer((-1, 1), (LABELLED_M, LABELLED_M, 0.8 * LABELLED_M))
+    surface = stage_surface(
+        stage, labelled + REACH_M * np.array([(-1, -1, -0.2), (1, 1, 1)]), random
+    )
+    if surface.bodies.any():
+        truth = Truth(surface, *centers_and_loads(surface))
+        limits = WorkspaceLimits(labelled, to_workspace=stage.pose)
+        for _ in range(SEARCHES):
+            within, hand = replace(scene, limits=limits), random_gripper(random)
+            yield from _search(within, bodies, stage.pose, truth, guide, hand, random)
 
 
 def read_samples(files: Sequence[Path]) -> Samples:
@@ -134,15 +191,22 @@ def _random_choice(scene: Scene, bodies: Array, random: Generator) -> tuple[Choi
 
 
 def _search(
-    choice: Choice,
-    to_world: Array,
-    label: Callable[[Poses, Gripper, Array], Prediction],
+    scene: Scene,
+    bodies: Array,
+    pose: Array,
+    truth: Truth,
     guide: QualityModel | None,
     gripper: Gripper,
     random: Generator,
 ) -> list[Samples]:
-    """Return a batch of samples for each round of one search, by the code that detection uses."""
-    scene, rotation, proposals, batches = choice.scene, to_world[:3, :3], None, []
+    """Return a batch of samples for each round of one search, by the code that detection uses.
+
+    `bodies` (H, W) is the true body at each pixel, and `pose` (4, 4) is the camera's.
+    """
+    (choice, target), to_world = _random_choice(scene, bodies, random), pose.copy()
+    # A hand lands a little off, so a margin must pay.
+    to_world[:3, 3] += random.normal(0, POSE_ERROR_M * random.random(), 3)
+    rotation, proposals, batches = to_world[:3, :3], None, []
     if random.random() < 0.4:  # so that the model serves with a detector and without
         proposals = propose(_models()[0], choice)
 
@@ -153,10 +217,10 @@ def _search(
         if guide:
             prediction = guide(features)
             kept = worth_keeping(prediction, random)
-        labels = label(in_world.take(kept), gripper, rotation @ scene.up)
+        labels = label_poses(truth, target, in_world.take(kept), gripper, rotation @ scene.up)
         batches.append(
             Samples(
-                np.rint(features.T[kept] * FEATURE_SCALE).astype(np.int8),
+                features[kept],
                 np.rint(np.column_stack(labels[:4]) * LABEL_SCALE).astype(np.uint8),
                 (labels.correction / CORRECTION_UNITS).astype(np.float16),
             )
@@ -164,7 +228,7 @@ def _search(
         return prediction or _blurred(labels, random)
 
     query, hand = Query(choice, -scene.up, proposals=proposals), Hand(gripper, predict)
-    search(query, hand, hand.sample(query, SEEDS, random, Rejections()), random, EFFORT)
+    search(query, hand, hand.sample(query, SEEDS, random, Rejections()), random, EFFORT, 2)
     return batches
 
 

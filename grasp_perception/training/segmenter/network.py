@@ -1,26 +1,31 @@
 """The segmenter's U-Net in torch, and its training."""
 
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, pixel_shuffle, relu
+from torch.nn.functional import relu
 
-from ...detectors.segmenter import CHANNELS
-from ...utils.arrays import Array
+from ...detectors.segmenter import CELL, CHANNELS, ODD_CHANNELS
+from ...utils.kernels import BYTE_SCALE, BYTE_ZERO
 from ..optimization import optimize
+from ..replay import Replay
+from .objective import segmenter_loss
 
 WIDTHS = 32, 48, 64, 96, 128  # at strides 2 to 32
 BLOCKS = 1, 2, 2, 2  # residual layers after each step down; the finer levels are the costly ones
 FINEST_WIDTH = 16  # on the way up
-BATCH_SIZE, LEARNING_RATE = 8, 0.008
+LEARNING_RATE, WEIGHT_DECAY = 0.008, 0.03
 
 
 class UNet(nn.ModuleDict):
-    """From inputs (N, h, w, CHANNELS) to the logits (N, 3, h, w) of loose, border and clear."""
+    """From inputs (N, h, w, CHANNELS) to cells (N, h / CELL, w / CELL, 3 * CELL * CELL).
+
+    A cell holds the logits of loose, border and clear for each of its pixels. That form, and
+    upsampling by convolution, are the fast ones in ONNX Runtime.
+    """
 
     def __init__(self) -> None:
         layers = {"first": nn.Conv2d(CHANNELS, WIDTHS[0], 4, 2, 1)}
@@ -30,14 +35,14 @@ class UNet(nn.ModuleDict):
             for block in range(BLOCKS[level]):
                 layers[f"mix{level}{block}"] = nn.Conv2d(coarse, coarse, 3, 1, 1)
             width = fine if level else FINEST_WIDTH
-            layers[f"reduce{level}"] = nn.Conv2d(coarse, width, 1)
+            layers[f"spread{level}"] = nn.Conv2d(coarse, 4 * width, 1)
             layers[f"up{level}"] = nn.Conv2d(width, width, 3, 1, 1)
         for name, layer in layers.items():
             nn.init.kaiming_normal_(layer.weight, a=2 if name.startswith("mix") else 0.5)
-        super().__init__(layers | {"last": nn.Conv2d(FINEST_WIDTH, 3 * 4, 1)})
+        super().__init__(layers | {"last": nn.Conv2d(FINEST_WIDTH, 3 * CELL**2, 2, 2)})
 
     def forward(self, images: Tensor) -> Tensor:
-        """Return the logits, for images whose sides are multiples of the largest stride."""
+        """Return the outputs, for images whose sides are multiples of the largest stride."""
         hidden, skips = relu(self["first"](images.permute(0, 3, 1, 2))), []
         for level, blocks in enumerate(BLOCKS):
             skips.append(hidden if level else self["skip"](hidden))
@@ -45,21 +50,38 @@ class UNet(nn.ModuleDict):
             for block in range(blocks):
                 hidden = relu(hidden + self[f"mix{level}{block}"](hidden))
         for level, skip in reversed(list(enumerate(skips))):
-            coarse = interpolate(self[f"reduce{level}"](hidden), scale_factor=2)
-            hidden = relu(self[f"up{level}"](relu(skip + coarse)))
-        return pixel_shuffle(self["last"](hidden), 2)
+            coarse = _depth_to_space(self[f"spread{level}"](hidden).permute(0, 2, 3, 1), 2)
+            hidden = relu(self[f"up{level}"](relu(skip + coarse.permute(0, 3, 1, 2))))
+        return self["last"](hidden).permute(0, 2, 3, 1)
 
 
-def fit_unet(samples: Iterator[tuple[Array, ...]], count: int, checkpoint: Path) -> UNet:
-    """Return a network that is trained on `count` of `endless_samples`."""
+def _depth_to_space(cells: Tensor, side: int) -> Tensor:
+    """Return images (N, side * h, side * w, C) for cells (N, h, w, side * side * C)."""
+    count, rows, columns, width = cells.shape
+    lines = cells.reshape(count * rows, columns, side, width // side).transpose(1, 2)
+    return lines.reshape(count, side * rows, side * columns, width // side**2)
+
+
+def as_floats(inputs: Tensor) -> Tensor:
+    """Return inputs that are bytes as the network takes them, from -1 to 1."""
+    return (inputs.float() - BYTE_ZERO) / BYTE_SCALE
+
+
+def fit_unet(replay: Replay, checkpoint: Path) -> UNet:
+    """Return a network that is trained on `endless_samples`. It is left on the CPU."""
     torch.manual_seed(0)
-    network = UNet().to(memory_format=torch.channels_last)
+    torch.backends.cudnn.benchmark = True
+    network = UNet().to(replay.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    signs = torch.ones(CHANNELS, device=replay.device)
+    signs[ODD_CHANNELS] = -1
 
-    def loss(batch: Tensor) -> Tensor:
-        fields = zip(*islice(samples, len(batch)), strict=True)
-        inputs, targets, weights = (torch.from_numpy(np.array(each)) for each in fields)
-        logits = network(inputs).contiguous()
-        return 3 * binary_cross_entropy_with_logits(logits, targets, weights)
+    def losses(first: int) -> Iterator[Tensor]:
+        for step, (inputs, labels) in enumerate(replay.batches(first)):
+            scales = signs ** (step % 2) / BYTE_SCALE
+            if step % 2:
+                inputs, labels = inputs.flip(2), labels.flip(2)
+            outputs = network(torch.addcmul(-BYTE_ZERO * scales, inputs, scales))
+            yield segmenter_loss(_depth_to_space(outputs, CELL).permute(0, 3, 1, 2), labels)
 
-    optimize(network, loss, count, BATCH_SIZE, 1, LEARNING_RATE, checkpoint=checkpoint)
-    return network.eval()
+    optimize(network, losses, replay.steps, LEARNING_RATE, WEIGHT_DECAY, checkpoint)
+    return network.cpu().eval()

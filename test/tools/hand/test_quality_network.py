@@ -8,8 +8,8 @@ from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.tools.hand import quality
-from grasp_perception.tools.hand.features import facing_camera, grasp_features
-from grasp_perception.tools.hand.quality_network import RecalibratedNetwork
+from grasp_perception.tools.hand.features import INPUT_ORDER, facing_camera, grasp_features
+from grasp_perception.tools.hand.quality_network import QualityNetwork
 from grasp_perception.tools.query import Query
 
 RAYCASTER = Raycaster(0.7, 25)
@@ -27,8 +27,8 @@ def test_the_float_network_agrees_with_its_export(pipeline, device):
 
 def test_no_step_mixes_devices():
     """torch's `meta` device refuses CPU tensors, as a GPU does."""
-    network = RecalibratedNetwork.of(WEIGHTS.tensors).to("meta")
-    assert network(network.coefficients.new_zeros(2010, 3)).device.type == "meta"
+    network = QualityNetwork.of(WEIGHTS.tensors).to("meta")
+    assert network(network["last"].bias.new_zeros(3, len(INPUT_ORDER))).device.type == "meta"
 
 
 def test_the_whole_search_grasps_a_box(device, monkeypatch):

@@ -10,7 +10,7 @@ from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.simulation.physics.surfaces import Solids, sample_surface
 from grasp_perception.tools.hand.prediction import OPENINGS, VARIANTS
-from grasp_perception.training.quality.labels import find_contacts, label_poses
+from grasp_perception.training.quality.labels import Truth, find_contacts, label_poses
 
 TABLE, BOX = Box((0.5, 0.5, 0.02), yaw=0, base=-0.02), Box((0.16, 0.04, 0.04), yaw=0)
 UP = np.array([0, 0, 1.0])
@@ -39,7 +39,8 @@ def from_above(x=0.0, y=0.0, z=0.022, yaw=0.0):
 
 
 def label(world, pose, target=0):
-    return label_poses(*world, target, pose, PANDA, UP)
+    solids, surface = world
+    return label_poses(Truth(surface, solids.centres, solids.loads), target, pose, PANDA, UP)
 
 
 @pytest.fixture(scope="module")

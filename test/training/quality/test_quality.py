@@ -17,7 +17,8 @@ from grasp_perception.detectors.weights import (
     write_weights,
 )
 from grasp_perception.gripper import PANDA
-from grasp_perception.tools.hand.features import FEATURES, hand_grids
+from grasp_perception.tools.hand import quality
+from grasp_perception.tools.hand.features import FEATURES, INPUT_ORDER, hand_grids
 from grasp_perception.tools.hand.prediction import CORRECTION_UNITS, VARIANTS
 from grasp_perception.tools.hand.quality import (
     INPUTS,
@@ -25,12 +26,10 @@ from grasp_perception.tools.hand.quality import (
     SHIPPED_QUALITY_MODEL,
     QualityModel,
 )
-from grasp_perception.tools.hand.quality_network import (
-    INPUT_ORDER,
-    QualityNetwork,
-    RecalibratedNetwork,
-)
+from grasp_perception.tools.hand.quality_network import QualityNetwork
+from grasp_perception.tools.hand.recalibration import recalibrated
 from grasp_perception.training.quality.curve import fit_score_calibration
+from grasp_perception.training.quality.network import export
 from grasp_perception.training.quality.recalibration import recalibrate
 from grasp_perception.training.quality.samples import Samples
 from grasp_perception.utils.arrays import logit
@@ -38,34 +37,29 @@ from grasp_perception.utils.arrays import logit
 
 def test_the_shipped_export_agrees_with_the_float_network_beside_it(small_frame, monkeypatch):
     weights = read_weights(SHIPPED_QUALITY_MODEL, QUALITY_FORMAT)
-    network = RecalibratedNetwork.of(weights.tensors).eval()
-    calls, run = [], QualityModel.__call__
-    monkeypatch.setattr(QualityModel, "__call__", lambda m, x: calls.append(x) or run(m, x))
+    calls, compute = [], quality.grasp_features
+    monkeypatch.setattr(
+        quality, "grasp_features", lambda *x: calls.append(compute(*x)) or compute(*x)
+    )
     GraspPipeline().detect(small_frame)
-    features = np.hstack(calls)
-    prediction = run(QualityModel(weights), features)
-    outputs = network(torch.from_numpy(features)).detach().numpy()
+    features = np.vstack(calls)
+    prediction = QualityModel(weights)(features)
+    outputs = QualityNetwork.of(weights.tensors).eval().run(features[:, INPUT_ORDER])
+    outputs = recalibrated(outputs, features, weights.tensors["recalibration"])
     assert np.abs(np.column_stack(prediction[:4]) - expit(outputs[:, :-3])).mean() < 0.01
     assert np.abs(prediction.correction / CORRECTION_UNITS - outputs[:, -3:]).mean() < 0.1
 
 
-def test_detection_and_training_give_the_network_its_features_alike():
-    torch.manual_seed(0)
-    network, features = QualityNetwork().eval(), torch.randn(FEATURES, 16)
-    torch.testing.assert_close(network(features), network.in_order(features.T[:, INPUT_ORDER]))
-
-
 def test_recalibration_learns_that_a_hidden_palm_collides():
     torch.manual_seed(0)
-    tensors = {name: tensor.numpy() for name, tensor in QualityNetwork().state_dict().items()}
-    hidden = np.arange(4000) % 2 == 0
-    features = np.zeros((len(hidden), FEATURES), np.int8)
-    palm = len(hand_grids(PANDA)[0]) * 3 // 2
-    features[hidden, palm : palm + 200] = -100
+    network, hidden = QualityNetwork(), np.arange(4000) % 2 == 0
+    features = np.full((len(hidden), FEATURES), 128, np.uint8)
+    palm = hand_grids(PANDA)[0].shape[1] * 3 // 2
+    features[hidden, palm : palm + 200] = 28
     labels = np.outer(~hidden, np.full(3 * len(VARIANTS) + 1, 255)).astype(np.uint8)
-    fitted = recalibrate(tensors, Samples(features, labels, np.zeros((len(hidden), 3))))
-    model = QualityModel(Weights("quality", {}, INPUTS, {}, fitted))
-    behind, clear = model(features[:2].T / np.float32(127)).free.mean(axis=1)
+    weights = Weights("quality", {}, INPUTS, {}, {quality.EXPORT: export(network, features[:8])})
+    fitted = recalibrate(weights, Samples(features, labels, np.zeros((len(hidden), 3))))
+    behind, clear = QualityModel(fitted)(features[:2]).free.mean(axis=1)
     assert behind < 0.35 and clear > 0.65
 
 

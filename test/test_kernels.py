@@ -1,0 +1,45 @@
+"""Kernels are ready before the first frame, and none outlives the code that it came from."""
+
+import os
+import subprocess
+import sys
+
+
+def output(code, folder):
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True).strip()
+
+
+def test_a_change_to_an_imported_kernel_or_constant_is_compiled(tmp_path):
+    start = "from grasp_perception.utils.kernels import kernel\n"
+    outer = "from inner import STEP, base\n@kernel\ndef total():\n    return base() + STEP\n"
+    (tmp_path / "outer.py").write_text(start + outer)
+    for base, step in ((10, 1), (20, 1), (20, 2)):
+        inner = f"STEP = {step}\n@kernel\ndef base():\n    return {base}\n"
+        (tmp_path / "inner.py").write_text(start + inner)
+        assert output("import outer; print(outer.total())", tmp_path) == str(base + step)
+
+
+def test_no_frame_waits_for_a_kernel(root):
+    code = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from raycast import Box, Raycaster
+from grasp_perception import Frame, GraspPipeline, GraspSession
+
+def loaded():
+    kernels = (each for each in gc.get_objects() if type(each).__base__ is Dispatcher)
+    return {(each.__name__, types) for each in kernels for types in each.signatures}
+
+pipeline, raycaster = GraspPipeline(), Raycaster(0.7, 35)
+before, session = loaded(), GraspSession(pipeline)
+assert before
+boxes = Box(), Box(xy=(0, 0.06), color=(0, 90, 200)), Box((0.2, 0.2, 0.1), (-0.25, 0.1))
+seen = raycaster.frame(*boxes, noise=0.001)
+for frame in (seen, Frame(seen.color, seen.depth, seen.camera, pose=raycaster.pose)):
+    session.detect(frame), session.detect(frame), pipeline.detect(frame, at=(320, 240))
+pipeline.detect(frame, others=[frame])
+print(loaded() - before)
+"""
+    assert output(code, root / "test") == "set()"
