@@ -13,7 +13,12 @@ from grasp_perception.detectors.weights import QUALITY_FORMAT, read_weights
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
 from grasp_perception.tools.hand import quality
-from grasp_perception.tools.hand.features import FEATURES, INPUT_ORDER, facing_camera, grasp_features
+from grasp_perception.tools.hand.features import (
+    FEATURES,
+    INPUT_ORDER,
+    facing_camera,
+    grasp_features,
+)
 from grasp_perception.tools.hand.quality_network import QualityNetwork
 from grasp_perception.tools.query import Query
 from grasp_perception.training.detector.export import to_onnx
