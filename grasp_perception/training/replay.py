@@ -53,7 +53,7 @@ class Replay:
 
     def _chunks(self, first: int) -> Iterator[list[Tensor]]:
         workers = count_workers(self.workers)
-        options = {"multiprocessing_context": "spawn", "prefetch_factor": 8, "in_order": False}
+        options = {"multiprocessing_context": "spawn", "prefetch_factor": 8}
         loader = DataLoader(
             _Stream(self.source, (self.seed, first)),
             batch_size=None,
