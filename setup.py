@@ -23,7 +23,7 @@ setup(
             "py.typed",
             "data/messages/cameras/*",
             "detectors/shipped/*",
-            "tools/hand/*.safetensors",
+            "tools/*/*.safetensors",
             "training/recipes/*",
         ]
     },

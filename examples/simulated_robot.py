@@ -5,10 +5,10 @@ from dataclasses import replace
 from itertools import cycle
 
 from grasp_perception import Action, Frame
+from grasp_perception.evaluation.picks.jobs import perform
 from grasp_perception.evaluation.picks.suites import PickBenchmark
 from grasp_perception.gripper import PANDA
 from grasp_perception.settings import Settings
-from grasp_perception.simulation.physics.picking import simulate_pick, withdraw_hand
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer
 
 TILTS_DEGREES = 15, 35, 15, -10
@@ -40,13 +40,4 @@ class SimulatedRobot(ExitStack):
 
     def perform(self, action: Action) -> bool:
         """Carry out an action for the last frame, and return whether it succeeded."""
-        grasp, world = action.grasp, self._world
-        if not (grasp and grasp.position and grasp.orientation and grasp.width):
-            return True  # a look needs only the next frame
-        in_world = self._view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
-        lifted = simulate_pick(world, in_world).body
-        withdraw_hand(world)
-        if lifted is not None:
-            world.remove(lifted)
-        world.settle(0.6)
-        return lifted is not None
+        return perform(self._world, self._view, action)[0] in ("lifted", "pushed", "look")

@@ -16,6 +16,7 @@ _MODULES = {
     "GraspPipeline": ".pipeline",
     "GraspSession": ".session.session",
     "Grasps": ".planning.results",
+    "Push": ".grasp",
     "Rectangle": ".grasp",
     "SceneObject": ".scene.objects",
     "read_frames": ".data.folder",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from .errors import GraspError as GraspError
     from .frame import Frame as Frame
     from .grasp import Grasp as Grasp
+    from .grasp import Push as Push
     from .grasp import Rectangle as Rectangle
     from .pipeline import GraspPipeline as GraspPipeline
     from .planning.results import Grasps as Grasps

@@ -117,7 +117,10 @@ class Grasp:
     The pose is the point midway between the finger pads, in the color camera's optical frame.
     +Z approaches and +Y closes. `orientation` is a quaternion x, y, z, w, and `width` is how
     far to open the fingers before the approach. Lengths are meters. `object_id` is the id of the
-    object in `Grasps.objects` that the hand holds.
+    object in `Grasps.objects` that the hand holds, and `tool` is the name of the hand.
+
+    A cup's pose is the center of its lip on the surface, with +Z into the surface. Its `width` is
+    its diameter, and its rectangle is the square around it.
     """
 
     score: float
@@ -126,3 +129,18 @@ class Grasp:
     orientation: tuple[float, float, float, float] | None = None
     width: float | None = None
     object_id: int | None = None
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class Push:
+    """A move of the closed hand `tool` that shifts an object, in the frame and axes of a `Grasp`.
+
+    The hand comes in along its +Z to `position`, moves straight to `end`, and backs out.
+    """
+
+    position: tuple[float, float, float]
+    orientation: tuple[float, float, float, float]
+    end: tuple[float, float, float]
+    object_id: int
+    tool: str

@@ -31,11 +31,13 @@ DIMENSIONS = (
 )
 
 
-class _Keys(BaseModel):
+class FileKeys(BaseModel):
+    """The base of what a tool's file holds: immutable, and with no unknown key."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Box(_Keys):
+class Box(FileKeys):
     """A part that is fixed to the palm, such as a camera, in meters in the axes of a grasp."""
 
     center: tuple[Offset, Offset, Offset]
@@ -47,7 +49,7 @@ class Box(_Keys):
         return np.asarray(self.center + np.outer((-0.5, 0.5), self.size))
 
 
-class Gripper(_Keys):
+class Gripper(FileKeys):
     """A two-finger gripper's shape in meters.
 
     It is measured from the tool center point (TCP), which is midway between the centers of the
@@ -124,7 +126,7 @@ class Gripper(_Keys):
         return np.asarray(reach)
 
 
-class HandKeys(_Keys):
+class HandKeys(FileKeys):
     """The link and the joint by which a robot moves a gripper, in a file or as parameters."""
 
     hand_link: str | None = Field(default=None, description="The link that poses are for.")

@@ -10,6 +10,7 @@ from typing import Any, Self, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .cup import Cup
 from .data.images import read_mask
 from .detectors.device import choose_device, resolves_to_cpu
 from .detectors.loading import load_detector, warm_up_frame, weights_path
@@ -19,11 +20,12 @@ from .detectors.weights import NEUTRAL
 from .errors import GraspError
 from .frame import Frame
 from .geometry.poses import NO_POSES, Poses
-from .grasp import Grasp
-from .gripper import load_gripper
+from .grasp import Grasp, Push
+from .gripper import Gripper
 from .planning.passes import Hints
 from .planning.placement import select_rectangles
-from .planning.planner import GraspPlanner
+from .planning.planner import NO_FAILURES, GraspPlanner, PosesByTool
+from .planning.pushes import plan_pushes
 from .planning.reasons import explain_no_grasps, explain_no_surface
 from .planning.results import Grasps
 from .scene.choice import Choice, choose
@@ -32,9 +34,13 @@ from .scene.limits import NO_LIMITS, WorkspaceLimits
 from .scene.scene import Scene, build_scene
 from .scene.views import make_view
 from .settings import CheckName, Obstacle, Settings
+from .tools.contract import Tool
 from .tools.hand.hand import Hand
 from .tools.hand.quality import load_quality_model
 from .tools.query import Query
+from .tools.suction.model import load_suction_model
+from .tools.suction.suction import Suction
+from .toolset import hands_of, load_tools
 from .utils.arrays import Array
 from .utils.dependencies import explain_missing_packages
 from .utils.kernels import announce_compiling
@@ -67,7 +73,7 @@ class GraspPipeline:
                 self._device = str(choose_device(chosen.device))
         self._segmenter = Segmenter(threads=chosen.threads)
         self._configure(chosen)
-        if self._planner and not self.calibrated:
+        if hands_of(self.tools) and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
         self._warm_up()
         if chosen.threads:  # last, since the kernels load a library with a pool of its own
@@ -97,6 +103,8 @@ class GraspPipeline:
             others: more views of the same scene, which show what `frame` cannot see. All frames
                 then need a `pose`. A view is ignored where things have moved since it was taken.
         """
+        if frame.depth is None and self.tools and not hands_of(self.tools):
+            raise GraspError("a cup needs depth, to find a surface. Give depth, or use a hand.")
         if frame.depth is None and at is not None:
             raise GraspError("`at` needs depth, to find the object. Give depth, or a mask.")
         if scene := self.perceive(frame, others):
@@ -116,12 +124,14 @@ class GraspPipeline:
         to_workspace: Array | None = None,
         earlier: OrganizedCloud | None = None,
         robot: Array | None = None,
+        places: Array | None = None,
     ) -> Scene | None:
         """Return the frame's scene, or None if no surface shows in its depth.
 
         `to_workspace` (4, 4) leads from the optical frame to that of the user's limits, if they
         differ. The support of an `earlier` frame's cloud is kept if it still fits. `robot` (H, W)
-        marks where this frame shows the robot, besides the `self_mask`.
+        marks where this frame shows the robot, besides the `self_mask`. `places` (N, 3) are where
+        objects have been.
         """
         if frame.depth is None and (not self._detector or self._detector.needs_depth):
             raise GraspError(
@@ -131,7 +141,9 @@ class GraspPipeline:
         limits = replace(self._limits, to_workspace=to_workspace).with_robot(robot)
         checks = set(get_args(CheckName)) - set(self.settings.skip_checks or ())
         any_view = self._planner is not None
-        return build_scene(frame, self._segmenter, others or (), limits, checks, any_view, earlier)
+        return build_scene(
+            frame, self._segmenter, others or (), limits, checks, any_view, earlier, places
+        )
 
     @single_threaded()
     def choose(self, scene: Scene, at: ArrayLike | None = None) -> Choice:
@@ -141,28 +153,43 @@ class GraspPipeline:
         return Choice.of_mask(scene, scene.frame.mask)
 
     @single_threaded()
-    def plan(self, choice: Choice, hints: Hints | None = None, failed: Poses = NO_POSES) -> Grasps:
-        """Return the grasps on a choice. `hints` are tried first, and `failed` poses not at all."""
+    def plan(
+        self,
+        choice: Choice,
+        hints: Hints | None = None,
+        failed: PosesByTool = NO_FAILURES,
+        last_resort: bool = False,
+    ) -> Grasps:
+        """Return the grasps on a choice. `hints` are tried first, and `failed` poses not at all.
+
+        As a `last_resort` it searches much longer, and keeps doubtful grips that touch nothing.
+        """
         scene = choice.scene
         if scene.fault:
             return Grasps((), {scene.fault.check: 1}, scene.fault.reason, choice=choice)
         if not self._planner:
             return self._rectangles(scene.frame, choice, scene.robot_mask)
         proposals = hints.proposals if hints else None
-        if self._detector and proposals is None:
+        if self._detector and proposals is None and hands_of(self.tools):
             proposed = in_background(partial(propose, self._detector, choice, self.settings.effort))
             self._planner.prepare(scene)
             proposals = proposed()
-        query = Query.from_settings(choice, self.settings, proposals, failed)
-        return self._planner.plan(query, hints)
+        return self._planner.plan(choice, proposals, hints, failed, last_resort)
 
     @single_threaded()
-    def still_valid(self, choice: Choice, grasps: Sequence[Grasp], failed: Poses) -> Array:
+    def plan_pushes(self, choice: Choice, failed: Poses = NO_POSES) -> list[Push]:
+        """Return the first hand's pushes of the chosen objects, best first."""
+        query = Query.from_settings(choice, self.settings, None, failed)
+        for name, hand in hands_of(self.tools).items():
+            return plan_pushes(query, name, hand)
+        return []
+
+    @single_threaded()
+    def still_valid(self, choice: Choice, grasps: Sequence[Grasp], failed: PosesByTool) -> Array:
         """Return which grasps of an earlier frame pass the checks for a later frame's choice."""
         if not (self._planner and grasps):
             return choice.contains(Poses.of(grasps).positions) if grasps else np.zeros(0, bool)
-        query = Query.from_settings(choice, self.settings, None, failed)
-        return self._planner.still_valid(query, grasps)
+        return self._planner.still_valid(choice, grasps, failed)
 
     def with_settings(self, settings: Settings) -> Self:
         """Return a copy with the gripper, limits and thresholds of `settings`.
@@ -203,15 +230,18 @@ class GraspPipeline:
 
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""
-        gripper = load_gripper(settings.gripper, settings.max_width)
-        self.settings, self._planner = settings, None
-        if gripper:
-            tool = Hand.of(gripper, load_quality_model(settings.quality, self._device))
-            calibration = tool.calibration.then(self._score_calibration or NEUTRAL)
-            self._planner = GraspPlanner(tool, calibration, settings)
+        self.settings, self.tools = settings, load_tools(settings.gripper, settings.max_width)
+        tools = {name: self._make_tool(shape) for name, shape in self.tools.items()}
+        self._planner = GraspPlanner(tools, settings) if tools else None
         self._limits = WorkspaceLimits(
             np.reshape(settings.workspace, (2, 3)) if settings.workspace else None,
             read_mask(settings.self_mask) if settings.self_mask else None,
             obstacles=tuple(map(Obstacle.parse, settings.obstacles or ())),
             support_height=settings.support_height,
         )
+
+    def _make_tool(self, shape: Gripper | Cup) -> Tool:
+        if isinstance(shape, Cup):
+            return Suction.of(shape, load_suction_model(self.settings.suction))
+        hand = Hand.of(shape, load_quality_model(self.settings.quality, self._device))
+        return replace(hand, calibration=hand.calibration.then(self._score_calibration or NEUTRAL))

@@ -72,7 +72,7 @@ class BaseSettings(BaseModel):
 
 
 class SessionSettings(BaseSettings):
-    """How a session uses earlier frames."""
+    """How a session uses earlier frames, and what its jobs may do."""
 
     warm_start: bool = Field(
         default=True, description="Go on from the last frame's result, which is much faster."
@@ -85,6 +85,19 @@ class SessionSettings(BaseSettings):
     )
     max_view_age: float = Field(
         default=10.0, gt=0, description="Seconds for which an earlier or other view is used."
+    )
+    pushes: bool = Field(
+        default=True, description="Let a job push an object that has no grasp, to make room."
+    )
+    set_aside: bool = Field(
+        default=True, description="Let a job pick what is in the way of a chosen object."
+    )
+    doubtful_grips: bool = Field(
+        default=True,
+        description="Let a job end with grips below min_score, if they are unlikely to touch.",
+    )
+    tool_change_cost: float = Field(
+        default=0.0, ge=0, le=1, description="The score that a job gives up to keep its tool."
     )
 
 
@@ -102,6 +115,9 @@ class Settings(BaseSettings):
     quality: UserPath | None = Field(
         default=None, description="A model from `train quality`, in place of the shipped one."
     )
+    suction: UserPath | None = Field(
+        default=None, description="A model from `train suction`, in place of the shipped one."
+    )
     device: str = Field(
         default="auto", description="auto, cpu, cuda or cuda:N. auto takes CUDA if it works."
     )
@@ -117,8 +133,9 @@ class Settings(BaseSettings):
     )
     gripper: Annotated[str, _PATH_AS_TEXT] = Field(
         default="panda",
-        description="The hand that grasps must fit: panda, robotiq_2f85, robotiq_2f140 or a YAML "
-        "file of dimensions. none gives the detector's own rectangles.",
+        description="The tool that grasps are for: panda, robotiq_2f85, robotiq_2f140, cup_20, "
+        "cup_40, robotiq_epick or a YAML file. Join several by +. "
+        "none gives the detector's own rectangles.",
     )
     max_width: float | None = Field(
         default=None,

@@ -18,7 +18,7 @@ from grasp_perception.utils.text import read_yaml
 CONFIG = Path(get_package_share_directory("grasp_perception")) / "config"
 TASKS = {path.stem: path for path in (CONFIG / "cells").glob("*.yaml")}
 ARGUMENTS = {
-    "task": ("tote", "tote to empty totes, or shelf to move named objects to a stand."),
+    "task": ("tote", "tote, mixed for totes that also need the cup, or shelf for named objects."),
     "trials": ("20", "How many scenes to run. With 0, the cell waits for your own calls."),
     "requests": ("0", "If not 0, ask for so many objects of each tote by their class."),
     "seed": ("0", "The first scene's seed."),
@@ -34,8 +34,28 @@ ARGUMENTS = {
 PICK_ARGUMENTS = {"robot": "panda_demo", "execute": "true", "on_demand": "true"}
 # Nothing moves while the nodes compute, so a slow computer may take its time.
 PATIENCE = {"max_age": "60", "timeout": "40", "frame_timeout": "30"}
-CELL_PARAMETERS = "tote row fixtures objects shapes seed sensor rate real_time start_joints"
+CELL_PARAMETERS = (
+    "tote row fixtures objects wide shapes seed sensor rate real_time start_joints "
+    "gripper cup_origin"
+)
 TRIALS_PARAMETERS = "trials seed results requests place_at"
+# The tube of cup_20, in the frame of its lip, and the links that it is fixed among.
+TUBE = '<origin xyz="0 0 -0.129"/><geometry><cylinder radius="0.008" length="0.242"/></geometry>'
+CUP_NEIGHBORS = "panda_link6", "panda_link7", "panda_hand"
+
+
+def add_cup(moveit, origin):
+    """Add the cup to MoveIt's robot, with its lip at `origin`: x y z roll pitch yaw."""
+    link = f'<link name="cup"><collision>{TUBE}</collision><visual>{TUBE}</visual></link>'
+    joint = (
+        '<joint name="cup" type="fixed"><parent link="panda_link8"/><child link="cup"/>'
+        '<origin xyz="{} {} {}" rpy="{} {} {}"/></joint>'
+    ).format(*origin)
+    pairs = "".join(f'<disable_collisions link1="cup" link2="{each}"/>' for each in CUP_NEIGHBORS)
+    urdf, srdf = moveit.robot_description, moveit.robot_description_semantic
+    for texts, more in ((urdf, link + joint), (srdf, pairs)):
+        for name, text in texts.items():
+            texts[name] = text.replace("</robot>", f"{more}</robot>")
 
 
 def make_actions(context):
@@ -58,6 +78,8 @@ def make_actions(context):
         .planning_pipelines(pipelines=["ompl"])
         .to_moveit_configs()
     )
+    if values.get("cup_origin"):
+        add_cup(moveit, values["cup_origin"].split())
     # The simulated arm does not keep to the clock, so MoveIt must not time it.
     untimed = {"trajectory_execution.execution_duration_monitoring": False}
     needed = {"output": "screen", "on_exit": Shutdown()}

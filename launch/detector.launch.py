@@ -40,7 +40,7 @@ SETTINGS = {
     "quality": "A quality model, in place of the shipped one.",
     "pick_log": "A folder to log each pick in, for `train quality`.",
     "device": "auto, cpu, cuda or cuda:N.",
-    "gripper": "panda, robotiq_2f85, robotiq_2f140, or a YAML file of dimensions.",
+    "gripper": "panda, robotiq_2f85, robotiq_2f140, cup_20 or a YAML file. Join several by +.",
     "obstacles": "What the hand must miss: tote x y z length width height yaw; box ...",
     "workspace_frame": "The TF frame of workspace and obstacles, if not the camera's.",
 }

@@ -19,7 +19,7 @@ from launch.actions import (
     Shutdown,
 )
 from launch.conditions import IfCondition
-from launch_ros.actions import Node, SetParametersFromFile
+from launch_ros.actions import Node, SetParameter, SetParametersFromFile
 
 from grasp_perception.picking.detector_settings import shared_obstacles
 from grasp_perception.utils.text import read_yaml
@@ -40,6 +40,7 @@ SETTINGS = {
     "fixtures": "Furniture to miss: box x y z length width height [yaw]; box ...; tote ...",
     "view_pose": "The hand link's pose for each detection: x y z qx qy qz qw.",
     "drop_pose": "The hand link's pose for the release.",
+    "aside_pose": "Its pose for releasing what is in the way of the target. If unset, that stays.",
     "view_joints": "Joint positions, in place of view_pose.",
     "drop_joints": "Joint positions, in place of drop_pose.",
     "approach": "The minimum length of the straight approach, in meters. 0.1 by default.",
@@ -51,7 +52,10 @@ SETTINGS = {
     "timeout": "The most seconds to wait for each call. 10 by default.",
     "group": "The arm's planning group.",
     "base_frame": "The frame of every pose.",
-    "gripper": "The hand, for both nodes.",
+    "gripper": "The hand, the cup or both, for both nodes.",
+    "cup_origin": "The pose of the cup's lip in the hand's link: x y z roll pitch yaw.",
+    "touch_links": "The links that may touch the target.",
+    "max_attempts": "The most grasps to plan in a cycle. 12 by default.",
     "gripper_action": "The gripper's action.",
     "gripper_action_type": "GripperCommand or ParallelGripperCommand.",
 }
@@ -106,6 +110,8 @@ def make_pick_actions(context):
         overrides["use_sim_time"] = True
     return [
         SetParametersFromFile(str(path)),  # the detector needs the hand's link and joint too
+        SetParameter("set_aside", bool(robot.get("aside_pose"))),
+        *(SetParameter(name, given[name]) for name in ["cup_origin"] if given[name]),
         SetLaunchConfiguration("gripper", gripper),
         SetLaunchConfiguration("target_frame", base),
         SetLaunchConfiguration("params_file", given.get("params_file", str(path))),

@@ -25,6 +25,7 @@ from ..errors import GraspError, error_context
 from ..frame import validate_up
 from ..pipeline import GraspPipeline
 from ..settings import Settings
+from ..toolset import cups_of
 
 
 def _optional_flag(field: FieldInfo) -> Any:
@@ -128,7 +129,11 @@ def detect(
                 grasps = pipeline.detect(frame, at=at, others=others)
             if inputs.refusal:
                 grasps = replace(grasps, _grasps=(), reason=f"When it was saved: {inputs.refusal}")
-            table = format_table(grasps) if grasps else f"no grasp: {grasps.reason}"
+            table = (
+                format_table(grasps, len(pipeline.tools) > 1)
+                if grasps
+                else f"no grasp: {grasps.reason}"
+            )
             print(
                 format_json(frame.name, grasps) if json else f"{frame.name}\n{table}\n", flush=True
             )
@@ -137,7 +142,8 @@ def detect(
             if overlay:
                 picture = draw_frame(frame).copy()
                 draw_objects(picture, grasps.objects)
-                write_png(overlay / f"{frame.name}overlay.png", draw_overlay(picture, grasps))
+                picture = draw_overlay(picture, grasps, cups_of(pipeline.tools))
+                write_png(overlay / f"{frame.name}overlay.png", picture)
             if explain:
                 path = (overlay or Path()) / f"{frame.name}explanation.png"
                 write_png(path, draw_explanation(frame, grasps))

@@ -10,9 +10,10 @@ import tyro
 
 from ..data.pick_log import PickLog
 from ..errors import GraspError
-from ..gripper import load_gripper
+from ..gripper import PANDA
 from ..settings import Settings
 from ..simulation.conditions import USUAL_CONDITIONS, Conditions
+from ..toolset import cups_of, hands_of, load_tools
 from ..utils.files import check_writable
 from ..utils.processes import parallel_map
 
@@ -35,10 +36,17 @@ Suite = Literal[
     "objects",
     "fixtures",
     "views",
+    "job",
+    "warehouse",
+    "fetch",
+    "suction",
     "parts",
     "efforts",
 ]
-TRIALS = dict.fromkeys(get_args(Suite), 300) | {"bin": 30}
+TRIALS = dict.fromkeys(get_args(Suite), 300) | dict.fromkeys(
+    ["bin", "job", "warehouse", "fetch"], 30
+)
+USUAL_SUITES = list(TRIALS)[: list(TRIALS).index("job")]
 BINS_PER_PART = 5
 CELL_SUITES = "single", "pile", "bin", "parts"  # which take meshes, conditions and a log
 
@@ -64,9 +72,10 @@ def picks(
         suites: Single objects, piles of five, bins of twenty, empty scenes, each camera setting,
             grasps of lower rank, packed upright objects, shelves, steeply tilted cameras, the
             faults of real sensors, a chosen object, clicks in piles and bins, depth of a wrong
-            scale, a grasp for each object, arms and fixtures, depth alone and two views, bins of
-            one mesh each, or five efforts. If none is named, `parts` runs if there are meshes, and
-            otherwise all but the last two.
+            scale, a grasp for each object, arms and fixtures, depth alone and two views. Those
+            run if none is named, or `parts` if there are meshes. The others are a session that
+            empties a bin, one with wide things in it, or fetches a covered object; a cup on single
+            objects; bins of one mesh each; and five efforts.
         trials: Scenes in each suite; 300 if unset, 30 bins, and 5 bins of each part.
         seed: The seed of the first scene. The others count up from it.
         baseline: Grasp by plane fit and principal axis, in place of a detector.
@@ -79,14 +88,16 @@ def picks(
         meshes: A folder of STL, OBJ or PLY files, whose parts replace the generated shapes.
         log: A folder to add each pick to, as a robot does, for `train quality`.
     """
-    gripper = load_gripper(settings.gripper, settings.max_width)
-    if gripper is None:
-        raise GraspError("picking needs a hand. Give a --gripper other than none.")
+    if not (tools := load_tools(settings.gripper, settings.max_width)):
+        raise GraspError("picking needs a hand or a cup. Give a --gripper other than none.")
+    gripper, *more = hands_of(tools).values() or [PANDA]  # which is idle beside a cup alone
+    if more or "suction" in suites and len(tools) > len(cups_of(tools)):
+        raise GraspError("give one hand at most, and for `suction` none, as in --gripper cup_20.")
     if meshes and not animation:
         suites = suites or ("parts",)
     if "parts" in suites and not meshes:
         raise GraspError("the suite parts needs --meshes. Name a folder of STL, OBJ or PLY files.")
-    chosen = suites or ([] if animation else list(TRIALS)[:-2])
+    chosen = suites or ([] if animation else USUAL_SUITES)
     if (meshes or log or conditions != USUAL_CONDITIONS) and not set(chosen) <= set(CELL_SUITES):
         raise GraspError(
             "--meshes, --log and a cell's conditions are only for the suites "

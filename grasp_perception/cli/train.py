@@ -19,7 +19,7 @@ from ..utils.files import check_writable
 
 log = logging.getLogger(__name__)
 
-SCENES, PARTS_SCENES = {"quality": 28_000, "segmenter": 35_000}, 600
+SCENES, PARTS_SCENES = {"quality": 28_000, "segmenter": 35_000, "suction": 8_000}, 600
 
 
 def train(
@@ -42,10 +42,10 @@ def train(
 
     Args:
         recipe: resnet, sparse, thesis_resnet, alexnet, pelu, collaborative, clustered, a YAML
-            file, `quality` for the quality model, or `segmenter`.
+            file, `quality` for the quality model, `suction` for that of cups, or `segmenter`.
         data: A labeled frame folder. Repeat the flag for more. For `quality`, a log of picks to
-            adapt the model to, which is only read. Otherwise, for `quality` and `segmenter`, one
-            work folder, which holds what is needed to resume.
+            adapt the model to, which is only read. Otherwise, for a model that learns in
+            simulation, one work folder, which holds what is needed to resume.
         output: The .safetensors file to write, or the segmenter's .onnx file.
         epochs: The number of epochs, in place of the recipe's.
         seed: The random seed, in place of the recipe's.
@@ -53,10 +53,9 @@ def train(
         coder: How the sparse detector encodes patches: lars, mlars, omp, momp, st or natural.
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
-        scenes: For `quality` and `segmenter`, how many scenes to simulate, at least 10. The
-            default is 28000 for the last of three stages; 600 with --meshes; and 35000 for the
-            segmenter.
-        workers: For the same two, how many processes to use. The default is one for each core.
+        scenes: How many scenes to simulate, at least 10. The default is 28000 for the last stage
+            of `quality`, 600 with --meshes, 35000 for `segmenter` and 8000 for `suction`.
+        workers: How many processes simulate. The default is one for each core.
         meshes: For `quality`, a folder of STL, OBJ or PLY files to adapt the model to.
         gripper: With a log or --meshes, the hand: a preset or a YAML file. The default is panda.
     """
@@ -71,7 +70,7 @@ def train(
             "--meshes, --gripper and a cell's conditions are only for adapting the quality model. "
             "Leave them out, or give `train quality` a log with <name>picks.json files or --meshes."
         )
-    if recipe in ("quality", "segmenter"):
+    if recipe in SCENES:
         if len(data) != 1 or {epochs, seed, dictionary, coder, init} != {None}:
             raise GraspError(
                 f"`train {recipe}` takes one --data, --output, --scenes, --workers and --device."
@@ -155,7 +154,7 @@ def _check_work_folder(folder: Path) -> None:
 def _train_in_simulation(
     model: str, folder: Path, output: Path, scenes: int, workers: int | None, device: str
 ) -> None:
-    """Train the quality model or the segmenter. Both need MuJoCo and torch."""
+    """Train one of the models in `SCENES`. All need MuJoCo and torch."""
     if model == "quality":
         check_not_export(output)
         log.warning(
@@ -166,6 +165,11 @@ def _train_in_simulation(
         from ..training.quality.trainer import train_quality_model
 
         train_quality_model(folder, output, scenes, workers, device)
+    elif model == "suction":
+        check_not_export(output)
+        from ..training.suction.trainer import train_suction_model
+
+        train_suction_model(folder, output, scenes, workers, device)
     else:
         check_writable(output, ".onnx")
         from ..training.segmenter.trainer import train_segmenter

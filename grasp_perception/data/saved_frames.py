@@ -15,8 +15,8 @@ from pydantic import BaseModel
 from ..camera import Camera
 from ..errors import GraspError, error_context
 from ..frame import Frame, finite_array
-from ..gripper import GRIPPER_PRESETS
 from ..settings import Settings
+from ..toolset import PRESETS, split_tools
 from ..utils.arrays import Array
 from ..utils.files import expand_home
 from ..utils.text import read_json
@@ -138,6 +138,8 @@ def _portable(settings: Settings) -> dict[str, Any]:
     values = settings.model_dump(include=Settings.model_fields.keys() - {"threads"})
     if settings.device != "cpu":
         del values["device"]
-    if settings.gripper not in GRIPPER_PRESETS:
-        values["gripper"] = expand_home(settings.gripper)
+    sources = split_tools(settings.gripper).values()
+    values["gripper"] = "+".join(
+        s if s in PRESETS else str(expand_home(s).absolute()) for s in sources
+    )
     return {name: str(it.absolute()) if isinstance(it, Path) else it for name, it in values.items()}

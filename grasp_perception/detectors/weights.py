@@ -18,6 +18,7 @@ from ..utils.text import parse_json
 
 WEIGHTS_FORMAT, CHECKPOINT_FORMAT = "grasp_perception.weights", "grasp_perception.checkpoint"
 EXPORT_FORMAT, QUALITY_FORMAT = "grasp_perception.export", "grasp_perception.quality"
+SUCTION_FORMAT = "grasp_perception.suction"
 FORMAT_VERSION = 1
 TENSOR_MISMATCH_MESSAGE = (
     "the tensors do not fit the architecture in the metadata. Train or copy the file again."
@@ -68,7 +69,10 @@ def read_weights(path: Path, kind: str = WEIGHTS_FORMAT) -> Weights:
                 described, names = weights_from_metadata(file.metadata() or {}, kind), file.keys()
                 tensors = {name: file.get_tensor(name) for name in names}
         except (SafetensorError, TypeError) as error:
-            if is_export(path) and kind != QUALITY_FORMAT:  # only a detector has an export
+            if is_export(path) and kind not in (
+                QUALITY_FORMAT,
+                SUCTION_FORMAT,
+            ):  # only a detector has an export
                 raise GraspError(_EXPORT_MESSAGE) from error
             raise GraspError(f"not a whole safetensors file ({error}). {_remedy(kind)}") from error
         if not all(np.isfinite(tensor).all() for tensor in tensors.values()):
@@ -97,7 +101,7 @@ def weights_from_metadata(metadata: Mapping[str, str], kind: str) -> Weights:
 
 
 def _remedy(kind: str) -> str:
-    command = "train quality" if kind == QUALITY_FORMAT else "train"
+    command = {QUALITY_FORMAT: "train quality", SUCTION_FORMAT: "train suction"}.get(kind, "train")
     return f"Give a file that `grasp_perception {command}` wrote."
 
 

@@ -1,19 +1,22 @@
 """RGB pictures of a frame with its grasps, objects or labels."""
 
 import colorsys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import cv2
 import numpy as np
 
+from ..camera import Camera
 from ..frame import NO_COLOR_GRAY, Frame
 from ..geometry.clouds import back_project, surface_normals
-from ..grasp import Grasp, Rectangle
+from ..grasp import Grasp, Push, Rectangle
 from ..planning.results import Grasps
 from ..scene.objects import SceneObject
 from ..utils.arrays import Array
 
 GOOD_LABEL_COLOR, BAD_LABEL_COLOR, PREDICTION_COLOR = (0, 200, 0), (255, 40, 40), (255, 0, 255)
+PUSH_COLOR = 0.1, 0.5, 1.0
+_CIRCLE = np.array([np.cos(_TURNS := np.linspace(0, 2 * np.pi, 25)), np.sin(_TURNS)]).T
 NORMALS_FOCAL_LENGTH_PX = 260  # with finer pixels, depth steps hide the slope
 _SUBPIXEL_BITS = 4  # OpenCV's fractional bits, for lines between pixels
 
@@ -35,10 +38,11 @@ def draw_frame(frame: Frame) -> Array:
     return cv2.cvtColor((255 * gray).astype(np.uint8), cv2.COLOR_GRAY2RGB)
 
 
-def draw_overlay(color: Array, grasps: Sequence[Grasp]) -> Array:
-    """Return a copy of the (H, W, 3) RGB image with the grasps' rectangles drawn on it.
+def draw_overlay(color: Array, grasps: Sequence[Grasp], cups: Collection[str] = ()) -> Array:
+    """Return a copy of the (H, W, 3) RGB image with the grasps drawn on it, colored by score.
 
-    Each has thick jaws and is colored by its score. The first has a white edge and shows its score.
+    A hand's is a rectangle with thick jaws, and that of one of the `cups` is a ring. The first has
+    a white edge and shows its score.
     """
     picture = color.copy()
     line_width = max(1, round(picture.shape[1] / 640))
@@ -46,6 +50,9 @@ def draw_overlay(color: Array, grasps: Sequence[Grasp]) -> Array:
         tint = [255 * part for part in score_color(grasp.score)]
         corners = np.rint(grasp.rectangle.corners() * 2**_SUBPIXEL_BITS).astype(np.int32)
         jaws = [corners[[1, 2]], corners[[3, 0]]]
+        if grasp.tool in cups:
+            ring = corners.mean(axis=0) + _CIRCLE @ (corners[[1, 3]] - corners[0]) / 2
+            jaws = [corners := np.rint(ring).astype(np.int32)]
         if rank == 0:
             cv2.polylines(
                 picture, jaws, False, (255, 255, 255), 6 * line_width, cv2.LINE_AA, _SUBPIXEL_BITS
@@ -55,6 +62,14 @@ def draw_overlay(color: Array, grasps: Sequence[Grasp]) -> Array:
     if grasps:
         _draw_score(picture, grasps[0], line_width)
     return picture
+
+
+def draw_push(picture: Array, push: Push, camera: Camera) -> None:
+    """Draw a push in the optical frame as an arrow on an (H, W, 3) RGB picture, in place."""
+    start, end = np.rint(camera.project(np.array([push.position, push.end]))).astype(int).tolist()
+    scale, tint = max(1, round(picture.shape[1] / 640)), [255 * part for part in PUSH_COLOR]
+    for color, width in (((255, 255, 255), 6), (tint, 3)):
+        cv2.arrowedLine(picture, start, end, color, width * scale, cv2.LINE_AA, tipLength=0.3)
 
 
 def _draw_score(picture: Array, grasp: Grasp, scale: int) -> None:

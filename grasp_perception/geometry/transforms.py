@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import GraspError
-from ..grasp import Grasp
+from ..grasp import Grasp, Push
 from ..utils.arrays import Array
 
 IDENTITY = np.eye(4)
@@ -73,6 +73,13 @@ def transform_grasp(grasp: Grasp, transform: Array) -> Grasp:
     position = transform[:3, :3] @ grasp.position + transform[:3, 3]
     orientation = matrix_to_quaternion(transform[:3, :3] @ quaternion_to_matrix(grasp.orientation))
     return replace(grasp, position=tuple(position.tolist()), orientation=orientation)
+
+
+def transform_push(push: Push, transform: Array) -> Push:
+    """Return the push with its pose and its end mapped by a 4x4 transform."""
+    position, end = transform_points(transform, np.array([push.position, push.end])).tolist()
+    orientation = matrix_to_quaternion(transform[:3, :3] @ quaternion_to_matrix(push.orientation))
+    return replace(push, position=tuple(position), orientation=orientation, end=tuple(end))
 
 
 def quaternion_to_matrix(quaternion: Sequence[float]) -> Array:

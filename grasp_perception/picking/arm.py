@@ -20,6 +20,7 @@ DEFAULT_LIFT_M = 0.15  # the length of the straight lift after it
 DEFAULT_SIDE_LIFT_M = 0.02  # how far a grasp from the side rises before it backs out
 SIDE_COSINE = math.cos(math.radians(45))  # a hand that leans more than this comes from the side
 UP = np.array([0.0, 0, 1])  # against gravity, in the base frame
+LOOK, STUCK = "look: ", "stuck: "  # start the messages of `next_action` that have no move
 
 Joints = Mapping[str, float]  # the positions of the arm's joints, by name
 MotionGoal = Array | Joints  # the pose of the hand's link, or joint positions
@@ -56,13 +57,16 @@ class PlanningError(PickError):
 
 
 class GraspTarget(NamedTuple):
-    """A grasp for the arm, in one of the two wrist orientations that give the same grip."""
+    """A grasp or a push for the arm, in one of the wrist orientations that do the same."""
 
     tcp: Array  # (4, 4): +Z is the approach direction, and +Y is the closing axis
     width: float  # the opening before the approach
     score: float
     up: Array  # (3,): the unit direction of the lift
     object_name: str = ""  # its key in `Detection.objects`, if its object is known
+    suction: bool = False  # whether it is for the cup, and not the hand
+    push: Array | None = None  # (3,): the move of the closed hand, if it is a push
+    set_aside: bool = False  # whether its object is only in the way of the one that is wanted
 
     def is_from_side(self, up: Array) -> bool:
         """Return whether the approach is too far from straight down to leave along `up` (3,)."""
@@ -77,6 +81,7 @@ class Detection(NamedTuple):
     stamp: float  # when the frame was taken, in seconds
     reason: str = ""  # why there is no target, unless the place was seen to be empty
     objects: Mapping[str, OrientedBox] = {}  # upright boxes, by names that start with "object_"
+    decided: bool = False  # whether a session chose the targets, or has said that none will come
 
 
 class Trajectory(NamedTuple):
@@ -98,11 +103,11 @@ class Situation(NamedTuple):
     touchable: tuple[str, ...] = ()  # objects that the hand and its load may touch
     surfaces: tuple[str, ...] = ()  # what links with oversized collision shapes may touch
     keep_out: OrientedBox | None = None  # one more obstacle, for a free path alone
-    gentle: bool = False  # whether to move slowly
+    pace: float = 1.0  # the most that the speed may be, as a fraction of the top speed
 
 
 class Arm(Protocol):
-    """An arm with a gripper. No call can hang, and each may raise `PickError`."""
+    """An arm with a hand, a cup or both. No call can hang, and each may raise `PickError`."""
 
     def prepare(self, moving: bool) -> None:
         """Check that the planner is available, and the controllers too if `moving`."""
@@ -145,6 +150,12 @@ class Arm(Protocol):
 
     def opening(self) -> float:
         """Return the gap between the pads, measured now."""
+
+    def switch_vacuum(self, on: bool) -> None:
+        """Switch the cup's vacuum, and return once it has had the time to seal or to let go."""
+
+    def is_sealed(self) -> bool:
+        """Return whether the cup's sensor shows a vacuum, measured now."""
 
     def stop(self) -> bool:
         """Stop all motion and keep the grip. Return whether the robot confirmed the stop."""

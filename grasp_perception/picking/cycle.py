@@ -1,4 +1,4 @@
-"""The pick cycle: detect, plan, open, approach, close, lift, check, and drop or place."""
+"""The pick cycle: detect, plan, approach, take hold, lift, check, and drop or place. Or push."""
 
 import time
 from collections import Counter
@@ -21,8 +21,8 @@ from .arm import (
     StaleDetectionError,
 )
 from .execution import Executor, PhaseTimer
-from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing
+from .mounts import Mounts
 from .obstacles import Obstacles
 from .planning import Delivery, Grip, PickPlanner, Place
 from .settings import PickSettings
@@ -30,6 +30,8 @@ from .targets import FailedGrasps
 
 MAX_HEAP_HEIGHT_M = 0.1  # grasps must be at most this far above a tote's rim
 MAX_CONSECUTIVE_FAILURES = 3  # cycles in a row without a pick, after which `clear` gives up
+MAX_SESSION_FAILURES = 8  # the same, if a session tries something else each time
+MEANS = "pushed", "set_aside"  # outcomes on the way to a pick
 THERE_ALREADY_RAD = 0.01  # MoveIt's usual tolerance for the start of a path
 STOP_UNCONFIRMED_MESSAGE = " The robot has not confirmed that it stopped: use the emergency stop."
 
@@ -66,29 +68,30 @@ class PickCycle:
 
     `detect` returns the grasps in a new frame, within a box if it is given one. `clock` returns
     seconds on the clock of the frames' stamps. `cancelled` tells whether the user asked to stop.
-    `on_attempt` gets each executed target, its frame's stamp, and whether it picked something.
+    `on_attempt` gets a target, its frame's stamp, and whether it worked, or None if it has no plan.
     `wanted` returns the id or the class that `detect` looks for, or None for any object.
     """
 
     def __init__(
         self,
         arm: Arm,
-        hand: HandKinematics,
+        mounts: Mounts,
         detect: Callable[[OrientedBox | None], Detection],
         settings: PickSettings,
         clock: Callable[[], float] = time.time,
         cancelled: Callable[[], bool] = lambda: False,
-        on_attempt: Callable[[GraspTarget, float, bool], None] = lambda *_: None,
+        on_attempt: Callable[[GraspTarget, float, bool | None], None] = lambda *_: None,
         wanted: Callable[[], str | None] = lambda: None,
     ) -> None:
         self._on_attempt, self._wanted = on_attempt, wanted
         self._arm, self._detect, self._settings, self._clock = arm, detect, settings, clock
         self._timer, self._obstacles = PhaseTimer(clock), Obstacles(arm, settings)
         self._executor = Executor(arm, settings.min_hold, cancelled, self._timer)
-        self._planner = PickPlanner(MotionPlanner(arm, settings), hand, settings, self._obstacles)
+        self._planner = PickPlanner(MotionPlanner(arm, settings), mounts, settings, self._obstacles)
         self._failures = FailedGrasps(settings.avoid_for, clock)
         self._grip: Grip | None = None  # the last one that the arm set out for, while it may hold
         self._sought: str | None = None  # what was wanted then
+        self._decided = False  # whether a session gave the last detection
 
     def run(self, place: Place | None = None) -> PickResult:
         """Run one cycle, and return its outcome. With `place`, the object is set down there.
@@ -110,11 +113,23 @@ class PickCycle:
             raise
         return result._replace(seconds=self._timer.seconds())
 
+    def pick(
+        self, place: Place | None = None, report: Callable[[PickResult], None] = lambda _: None
+    ) -> PickResult:
+        """Run cycles until one does more than make room, and `report` the earlier ones."""
+        while (result := self.run(place)).status in MEANS:
+            report(result)
+        return result
+
+    def forget_failures(self) -> None:
+        """Let the grasps that have failed be tried again."""
+        self._failures.clear()
+
     def clear(self, report: Callable[[PickResult], None] = lambda _: None) -> PickResult:
         """Run cycles until nothing is left or something is wrong, and return the last outcome.
 
-        It is `empty` only after `LOOKS` frames in a row have shown that. `report` is called with
-        the outcome of every cycle.
+        It is `empty` only once a session, or else `LOOKS` frames in a row, say so. `report` is
+        called with the outcome of every cycle.
         """
         if self._settings.drop_goal is None:
             return PickResult(
@@ -122,7 +137,7 @@ class PickCycle:
             )
         count, looks, since_pick = 0, 0, Counter[str]()
         while True:
-            report(result := self.run())
+            report(result := self.pick(None, report))
             status = result.status
             if status == "picked":
                 count, since_pick = count + 1, Counter()
@@ -130,9 +145,11 @@ class PickCycle:
                 status = "empty"
             since_pick[status] += 1
             looks = looks + 1 if status == "empty" else 0
+            most = MAX_SESSION_FAILURES if self._decided else MAX_CONSECUTIVE_FAILURES
             if (
                 status not in ("picked", "missed", "unreachable", "empty", "stuck")
-                or since_pick["missed"] + since_pick["unreachable"] == MAX_CONSECUTIVE_FAILURES
+                or since_pick["missed"] + since_pick["unreachable"] >= most
+                or (self._decided and status in ("empty", "stuck"))
                 or LOOKS in (looks, since_pick["stuck"])
             ):
                 return PickResult(status, f"after {count} picks, {result.detail}")
@@ -163,22 +180,44 @@ class PickCycle:
         settings, executor, target = self._settings, self._executor, plan.grip.target
         x, y, z = target.tcp[:3, 3]
         grasp = f"the grasp at {x:.3f} {y:.3f} {z:.3f}, score {target.score:.2f}"
+        grasp = grasp if target.push is None else f"the push from {x:.3f} {y:.3f} {z:.3f}"
         if not settings.execute:
             return PickResult("planned", f"{grasp}. Nothing moves without execute:=true.")
 
         self._check_age(detection)
-        executor.open(target.width)
+        self._release(target, target.width)
         executor.move(plan.pick.travel)
         if settings.hover_only:
             return PickResult("hovering", f"over {grasp}")
-        if self._grasp_and_lift(plan):
-            result = self._deliver(plan.delivery)
+        if target.push is None and self._grasp_and_lift(plan):
+            result = self._deliver(plan.delivery, target)
             self._on_attempt(target, detection.stamp, result.status != "missed")
             return result
-        self._on_attempt(target, detection.stamp, False)
-        executor.open(target.width)
+        pushed = target.push is not None and self._push(plan.pick)
+        self._on_attempt(target, detection.stamp, pushed)
+        self._release(target, target.width)
         self._leave_the_view()
-        return PickResult("missed", f"the fingers hold nothing after {grasp}")
+        if pushed:
+            return PickResult("pushed", f"{grasp} should have made room")
+        holder = "the cup holds" if target.suction else "the fingers hold"
+        return PickResult("missed", f"{holder} nothing after {grasp}")
+
+    def _release(self, target: GraspTarget, width: float | None) -> None:
+        """Make a target's tool let go. Fingers open to `width`, or with None all the way."""
+        if target.suction or self._executor.vacuum_on:
+            self._executor.release_vacuum()
+        if not target.suction and (hand := self._planner.mounts.hand):
+            self._executor.open(hand.opening(hand.joint_open) if width is None else width)
+
+    def _push(self, visit: Visit) -> bool:
+        """Go in, push and back out. Return whether the hand got to the end."""
+        for count, line in enumerate(visit.inward, 1):
+            self._executor.enter([line])
+            if not self._has_arrived(visit._replace(inward=visit.inward[:count])):
+                self._retreat()
+                return False
+        self._executor.leave(visit.outward)
+        return True
 
     def _detect_and_plan(self, place: Place | None) -> tuple[Detection, PickPlan | None]:
         """Return a detection and the plan for its best reachable target, or None with no target.
@@ -190,24 +229,36 @@ class PickCycle:
             detection = self._observe()
             if not detection.targets:
                 return detection, None
-            start = self._arm.joints()
+            start, unplanned = self._arm.joints(), list[GraspTarget]()
             for candidate in planner.candidates(start, self._failures.rank(detection.targets)):
                 self._executor.raise_if_cancelled()
                 try:
                     grip, delivery = planner.grip(candidate.target, detection), None
                     pick = planner.plan_pick(start, candidate, grip)
-                    if not self._settings.hover_only:
+                    if not self._settings.hover_only and grip.target.push is None:
                         delivery = planner.plan_delivery(pick.outward[-1].path.end, grip, place)
                     return detection, PickPlan(grip, pick, delivery)
                 except PlanningError as error:
                     self._failures.add(candidate.target, tried=False)
                     problems.append(error)
+                    unplanned.append(candidate.target)
                 if len(problems) == self._settings.max_attempts:
-                    raise _no_plan(problems)
+                    raise self._give_up(detection, unplanned, problems)
                 if self._clock() - detection.stamp > self._settings.max_age / 2:
                     break
             else:
-                raise _no_plan(problems)
+                raise self._give_up(detection, detection.targets, problems)
+
+    def _give_up(
+        self,
+        detection: Detection,
+        targets: Sequence[GraspTarget],
+        problems: Sequence[PlanningError],
+    ) -> PlanningError:
+        """Return the error for targets that have no plan. A session must then offer others."""
+        for target in targets if detection.decided and self._settings.execute else ():
+            self._on_attempt(target, detection.stamp, None)
+        return _no_plan(problems)
 
     def _observe(self) -> Detection:
         """Return a new detection, and put what it shows in the planning scene."""
@@ -216,9 +267,13 @@ class PickCycle:
             detection = self._detect(
                 tote.interior(TOTE_INSET_M, MAX_HEAP_HEIGHT_M) if tote else None
             )
+        self._decided = detection.decided
         if not detection.targets:
             return detection
         if not (targets := [each for each in detection.targets if self._planner.can_enter(each)]):
+            if detection.decided:
+                flat = PlanningError("it does not come into the tote from above")
+                raise self._give_up(detection, detection.targets, [flat])
             return Detection([], None, 0.0, "no grasp comes into the tote from above")
         self._check_age(detection)
         self._obstacles.update(detection)
@@ -236,7 +291,7 @@ class PickCycle:
             if not self._has_arrived(plan.pick):  # a finger has landed on something
                 self._retreat()
                 return False
-            self._executor.close(plan.pick.outward)
+            self._executor.close(plan.pick.outward, plan.grip.target.suction)
             self._executor.leave(plan.pick.outward)
             failed = not self._update_load()
         except CancelledError:
@@ -258,11 +313,13 @@ class PickCycle:
 
     def _feel(self) -> None:
         """Find out what the hand holds, and take over an object that an earlier run left in it."""
-        arm, executor, hand = self._arm, self._executor, self._planner.hand
-        executor.feel(hand.opening(hand.joint_open))
+        arm, executor, mounts = self._arm, self._executor, self._planner.mounts
+        executor.feel(mounts)
         if not self._grip and executor.is_holding():
-            tcp = hand.tcp_pose(arm.pose(arm.joints()))
-            self._grip = Grip(GraspTarget(tcp, arm.opening(), 0.0, UP), None)
+            suction = executor.vacuum_on
+            tcp = mounts.of(suction).tcp_pose(arm.pose(arm.joints()))
+            width = 0.0 if suction else arm.opening()
+            self._grip = Grip(GraspTarget(tcp, width, 0.0, UP, suction=suction), None)
             executor.way_out = self._planner.way_out(self._grip)
 
     def _update_load(self) -> bool:
@@ -294,9 +351,9 @@ class PickCycle:
             delivery = self._planner.plan_delivery(self._arm.joints(), self._grip, place)
         except PlanningError as error:
             raise PlanningError(f"the hand keeps hold of an object: {error}") from error
-        return self._deliver(delivery)
+        return self._deliver(delivery, self._grip.target)
 
-    def _deliver(self, delivery: Delivery | None) -> PickResult:
+    def _deliver(self, delivery: Delivery | None, target: GraspTarget) -> PickResult:
         """Carry the held object to where it goes and release it. With no such place, keep it."""
         if delivery is None:
             return PickResult("picked", "the hand keeps hold of it")
@@ -304,7 +361,7 @@ class PickCycle:
         executor.move(delivery.visit.travel)
         executor.enter(delivery.visit.inward)
         held = executor.is_holding()
-        executor.open(delivery.opening)
+        self._release(target, delivery.opening)
         self._obstacles.load = None
         if held and placed:
             self._obstacles.objects["object_placed"] = placed
@@ -317,6 +374,8 @@ class PickCycle:
             return PickResult(
                 "missed", f"it fell on the way to the {'place' if placed else 'drop pose'}"
             )
+        if target.set_aside:
+            return PickResult("set_aside", "it was in the way, and was let go at aside_pose")
         if placed:
             x, y, _ = placed.pose[:3, 3]
             return PickResult("placed", f"it was set down at {x:.3f} {y:.3f}")
@@ -335,9 +394,10 @@ class PickCycle:
     def _retreat(self) -> None:
         """Withdraw the hand in straight lines, if the last cycle was stopped among the objects."""
         planner, way_out = self._planner, self._executor.way_out
+        tool = planner.mounts.of(self._grip.target.suction) if self._grip else planner.mounts.first
         while way_out:
             self._obstacles.apply()
-            near = planner.among_objects(planner.hand.tcp_pose(way_out[0]))
+            near = planner.among_objects(tool.tcp_pose(way_out[0]))
             try:
                 path = planner.motions.line(
                     self._arm.joints(), Leg("way back out", way_out[0], near)

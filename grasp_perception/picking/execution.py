@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from ..utils.arrays import Array
 from .arm import Arm, CancelledError, Joints, Trajectory
 from .motions import Line, swing
+from .mounts import Mounts
 
 MIN_CLOSING_M = 0.001  # fingers that moved less than this did not close
 MAX_HOLD_OPENING_CHANGE_M = 0.005  # fingers that have parted by more than this have let go
@@ -58,7 +59,7 @@ class MotionProgress:
 
 
 class Executor:
-    """Moves an arm and its fingers, and starts nothing once `cancelled` returns true.
+    """Moves an arm and works its tools, and starts nothing once `cancelled` returns true.
 
     `way_out` holds the link's poses that lead straight out from where the hand is now. It is empty
     while the hand is in the clear.
@@ -71,6 +72,7 @@ class Executor:
         self._phase = timer.phase
         self.way_out: list[Array] = []
         self._max_hold_opening: float | None = None  # set while the hand may hold something
+        self.vacuum_on = False
         self._grip_known = False  # not in a new run, nor after the fingers were interrupted
 
     def move(self, path: Trajectory) -> None:
@@ -98,30 +100,45 @@ class Executor:
             self._arm.open(width)
             self._max_hold_opening = None
 
-    def close(self, departure: Sequence[Line]) -> None:
-        """Close the fingers. From then on, the way out is `departure`."""
+    def release_vacuum(self) -> None:
+        """Switch the vacuum off."""
         with self._moving_fingers():
-            before = self._arm.opening()
-            self.way_out = [line.goal for line in departure]
-            self._squeeze(before)
+            self._arm.switch_vacuum(False)
+            self.vacuum_on = False
 
-    def feel(self, widest: float) -> None:
-        """Close the fingers if their grip is not known. They open to `widest` meters at most.
+    def close(self, departure: Sequence[Line], suction: bool = False) -> None:
+        """Close the fingers or switch the vacuum on. From then on, the way out is `departure`."""
+        with self._moving_fingers():
+            before = 0.0 if suction else self._arm.opening()
+            self.way_out = [line.goal for line in departure]
+            if suction:
+                self.vacuum_on = True
+                self._arm.switch_vacuum(True)
+            else:
+                self._squeeze(before)
+
+    def feel(self, mounts: Mounts) -> None:
+        """Read the cup's sensor and close the fingers, if what they hold is not known.
 
         Fingers that stand half open look the same with and without an object between them.
         """
-        if not self._grip_known:
-            with self._moving_fingers():
-                self._max_hold_opening = None
+        if self._grip_known:
+            return
+        with self._moving_fingers():
+            self._max_hold_opening = None
+            self.vacuum_on |= bool(mounts.cup) and self._arm.is_sealed()
+            if hand := mounts.hand:
+                widest = hand.opening(hand.joint_open)
                 if self._min_hold <= self._arm.opening() < widest - MIN_CLOSING_M:
                     self._squeeze(widest)
 
     def is_holding(self) -> bool:
-        """Return whether the fingers' opening shows an object between them."""
-        if self._max_hold_opening is None:
-            return False
+        """Return whether the cup's sensor, or else the fingers' opening, shows an object."""
         with self._phase("grip"):
-            return self._min_hold <= self._arm.opening() < self._max_hold_opening
+            if self.vacuum_on:
+                return self._arm.is_sealed()
+            most = self._max_hold_opening
+            return most is not None and self._min_hold <= self._arm.opening() < most
 
     def raise_if_cancelled(self) -> None:
         """Raise `CancelledError` if the user asked to stop."""

@@ -2,15 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import numpy as np
+from pydantic import Field
 
 from ..errors import GraspError, error_context
 from ..geometry.transforms import make_pose, pose_from_xyz_rpy, yaw_rotation
-from ..gripper import GRIPPER_PRESETS, GripperFile, HandKeys, read_gripper_file
+from ..gripper import GRIPPER_PRESETS, Angle, GripperFile, HandKeys, Offset, read_gripper_file
 from ..settings import BaseSettings
+from ..toolset import hands_of, load_tools, split_tools
 from ..utils.arrays import Array
+from .settings import AS_LIST
 
 REQUIRED_KEYS = "hand_link", "hand_joint", "tcp_offset", "joint_open", "joint_closed"
 
@@ -97,13 +100,22 @@ HAND_PRESETS = {
 class HandSettings(BaseSettings, HandKeys):
     """Overrides of the link and the joint that a gripper's preset or file gives."""
 
+    cup_origin: Annotated[tuple[Offset, Offset, Offset, Angle, Angle, Angle], AS_LIST] | None = (
+        Field(
+            default=None,
+            description="The pose of a cup's lip in hand_link: x y z roll pitch yaw. If unset, a "
+            "cup with no hand points along that link's +z.",
+        )
+    )
+
 
 Settings = TypeVar("Settings", bound=HandSettings)
 
 
 def with_gripper_file(gripper: str, settings: Settings) -> Settings:
-    """Return the settings, with the values of a gripper's file in place of their defaults."""
-    if gripper in GRIPPER_PRESETS:
+    """Return the settings, with the values of the hand's file in place of their defaults."""
+    hands = [split_tools(gripper)[name] for name in hands_of(load_tools(gripper))]
+    if not hands or (gripper := hands[0]) in GRIPPER_PRESETS:
         return settings
     file, changed = read_gripper_file(gripper), settings.model_dump(exclude_defaults=True)
     # A robot's file may name another link, and the hand would then miss every grasp.
@@ -119,7 +131,7 @@ def with_gripper_file(gripper: str, settings: Settings) -> Settings:
 
 def load_hand_kinematics(gripper: str, settings: HandSettings) -> HandKinematics:
     """Return the kinematics of a named gripper or a gripper file, with the settings' overrides."""
-    fields = HandSettings.model_fields.keys() - {"grip_effort"}
+    fields = HandSettings.model_fields.keys() - {"grip_effort", "cup_origin"}
     given = with_gripper_file(gripper, settings).model_dump(include=fields, exclude_none=True)
     changes = {name.removeprefix("hand_"): value for name, value in given.items()}
     if gripper in HAND_PRESETS:

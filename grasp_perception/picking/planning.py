@@ -1,7 +1,7 @@
 """The paths of a pick and of a delivery, which are all planned before the arm starts to move."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -22,8 +22,8 @@ from .arm import (
     PlanningError,
     Situation,
 )
-from .hands import HandKinematics
 from .motions import Leg, MotionPlanner, Visit, swing
+from .mounts import Mounts
 from .obstacles import SAME_LEVEL_M, Obstacles
 from .settings import PickSettings
 
@@ -36,6 +36,8 @@ RANKED_TOGETHER = 6  # targets whose postures are compared
 SWING_COST = 0.02  # in score, for each radian
 RELEASE_GAP_M = 0.002  # under an object when the fingers open
 SPOT_SIZE_M = 0.01  # the side of the square at `place_at` that must have a surface
+GENTLE_PACE, CUP_PACE = 0.1, 0.35  # to set down or push an object; and to carry one by suction
+CUP_TURNS_DEG = range(0, 360, 60)
 FREE_TURNS_DEG = 0, 30, -30, 60, -60, 90, -90, 180  # tried where `place_at` has no yaw
 
 Place = Sequence[float]  # x, y and z of the middle of an object's foot, and optionally its yaw
@@ -60,7 +62,7 @@ class Delivery(NamedTuple):
     """The paths to where an object is let go."""
 
     visit: Visit
-    opening: float  # of the fingers, to let go
+    opening: float | None  # of the fingers, to let go; None for all that they can
     placed: OrientedBox | None = None  # the object afterward, unless it is dropped
 
 
@@ -69,7 +71,7 @@ class PickPlanner:
     """The planner of a pick's paths, in the base frame. Each method may raise `PlanningError`."""
 
     motions: MotionPlanner
-    hand: HandKinematics
+    mounts: Mounts
     settings: PickSettings
     obstacles: Obstacles
 
@@ -84,7 +86,7 @@ class PickPlanner:
         for first in range(0, len(ranked), RANKED_TOGETHER):
             costs = []
             for merit, target in ranked[first : first + RANKED_TOGETHER]:
-                entry = Leg("", self._backed_off(target.tcp), self._free(opening=target.width))
+                entry = Leg("", self._backed_off(target), self._free(_opening(target)))
                 postures = self.motions.postures(start, entry.goal, entry.situation)
                 turn = swing(start, postures[0]) if postures else math.inf
                 costs.append((SWING_COST * turn - merit, Candidate(target, entry, postures)))
@@ -107,7 +109,11 @@ class PickPlanner:
         if not (grip.box or side):
             return None
         box = grip.box or OrientedBox(grip.target.tcp, (side, side, side))
-        return moved(np.linalg.inv(self.hand.link_pose(grip.target.tcp)), box)
+        return moved(np.linalg.inv(self.link_pose(grip.target)), box)
+
+    def link_pose(self, target: GraspTarget, tcp: Array | None = None) -> Array:
+        """Return the link's pose that puts a target's tool at `tcp`, or else at the target."""
+        return self.mounts.of(target.suction).link_pose(target.tcp if tcp is None else tcp)
 
     def plan_pick(self, start: Joints, candidate: Candidate, grip: Grip) -> Visit:
         """Return the paths to a grasp and away from it.
@@ -115,28 +121,52 @@ class PickPlanner:
         The hand may enter the objects' boxes, since the detector has checked their true shapes.
         """
         target = candidate.target
-        near = self.among_objects(target.tcp)._replace(opening=target.width)
-        approach = Leg("approach", self.hand.link_pose(target.tcp), near)
-        lifted, *out = self._departure(grip, target.tcp, target.up)
-        # The lift has no load, whose box starts in contact with all that the object rests on.
-        away = near._replace(gone=target.object_name)
-        outward = [Leg("lift", lifted, away)]
-        outward += [Leg("retreat", pose, away._replace(load=self.load(grip))) for pose in out]
+        near = self.among_objects(target.tcp)._replace(opening=_opening(target))
+        inward = [Leg("approach", self.link_pose(target), near)]
+        if target.push is None:
+            lifted, *out = self._departure(grip, target.tcp, target.up)
+            # The lift has no load, whose box starts in contact with all that the object rests on.
+            away = near._replace(gone=target.object_name, pace=_carrying_pace(target))
+            outward = [Leg("lift", lifted, away)]
+            outward += [Leg("retreat", pose, away._replace(load=self.load(grip))) for pose in out]
+        else:
+            end = target._replace(tcp=make_pose(target.push) @ target.tcp)
+            inward.append(Leg("push", self.link_pose(end), near._replace(pace=GENTLE_PACE)))
+            outward = [Leg("way back from the push", self._backed_off(end), near)]
         entry, motions = candidate.entry, self.motions
-        postures = chain(candidate.postures, motions.postures_from_within(start, entry, approach))
-        return motions.visit("before the grasp", start, postures, entry, [approach], outward)
+        postures = chain(candidate.postures, motions.postures_from_within(start, entry, inward[0]))
+        return motions.visit("before the grasp", start, postures, entry, inward, outward)
 
     def plan_delivery(self, start: Joints, grip: Grip, place: Place | None) -> Delivery | None:
-        """Return the paths to `place`, or else to the drop pose, or None if there is neither."""
+        """Return the paths to `place`, or else to the drop pose, or None if there is neither.
+
+        What is set aside goes to the pose for that.
+        """
         target, load = grip.target, self.load(grip)
         padded = load and grown(load, CARRY_MARGIN_M)
-        carrying = self._free(target.width, padded, target.object_name)
-        if place:
+        carrying = self._free(_opening(target), padded, target.object_name)
+        carrying = carrying._replace(pace=_carrying_pace(target))
+        if place and not target.set_aside:
             return self._plan_place(start, grip, place, carrying)
-        if self.settings.drop_goal is None:
+        goal = self.settings.aside_goal if target.set_aside else self.settings.drop_goal
+        if goal is None and target.set_aside:
+            raise PickError("another object is in the way, and has no place. Set aside_pose.")
+        if goal is None:
             return None
-        visit = self.motions.go_to("for dropping", start, self.settings.drop_goal, carrying)
-        return Delivery(visit, self.hand.opening(self.hand.joint_open))
+        if self.mounts.of(target.suction) is self.mounts.first:
+            return Delivery(self.motions.go_to("for dropping", start, goal, carrying), None)
+        # The goal is for the hand, so the cup goes to where the hand would be, at any turn.
+        tcp = self.mounts.first.tcp_pose(
+            self.motions.arm.pose(goal) if isinstance(goal, Mapping) else goal
+        )
+        poses = (
+            self.link_pose(target, tcp @ yaw_rotation(turn)) for turn in np.radians(CUP_TURNS_DEG)
+        )
+        postures = [each for pose in poses for each in self.motions.postures(start, pose, carrying)]
+        postures.sort(key=lambda posture: swing(start, posture))
+        return Delivery(
+            self.motions.visit("for dropping", start, postures, Leg("", tcp, carrying)), None
+        )
 
     def plan_free(self, name: str, start: Joints, goal: MotionGoal) -> Visit:
         """Return a free path for an empty hand. `name` names the goal in errors."""
@@ -145,7 +175,7 @@ class PickPlanner:
     def way_out(self, grip: Grip) -> list[Array]:
         """Return the link's poses that take a load just into the clear, or none if it is there."""
         poses = self._departure(grip, grip.target.tcp, UP, shortest=True)
-        steps = pairwise([self.hand.link_pose(grip.target.tcp), *poses])
+        steps = pairwise([self.link_pose(grip.target), *poses])
         return [pose for last, pose in steps if not np.allclose(last, pose, atol=0.001)]
 
     def among_objects(self, tcp: Array) -> Situation:
@@ -175,8 +205,9 @@ class PickPlanner:
             )
             *above, outside = self._departure(grip, tcp, UP)
             inward = [Leg("way to the place", pose, near) for pose in above]
-            inward.append(Leg("descent", self.hand.link_pose(tcp), near._replace(gentle=True)))
-            clear = self._backed_off(tcp, grip.target.object_name, [placed])
+            there = grip.target._replace(tcp=tcp)
+            inward.append(Leg("descent", self.link_pose(there), near._replace(pace=GENTLE_PACE)))
+            clear = self._backed_off(there, grip.target.object_name, [placed])
             outward = [Leg("way back from the place", clear, near._replace(load=None))]
             postures = self.motions.postures(start, outside, carrying)
             entry = Leg("", outside, carrying)
@@ -193,7 +224,11 @@ class PickPlanner:
         A hand from the side may have a board overhead, so it rises a little and leaves as it came.
         With `shortest`, the moves have no minimum length.
         """
-        settings, link, gone = self.settings, self.hand.link_pose(tcp), grip.target.object_name
+        settings, link, gone = (
+            self.settings,
+            self.link_pose(grip.target, tcp),
+            grip.target.object_name,
+        )
         moving = [moved(tcp, HAND_ROOM)]
         if load := self.load(grip):
             moving.append(grown(moved(link, load), LOAD_MARGIN_M))
@@ -205,11 +240,12 @@ class PickPlanner:
         moving = [moved(rise, box) for box in moving]
         return [rise @ link, self._clear_move(tcp, moving, -tcp[:3, 2], length, gone) @ rise @ link]
 
-    def _backed_off(self, tcp: Array, gone: str = "", more: Boxes = ()) -> Array:
-        """Return the link's pose once the empty hand has backed away from `tcp` into the clear."""
+    def _backed_off(self, target: GraspTarget, gone: str = "", more: Boxes = ()) -> Array:
+        """Return the link's pose once the empty tool has backed out into the clear."""
+        tcp = target.tcp
         hand, back = [moved(tcp, HAND_ROOM)], -tcp[:3, 2]
         move = self._clear_move(tcp, hand, back, self.settings.approach, gone, more)
-        return move @ self.hand.link_pose(tcp)
+        return move @ self.link_pose(target)
 
     def _clear_move(
         self, tcp: Array, moving: Boxes, way: Array, minimum: float, gone: str, more: Boxes = ()
@@ -234,6 +270,15 @@ class PickPlanner:
         """Return the situation on a free path, which keeps out of a tote's unseen contents."""
         tote = self.obstacles.tote
         return Situation(opening, load, gone, keep_out=tote.interior() if tote else None)
+
+
+def _opening(target: GraspTarget) -> float | None:
+    """Return the fingers' opening at a target, or None if they stay as they are."""
+    return None if target.suction else target.width
+
+
+def _carrying_pace(target: GraspTarget) -> float:
+    return CUP_PACE if target.suction else 1.0
 
 
 def _placements(box: OrientedBox, place: Place) -> list[Array]:

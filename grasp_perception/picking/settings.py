@@ -85,8 +85,9 @@ def reject_misspelled_parameters(unknown: Iterable[str]) -> None:
             raise GraspError(f"there is no parameter {name}. Write {suggestions[0]}, or remove it.")
 
 
-NameList = Annotated[tuple[str, ...], BeforeValidator(_split_list)]
-NumberList = Annotated[tuple[float, ...], BeforeValidator(_split_list)]
+AS_LIST = BeforeValidator(_split_list)
+NameList = Annotated[tuple[str, ...], AS_LIST]
+NumberList = Annotated[tuple[float, ...], AS_LIST]
 PoseList = Annotated[NumberList, AfterValidator(_checked_pose)]
 JointList = Annotated[NumberList, AfterValidator(_checked_joints)]
 FixtureList = Annotated[
@@ -125,6 +126,10 @@ class PickSettings(BaseSettings):
     )
     drop_joints: JointList | None = Field(
         default=None, description="Joint positions, in place of drop_pose."
+    )
+    aside_pose: PoseList | None = Field(
+        default=None,
+        description="The hand link's pose for releasing what is in the way of the target.",
     )
     arm_joints: NameList | None = Field(
         default=None, description="The joints' names, for view_joints and drop_joints."
@@ -221,6 +226,11 @@ class PickSettings(BaseSettings):
     def drop_goal(self) -> MotionGoal | None:
         """The pose or joint positions at which to release the object, or None."""
         return self._goal(self.drop_pose, self.drop_joints)
+
+    @property
+    def aside_goal(self) -> MotionGoal | None:
+        """The pose at which to release an object that is set aside, or None."""
+        return self._goal(self.aside_pose, None)
 
     def _goal(self, pose: NumberList | None, joints: NumberList | None) -> MotionGoal | None:
         if pose:

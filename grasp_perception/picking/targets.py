@@ -1,40 +1,63 @@
 """Grasps and the support surface in the form that an arm needs, and a record of failed grasps."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
+from ..cup import Cup
 from ..geometry.poses import Poses
 from ..geometry.transforms import OrientedBox, make_pose, transform_points, yaw_rotation
-from ..grasp import Grasp
+from ..grasp import Grasp, Push
 from ..gripper import Gripper
 from ..scene.scene import Scene
 from ..scene.support import SupportPlane
 from ..utils.arrays import Array
 from .arm import GraspTarget
 
+CUP_PRESS_M = 0.003
+HAND_TURNS = {"": 0.0, "_turned": math.pi}
+CUP_TURNS = HAND_TURNS | {"_left": math.pi / 2, "_right": -math.pi / 2}
 SUPPORT_THICKNESS_M = 0.05  # of the box under the support surface
 SUPPORT_BORDER_M = 0.05  # how far that box extends beyond the visible surface
 
 
 def symmetric_targets(
-    grasp: Grasp, support: OrientedBox | None, gripper: Gripper | None = None
-) -> Iterator[GraspTarget]:
-    """Yield the grasp, and the same grasp rotated by 180° about its approach axis.
+    grasp: Grasp, support: OrientedBox | None, tool: Gripper | Cup | None = None
+) -> dict[str, GraspTarget]:
+    """Return the grasp, and its turns about the approach that do the same, by a suffix for each.
 
     `grasp` and `support` are in the same frame. The lift follows the support's normal. With no
-    support, it reverses the approach. A grasp places the open pads and a target the closed ones,
-    which are further forward if the pads of `gripper` advance.
+    support, it reverses the approach. A target lies ahead of its grasp by the tool's `advance`.
     """
     assert grasp.position and grasp.orientation and grasp.width
-    advance = gripper.advance(grasp.width) if gripper else 0.0
-    tcp = make_pose(grasp.position, grasp.orientation) @ make_pose((0, 0, advance))
-    up = support.pose[:3, 2] if support else -tcp[:3, 2]
+    tcp = make_pose(grasp.position, grasp.orientation) @ make_pose(
+        (0, 0, advance(tool, grasp.width))
+    )
+    up, suction = support.pose[:3, 2] if support else -tcp[:3, 2], isinstance(tool, Cup)
     name = "" if grasp.object_id is None else object_name(grasp.object_id)
-    for yaw in (0, math.pi):
-        yield GraspTarget(tcp @ yaw_rotation(yaw), grasp.width, grasp.score, up, name)
+    return {
+        suffix: GraspTarget(tcp @ yaw_rotation(yaw), grasp.width, grasp.score, up, name, suction)
+        for suffix, yaw in (CUP_TURNS if suction else HAND_TURNS).items()
+    }
+
+
+def push_targets(push: Push, rank: int) -> dict[str, GraspTarget]:
+    """Return a push as `symmetric_targets` does a grasp. Its score only follows its rank."""
+    tcp, move = make_pose(push.position, push.orientation), np.subtract(push.end, push.position)
+    target = GraspTarget(tcp, 0.0, 0.98**rank, -tcp[:3, 2], object_name(push.object_id), push=move)
+    return {suffix: target._replace(tcp=tcp @ yaw_rotation(a)) for suffix, a in HAND_TURNS.items()}
+
+
+def advance(tool: Gripper | Cup | None, width: float) -> float:
+    """Return the meters from a grasp's pose forward to its target's.
+
+    A grasp places the open pads and a target the closed ones. A cup is pressed on a little.
+    """
+    if isinstance(tool, Cup):
+        return CUP_PRESS_M
+    return tool.advance(width) if tool else 0.0
 
 
 def object_name(object_id: int) -> str:
@@ -85,6 +108,10 @@ class FailedGrasps:
     def add(self, target: GraspTarget, tried: bool) -> None:
         """Record a failure. `tried` is true if the arm missed, and false if planning failed."""
         self._failures.append((self._clock(), target.tcp, tried))
+
+    def clear(self) -> None:
+        """Forget all failures."""
+        self._failures = []
 
     def rank(self, targets: Sequence[GraspTarget]) -> list[tuple[float, GraspTarget]]:
         """Return the targets that were not missed, best first, each after its merit.

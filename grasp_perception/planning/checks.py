@@ -13,6 +13,7 @@ from .selection import HYSTERESIS, find_duplicates, share_out
 LOW_RISK, MAX_RISK = 0.025, 0.3  # more than a low risk is taken only if nothing is safer
 MIN_GRIP = 0.6  # and the risk on top of it
 MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
+MIN_DOUBTFUL_GRIP, MAX_DOUBTFUL_RISK = 0.15, 0.06  # of a last resort: a miss does no harm
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
 LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.04, 0.1
@@ -56,16 +57,20 @@ def check_candidates(
         return found.take(rejections.record(found.poses, failures))
 
     # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
-    needed = MIN_GRIP + found.risk.clip(max=MAX_RISK)
+    needed = np.maximum(MIN_GRIP + found.risk.clip(max=MAX_RISK), MIN_FAR_GRIP * _is_far_out(found))
+    min_score: Array | float = settings.min_score
+    if query.last_resort:
+        doubtful = (found.risk < MAX_DOUBTFUL_RISK) & (found.grip > MIN_DOUBTFUL_GRIP)
+        needed, min_score = needed * ~doubtful, min_score * ~doubtful
     failures = {
-        "weak_grip": found.grip < np.maximum(needed, MIN_FAR_GRIP * _is_far_out(found)),
+        tool.weak_step: found.grip < needed,
         **violations(query, tool, found),
         "blocked": found.blocked | (found.risk > MAX_RISK),
     }
     if not query.choice.explicit:
         loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
         failures["not_loose"] |= loose < MIN_LOOSE
-    found = without(**failures, low_score=found.quality < settings.min_score)
+    found = without(**failures, low_score=found.quality < min_score)
     failures = {"other_object": np.zeros(len(found.pixels), bool)} | tool.faults(query, found)
     if query.choice.explicit:
         failures["other_object"] |= carries_other(query.choice, labels.take(found.pixels))

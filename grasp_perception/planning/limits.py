@@ -36,7 +36,7 @@ def violations(query: Query, tool: Tool, found: Candidates) -> dict[str, Array]:
     failed["outside_image"] = ~np.asarray(inside.reshape(2, -1, 2).all(axis=(0, 2)))
     failed["wrong_side"] = ~query.in_cone(poses.approach)
     if query.failed.size:
-        failed["failed_before"] = query.failed.separations(poses).min(axis=0) < 1
+        failed["failed_before"] = tool.separations(query.failed, poses).min(axis=0) < 1
     return failed
 
 

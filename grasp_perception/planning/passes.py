@@ -1,6 +1,6 @@
 """How long a frame is searched: alone, or in a stream, where it goes on from the last frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..detectors.proposals import Proposals
@@ -24,6 +24,7 @@ class Pass(NamedTuple):
 
 
 PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
+LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
 
 
 def last_pass(count: int) -> Pass:
@@ -35,7 +36,7 @@ def last_pass(count: int) -> Pass:
 class Hints(NamedTuple):
     """The last frame's results, each moved as far as its object has moved."""
 
-    poses: Poses
+    poses: Mapping[str, Poses]  # by tool
     proposals: Proposals | None  # None if the detector should run again
     new_fraction: float  # of the objects' area, which no object of the last frame accounts for
     best_score: float
@@ -48,7 +49,7 @@ class Hints(NamedTuple):
         if best_score < MIN_KEPT_SCORE * self.best_score:  # as when their object has turned
             return [Pass(1, 1)]
         seed_effort = max(STREAM_EFFORT, self.new_fraction)
-        if not self.poses.size:
+        if not self.poses:
             return [Pass(seed_effort, STREAM_EFFORT)]
         seed_effort *= self.frame_number % SEEDING_PERIOD == 0 or seed_effort > STREAM_EFFORT
         return Pass(seed_effort, STREAM_EFFORT), Pass(0.5, 0.5)

@@ -1,105 +1,113 @@
-"""From a query to a tool's grasps and the objects that they hold: sample, score, check, select."""
+"""From a choice to the grasps of all tools, and the objects that they hold."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
 import numpy as np
-from numpy.random import Generator
 
-from ..detectors.weights import ScoreCalibration
+from ..detectors.proposals import Proposals
 from ..geometry.poses import NO_POSES, Poses
 from ..grasp import Grasp
+from ..scene.choice import Choice
 from ..scene.objects import scene_objects
 from ..scene.scene import Scene
 from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
 from ..tools.query import Query
 from ..utils.arrays import Array
-from .checks import check_candidates, is_safe, rank_candidates, still_passes, without_needless_risk
+from ..utils.threads import in_background
+from .checks import is_safe, still_passes
 from .collision import occupied_points
 from .limits import with_limits
-from .passes import PASSES, Hints, Pass, last_pass
+from .passes import LAST_RESORT, PASSES, Hints, last_pass
 from .reasons import NOT_CHOSEN, Causes, explain_no_grasps, main_step
 from .results import Grasps
-from .score import scores
-from .search import SEEDS, score_poses, search
 from .selection import share_out
+from .tool_search import ToolSearch
 
 MIN_GOOD_SCORE = 0.9  # such a grasp from above hides those from the side, under `auto`
+
+PosesByTool = Mapping[str, Poses]
+NO_FAILURES: PosesByTool = {}
 
 
 @dataclass(frozen=True, eq=False)
 class GraspPlanner:
-    """Plans grasps for one tool. The same query always gives the same grasps."""
+    """Plans grasps for its tools, by name. The same request always gives the same grasps."""
 
-    tool: Tool
-    calibration: ScoreCalibration
+    tools: Mapping[str, Tool]
     settings: Settings
 
     def prepare(self, scene: Scene) -> None:
         """Compute what `plan` needs of any scene, as while a detector runs on another thread."""
-        self.tool.prepare(scene)
+        for tool in self.tools.values():
+            tool.prepare(scene)
         _ = occupied_points(scene), scene.instances.surface
 
-    def plan(self, query: Query, hints: Hints | None = None) -> Grasps:
+    def plan(
+        self,
+        choice: Choice,
+        proposals: Proposals | None = None,
+        hints: Hints | None = None,
+        failed: PosesByTool = NO_FAILURES,
+        last_resort: bool = False,
+    ) -> Grasps:
         """Return collision-free grasps, best first. The poses of `hints` are tried first."""
-        random = np.random.default_rng(hints.frame_number if hints else 0)
-        followed = hints.poses if hints else NO_POSES
-        tried, passes = score_poses(query, self.tool, followed, steady=True), PASSES
+        query = replace(
+            Query.from_settings(choice, self.settings, proposals), last_resort=last_resort
+        )
+        searches = {
+            name: ToolSearch(
+                replace(query, failed=failed.get(name, NO_POSES)),
+                tool,
+                self.settings,
+                hints.poses.get(name, NO_POSES) if hints else NO_POSES,
+                hints.frame_number if hints else 0,
+            )
+            for name, tool in self.tools.items()
+        }
+        first, *others = searches.values()
+        passes = LAST_RESORT if last_resort else PASSES
         if hints:
-            passes = hints.passes(scores(query, tried, self.calibration).max(initial=0))
-        hopeless, wanted = Rejections(), query.choice.listed & (query.choice.shares > 0)
-        for each in passes:
-            tried = self._search(query, each, tried, random, hopeless)
-            rejections = Rejections(hopeless.batches)
-            found = self._check(query, tried, followed.size, rejections)
-            if ((1 - found.risk) * found.grip >= each.enough).any() or not wanted.any():
+            passes = hints.passes(max(each.best_score for each in searches.values()))
+        wanted = choice.listed & (choice.shares > 0)
+        for work in passes:
+            rest = [in_background(partial(each.run, work)) for each in others]
+            if (
+                max([first.run(work), *(each() for each in rest)]) >= work.enough
+                or not wanted.any()
+            ):
                 break
-        labels = query.scene.instances.labels
-        wanted[labels.take(found.pixels)] = False
         # A stream goes on from frame to frame instead, and is searched in full once it rests.
-        if wanted.any() and len(found.pixels) and passes is PASSES:
-            last, count = last_pass(int(wanted.sum())), len(tried.pixels)
-            tried = self._search(replace(query, focus=wanted), last, tried, random, rejections)
-            new = tried.take(count + np.flatnonzero(wanted[labels.take(tried.pixels[count:])]))
-            found = found.followed_by(self._check(query, new, 0, rejections))
-        return self._report(query, without_needless_risk(query, found, rejections), rejections)
+        if passes in (PASSES, LAST_RESORT):
+            for each in searches.values():
+                wanted[each.labels] = False
+            if any(len(each.labels) for each in searches.values()):
+                for each in searches.values():
+                    if wanted.any():
+                        each.run_on(wanted, last_pass(int(wanted.sum())))
+                        wanted[each.labels] = False
+        return self._report(query, searches)
 
-    def _search(
-        self, query: Query, work: Pass, tried: Candidates, random: Generator, hopeless: Rejections
-    ) -> Candidates:
-        """Return the candidates that were `tried`, and those of one more pass."""
-        count = round(work.seed_effort * self.settings.effort * SEEDS)
-        seeds = self.tool.sample(query, count, random, hopeless) if count else NO_POSES
-        effort = work.effort * self.settings.effort
-        run = partial(search, query, self.tool, seeds, random, effort, work.rounds)
-        return tried.followed_by(run()) if work.restart else run(tried)
-
-    def _check(
-        self, query: Query, tried: Candidates, followed: int, rejections: Rejections
-    ) -> Candidates:
-        """Return the candidates that pass the checks, with their scores, and record the others."""
-        found = tried._replace(quality=scores(query, tried, self.calibration))
-        found = rank_candidates(found, query.axis, followed)
-        return check_candidates(query, self.tool, found, self.settings, rejections)
-
-    def still_valid(self, query: Query, grasps: Sequence[Grasp]) -> Array:
+    def still_valid(self, choice: Choice, grasps: Sequence[Grasp], failed: PosesByTool) -> Array:
         """Return which grasps of an earlier frame pass the checks in this one."""
-        widths = np.array([grasp.width for grasp in grasps])
-        found = self.tool.score_exactly(query, Poses.of(grasps), widths)
-        return still_passes(query, self.tool, with_limits(query, self.tool, found))
+        valid = np.zeros(len(grasps), bool)
+        for name, tool in self.tools.items():
+            if any(own := [each.tool == name for each in grasps]):
+                query = Query.from_settings(choice, self.settings, None, failed.get(name, NO_POSES))
+                poses = Poses.of(list(compress(grasps, own)))
+                widths = np.array([each.width for each in compress(grasps, own)])
+                found = with_limits(query, tool, tool.score_exactly(query, poses, widths))
+                valid[own] = still_passes(query, tool, found)
+        return valid
 
-    def _report(self, query: Query, found: Candidates, rejections: Rejections) -> Grasps:
-        """Return the frame's list and its objects, for checked candidates with the best first."""
+    def _report(self, query: Query, searches: Mapping[str, ToolSearch]) -> Grasps:
+        """Return the frame's list and its objects."""
         scene, choice, count = query.scene, query.choice, self.settings.max_grasps
-        instances, poses = scene.instances, found.poses
-        labels = instances.labels.take(found.pixels)
-        drawn = poses.rectangles(found.widths, self.tool.contact_width, scene.camera)
-        grasps = poses.grasps(found.quality.tolist(), drawn, found.widths)
-        ids = instances.ids[labels].tolist()
-        grasps = [replace(each, object_id=n) for each, n in zip(grasps, ids, strict=True)]
+        found, grasps = _ranked_together(scene, searches)
+        labels, poses = scene.instances.labels.take(found.pixels), found.poses
 
         safe, above = is_safe(found), query.on_axis(poses)
         good = found.quality >= min(MIN_GOOD_SCORE, found.quality.max(initial=0))
@@ -110,24 +118,63 @@ class GraspPlanner:
 
         objects, inside, chosen = [], choice.listed, choice.shares > 0
         inside[labels] = True
-        lacking = inside.sum() > len(set(labels))
-        causes = Causes(rejections if lacking else Rejections(), scene, self.tool)
+        causes = {
+            name: Causes(each.rejections, scene, each.tool) for name, each in searches.items()
+        }
         reported = np.flatnonzero(inside)
-        for label, each in zip(reported.tolist(), scene_objects(instances, reported), strict=True):
+        described = scene_objects(scene.instances, reported)
+        for label, each in zip(reported.tolist(), described, strict=True):
             (own,) = np.nonzero(labels == label)
             own = np.sort(own[np.argsort(~listed[own], kind="stable")[:count]])
             if len(own):
                 objects.append(replace(each, grasps=tuple(grasps[index] for index in own)))
+            elif chosen[label]:
+                reason = _joined({name: why.explain(label) for name, why in causes.items()})
+                objects.append(replace(each, reason=reason))
             else:
-                why = causes.explain(label) if chosen[label] else NOT_CHOSEN
-                objects.append(replace(each, reason=why))
-        rejections.record(poses, {"blocked": ~safe, "wrong_side": hidden, "surplus": ~listed})
-        counts = rejections.counts()
-        reason = None
-        if not grasps:
-            # Poses off the objects fail in every frame, so they explain nothing.
-            rejections.cause = causes.main_step(reported) or main_step(counts)
-            reason = explain_no_grasps(scene, choice.mask, counts, rejections.cause, not objects)
-        best = tuple(compress(grasps, listed))
+                objects.append(replace(each, reason=NOT_CHOSEN))
         objects.sort(key=lambda each: each.id)
-        return Grasps(best, counts, reason, tuple(objects), choice, query.proposals, rejections)
+
+        rejections = Rejections(b for each in searches.values() for b in each.rejections.batches)
+        rejections.record(poses, {"blocked": ~safe, "wrong_side": hidden, "surplus": ~listed})
+        reasons = dict[str, str]()
+        for name, search in (
+            [] if grasps else [*searches.items()][::-1]
+        ):  # the first tool's cause stays
+            # Poses off the objects fail in every frame, so they explain nothing.
+            own_counts = search.rejections.counts()
+            step = rejections.cause = causes[name].main_step(reported) or main_step(own_counts)
+            why = explain_no_grasps(scene, choice.mask, own_counts, step, not objects)
+            reasons = {name: why} | reasons
+        return Grasps(
+            tuple(compress(grasps, listed)),
+            rejections.counts(),
+            _joined(reasons) or None,
+            tuple(objects),
+            choice,
+            query.proposals,
+            rejections,
+            tuple(causes.values()),
+        )
+
+
+def _ranked_together(
+    scene: Scene, searches: Mapping[str, ToolSearch]
+) -> tuple[Candidates, list[Grasp]]:
+    """Return what all tools have found, best first, and the same as grasps."""
+    batches, grasps = [each.finish() for each in searches.values()], []
+    for (name, search), found in zip(searches.items(), batches, strict=True):
+        drawn = found.poses.rectangles(found.widths, search.tool.contact_width, scene.camera)
+        ids = scene.instances.ids[scene.instances.labels.take(found.pixels)].tolist()
+        own = found.poses.grasps(found.quality.tolist(), drawn, found.widths)
+        grasps += [replace(each, object_id=n, tool=name) for each, n in zip(own, ids, strict=True)]
+    found = Candidates(*map(np.concatenate, zip(*batches, strict=True)))
+    order = np.argsort(-found.quality, kind="stable")
+    return found.take(order), [grasps[index] for index in order]
+
+
+def _joined(reasons: Mapping[str, str]) -> str:
+    """Return the reasons of several tools as one text. They are named if they differ."""
+    if len(set(reasons.values())) == 1:
+        return next(iter(reasons.values()))
+    return " ".join(f"For {name}: {reason}" for name, reason in reasons.items())

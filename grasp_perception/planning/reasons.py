@@ -39,6 +39,8 @@ REMEDIES = {
     "or use a gripper that opens wider.",
     "outside_mask": "Make the mask nonzero on the whole object.",
     "off_support": "Put the object on the table, or mark its surface with a mask or a workspace.",
+    "no_seal": "No smooth place was found, as large as the cup and near enough to the object's "
+    "middle. Use a smaller cup or a hand, or view it from another side.",
     "weak_grip": "No two opposite sides were found that the pads would hold. Turn the object, "
     "view it from another side, or raise effort.",
     "flat": "The object must rise above the surface in depth: raise it, or move the camera closer.",
@@ -56,12 +58,23 @@ class Causes:
 
     def __init__(self, rejections: Rejections, scene: Scene, tool: Tool) -> None:
         self._scene, self._tool, self._blockers = scene, tool, dict[int, int]()
-        batches = [(step, poses) for step, poses in rejections.batches if step in REMEDIES]
-        self._poses = Poses.concatenate([NO_POSES, *(poses for _, poses in batches)])
-        steps = np.array([_STEPS.index(step) for step, _ in batches], int)
-        self._steps, self._labels = steps.repeat([each.size for _, each in batches]), steps
-        if batches:
-            self._labels = scene.instances.labels.take(tool.held_pixels(scene, self._poses))
+        self._batches = rejections.batches
+
+    @cached_property
+    def _poses(self) -> Poses:
+        return Poses.concatenate([NO_POSES, *(p for step, p in self._batches if step in REMEDIES)])
+
+    @cached_property
+    def _steps(self) -> Array:
+        """The index in `REMEDIES` of the step that rejected each of `_poses`."""
+        sizes = [(_STEPS.index(step), p.size) for step, p in self._batches if step in REMEDIES]
+        return np.repeat(*np.array(sizes, int).reshape(-1, 2).T)
+
+    @cached_property
+    def _labels(self) -> Array:
+        if not self._poses.size:
+            return self._steps
+        return self._scene.instances.labels.take(self._tool.held_pixels(self._scene, self._poses))
 
     def main_step(self, labels: Array) -> str | None:
         """Return the step that explains why these objects (N,) have no grasp, if any was tried."""
@@ -76,20 +89,22 @@ class Causes:
         step = main_step(counts)
         if step != "flat":
             return step
+        if "no_seal" in counts:  # a cup takes flat things too
+            return "no_seal"
         if self._heights[labels].max() < MAX_FLAT_HEIGHT_M:
             return "flat"
         # The quality model does not tell why a hand that is blocked would hold nothing.
-        return "blocked" if any(map(self._blocker, labels)) else "weak_grip"
+        return "blocked" if any(map(self.blocker, labels)) else "weak_grip"
 
     def explain(self, label: int) -> str:
         """Return the reason why a chosen object has no grasp."""
         step = self.main_step(np.array([label])) or "flat"
         step = "unmeasured" if self._scene.unmeasured[label] else step
-        plain = step == "unmeasured" or self._heights[label] < MAX_FLAT_HEIGHT_M
+        plain = step in ("unmeasured", "no_seal") or self._heights[label] < MAX_FLAT_HEIGHT_M
         if not plain and np.count_nonzero(self._labels == label) < MIN_POSES:
             return UNSEARCHED
         remedy = REMEDIES[step]
-        if step in _BLOCKING and (other := self._blocker(label)):
+        if step in _BLOCKING and (other := self.blocker(label)):
             remedy = f"Object {self._scene.instances.ids[other]} is in the way. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
 
@@ -110,7 +125,7 @@ class Causes:
         instances = self._scene.instances
         return np.fmax(instances.reliefs, self._scene.height_above_support(instances.centers))
 
-    def _blocker(self, label: int) -> int:
+    def blocker(self, label: int) -> int:
         """Return the label of the object that most of an object's blocked poses meet, or 0."""
         if label not in self._blockers:
             self._blockers[label] = self._find_blocker(label)
@@ -134,7 +149,7 @@ class Causes:
 def main_step(rejected: Mapping[str, int]) -> str:
     """Return the latest step that rejected a good part of the candidates which were on a thing."""
     # Any table has candidates that hold nothing.
-    counts = {step: rejected.get(step, 0) for step in _STEPS[: _STEPS.index("weak_grip")]}
+    counts = {step: rejected.get(step, 0) for step in _STEPS[: _STEPS.index("no_seal")]}
     return next((step for step, n in counts.items() if n > sum(counts.values()) / 5), "flat")
 
 

@@ -10,6 +10,7 @@ from ..scene.choice import Choice
 from ..scene.objects import SceneObject
 from ..scene.scene import Scene
 from ..tools.contract import Rejections
+from .reasons import Causes
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Grasps(Sequence[Grasp]):
     choice: Choice | None = field(default=None, compare=False, repr=False)
     proposals: Proposals | None = field(default=None, compare=False, repr=False)
     rejections: Rejections | None = field(default=None, compare=False, repr=False)
+    causes: tuple[Causes, ...] = field(default=(), compare=False, repr=False)  # for each tool
 
     @property
     def scene(self) -> Scene | None:

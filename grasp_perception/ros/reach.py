@@ -14,10 +14,10 @@ from tqdm import tqdm
 
 from ..errors import run_with_exit_status
 from ..geometry.transforms import OrientedBox, make_pose, transform_grasp, yaw_rotation
-from ..gripper import load_gripper
 from ..picking.arm import Arm, Detection, Situation
 from ..picking.cycle import PickCycle, PickResult
-from ..picking.hands import HandKinematics, load_hand_kinematics, with_gripper_file
+from ..picking.hands import with_gripper_file
+from ..picking.mounts import Mounts, load_mounts
 from ..picking.settings import PickSettings
 from ..picking.targets import object_name, support_box, symmetric_targets
 from ..pipeline import GraspPipeline
@@ -40,14 +40,14 @@ def reach() -> None:
         robot = declare_settings(node, RobotSettings)
         robot = with_gripper_file(robot.gripper, robot)
         settings = declare_settings(node, PickSettings).model_copy(update={"execute": False})
-        hand = load_hand_kinematics(robot.gripper, robot)
+        mounts = load_mounts(robot.gripper, robot)
         spinner = TimeoutSpinner(node, SafeExecutor(node), lambda: False, robot.timeout)
-        arm, detections = MoveItArm(spinner, hand, robot), list(demo_detections(robot.gripper))
+        arm, detections = MoveItArm(spinner, mounts, robot), list(demo_detections(robot.gripper))
         arm.prepare(moving=False)
-        results = [_plan(arm, hand, settings, each) for each in tqdm(detections, "planning")]
+        results = [_plan(arm, mounts, settings, each) for each in tqdm(detections, "planning")]
         arm.set_scene({}, None)
         beyond = [
-            _explain(arm, hand, settings.approach, detection, result)
+            _explain(arm, mounts, settings.approach, detection, result)
             for detection, result in zip(detections, results, strict=True)
             if result.status != "planned"
         ]
@@ -61,7 +61,8 @@ def reach() -> None:
 
 def demo_detections(gripper: str) -> Iterator[Detection]:
     """Yield the demo's scene once for each of its grasps and each direction of the table."""
-    grasps = GraspPipeline(gripper=gripper).detect(demo_frame())
+    pipeline = GraspPipeline(gripper=gripper)
+    grasps = pipeline.detect(demo_frame())
     for degrees in TABLE_DIRECTIONS_DEG:
         camera = yaw_rotation(math.radians(degrees)) @ make_pose(*CAMERA)
         support = support_box(grasps.scene, camera)
@@ -70,19 +71,18 @@ def demo_detections(gripper: str) -> Iterator[Detection]:
             for o in grasps.objects
         }
         for grasp in grasps:
-            pair = symmetric_targets(transform_grasp(grasp, camera), support, load_gripper(gripper))
+            tool = pipeline.tools[str(grasp.tool)]
+            pair = symmetric_targets(transform_grasp(grasp, camera), support, tool).values()
             yield Detection(list(pair), support, 0.0, objects=boxes)
 
 
-def _plan(
-    arm: Arm, hand: HandKinematics, settings: PickSettings, detection: Detection
-) -> PickResult:
+def _plan(arm: Arm, mounts: Mounts, settings: PickSettings, detection: Detection) -> PickResult:
     """Return the outcome of a cycle that sees only this detection."""
-    return PickCycle(arm, hand, lambda _: detection._replace(stamp=time.time()), settings).run()
+    return PickCycle(arm, mounts, lambda _: detection._replace(stamp=time.time()), settings).run()
 
 
 def _explain(
-    arm: Arm, hand: HandKinematics, approach: float, detection: Detection, result: PickResult
+    arm: Arm, mounts: Mounts, approach: float, detection: Detection, result: PickResult
 ) -> bool:
     """Print why a grasp has no plan, and return whether it is out of the arm's reach.
 
@@ -90,7 +90,10 @@ def _explain(
     """
     back = make_pose((0, 0, -approach))
     beyond = not any(
-        all(_has_posture(arm, hand.link_pose(end)) for end in (target.tcp, target.tcp @ back))
+        all(
+            _has_posture(arm, mounts.of(target.suction).link_pose(end))
+            for end in (target.tcp, target.tcp @ back)
+        )
         for target in detection.targets
     )
     position = detection.targets[0].tcp[:3, 3].round(3)

@@ -26,6 +26,7 @@ MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
 MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 3.5
+PLACE_RADIUS_M, PLACE_LOGIT = 0.15, 2.5
 MIN_DOUBTFUL_LOGIT, TIP_LOGIT = -3.5, -2.5
 
 
@@ -65,6 +66,17 @@ def judge_as_wholes(loose: Array, view: Visibility, support: SupportPlane) -> Ar
     votes = np.bincount(patches, np.sign(loose.take(pixels) - MIN_LOOSE_LOGIT))
     loose.ravel()[pixels[votes[patches] < 0]] += TIP_LOGIT
     return np.asarray(loose)
+
+
+def favor_places(judged: Array, loose: Array, view: Visibility, places: Array) -> Array:
+    """Return the `judged` logits (h, w), raised from the network's own near some points (N, 3).
+
+    A long thing that leans on a tote's wall looks much like a part of it.
+    """
+    near = np.zeros(loose.shape, np.uint8)
+    for u, v, z in view.project_points(places)[..., 0].T[places[:, 2] > PLACE_RADIUS_M].tolist():
+        cv2.circle(near, (round(u), round(v)), round(PLACE_RADIUS_M * view.camera.fx / z), (1,), -1)
+    return np.where(near, np.maximum(judged, loose + np.float32(PLACE_LOGIT)), judged)
 
 
 def group_pixels(loose: Array, border: Array, sure: float = SURE_BORDER) -> tuple[Array, Array]:

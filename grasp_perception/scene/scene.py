@@ -14,7 +14,7 @@ from ..utils.arrays import Array
 from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
-from .grouping import Logits, group_pixels, judge_as_wholes
+from .grouping import Logits, favor_places, group_pixels, judge_as_wholes
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
@@ -154,6 +154,7 @@ def build_scene(
     checks: Collection[CheckName] = (),
     estimate_up: bool = True,
     earlier: OrganizedCloud | None = None,
+    places: Array | None = None,
 ) -> Scene | None:
     """Return the scene of a frame, or None if no surface shows in its depth.
 
@@ -165,6 +166,7 @@ def build_scene(
         checks: those that may find a `fault`.
         estimate_up: as for `find_cloud`.
         earlier: as for `find_cloud`.
+        places: points (N, 3) where objects have been. A doubtful thing near one is an object.
     """
     check_views(frame, others)
     frame, robot_mask = limits.mask_robot(frame)
@@ -196,6 +198,8 @@ def build_scene(
     view = replace(view, up=cloud.up).with_holes(logits.glass)
     if frame.instances is None:
         judged = judge_as_wholes(logits.loose, view, cloud.support)
+        if places is not None:
+            judged = favor_places(judged, logits.loose, view, places)
         labels, chances = join_pieces(view, *group_pixels(judged, logits.border))
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:

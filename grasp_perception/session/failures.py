@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.poses import NO_POSES, Poses
+from ..geometry.poses import Poses
 from ..geometry.transforms import transform_points
 from ..scene.scene import Scene
 from ..scene.visibility import Visibility
@@ -15,6 +15,7 @@ MAX_GONE_SHARE = 0.1  # of those things' surface; with more, the grasp is worth 
 
 
 class _Attempt(NamedTuple):
+    tool: str
     poses: Poses  # one, in the newest optical frame
     around: Array  # (N, 3): points on the objects near it
     expiry: float
@@ -27,23 +28,25 @@ class TriedGrasps:
         self._attempts: list[_Attempt] = []
 
     @property
-    def poses(self) -> Poses:
-        """Their poses, in the newest optical frame."""
-        return Poses.concatenate([NO_POSES, *(each.poses for each in self._attempts)])
+    def poses(self) -> dict[str, Poses]:
+        """Their poses by tool, in the newest optical frame."""
+        tools = {each.tool for each in self._attempts}
+        return {
+            t: Poses.concatenate([a.poses for a in self._attempts if a.tool == t]) for t in tools
+        }
 
-    def add(self, pose: Array, scene: Scene, expiry: float) -> None:
-        """Keep a grasp's 4x4 pose in the newest scene, at most until `expiry`."""
+    def add(self, tool: str, pose: Array, scene: Scene, expiry: float) -> None:
+        """Keep a tool's 4x4 pose in the newest scene, at most until `expiry`."""
         points = scene.instances.surface[0]
         near = np.linalg.norm(points - pose[:3, 3], axis=1) < NEIGHBORHOOD_RADIUS_M
-        self._attempts.append(
-            _Attempt(Poses(pose[None, :3, 3], pose[None, :3, :3]), points[near], expiry)
-        )
+        poses = Poses(pose[None, :3, 3], pose[None, :3, :3])
+        self._attempts.append(_Attempt(tool, poses, points[near], expiry))
 
     def update(self, view: Visibility, motion: Array, time: float) -> None:
         """Follow the camera's 4x4 `motion`, and forget the attempts near which a thing has gone."""
         moved = (
-            _Attempt(poses.transformed(motion), transform_points(motion, around), expiry)
-            for poses, around, expiry in self._attempts
+            _Attempt(tool, poses.transformed(motion), transform_points(motion, around), expiry)
+            for tool, poses, around, expiry in self._attempts
             if time < expiry
         )
         self._attempts = [

@@ -54,6 +54,8 @@ def hints_from(
     poses = Poses(poses.positions + offsets, tilt @ poses.rotations)
     if new_fraction > MAX_NEW_FRACTION and not poses.size:
         return None
+    tools = np.array([grasp.tool for grasp in grasps])
+    by_tool = {name: poses.take(tools == name) for name in set(tools.tolist())}
 
     proposals, due = None, frame_number % REFRESH_FRAMES == REFRESH_FRAMES // 2
     if last.proposals and new_fraction <= MAX_NEW_FRACTION and not due:
@@ -63,4 +65,4 @@ def hints_from(
         points = transform_points(motion, points) + offsets[nearest]
         proposals = Proposals(points, closing @ motion[:3, :3].T, scores)
         proposals = proposals.take(~np.isnan(points[:, 0]))
-    return Hints(poses, proposals, new_fraction, last[0].score if last else 0, frame_number)
+    return Hints(by_tool, proposals, new_fraction, last[0].score if last else 0, frame_number)

@@ -2,22 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..geometry.transforms import make_pose, transform_points, yaw_rotation
-from ..grasp import Grasp
+from ..geometry.transforms import OrientedBox, make_pose, transform_points, yaw_rotation
+from ..grasp import Grasp, Push
 from ..planning.results import Grasps
 from ..scene.choice import Choice
+from ..scene.covering import objects_around, objects_on
+from ..settings import SessionSettings
 from ..utils.arrays import Array
-from .emptiness import why_unseen
+from .emptiness import objects_in, why_unseen
 
-LOOKS = 3  # frames in a row without a grasp, after which a job ends; sensor noise hides some
-MAX_TRIES = 5  # of one object
-MAX_FAILURES = 30  # in a row, since an object that is pushed about may get new ids
+LOOKS = 3  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
+MAX_TRIES, MAX_PUSHES = 5, 4  # of one object
+MAX_FRUITLESS = 30  # actions in a row that pick nothing, since a moved object may get a new id
+MISS_COST = 0.3  # in score, for each miss of a tool on an object. Other tools lose a third of it.
+SURE_SCORE = 0.8  # with no such grasp, a longer search is cheaper than a miss
+MAX_DISTURBANCE_M = 0.1  # from a chosen object to one that may be in the way: half a palm
 NEXT_VIEW_RAD = math.tau / LOOKS  # about the vertical
 MIN_VIEW_OFFSET_M = 0.1  # from straight above, a camera gains nothing by going around
 
@@ -27,23 +32,40 @@ class Action:
     """What a robot should do next, and in a sentence why.
 
     Attributes:
-        kind: `pick` its `grasp`, or `look` and give a new frame. A job ends with `done`, or with
-            `stuck` if objects remain.
-        grasp: in the optical frame of the frame that was answered.
+        kind: `pick` its `grasp`, carry out its `push`, or `look` and give a new frame. A job ends
+            with `done`, or with `stuck` if objects remain.
+        grasp: in the optical frame of the frame that was answered, and so is `push`.
         view: a 4x4 pose of the camera, in the world of the frames' poses, that may show more.
+        set_aside: whether the pick is of an object that is in the way of the chosen one.
     """
 
-    kind: Literal["pick", "look", "done", "stuck"]
+    kind: Literal["pick", "push", "look", "done", "stuck"]
     reason: str
     grasp: Grasp | None = None
     view: Array | None = None
+    push: Push | None = None
+    set_aside: bool = False
+    # Not public: the grasp or the push, and then others that would do for an arm that cannot reach.
+    options: Sequence[Grasp | Push] = field(default=(), repr=False)
+
+
+class Means(NamedTuple):
+    """What a job may ask of the pipeline, for the newest frame."""
+
+    plan: Callable[[Choice, bool], Grasps]  # the flag is `last_resort`
+    push: Callable[[Choice], list[Push]]
+    min_score: float
+    settings: SessionSettings
 
 
 class Job:
     """The progress of one job. Its objects are those of the frames' choice."""
 
-    def __init__(self) -> None:
-        self._looks, self._failures, self._tries = 0, 0, Counter[int | None]()
+    def __init__(self, tool: str | None = None) -> None:
+        self.tool = tool  # that was used last
+        self._looks, self._fruitless = 0, 0
+        self._tries, self._pushes = Counter[int | None](), Counter[int]()
+        self._misses = Counter[tuple[int | None, str | None]]()  # by object and tool
         self._asked: tuple[object, ...] | None = None  # the pixel and the mask
         self._wanted: list[int] = []  # the ids that those meant, or none for all in the choice
         self._picked: set[int | None] = set()
@@ -60,25 +82,40 @@ class Job:
             in_place if in_place.region.any() else Choice.of_mask(choice.scene).among(self._wanted)
         )
 
-    def report(self, grasp: Grasp, success: bool) -> None:
-        """Count the outcome of a pick."""
-        self._tries[grasp.object_id] += 1
-        self._failures = 0 if success else self._failures + 1
+    def report(self, move: Grasp | Push, success: bool) -> None:
+        """Count the outcome of a pick or a push."""
+        self.tool, self._fruitless = move.tool, self._fruitless + 1
+        if isinstance(move, Push):
+            self._pushes[move.object_id] += 1
+            return
+        self._tries[move.object_id] += 1
         if success:
-            self._picked.add(grasp.object_id)
+            self._fruitless = 0
+            self._picked.add(move.object_id)
+        else:
+            self._misses[move.object_id, move.tool] += 1
 
-    def decide(self, grasps: Grasps, missing: Mapping[int, bool]) -> Action:
-        """Return the action for a frame's grasps. `missing` is from `ObjectTracks`."""
-        if self._failures >= MAX_FAILURES:
-            return Action("stuck", f"The last {MAX_FAILURES} picks have all failed.")
-        hopeful = [each for each in grasps if self._tries[each.object_id] < MAX_TRIES]
-        if hopeful:
-            self._looks, best = 0, min(hopeful, key=lambda each: self._tries[each.object_id])
-            return Action("pick", f"Object {best.object_id} has a grasp of {best.score:.2f}.", best)
+    def decide(
+        self,
+        grasps: Grasps,
+        missing: Mapping[int, bool],
+        means: Means,
+        place: OrientedBox | None = None,
+    ) -> Action:
+        """Return the action for a frame's grasps.
+
+        `missing` is from `ObjectTracks`. `place` is where the objects are, if not all that is seen.
+        """
+        if self._fruitless >= MAX_FRUITLESS:
+            return Action("stuck", f"The last {MAX_FRUITLESS} actions have picked nothing.")
+        usable = grasps.choice and not grasps.choice.scene.fault and grasps.choice.shares.any()
+        if usable and (action := next(filter(None, self._attempts(grasps, means, place)), None)):
+            self._looks = 0
+            return action
 
         self._looks += 1
         last = self._looks >= LOOKS
-        if problem := self._problem(grasps, missing):
+        if problem := self._problem(grasps, missing, place):
             if last:
                 return Action("stuck", problem)
             return Action("look", problem, view=_other_side(grasps))
@@ -88,13 +125,79 @@ class Job:
             return Action("look", "An object that was seen earlier may still be there.")
         return Action("done", "Nothing is left.")
 
-    def _problem(self, grasps: Grasps, missing: Mapping[int, bool]) -> str | None:
-        """Return why the job is not done, in a frame that has no grasp to try."""
-        choice, reason = grasps.choice, grasps.reason or f"Each was tried {MAX_TRIES} times."
+    def _attempts(
+        self, grasps: Grasps, means: Means, place: OrientedBox | None
+    ) -> Iterator[Action | None]:
+        """Yield the ways to go on, from the cheapest and surest to the last resort."""
+        choice = grasps.choice
+        assert choice
+        inside = objects_in(place, grasps.objects)
+        chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._wanted]
+
+        def set_aside(labels: Sequence[int], why: str) -> Action | None:
+            ids = choice.scene.instances.ids
+            for label in _uppermost(choice, labels) if means.settings.set_aside else ():
+                if ids[label] in inside and not choice.shares[label]:
+                    found = means.plan(Choice.of_mask(choice.scene).among([ids[label]]), True)
+                    if action := self._pick(found, inside, means, means.min_score, why):
+                        return action
+            return None
+
+        instances = choice.scene.instances
+        covers = [objects_on(instances, label) for label in chosen]
+        if chosen and all(covers):
+            yield set_aside(covers[0], "lies on the chosen object")
+        yield self._pick(grasps, inside, means, SURE_SCORE)
+        if not inside:
+            return
+        thorough = means.plan(choice, True)
+        yield self._pick(thorough, inside, means, means.min_score)
+        yield self._pick(grasps, inside, means, means.min_score)
+        for label in chosen:
+            blockers = [n for each in thorough.causes if (n := each.blocker(label))]
+            around = objects_around(instances, label, MAX_DISTURBANCE_M)
+            yield set_aside([*around[:1], *blockers, *around[1:]], "is in the way")
+        if means.settings.pushes:
+            ids = [n for n in inside if self._pushes[n] < MAX_PUSHES]
+            if pushes := means.push(choice.among(ids)):
+                reason = f"Object {pushes[0].object_id} has no grasp, and a push should make room."
+                yield Action("push", reason, push=pushes[0], options=pushes)
+        if means.settings.doubtful_grips:
+            yield self._pick(thorough, inside, means, -math.inf)
+
+    def _pick(
+        self, grasps: Grasps, inside: Sequence[int], means: Means, least: float, aside: str = ""
+    ) -> Action | None:
+        """Return the pick of the best grasp on the objects `inside`, if its merit is `least`."""
+
+        def merit(grasp: Grasp) -> float:
+            all_misses = sum(n for (held, _), n in self._misses.items() if held == grasp.object_id)
+            misses = (2 * self._misses[grasp.object_id, grasp.tool] + all_misses) / 3
+            return grasp.score - MISS_COST * misses
+
+        def rank(grasp: Grasp) -> tuple[bool, float]:
+            change = means.settings.tool_change_cost * (self.tool not in (None, grasp.tool))
+            return grasp not in listed, change - merit(grasp)
+
+        listed = set(grasps)  # the others are riskier, or harder to reach
+        offered = [grasp for each in grasps.objects if each.id in inside for grasp in each.grasps]
+        hopeful = [g for g in offered if self._tries[g.object_id] < MAX_TRIES and merit(g) >= least]
+        if not (hopeful := sorted(hopeful, key=rank)):
+            return None
+        best = hopeful[0]
+        reason = f"Object {best.object_id} has a grasp of {best.score:.2f}."
+        reason += f" It {aside}, so set it aside." if aside else ""
+        return Action("pick", reason, best, set_aside=bool(aside), options=hopeful)
+
+    def _problem(
+        self, grasps: Grasps, missing: Mapping[int, bool], place: OrientedBox | None
+    ) -> str | None:
+        """Return why the job is not done, in a frame that has nothing to try."""
+        choice, reason = grasps.choice, grasps.reason or "Their grasps were tried in vain."
         if choice is None or choice.scene.fault:
             return reason
-        ids = choice.scene.instances.ids
-        known = choice.listed | [n in self._tries or n in self._wanted for n in ids]  # tiny too
+        ids, inside = choice.scene.instances.ids, objects_in(place, grasps.objects)
+        known = [n in inside or n in self._tries or n in self._wanted for n in ids]  # tiny too
         if chosen := ids[known & (choice.shares > 0)].tolist():
             return f"Objects remain (ids {', '.join(map(str, sorted(chosen)))}). {reason}"
         if self._wanted:
@@ -102,10 +205,27 @@ class Job:
             return f"The chosen object {lost[0]} is not found, but may be there." if lost else None
         if choice.explicit and not (choice.region.any() or self._picked):
             return reason
-        if not choice.explicit and (hidden := [n for n in missing if missing[n]]):
+        if not (choice.explicit or place) and (hidden := [n for n in missing if missing[n]]):
             return f"Object {hidden[0]} was seen earlier, and its place is now hidden."
-        unseen = why_unseen(choice.scene, None)
+        unseen = why_unseen(choice.scene, place)
         return unseen and f"There is no grasp, and {unseen}"
+
+
+def _uppermost(choice: Choice, labels: Sequence[int]) -> list[int]:
+    """Return the labels in order, each after those of the objects that lie on it."""
+    ordered: list[int] = []
+    seen: set[int] = set()
+
+    def visit(label: int) -> None:
+        if label not in seen and not choice.shares[label]:
+            seen.add(label)
+            for cover in objects_on(choice.scene.instances, label):
+                visit(cover)
+            ordered.append(label)
+
+    for label in labels:
+        visit(label)
+    return ordered
 
 
 def _other_side(grasps: Grasps) -> Array | None:

@@ -118,6 +118,11 @@ class ObjectTracks:
         missed = ((n, each) for n, each in self._known.items() if each.misses and not each.gone)
         return {n: each.hidden for n, each in missed if each.area > MIN_OBJECT_AREA_M2}
 
+    @property
+    def places(self) -> Array:
+        """The last centers (N, 3) of all known objects, also of those that have gone."""
+        return np.reshape([each.center for each in self._known.values()], (-1, 3))
+
     def picked(self, object_id: int | None) -> None:
         """Note that an object was taken away, so that a twin which turns up is not taken for it."""
         if object_id in self._known:

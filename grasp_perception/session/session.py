@@ -16,10 +16,12 @@ from numpy.typing import ArrayLike
 
 from ..errors import GraspError
 from ..frame import Frame
-from ..geometry.poses import Poses
-from ..geometry.transforms import make_pose
+from ..geometry.poses import NO_POSES
+from ..geometry.transforms import OrientedBox, make_pose
+from ..grasp import Grasp, Push
 from ..pipeline import GraspPipeline
 from ..planning.passes import MAX_NEW_FRACTION
+from ..planning.planner import PosesByTool
 from ..planning.results import Grasps
 from ..scene.choice import Choice, Selector
 from ..scene.limits import blank_robot
@@ -27,15 +29,17 @@ from ..settings import SessionSettings
 from ..utils.arrays import Array
 from .classes import ClassTracks
 from .failures import TriedGrasps
+from .fusion import FusedDepth
 from .grasp_tracks import GraspTracks
 from .hints import REFRESH_FRAMES, continues, hints_from
-from .job import Action, Job
+from .job import Action, Job, Means
 from .object_tracks import ObjectTracks
 from .snapshot import SceneSnapshot, is_same_pose
 from .views import RecentViews
 
 MAX_FRAME_GAP_S = 0.5  # a frame that comes later than this after the last is detected afresh
 MAX_ANSWER_AGE_S = 1.0  # so that a change which is too small to notice does not stay unseen
+PUSHES = "+"  # their key among the avoided poses, which no tool's name can be
 SETTLING_TIME_S = 0.25  # after this time at rest, a whole search replaces a short one
 
 
@@ -77,6 +81,8 @@ class GraspSession:
         self.classes = ClassTracks()
         self._objects, self._grasps = ObjectTracks(), GraspTracks()
         self._views, self._tried, self._job = RecentViews(), TriedGrasps(), Job()
+        self._depth = FusedDepth()
+        self._options: Sequence[Grasp | Push] = ()  # of the last action that a job decided
         self._last: _Answer | None = None
         self._action: Action | None = None  # until it is reported
         self._time, self._searches = -math.inf, 0
@@ -98,11 +104,8 @@ class GraspSession:
         if frame.depth is None or self.pipeline.settings.gripper == "none":
             raise GraspError("an action needs depth and a gripper. Give both, or call `detect`.")
         asked = _pixel(at), None if frame.mask is None else np.packbits(frame.mask).tobytes()
-        grasps = self.update(frame, at, others, partial(self._job.select, asked), afresh=True)
-        self._action = action = self._job.decide(grasps, self._objects.missing)
-        if action.kind in ("done", "stuck"):
-            self._job = Job()
-        return action
+        select = partial(self._job.select, asked)
+        return self.decide(self.look(frame, at, others, select))
 
     def report(self, success: bool) -> None:
         """Take the outcome of the last action, or after `detect` that of its best grasp."""
@@ -111,22 +114,82 @@ class GraspSession:
         action, self._action = self._action, None
         if action is None:
             raise GraspError("there is no action to report on. Call `next_action` first.")
-        if (grasp := action.grasp) and grasp.position and grasp.orientation:
-            self._job.report(grasp, bool(success))
-            self._objects.picked(grasp.object_id if success else None)
+        if (move := action.grasp or action.push) and move.position and move.orientation:
+            self._record(move, bool(success))
             # After a success too, in case the object turns out to be still there.
-            self.avoid(make_pose(grasp.position, grasp.orientation))
+            tool = PUSHES if action.push else move.tool
+            self._avoid(make_pose(move.position, move.orientation), tool, math.inf)
+
+    def forget_failures(self) -> None:
+        """Offer again what has failed, and start a new job. Objects keep their ids."""
+        self._tried, self._job = TriedGrasps(), Job(self._job.tool)
+        self._time = -math.inf  # or the last answer would be repeated
 
     # The rest serves callers inside the package.
 
-    def avoid(self, pose: Array, seconds: float = math.inf) -> None:
-        """Do not offer a 4x4 pose in the last optical frame again, until things near it change."""
-        if self._last and (scene := self._last.grasps.scene):
-            self._tried.add(pose, scene, self._time + seconds)
+    def look(self, frame: Frame, *arguments: Any, **more: Any) -> Grasps:
+        """Return `update` for a job's frame, with the depth that its earlier frames add.
+
+        Before a job may end, doubtful things where objects have been count as objects.
+        """
+        arguments, more["afresh"] = (self._depth.update(frame), *arguments), True
+        grasps = self.update(*arguments, **more)
+        more["places"] = self._objects.places
+        return grasps or self.update(*arguments, **more)
+
+    def decide(self, grasps: Grasps, place: OrientedBox | None = None) -> Action:
+        """Return the job's action for grasps in the last frame. `place` holds its objects."""
+        pipeline, failed = self.pipeline, self.avoided
+        means = Means(
+            lambda choice, last_resort: pipeline.plan(choice, None, failed, last_resort),
+            partial(pipeline.plan_pushes, failed=failed.get(PUSHES, NO_POSES)),
+            pipeline.settings.min_score,
+            self.settings,
+        )
+        self._action = action = self._job.decide(grasps, self._objects.missing, means, place)
+        self._options = action.options
+        if action.kind in ("done", "stuck"):
+            self._job, self._depth = Job(self._job.tool), FusedDepth()
+        elif action.kind != "look" and grasps.scene:
+            self._depth.forget_objects(grasps.scene)
+        return action
+
+    def decide_on(self, grasps: Grasps, place: OrientedBox | None) -> Action:
+        """Return `decide` for grasps whose choice was made outside the job."""
+        if choice := grasps.choice:
+            self._job.select(tuple(choice.meant), choice)
+        return self.decide(grasps, place)
+
+    def report_at(
+        self, pose: Array, tool: str | None, success: bool | None, seconds: float
+    ) -> None:
+        """Take the outcome of any move, by its 4x4 pose in the last optical frame.
+
+        With None it was not made. Unless it is a pick that worked, it is avoided for `seconds`.
+        """
+        options = self._options
+        if options and success is not None:
+            self._record(
+                min(options, key=lambda o: math.dist(o.position or (), pose[:3, 3])), success
+            )
+            self._options = ()
+        if tool == PUSHES or not success:
+            self._avoid(pose, tool, seconds)
+
+    def _record(self, move: Grasp | Push, success: bool) -> None:
+        self._job.report(move, success)
+        if success and isinstance(move, Grasp):
+            self._objects.picked(move.object_id)
+
+    def _avoid(self, pose: Array, tool: str | None, seconds: float) -> None:
+        """Do not offer a 4x4 pose for so many seconds, or until things near it change."""
+        if seconds and self._last and (scene := self._last.grasps.scene):
+            tool = tool or next(iter(self.pipeline.tools), "")
+            self._tried.add(tool, pose, scene, self._time + seconds)
 
     @property
-    def avoided(self) -> Poses:
-        """The grasps that are not offered, in the last optical frame."""
+    def avoided(self) -> PosesByTool:
+        """The poses that are not offered, in the last optical frame."""
         return self._tried.poses
 
     def update(
@@ -139,6 +202,7 @@ class GraspSession:
         time: float | None = None,
         afresh: bool = False,
         robot: Array | None = None,
+        places: Array | None = None,
     ) -> Grasps:
         """Return a frame's grasps, and remember it.
 
@@ -149,6 +213,7 @@ class GraspSession:
             time: when the frame came, in seconds on the monotonic clock.
             afresh: whether to search in full, whatever the last frame has found.
             robot: (H, W) the pixels that show the robot in this frame.
+            places: as for `GraspPipeline.perceive`.
         """
         if frame.depth is None:
             self._action = None
@@ -172,7 +237,7 @@ class GraspSession:
         self._searches = 0 if before is None else self._searches + 1
         earlier = before.scene if before is not None and self._searches % REFRESH_FRAMES else None
         cloud = earlier.cloud if earlier else None
-        scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud, robot)
+        scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud, robot, places)
         if scene is None or scene.fault:  # such a frame teaches nothing
             self._time, self.grasp_ids = -math.inf, []
             if scene is None:

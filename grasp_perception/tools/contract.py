@@ -88,6 +88,10 @@ class Tool(Protocol):
         """The greatest width, in meters."""
 
     @property
+    def weak_step(self) -> str:
+        """The key of `Grasps.rejected` for a candidate that would not hold its object."""
+
+    @property
     def calibration(self) -> ScoreCalibration:
         """The curve from its candidates' quality to the chance of a pick."""
 
@@ -118,3 +122,6 @@ class Tool(Protocol):
 
     def held_pixels(self, scene: Scene, poses: Poses) -> Array:
         """Return the flat index (N,) of the pixel of `visibility` that shows what each holds."""
+
+    def separations(self, poses: Poses, others: Poses) -> Array:
+        """Return how far each pose is from each other one (N, M). Below 1, it is the same grasp."""

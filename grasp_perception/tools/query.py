@@ -35,6 +35,7 @@ class Query:
     max_angle: float = MAX_ANGLE_RAD
     proposals: Proposals | None = None  # None if there is no detector
     failed: Poses = NO_POSES  # grasps that were tried in vain
+    last_resort: bool = False  # whether to search much longer, and to take a doubtful grip
     focus: Array | None = None  # (K + 1,): the labels on which to spend the search, if not on all
 
     @classmethod

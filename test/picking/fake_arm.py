@@ -18,6 +18,7 @@ from grasp_perception.picking.arm import Detection, GraspTarget, Situation, Traj
 from grasp_perception.picking.cycle import PickCycle
 from grasp_perception.picking.hands import HAND_PRESETS
 from grasp_perception.picking.motions import swing
+from grasp_perception.picking.mounts import Mounts
 from grasp_perception.picking.settings import PickSettings
 
 HAND, DOWN, UP = HAND_PRESETS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
@@ -80,13 +81,14 @@ class FakeArm:
         self.others, self.wanted = [], None  # the user's own obstacles, and the target
         self.gap, self.now, self.lag = 0.0, 1000.0, 0.0
         self.before, self.alter_plan = lambda call: None, lambda move, path: path
+        self.mounts, self.seals, self.sealed = Mounts(HAND), True, False
         self.confirms_stop, self.stopped, self.cancelled = True, False, False
 
     def cycle(self, **settings):
         """Return a pick cycle on this arm, which executes unless the settings say otherwise."""
         validated = PickSettings(**{"execute": True} | settings)
         hooks = {name: partial(getattr, self, name) for name in ("cancelled", "wanted")}
-        return PickCycle(self, HAND, self.detect, validated, lambda: self.now, **hooks)
+        return PickCycle(self, self.mounts, self.detect, validated, lambda: self.now, **hooks)
 
     def detect(self, region):
         self.before("detect")
@@ -145,6 +147,14 @@ class FakeArm:
     def opening(self):
         self.before("opening")
         return self.gap
+
+    def switch_vacuum(self, on):
+        self.before("switch_vacuum")
+        self.sealed = on and self.seals
+        self.actions.append(("vacuum", on))
+
+    def is_sealed(self):
+        return self.sealed
 
     def stop(self):
         self.stopped = True

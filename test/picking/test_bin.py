@@ -14,6 +14,7 @@ from grasp_perception.gripper import PANDA
 from grasp_perception.picking.arm import Detection, GraspTarget
 from grasp_perception.picking.cycle import PickCycle
 from grasp_perception.picking.hands import HAND_PRESETS
+from grasp_perception.picking.mounts import Mounts
 from grasp_perception.picking.settings import PickSettings
 from grasp_perception.picking.targets import support_box, symmetric_targets
 from grasp_perception.session.emptiness import EMPTY, what_remains
@@ -43,7 +44,7 @@ def make_world(monkeypatch):
 
 def cycle(arm, detect, **options):
     return PickCycle(
-        arm, HAND, detect, PickSettings(execute=True, tote=TOTE, drop_pose=DROP), **options
+        arm, Mounts(HAND), detect, PickSettings(execute=True, tote=TOTE, drop_pose=DROP), **options
     )
 
 
@@ -59,7 +60,9 @@ def rendered_detector(scene, renderer, pipeline):
             rendering.camera_position, Rotation.from_matrix(rendering.viewpoint.rotation).as_quat()
         )
         support, inward = support_box(grasps.scene, camera_pose), np.linalg.inv(region.pose)
-        in_camera = [target for grasp in grasps for target in symmetric_targets(grasp, support)]
+        in_camera = [
+            target for grasp in grasps for target in symmetric_targets(grasp, support).values()
+        ]
         targets = [target._replace(tcp=camera_pose @ target.tcp) for target in in_camera]
         half = np.divide(region.size, 2)
         inside = [

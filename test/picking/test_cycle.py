@@ -6,6 +6,7 @@ from picking.fake_arm import DROP, HAND, TOTE, VIEW, FakeArm, box, grasp, leanin
 
 from grasp_perception.picking.arm import AbsentObjectError, CancelledError, PickError, PlanningError
 from grasp_perception.picking.cycle import PickCycle
+from grasp_perception.picking.mounts import Mounts
 from grasp_perception.picking.settings import PickSettings
 
 GRASP_ACTIONS = [("open", 0.06), ("to", 0.5, 0, 0.12), ("to", 0.5, 0, 0.02), ("close",)]
@@ -34,7 +35,10 @@ def test_a_pick_runs_its_steps_in_order():
 def test_by_default_it_only_plans():
     arm = FakeArm()
     settings = PickSettings(view_pose=VIEW, drop_pose=DROP)
-    assert PickCycle(arm, HAND, arm.detect, settings, lambda: arm.now).run().status == "planned"
+    assert (
+        PickCycle(arm, Mounts(HAND), arm.detect, settings, lambda: arm.now).run().status
+        == "planned"
+    )
     assert (len(arm.moves), arm.actions) == (5, [])
 
 
@@ -278,7 +282,7 @@ def test_nothing_starts_to_move_once_cancelled(done):
     arm = FakeArm()
     settings = PickSettings(execute=True, drop_pose=DROP)
     cycle = PickCycle(
-        arm, HAND, arm.detect, settings, lambda: arm.now, lambda: len(arm.actions) == done
+        arm, Mounts(HAND), arm.detect, settings, lambda: arm.now, lambda: len(arm.actions) == done
     )
     assert (cycle.run().status, len(arm.actions), arm.stopped) == ("cancelled", done, True)
 

@@ -129,7 +129,7 @@ def test_a_targets_link_pose_puts_the_open_pads_at_the_detected_grasp(pad):
     hand, gripper = HAND_PRESETS[pad.__name__], GRIPPER_PRESETS[pad.__name__]
     for width in (0.03, 0.06, 0.08):
         grasp = Grasp(0.9, Rectangle(0, 0, 0, 1, 1), (0, 0, 0), (0, 0, 0, 1), width)
-        for target in symmetric_targets(grasp, None, gripper):
+        for target in symmetric_targets(grasp, None, gripper).values():
             opened = hand.link_pose(target.tcp) @ pad(hand.joint_position(width))
             assert abs(opened[2, 3]) < 2 * MM
 

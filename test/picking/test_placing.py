@@ -48,7 +48,7 @@ def test_an_object_is_set_down_gently_with_its_foot_on_the_place(target, yaw):
     assert arm.scene["object_placed"][0].pose == pytest.approx(arm.let_go, abs=1e-6)
     assert arm.load is None
 
-    (descent,) = (move for move in arm.moves if move.situation.gentle)
+    (descent,) = (move for move in arm.moves if move.situation.pace < 1)
     assert descent.start[:2] == descent.goal[:2]
     assert descent.situation.load and not descent.situation.touchable
     assert arm.actions[-3:-1] == [("to", *descent.goal), ("open", 0.06)]
@@ -65,7 +65,7 @@ def test_a_badly_measured_foot_is_taken_to_be_on_the_table(foot):
 
 def test_another_yaw_is_tried_and_nothing_is_picked_that_cannot_be_placed():
     arm = CarryingArm(grasp(), box(0.5, 0, 0.04))
-    arm.alter_plan = lambda move, path: path._replace(fraction=1 - move.situation.gentle / 2)
+    arm.alter_plan = lambda move, path: path._replace(fraction=1 - (move.situation.pace < 1) / 2)
     assert "50% of the descent" in arm.cycle().run(PLACE).detail
     assert not arm.actions
 

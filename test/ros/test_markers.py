@@ -22,7 +22,7 @@ def corners(marker):
 
 @pytest.mark.parametrize("gripper", [PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140])
 def test_the_best_hand_is_whole_and_solid_and_the_others_are_faint(gripper):
-    _, best, other = encode_markers(GRASPS, gripper, Header()).markers
+    _, best, other = encode_markers(GRASPS, {"None": gripper}, Header()).markers
     assert best.type == other.type == Marker.TRIANGLE_LIST
     assert 0 < other.color.a < 0.5 < best.color.a == 1
     length = gripper.finger_length + gripper.wrist_setback
@@ -35,7 +35,7 @@ def test_the_best_hand_is_whole_and_solid_and_the_others_are_faint(gripper):
 
 
 def test_the_triangles_face_outward_and_enclose_the_hand():
-    triangles = corners(encode_markers(GRASPS, PANDA, Header()).markers[1]).reshape(-1, 3, 3)
+    triangles = corners(encode_markers(GRASPS, {}, Header()).markers[1]).reshape(-1, 3, 3)
     finger = 20 * 15 * 18 + 20 * 21 * 9 + 22 * 26 * 20
     volume = np.linalg.det(1000 * triangles).sum() / 6
     assert volume == pytest.approx(2 * finger + 208 * 64 * 65)
@@ -52,4 +52,4 @@ def test_the_triangles_face_outward_and_enclose_the_hand():
     ],
 )
 def test_a_point_on_a_hand_gives_its_object(point, number):
-    assert object_of_hand_at(np.array(point), GRASPS, PANDA) == number
+    assert object_of_hand_at(np.array(point), GRASPS, {}) == number

@@ -5,14 +5,13 @@ import pytest
 from rclpy.publisher import Publisher
 from std_msgs.msg import Header
 
-from grasp_perception.gripper import PANDA
 from grasp_perception.ros.detector import outputs
 from grasp_perception.ros.detector.detection import FrameResult
 
 
 @pytest.fixture(scope="module")
 def detection(pipeline, box_frame):
-    return FrameResult(Header(), box_frame, pipeline.detect(box_frame), np.eye(4), PANDA)
+    return FrameResult(Header(), box_frame, pipeline.detect(box_frame), np.eye(4), pipeline.tools)
 
 
 def collect_messages(rig, topic, kind, detection, enough):

@@ -142,7 +142,7 @@ def test_unusable_gripper_files_are_refused(rig, tmp_path):
 
 
 def test_an_unforeseen_error_refuses_the_parameter(rig, monkeypatch):
-    fail_once(monkeypatch, detector, "load_gripper")
+    fail_once(monkeypatch, detector, "Configuration")
     result = rig.set(min_score=0.2)
     assert (result.successful, result.reason) == (False, "ZeroDivisionError in fail: unforeseen")
     assert rig.set(min_score=0.2).successful

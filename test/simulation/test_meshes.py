@@ -107,7 +107,7 @@ def test_an_error_of_calibration_moves_the_hand_along_the_cameras_axes():
     for error in ((0, 0, 0), (0, 0, 0.003)):
         with Renderer(cube_world(calibration_error=error)) as renderer:
             view = renderer.render(CameraSetup(0.7, 0, 0, 60, "ideal"), np.random.default_rng(0))
-        positions.append(view.grasp_in_world((0, 0, 0.6), (0, 0, 0, 1), 0.05).position)
+        positions.append(view.point_in_world((0, 0, 0.6)))
     np.testing.assert_allclose(positions, [(0, 0, 0.1), (0, 0, 0.097)], atol=1e-9)
 
 

@@ -11,13 +11,13 @@ from grasp_perception.scene.choice import choose
 from grasp_perception.scene.limits import WorkspaceLimits
 from grasp_perception.settings import Obstacle, Settings
 from grasp_perception.tools.contract import Candidates
-from grasp_perception.tools.query import Query
 
 
 class Magnet:
     """A rod that comes straight down onto any point of an object, and likes its middle best."""
 
     contact_width, max_width, calibration = 0.01, 0.01, NEUTRAL
+    weak_step, separations = "weak_grip", staticmethod(Poses.separations)
 
     def prepare(self, scene):
         pass
@@ -69,10 +69,8 @@ def test_another_tool_is_searched_limited_and_selected():
     free, covered = (Box((0.15, 0.12, 0.04), (x, 0), 0) for x in (-0.13, 0.13))
     roof = Obstacle.parse("box 0.13 0 0.2 0.2 0.2 0.02")
     limits = WorkspaceLimits(to_workspace=raycaster.pose, obstacles=(roof,))
-    query = Query.from_settings(
-        choose(perceive(raycaster.frame(free, covered), limits)), Settings()
-    )
-    grasps = GraspPlanner(Magnet(), NEUTRAL, Settings()).plan(query)
+    choice = choose(perceive(raycaster.frame(free, covered), limits))
+    grasps = GraspPlanner({"magnet": Magnet()}, Settings()).plan(choice)
     assert np.linalg.norm(raycaster.to_world(grasps[0].position) - (-0.13, 0, 0.04)) < 0.02
     (reason,) = (each.reason for each in grasps.objects if not each.grasps)
     assert "blocked" in reason

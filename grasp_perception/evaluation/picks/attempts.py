@@ -45,9 +45,7 @@ def try_grasp(
         cause = grasps.rejections.cause if grasps.rejections and grasps.rejected else "nothing_seen"
         return PickAttempt(row, f"no_answer: {cause}", None)
     grasp = grasps[rank]
-    assert grasp.position and grasp.orientation and grasp.width
-    in_world = view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
-    outcome = simulate_pick(world, in_world, watch)
+    outcome = simulate_pick(world, view.grasp_in_world(grasp), watch)
     withdraw_hand(world)
     if outcome.body is not None:
         world.remove(outcome.body)

@@ -74,7 +74,9 @@ def write_animation(path: Path, bench: PickBenchmark, seed: int) -> None:
 
         for _ in range(PILE_OBJECTS):
             view = renderer.render(DEFAULT_CAMERA_SETUP, random)
-            seen = draw_overlay(view.frame.color, bench.detect(view)[:5])[90:390, 120:520]
+            seen = draw_overlay(view.frame.color, bench.detect(view)[:5], world.cups)[
+                90:390, 120:520
+            ]
             ticks = count()
             watch()
             pictures.extend(pictures[-1:] * 6)

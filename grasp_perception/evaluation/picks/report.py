@@ -11,7 +11,12 @@ from ...utils.arrays import Array
 from ..speed import median_and_slow
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult
 
-SUCCESSES = "lifted", "nothing", "found"  # a pick; no grasp where none is right; a grasp
+SUCCESSES = (
+    "lifted",
+    "pushed",
+    "nothing",
+    "found",
+)  # an action; no grasp where none is right; a grasp
 SCORE_BINS = 10  # of the reliability plot, equally wide
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -19,7 +20,7 @@ from ...settings import Settings
 from ...simulation.conditions import USUAL_CONDITIONS, Conditions
 from ...simulation.physics.antipodal import find_antipodal_grasps, find_front_grasps
 from ...simulation.physics.appearance import randomize_appearance
-from ...simulation.physics.held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
+from ...simulation.physics.held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT, HELD_OUT_WIDE
 from ...simulation.physics.randomization import (
     RandomStream,
     random_camera_setup,
@@ -30,10 +31,11 @@ from ...simulation.physics.randomization import (
 from ...simulation.physics.rendering import CameraSetup, RenderedFrame, Renderer
 from ...simulation.physics.world import UPRIGHT_LAYOUTS, Layout, World
 from ...simulation.shapes import UPRIGHT, ShapeFamily
-from ...utils.arrays import Array
+from ...toolset import cups_of, load_tools
 from ..speed import timed
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, try_grasp
 from .baseline import principal_axis_grasp
+from .jobs import MIN_OBJECT_PIXELS, empty_bin, fetch_covered, has_suction_place, innermost_pixel
 
 PILE_OBJECTS, BIN_OBJECTS, BIN_PARTS = 5, 20, 8
 MAX_DRAWS = 200  # of a scene
@@ -47,7 +49,9 @@ OBJECT_COUNTS: dict[Layout, Sequence[int]] = {
 }
 EFFORTS = 0.25, 0.5, 1, 2, 4
 MAX_FAILURES_IN_A_ROW = 3  # after which a scene is given up
-MIN_OBJECT_WIDTH_PX, MIN_OBJECT_PIXELS = 8, 150
+MIN_OBJECT_WIDTH_PX = 8
+WIDE_SHARE, LEAKY_SHARE = 1 / 3, 0.1  # of a warehouse's objects: too wide for a hand; and porous
+WIDE_NAMES = {family.__name__ for family in HELD_OUT_WIDE}
 CLICKS = 3  # in each scene
 SCALE_ERROR = 0.03
 SCALED_ROWS: dict[str, Layout] = {"scaled, single": "apart", "scaled, pile": "pile"}
@@ -106,6 +110,36 @@ class PickBenchmark:
     def bin(self, seed: int) -> SceneResult:
         """Return the attempts at clearing a bin of twenty objects."""
         return self._pick("bin", *self._usual_scene("bin", seed), later="bin, later")
+
+    def job(self, seed: int) -> SceneResult:
+        """Let a session empty the scene of `bin`."""
+        return empty_bin("job", _pipeline(self.settings), *self._usual_scene("bin", seed))
+
+    def warehouse(self, seed: int) -> SceneResult:
+        """Let a session empty a bin of which a third is too wide for a hand. Some others leak."""
+        world, random = self.make_scene("bin", BIN_OBJECTS, seed, round(WIDE_SHARE * BIN_OBJECTS))
+        narrow = [body for body in world.objects if world.families[body] not in WIDE_NAMES]
+        world.leaky = frozenset(narrow[: round(LEAKY_SHARE * BIN_OBJECTS)])
+        return empty_bin("warehouse", _pipeline(self.settings), world, random)
+
+    def fetch(self, seed: int) -> SceneResult:
+        """Let a session fetch the most covered object of a bin: by a click, and by true masks."""
+        (world, random), attempts = self._usual_scene("bin", seed), []
+        for row, by_mask in (("by click", False), ("by mask", True)):
+            with world.restoring_state():
+                pipeline, own = _pipeline(self.settings), deepcopy(random)
+                attempts += fetch_covered(row, pipeline, world, own, by_mask).attempts
+        return SceneResult(attempts)
+
+    def suction(self, seed: int) -> SceneResult:
+        """Pick one object, of either kind in `warehouse`, if the cup has a place on it."""
+        world, random = self.make_scene("apart", 1, seed, seed % 2)
+        with Renderer(world) as renderer:
+            setup = typical_camera_setup(random)
+            view = renderer.render(setup, random)
+        if not has_suction_place(world, view, random):
+            return SceneResult([])
+        return SceneResult([self.attempt("suction", world, view)])
 
     def parts(self, seed: int) -> SceneResult:
         """Return the attempts at clearing a bin of eight objects, of each family in turn."""
@@ -185,7 +219,7 @@ class PickBenchmark:
         mask, attempts, pipeline = view.segmentation == body, [], _pipeline(self.settings)
         answers = {
             "chosen by mask": pipeline.detect(replace(view.frame, mask=mask)),
-            "chosen by pixel": pipeline.detect(view.frame, at=_innermost_pixel(mask)),
+            "chosen by pixel": pipeline.detect(view.frame, at=innermost_pixel(mask)),
         }
         for row, grasps in answers.items():
             with world.restoring_state():
@@ -204,7 +238,7 @@ class PickBenchmark:
         bodies = [body for body in world.objects if visible[body] >= MIN_OBJECT_PIXELS]
         attempts = []
         for body in random.permutation(bodies)[:CLICKS].tolist():
-            at = _innermost_pixel(view.segmentation == body)
+            at = innermost_pixel(view.segmentation == body)
             grasps = _pipeline(self.settings).detect(view.frame, at=at)
             attempts.append(PickAttempt("click, answered", "found" if grasps else "none", None))
             if grasps:
@@ -277,21 +311,28 @@ class PickBenchmark:
                 attempts.append(try_grasp(row, grasps, world, views[index]))
         return SceneResult(attempts)
 
-    def make_scene(self, layout: Layout, size: int, seed: int) -> tuple[World, Generator]:
+    def make_scene(
+        self, layout: Layout, size: int, seed: int, wide: int = 0
+    ) -> tuple[World, Generator]:
         """Return a scene of `size` objects, and the generator to go on with.
 
-        Scenes are drawn until one is whole and, unless it is empty, has a grasp for this hand.
+        So many of the objects are too `wide` for a hand. Scenes are drawn until one is whole and,
+        unless it has only such objects, has a grasp for this hand.
         """
+        cups = cups_of(load_tools(self.settings.gripper))
         upright = layout in UPRIGHT_LAYOUTS
         families = self.upright_families if upright else self.families
         find_grasps = find_front_grasps if layout == "shelf" else find_antipodal_grasps
         for draw in range(MAX_DRAWS):
             random = RandomStream.BENCHMARK.generator(size, seed, draw)
             chosen = [families[i] for i in random.integers(len(families), size=size)]
-            world = World(random, chosen, layout, self.gripper, conditions=self.conditions)
+            for index in random.permutation(size)[:wide] if wide else ():
+                chosen[index] = HELD_OUT_WIDE[random.integers(len(HELD_OUT_WIDE))]
+            more = {"conditions": self.conditions, "cups": cups}
+            world = World(random, chosen, layout, self.gripper, **more)  # type: ignore[arg-type]
             whole = len(world.objects) == size and (not upright or world.all_upright())
             grasps = (g for body in world.objects for g in find_grasps(world, body, random, 100))
-            if whole and (not size or any(grasps)):
+            if whole and (size == wide or any(grasps)):
                 randomize_appearance(world.model, random)
                 return world, random
         raise GraspError("no scene has a grasp for this hand. Give a wider hand or smaller parts.")
@@ -308,7 +349,7 @@ class PickBenchmark:
         """Execute the view's top grasp. `watch` is called after each control period."""
         grasps = self.detect(view)
         attempt = try_grasp(row, grasps, world, view, watch)
-        if self.log and grasps:
+        if self.log and grasps and grasps[0].tool not in world.cups:
             pick = asdict(grasps[0]) | {"success": attempt.result == "lifted"}
             self.log.add(view.frame, Pick.model_validate(pick))
         return attempt
@@ -372,11 +413,6 @@ def _graspable(world: World, view: RenderedFrame, random: Generator) -> Iterator
 @cache
 def _pipeline(settings: Settings) -> GraspPipeline:
     return GraspPipeline(**settings.model_dump())
-
-
-def _innermost_pixel(mask: Array) -> Sequence[int]:
-    """Return the pixel (u, v) that lies deepest inside a boolean mask."""
-    return cv2.minMaxLoc(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3))[3]
 
 
 def _widest_object(view: RenderedFrame) -> float:

@@ -6,14 +6,17 @@ from threading import Event, Thread
 
 from pydantic import Field
 from sensor_msgs.msg import JointState
-from std_srvs.srv import Trigger
+from std_msgs.msg import Bool
+from std_srvs.srv import SetBool, Trigger
 from visualization_msgs.msg import MarkerArray
 
-from ...picking.hands import load_hand_kinematics
+from ...errors import GraspError
+from ...picking.mounts import load_mounts
 from ...settings import BaseSettings
 from ...simulation.physics.cell.cell import Cell
 from ...simulation.physics.cell.robot import Robot
 from ...simulation.physics.cell.settings import CellSettings
+from ...toolset import cups_of, load_tools
 from ..common.parameters import LiveSettings, declare_settings
 from ..common.runtime import LoggingNode, create_plain_publisher
 from ..moveit.settings import RobotSettings
@@ -48,8 +51,12 @@ class CellNode(LoggingNode):
         super().__init__("cell")
         self._settings = own = declare_settings(self, CellNodeSettings)
         names = declare_settings(self, RobotSettings)
-        hand = load_hand_kinematics(names.gripper, names)
-        robot = Robot(own.robot_description, names.base_frame, hand)
+        hand, mount = load_mounts(names.gripper, names)
+        if hand is None:
+            raise GraspError("the cell needs a hand. Give a gripper such as panda+cup_20.")
+        cups = cups_of(load_tools(names.gripper)).values()
+        cup = (next(iter(cups)), mount) if mount else None
+        robot = Robot(own.robot_description, names.base_frame, hand, cup)
         scene = declare_settings(self, CellSettings, writable=["seed", "objects", "shapes"])
         self._cell = cell = LiveSettings(self, scene, lambda settings: Cell(robot, settings))
         self._actions = (
@@ -57,6 +64,9 @@ class CellNode(LoggingNode):
             GripperAction(self, names.gripper_action, lambda: cell.current.gripper),
         )
         self._joints = create_plain_publisher(self, JointState, "joint_states", 10)
+        self._sealed = mount and create_plain_publisher(self, Bool, names.vacuum_topic, 10)
+        if mount:
+            self.create_service(SetBool, names.vacuum_service, self._on_vacuum)
         self._joint_state, closed = _joint_state(cell.current), Event()
         (thread := Thread(target=self._publish_joints, args=[closed], name="joint states")).start()
         self._cleanup.callback(thread.join)
@@ -102,6 +112,12 @@ class CellNode(LoggingNode):
             stamp, state = self.get_clock().now().to_msg(), self._joint_state
             state.header.stamp = stamp
             self._joints.publish(state)
+            if self._sealed and (vacuum := self._cell.current.vacuum):
+                self._sealed.publish(Bool(data=vacuum.body is not None))
+
+    def _on_vacuum(self, request: SetBool.Request, _: SetBool.Response) -> SetBool.Response:
+        self._cell.current.switch_vacuum(request.data)
+        return SetBool.Response(success=True)
 
     def _publish_markers(self) -> None:
         if self._markers.get_subscription_count():

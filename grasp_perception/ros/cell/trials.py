@@ -26,7 +26,8 @@ from ..moveit.timeouts import TimedServiceClient, TimeoutSpinner
 
 CALL_TIMEOUT_S = 900.0
 SERVICES = {
-    **dict.fromkeys(["cell/report", "pick/pick", "pick/clear", "grasp_detector/detect"], Trigger),
+    **dict.fromkeys(["cell/report", "pick/pick", "pick/clear", "pick/forget_failures"], Trigger),
+    "grasp_detector/detect": Trigger,
     **dict.fromkeys(["cell/set_parameters", "pick/set_parameters"], SetParameters),
 }
 
@@ -86,6 +87,7 @@ class TrialsNode(LoggingNode):
     def _run_trial(self, seed: int) -> dict[str, Any]:
         """Return the record of one trial."""
         self._set("cell", "seed", seed)
+        self._call("pick/forget_failures")
         before = self._report()
         self._call("grasp_detector/detect")  # so that its start-up is not timed
         self._cycles.clear()

@@ -13,7 +13,7 @@ from std_msgs.msg import Header
 
 from ...camera import Camera
 from ...geometry.transforms import matrix_to_quaternion
-from ...grasp import Grasp, Rectangle
+from ...grasp import Grasp, Push, Rectangle
 from ...utils.arrays import Array
 
 _FLOAT_FIELDS = "x y z qx qy qz qw score width u v angle opening jaw"
@@ -78,7 +78,7 @@ def encode_pose(pose: Array) -> Pose:
     return _pose_message(pose[:3, 3].tolist(), matrix_to_quaternion(pose[:3, :3]))
 
 
-def encode_grasp_pose(grasp: Grasp) -> Pose:
+def encode_grasp_pose(grasp: Grasp | Push) -> Pose:
     """Return the pose of the grasp's tool center point (TCP), in the frame that the grasp is in."""
     assert grasp.position and grasp.orientation, "the node's frames always have depth"
     return _pose_message(grasp.position, grasp.orientation)
@@ -96,11 +96,15 @@ def encode_transform(child: str, pose: Pose, header: Header) -> TransformStamped
     return TransformStamped(header=header, child_frame_id=child, transform=transform)
 
 
-def encode_grasp_details(grasps: Mapping[int, Grasp], header: Header) -> PointCloud2:
+def encode_grasp_details(
+    grasps: Mapping[int, Grasp], header: Header, tools: Sequence[str] = ()
+) -> PointCloud2:
     """Return grasps, keyed by their tracking ids, as a cloud with one point for each grasp.
 
-    PointCloud2 is the only standard message with room for every field of a grasp.
+    PointCloud2 is the only standard message with room for every field of a grasp. With several
+    `tools`, one more field holds the index of each grasp's tool.
     """
+    several = len(tools) > 1
     records = [
         (
             *g.position,
@@ -110,16 +114,18 @@ def encode_grasp_details(grasps: Mapping[int, Grasp], header: Header) -> PointCl
             *vars(g.rectangle).values(),
             grasp_id % 2**32,
             g.object_id or 0,
+            *([tools.index(str(g.tool))] if several else []),
         )
         for grasp_id, g in grasps.items()
         if g.position and g.orientation
     ]
-    return _encode_records(np.array(records, _GRASP_RECORD)[None], header, True)
+    kind = np.dtype(_GRASP_RECORD.descr + [("tool", "<u4")] * several)
+    return _encode_records(np.array(records, kind)[None], header, True)
 
 
 def decode_grasp_details(cloud: PointCloud2) -> list[Grasp]:
-    """Return the grasps in a cloud from `encode_grasp_details`, without their tracking ids."""
+    """Return the grasps in a cloud from `encode_grasp_details`, without their ids and tools."""
     return [
         Grasp(row[7], Rectangle(*row[9:14]), row[:3], row[3:7], row[8], row[15] or None)
-        for row in np.frombuffer(cloud.data, _GRASP_RECORD).tolist()
+        for row in np.ndarray(cloud.width, _GRASP_RECORD, cloud.data, 0, cloud.point_step).tolist()
     ]

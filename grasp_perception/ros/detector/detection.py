@@ -12,12 +12,12 @@ from ...errors import GraspError
 from ...frame import Frame
 from ...geometry.transforms import OrientedBox, transform_grasp
 from ...grasp import Grasp
-from ...gripper import Gripper
 from ...planning.results import Grasps
 from ...scene.choice import Choice, Selector, choose
 from ...scene.objects import SceneObject
 from ...scene.scene import Scene
 from ...session.classes import Classes
+from ...toolset import Toolset
 from ...utils.arrays import Array
 
 MAX_STAMP_LAG_S = 30.0  # a stamp that is older than this means that the clock has jumped
@@ -31,7 +31,7 @@ class FrameResult:
     frame: Frame
     found: Grasps  # in the camera's optical frame
     from_camera: Array  # (4, 4): from the optical frame to the header's frame
-    gripper: Gripper | None
+    tools: Toolset
     classes: Classes = Classes()
     chosen: int | None = None  # the id of the object that `~/target` chose
     plan: Callable[[Choice], Grasps] | None = None  # searches the same scene again, if it may

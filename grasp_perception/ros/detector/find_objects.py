@@ -66,7 +66,7 @@ class FindObjectsAction:
 
     def _find(self, plan_grasps: bool) -> FindGraspableObjects.Result:
         result = self._detect()
-        if result.gripper is None:
+        if not result.tools:
             raise GraspError("gripper none finds no objects. Name a gripper.")
         result = result.search() if result.chosen and plan_grasps else result
         cloud = result.scene and result.scene.cloud
@@ -77,7 +77,8 @@ class FindObjectsAction:
             found = GraspableObject(object=_encode_object(each, result, supports))
             if plan_grasps:
                 grasps = [transform_grasp(grasp, result.from_camera) for grasp in each.grasps]
-                found.grasps = encode_grasps(self._node, grasps, result, [found.object.name])
+                encoded = encode_grasps(self._node, grasps, result, [found.object.name])
+                found.grasps = [message for message, _ in encoded]
             objects.append(found)
         surfaces = [_encode_support(name, plane, result) for name, plane in supports.items()]
         return FindGraspableObjects.Result(objects=objects, support_surfaces=surfaces)

@@ -14,12 +14,14 @@ from rclpy.node import Node
 from scipy.spatial import ConvexHull
 from shape_msgs.msg import SolidPrimitive
 
+from ...cup import Cup
 from ...data.messages import Message
 from ...errors import GraspError
 from ...geometry.boxes import moved
 from ...geometry.transforms import OrientedBox, transform_points
 from ...grasp import Grasp
-from ...picking.hands import HandSettings, load_hand_kinematics, with_gripper_file
+from ...picking.hands import HandSettings, with_gripper_file
+from ...picking.mounts import Mounts, load_mounts
 from ...picking.targets import object_name, support_box, symmetric_targets
 from ...scene.scene import Scene
 from ...session.classes import UnsureChoiceError
@@ -48,16 +50,30 @@ class RequestError(Exception):
     """A request that cannot be served. Its arguments are a MoveIt error code and the reason."""
 
 
-class PlanGraspsService:
-    """The `~/plan_grasps` service, and the topics `~/support` and `~/world` with its scene."""
+class SceneTopics:
+    """The topics `~/support` and `~/world`, with the scene of a service's last answer."""
 
-    def __init__(self, node: Node, detect: Callable[[], FrameResult], transforms: TfClient) -> None:
-        self._node, self._detect, self._transforms = node, detect, transforms
-        self._settings = declare_settings(node, HandSettings)
-        self._support = node.create_publisher(CollisionObject, "~/support", LATCHED_QOS)
-        self._world = node.create_publisher(PlanningSceneWorld, "~/world", LATCHED_QOS)
+    def __init__(self, node: Node) -> None:
+        self.support = node.create_publisher(CollisionObject, "~/support", LATCHED_QOS)
+        self.world = node.create_publisher(PlanningSceneWorld, "~/world", LATCHED_QOS)
+
+
+class PlanGraspsService:
+    """The `~/plan_grasps` service."""
+
+    name = "plan_grasps"
+
+    def __init__(
+        self,
+        node: Node,
+        detect: Callable[[], FrameResult],
+        transforms: TfClient,
+        topics: SceneTopics,
+    ) -> None:
+        self._node, self._detect, self._transforms, self._topics = node, detect, transforms, topics
+        declare_settings(node, HandSettings)
         node.create_service(
-            GraspPlanning, "~/plan_grasps", self._serve, callback_group=ReentrantCallbackGroup()
+            GraspPlanning, f"~/{self.name}", self._serve, callback_group=ReentrantCallbackGroup()
         )
 
     def _serve(self, request: GraspPlanning.Request, _: Message) -> GraspPlanning.Response:
@@ -70,14 +86,13 @@ class PlanGraspsService:
             code = ERROR_CODES.get(type(error), MoveItErrorCodes.FAILURE)
             reason = describe_exception(error)
         if reason:
-            self._node.get_logger().warning(f"plan_grasps: {reason}")
+            self._node.get_logger().warning(f"{self.name}: {reason}")
         outcome = MoveItErrorCodes(val=code, message=reason, source=self._node.get_name())
         return GraspPlanning.Response(grasps=grasps, error_code=outcome)
 
     def _plan(self, request: GraspPlanning.Request) -> list[Message]:
         """Return the grasps on the request's target, and publish the scene that they are in."""
-        gripper = self._node.get_parameter("gripper").value
-        load_hand_kinematics(gripper, self._settings)  # an unknown hand fails before the wait
+        node_mounts(self._node)  # an unknown hand fails before the wait
         try:
             volume = TargetVolume(request.target)
         except GraspError as error:
@@ -85,7 +100,7 @@ class PlanGraspsService:
         result = self._detect()
         support = support_box(result.scene, result.from_camera)
         surface = encode_boxes("support", [support] if support else [], result.header)
-        self._support.publish(surface)
+        self._topics.support.publish(surface)
 
         touchable = [each.id for each in (request.target, *request.movable_obstacles) if each.id]
         boxes = {
@@ -93,15 +108,37 @@ class PlanGraspsService:
             for each in result.found.objects
         }
         try:
-            grasps = self._grasps_on(request.target, volume, result)
-            messages = encode_grasps(self._node, grasps, result, touchable)
-            for index, message in enumerate(messages):
-                if box := boxes.get(grasps[index // 2].object_id or 0):
+            answer = self._answer(request.target, volume, result, touchable)
+            for message, object_id in answer:
+                if box := boxes.get(object_id or 0):
                     box.subframe_names.append(message.id)
                     box.subframe_poses.append(message.grasp_pose.pose)
-            return messages
+            return [message for message, _ in answer]
         finally:  # the topic is latched, so it must not keep the objects of an earlier frame
-            self._world.publish(PlanningSceneWorld(collision_objects=[surface, *boxes.values()]))
+            self._topics.world.publish(
+                PlanningSceneWorld(collision_objects=[surface, *boxes.values()])
+            )
+
+    def _answer(
+        self,
+        target: CollisionObject,
+        volume: "TargetVolume",
+        result: FrameResult,
+        touchable: list[str],
+    ) -> list[tuple[Message, int | None]]:
+        """Return each message with its object's id, or raise `RequestError` if there is none."""
+        return encode_grasps(self._node, self._grasps_on(target, volume, result), result, touchable)
+
+    def _place(
+        self, target: CollisionObject, volume: "TargetVolume", result: FrameResult
+    ) -> tuple[OrientedBox | None, Array]:
+        """Return the target's box in the optical frame, and the transform to the target's frame."""
+        source = result.header.frame_id
+        frame = (target.header.frame_id.lstrip("/") if volume else "") or source
+        # As in MoveIt, the newest transform is used.
+        to_target = self._transforms.lookup(frame, source, Time(), TF_TIMEOUT_S)
+        place = volume.box and moved(np.linalg.inv(to_target @ result.from_camera), volume.box)
+        return place, to_target
 
     def _grasps_on(
         self, target: CollisionObject, volume: "TargetVolume", result: FrameResult
@@ -109,18 +146,14 @@ class PlanGraspsService:
         """Return the grasps on a target, or raise a `RequestError` that says why there is none."""
         if not (scene := result.scene):
             raise RequestError(MoveItErrorCodes.PLANNING_FAILED, result.found.reason or NO_GRASP)
-        source = result.header.frame_id
-        frame = (target.header.frame_id.lstrip("/") if volume else "") or source
-        # As in MoveIt, the newest transform is used.
-        to_target = self._transforms.lookup(frame, source, Time(), TF_TIMEOUT_S)
-        place = volume.box and moved(np.linalg.inv(to_target @ result.from_camera), volume.box)
+        place, to_target = self._place(target, volume, result)
 
         def contains(points: Array) -> Array:
             return volume.contains(transform_points(to_target, points))
 
         objects = result.found.objects
         if name := target.type.key if volume else target.id:
-            result = _search_for(name, place, result, scene)
+            result = search_for(name, place, result, scene)
             result = replace(result, plan=None)  # a further search would be on any class
         grasps, reason = (
             _within(result, contains) if volume else (result.grasps, result.found.reason)
@@ -133,26 +166,37 @@ class PlanGraspsService:
         raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason)
 
 
-def encode_grasps(
-    node: Node, grasps: Sequence[Grasp], result: FrameResult, touchable: list[str]
-) -> list[Message]:
-    """Return grasps in a result's frame as moveit_msgs/Grasp, for the node's hand.
-
-    Each grasp comes twice, the second time rotated by 180° about its approach axis.
-    """
+def node_mounts(node: Node) -> tuple[Mounts, float]:
+    """Return the mounts of the node's tools, and the effort with which its hand closes."""
     name, settings = node.get_parameter("gripper").value, declare_settings(node, HandSettings)
-    hand = load_hand_kinematics(name, settings)
-    effort = with_gripper_file(name, settings).grip_effort
-    support, messages = support_box(result.scene, result.from_camera), []
+    return load_mounts(name, settings), with_gripper_file(name, settings).grip_effort
+
+
+def encode_grasps(
+    node: Node,
+    grasps: Sequence[Grasp],
+    result: FrameResult,
+    touchable: list[str],
+    aside: bool = False,
+) -> list[tuple[Message, int | None]]:
+    """Return grasps in a result's frame as moveit_msgs/Grasp, each with its object's id.
+
+    Each grasp comes in all its `symmetric_targets`.
+    """
+    (mounts, effort), encoded = node_mounts(node), []
+    support = support_box(result.scene, result.from_camera)
     for rank, grasp in enumerate(grasps):
-        pair = symmetric_targets(grasp, support, result.gripper)
-        for target, label in zip(pair, (f"{rank}", f"{rank}_turned"), strict=True):
-            messages.append(encode_grasp(label, target, hand, effort, result.header))
-            messages[-1].allowed_touch_objects = touchable
-    return messages
+        for suffix, target in symmetric_targets(
+            grasp, support, result.tools[str(grasp.tool)]
+        ).items():
+            target = target._replace(set_aside=aside)
+            message = encode_grasp(f"{rank}{suffix}", target, mounts, effort, result.header)
+            message.allowed_touch_objects = touchable
+            encoded.append((message, grasp.object_id))
+    return encoded
 
 
-def _search_for(
+def search_for(
     name: str, place: OrientedBox | None, result: FrameResult, scene: Scene
 ) -> FrameResult:
     """Return the result for the objects in a place with an id or a class, or raise `RequestError`.
@@ -183,9 +227,9 @@ def _within(
 
     def holds(grasp: Grasp) -> bool:
         # The TCP alone would miss a flat object, which lies down at the fingertips.
-        assert result.gripper
-        tcp = next(symmetric_targets(grasp, None, result.gripper)).tcp
-        to_tips = np.linspace((0, 0, 0), (0, 0, result.gripper.tip_reach), 4)
+        tool = result.tools[str(grasp.tool)]
+        tcp = symmetric_targets(grasp, None, tool)[""].tcp
+        to_tips = np.linspace((0, 0, 0), (0, 0, 0 if isinstance(tool, Cup) else tool.tip_reach), 4)
         return bool(contains(transform_points(tcp, to_tips)).any())
 
     if not result.grasps:

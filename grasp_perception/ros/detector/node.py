@@ -19,7 +19,6 @@ from ...data.messages.presets import CameraSettings, read_preset
 from ...data.pick_log import PickLog
 from ...data.saved_frames import DetectionInputs, save_inputs
 from ...errors import GraspError
-from ...gripper import load_gripper
 from ...pipeline import GraspPipeline
 from ...scene.limits import blank_robot
 from ...scene.other_views import as_frame
@@ -79,7 +78,7 @@ class DetectorNode(LoggingNode):
         self._choices = ChoiceInputs(self, self._inputs, self._offer_frame_again)
         self._processor = FrameProcessor(pipeline, self.transforms, cameras, self._choices, robot)
         log = PickLog(startup.pick_log, startup.pick_log_megabytes) if startup.pick_log else None
-        self._outcomes = OutcomeInput(self, log, self._processor.avoid)
+        self._outcomes = OutcomeInput(self, log, self._processor.report)
         self._create_services()
         warn_of_ignored(self)
         self._worker = threading.Thread(target=self._run_worker, name="detection")
@@ -112,6 +111,11 @@ class DetectorNode(LoggingNode):
         reply = {"frame_id": result.header.frame_id, "stamp": stamp_seconds(result)}
         reply |= {"grasps": list(map(asdict, result.grasps)), "reason": result.found.reason}
         return json.dumps(reply)
+
+    def forget_failures(self) -> str:
+        """Offer again the grasps and pushes that have failed, and say so."""
+        self._processor.forget_failures()
+        return "what has failed may be tried again"
 
     def save_frame(self) -> Path:
         """Add the newest frame to `save_folder`, with all that decides its grasps.
@@ -154,10 +158,14 @@ class DetectorNode(LoggingNode):
         success = partial(Trigger.Response, success=True)
         serve("~/detect", lambda *_: success(message=self.detect()))
         serve("~/save_frame", lambda *_: success(message=str(self.save_frame())))
+        serve("~/forget_failures", lambda *_: success(message=self.forget_failures()))
         if has_messages(self, "moveit_msgs", "~/plan_grasps"):
-            from .grasp_service import PlanGraspsService
+            from .grasp_service import PlanGraspsService, SceneTopics
+            from .job_service import NextActionService
 
-            PlanGraspsService(self, self.next_detection, self.transforms)
+            shared = self, self.next_detection, self.transforms, SceneTopics(self)
+            NextActionService(*shared, self._processor)  # first, as clients wait for the other
+            PlanGraspsService(*shared)
         if has_messages(self, "grasping_msgs", "~/find_objects"):
             from .find_objects import FindObjectsAction
 
@@ -182,8 +190,7 @@ class DetectorNode(LoggingNode):
         world = settings.world_frame not in (None, "none")
         if world or settings.target_frame or settings.workspace_frame or settings.recent_views:
             self.transforms.listen()
-        gripper = load_gripper(settings.gripper, settings.max_width)
-        return Configuration(settings, pipeline.with_settings(settings), gripper)
+        return Configuration(settings, pipeline.with_settings(settings))
 
     def _overall_state(self, last: DiagnosticState) -> DiagnosticState:
         """Return the node's most serious problem, or its normal status if it has none.

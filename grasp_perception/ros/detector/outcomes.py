@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +16,7 @@ from ...data.pick_log import Pick, PickLog
 from ...errors import GraspError, error_context
 from ...frame import Frame
 from ...geometry.transforms import make_pose, pose_quaternion
+from ...toolset import cups_of
 from ...utils.arrays import Array
 from ...utils.text import parse_json
 from .detection import FrameResult
@@ -28,6 +30,9 @@ class Outcome(Pick):
 
     stamp: float
     avoid_for: float = Field(default=0, ge=0, exclude=True)  # seconds, if it has failed
+    tool: str | None = Field(default=None, exclude=True)  # by default the first
+    kind: Literal["pick", "push"] = Field(default="pick", exclude=True)
+    executed: bool = Field(default=True, exclude=True)  # false if the arm found no path to it
 
     def repeats(self, other: "Outcome") -> bool:
         """Return whether both report on the same place in the same answer."""
@@ -36,19 +41,19 @@ class Outcome(Pick):
 
 
 class OutcomeInput:
-    """Has a failed grasp avoided, and logs each outcome with the frame that it came from."""
+    """Passes each outcome on to the session, and logs a hand's picks with their frames."""
 
-    def __init__(
-        self, node: Node, log: PickLog | None, avoid: Callable[[Array, float], None]
-    ) -> None:
-        self._log, self._logger, self._avoid = log, node.get_logger(), avoid
+    def __init__(self, node: Node, log: PickLog | None, report: Callable[[Outcome], None]) -> None:
+        self._log, self._logger, self._report = log, node.get_logger(), report
         self._frames: deque[tuple[float, Frame, Array]] = deque(maxlen=REMEMBERED_FRAMES)
         self._logged: deque[Outcome] = deque(maxlen=REMEMBERED_FRAMES)
+        self._cups: list[str] = []
         group = MutuallyExclusiveCallbackGroup()  # a slow disk must not hold up the camera
-        node.create_subscription(String, "~/outcome", self._on_outcome, 10, callback_group=group)
+        node.create_subscription(String, "~/outcome", self._on_outcome, 100, callback_group=group)
 
     def remember(self, result: FrameResult) -> None:
         """Keep a result's frame until some newer ones have come."""
+        self._cups = list(cups_of(result.tools))
         if self._log:
             self._frames.append((stamp_seconds(result), result.frame, result.from_camera))
 
@@ -56,9 +61,9 @@ class OutcomeInput:
         try:
             with error_context("a pick is not logged"):
                 outcome = Outcome.model_validate(parse_json(message.data, "~/outcome"))
-                if outcome.avoid_for and not outcome.success:
-                    self._avoid(make_pose(outcome.position, outcome.orientation), outcome.avoid_for)
-                if self._log:
+                self._report(outcome)
+                by_hand = outcome.tool not in self._cups and outcome.kind == "pick"
+                if self._log and by_hand and outcome.executed:
                     self._add(outcome, self._log)
         except GraspError as error:
             self._logger.warning(str(error))

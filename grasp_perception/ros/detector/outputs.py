@@ -13,7 +13,7 @@ from visualization_msgs.msg import MarkerArray
 from ...data.messages import Message
 from ...display.explanation import draw_explanation
 from ...display.overlay import draw_frame, draw_normals, draw_objects, draw_overlay, instance_image
-from ...gripper import PANDA
+from ...toolset import cups_of
 from ...utils.arrays import Array
 from ..common.conversions import (
     encode_cloud,
@@ -52,7 +52,7 @@ class GraspPublishers:
         if best:
             self._best.publish(best)
         by_id = dict(zip(detection.grasp_ids, detection.grasps, strict=True))
-        self._details.publish(encode_grasp_details(by_id, header))
+        self._details.publish(encode_grasp_details(by_id, header, list(detection.tools)))
         if self._objects and self._objects.get_subscription_count():
             self._objects.publish(_encode_objects(detection))
         return best
@@ -83,7 +83,7 @@ def _encode_objects(result: FrameResult) -> Message:
 def _overlay(result: FrameResult) -> Array:
     picture = draw_frame(result.frame).copy()
     draw_objects(picture, result.found.objects)
-    return draw_overlay(picture, result.grasps)
+    return draw_overlay(picture, result.grasps, cups_of(result.tools))
 
 
 def _cloud(result: FrameResult, camera: Header) -> PointCloud2:
@@ -98,7 +98,7 @@ def _picture(draw: Callable[[FrameResult], Array], encoding: str = "rgb8") -> _T
 
 
 _DRAWN: dict[str, _Topic] = {
-    "markers": (MarkerArray, lambda r, _: encode_markers(r.grasps, r.gripper or PANDA, r.header)),
+    "markers": (MarkerArray, lambda r, _: encode_markers(r.grasps, r.tools, r.header)),
     "object_markers": (MarkerArray, lambda r, _: encode_object_markers(r)),
     "instances": _picture(lambda r: instance_image(r.frame, r.found), "16UC1"),
     "overlay": _picture(_overlay),
@@ -156,7 +156,7 @@ class VisualizationPublishers:
                     self._publish(*job)
                 elif shown:  # RViz counts a lifetime on its own clock, which stops with a bag
                     for name in ("markers", "object_markers"):
-                        self._publishers[name].publish(encode_markers([], PANDA, shown))
+                        self._publishers[name].publish(encode_markers([], {}, shown))
             except Exception:
                 self._on_exception()
             shown = job[0].header if job and (job[0].grasps or job[0].found.objects) else None

@@ -1,6 +1,8 @@
 """The detector node's work on one frame: place it by TF, and give it to the session."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,30 +11,31 @@ import numpy as np
 from std_msgs.msg import Header
 
 from ...errors import GraspError
-from ...gripper import PANDA, Gripper
+from ...geometry.transforms import OrientedBox, make_pose
 from ...pipeline import GraspPipeline
 from ...session.classes import Classes
-from ...session.session import GraspSession, Placement
+from ...session.job import Action
+from ...session.session import PUSHES, GraspSession, Placement
 from ...utils.arrays import Array
 from ..common.tf import TfClient, TransformUnavailableError
 from .choices import ChoiceInputs, Target
 from .detection import FrameResult
 from .inputs import ReceivedFrame
 from .markers import object_of_hand_at
+from .outcomes import Outcome
 from .robot import RobotFilter
 from .settings import NodeSettings
 from .world import OtherCameras, WorldLocator
 
 
 class Configuration(NamedTuple):
-    """The settings at one moment, with the pipeline and the gripper built from them.
+    """The settings at one moment, with the pipeline built from them.
 
     It is replaced as a whole, so that no frame sees half of a parameter change.
     """
 
     settings: NodeSettings
     pipeline: GraspPipeline
-    gripper: Gripper | None
 
 
 class FrameProcessor:
@@ -50,6 +53,7 @@ class FrameProcessor:
         self._transforms, self._cameras, self._choices = transforms, cameras, choices
         self._locator, self._session = WorldLocator(transforms), GraspSession(pipeline)
         self._last: FrameResult | None = None
+        self._job_calls: list[None] = []
         self._lock = threading.Lock()
 
     def process(
@@ -70,11 +74,38 @@ class FrameProcessor:
             result = self._process(frame, configuration, target, afresh)
         return result.without_grasps(refusal) if refusal else result
 
-    def avoid(self, pose: Array, seconds: float) -> None:
-        """Do not offer the grasp with this 4x4 pose, in the frame of the node's poses, again."""
+    @contextmanager
+    def for_job(self) -> Iterator[None]:
+        """Treat the frames that answer a call during the block as a job's."""
+        self._job_calls.append(None)
+        try:
+            yield
+        finally:
+            self._job_calls.pop()
+
+    def decide(self, result: FrameResult, place: OrientedBox | None) -> Action:
+        """Return the session's next action, for a result's choice and a place in its scene."""
+        if not (result.plan or result.found):  # a refusal holds for every further search too
+            return Action("stuck", result.found.reason or "")
+        with self._lock:
+            return self._session.decide_on(result.found, place)
+
+    def report(self, outcome: Outcome) -> None:
+        """Give the session an outcome, whose pose is in the frame of the node's poses."""
         with self._lock:
             if self._last:
-                self._session.avoid(np.linalg.inv(self._last.from_camera) @ pose, seconds)
+                pose = make_pose(outcome.position, outcome.orientation)
+                self._session.report_at(
+                    np.linalg.inv(self._last.from_camera) @ pose,
+                    PUSHES if outcome.kind == "push" else outcome.tool,
+                    outcome.success if outcome.executed else None,
+                    outcome.avoid_for,
+                )
+
+    def forget_failures(self) -> None:
+        """Offer again what has failed."""
+        with self._lock:
+            self._session.forget_failures()
 
     def _process(
         self,
@@ -83,7 +114,7 @@ class FrameProcessor:
         target: Target | None,
         afresh: bool,
     ) -> FrameResult:
-        (settings, pipeline, gripper), session = configuration, self._session
+        (settings, pipeline), session = configuration, self._session
         frame, warning = received.capture.decode(self._transforms.lookup_fixed)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         header = Header(stamp=received.stamp, frame_id=settings.target_frame or camera.frame_id)
@@ -107,14 +138,13 @@ class FrameProcessor:
         if target:
             shown = self._last.found if self._last else ()
             target.to_camera = lambda name: np.linalg.inv(camera_to(name))
-            target.object_of_hand = partial(
-                object_of_hand_at, grasps=shown, gripper=gripper or PANDA
-            )
+            target.object_of_hand = partial(object_of_hand_at, grasps=shown, tools=pipeline.tools)
         session.pipeline, session.settings = pipeline, settings
         placement = Placement(to_fixed, fixed, to_workspace)
-        found = session.update(
-            frame, None, others, target, placement, received.arrival, afresh, robot
+        update = (
+            session.look if afresh and self._job_calls else partial(session.update, afresh=afresh)
         )
+        found = update(frame, None, others, target, placement, received.arrival, robot=robot)
 
         scene, classes = found.scene, Classes()
         if scene:
@@ -125,7 +155,7 @@ class FrameProcessor:
             scene.frame if scene else frame,
             found,
             from_camera,
-            gripper,
+            pipeline.tools,
             classes,
             chosen=target.object_id if target and in_view else None,
             plan=partial(pipeline.plan, failed=session.avoided),

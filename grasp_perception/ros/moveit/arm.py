@@ -21,7 +21,7 @@ from ...geometry.boxes import moved
 from ...geometry.transforms import OrientedBox
 from ...picking.arm import Joints, PickError, PlanningError, Situation, Trajectory
 from ...picking.execution import MotionProgress
-from ...picking.hands import HandKinematics
+from ...picking.mounts import Mounts
 from ...utils.arrays import Array
 from ..common.conversions import encode_pose
 from .conversions import decode_pose, encode_boxes
@@ -29,10 +29,10 @@ from .gripper_client import GripperClient
 from .planning_scene import PlanningSceneClient, scene_diff
 from .settings import KEEP_OUT_ID, RobotSettings
 from .timeouts import QueuingActionClient, TimedActionClient, TimedServiceClient, TimeoutSpinner
+from .vacuum_client import VacuumClient
 
 GOAL_TOLERANCE_RAD = 0.0005  # small, because the next line is planned from the goal itself
 CARTESIAN_STEP_M = 0.005  # between the collision checks along a line
-GENTLE_SPEED = 0.1  # the most `speed` at which an object is set down
 EXECUTION_TIMEOUT_FACTOR = 2  # a motion is overdue after this many times its planned duration
 MAX_GOAL_ERROR_RAD = 0.01
 MAX_LAG_RAD = 0.05  # of MoveIt's joint positions, behind those on joint_states
@@ -49,16 +49,18 @@ class MoveItArm:
     Poses are in the robot's base frame. Every call has a time limit; see `timeouts`.
     """
 
-    def __init__(
-        self, spinner: TimeoutSpinner, hand: HandKinematics, settings: RobotSettings
-    ) -> None:
-        self._hand, self._settings = hand, settings
+    def __init__(self, spinner: TimeoutSpinner, mounts: Mounts, settings: RobotSettings) -> None:
+        self._hand, self._link, self._settings = mounts.hand, mounts.first.link, settings
         self._header = Header(frame_id=settings.base_frame)
-        self._scene = scene = PlanningSceneClient(spinner, hand, settings)
-        self._gripper = gripper = GripperClient(spinner, hand, settings)
-        # These parts of the contract are wholly the scene's or the gripper's.
+        self._scene = scene = PlanningSceneClient(spinner, mounts, settings)
+        # These parts of the contract are wholly the scene's, the gripper's or the vacuum's.
         self.set_scene, self.contacts = scene.replace, scene.contacts
-        self.open, self.close, self.opening = gripper.open, gripper.close, gripper.opening
+        self._gripper = gripper = mounts.hand and GripperClient(spinner, mounts.hand, settings)
+        if gripper:
+            self.open, self.close, self.opening = gripper.open, gripper.close, gripper.opening
+        if mounts.cup:
+            vacuum = VacuumClient(spinner, settings)
+            self.switch_vacuum, self.is_sealed = vacuum.switch, vacuum.is_sealed
         self._planner = QueuingActionClient(spinner, MoveGroup, "move_action")
         self._lines = TimedServiceClient(spinner, GetCartesianPath, "compute_cartesian_path")
         self._solver = TimedServiceClient(spinner, GetPositionIK, "compute_ik")
@@ -87,6 +89,7 @@ class MoveItArm:
         self._spinner.wait_or_raise(self._is_up_to_date, problem)
         if moving:
             self._execution.wait_for_server()
+        if moving and self._gripper:
             self._gripper.action.wait_for_server()
 
     def is_occupied(self, box: OrientedBox, situation: Situation) -> bool:
@@ -101,7 +104,7 @@ class MoveItArm:
 
     def pose(self, joints: Joints) -> Array:
         """Return the pose of the hand's link at these joint positions."""
-        request = GetPositionFK.Request(header=self._header, fk_link_names=[self._hand.link])
+        request = GetPositionFK.Request(header=self._header, fk_link_names=[self._link])
         request.robot_state = self._scene.state(joints, Situation())
         response = self._poses.call(request)
         _check_names(response.error_code)
@@ -112,7 +115,7 @@ class MoveItArm:
         self._scene.assume(situation)
         request = GetPositionIK.Request()  # with no timeout, the solver takes its own
         ik = request.ik_request
-        ik.group_name, ik.ik_link_name = self._settings.group, self._hand.link
+        ik.group_name, ik.ik_link_name = self._settings.group, self._link
         ik.robot_state, ik.avoid_collisions = self._scene.state(seed, situation), True
         ik.pose_stamped = PoseStamped(header=self._header, pose=encode_pose(pose))
         response = self._solver.call(request)
@@ -136,8 +139,8 @@ class MoveItArm:
         request.start_state = self._scene.state(start, situation)
         request.goal_constraints = [Constraints(joint_constraints=joints)]
         request.num_planning_attempts, request.allowed_planning_time = 1, settings.planning_time
-        request.max_velocity_scaling_factor = settings.speed
-        request.max_acceleration_scaling_factor = settings.speed
+        speed = min(settings.speed, situation.pace)
+        request.max_velocity_scaling_factor = request.max_acceleration_scaling_factor = speed
         options.plan_only, options.planning_scene_diff = True, scene_diff()
         if situation.keep_out:
             box = encode_boxes(KEEP_OUT_ID, [situation.keep_out], self._header)
@@ -150,7 +153,7 @@ class MoveItArm:
     def plan_cartesian(self, start: Joints, goal: Array, situation: Situation) -> Trajectory:
         """Return a straight trajectory toward the goal, as far as it is collision-free."""
         self._scene.assume(situation)
-        speed = min(self._settings.speed, GENTLE_SPEED if situation.gentle else 1.0)
+        speed = min(self._settings.speed, situation.pace)
         request = self._line_request(self._scene.state(start, situation), speed)
         request.header, request.waypoints = self._header, [encode_pose(goal)]
         request.avoid_collisions = True
@@ -174,7 +177,7 @@ class MoveItArm:
 
     def stop(self) -> bool:
         """Cancel every motion, and return whether the arm and the gripper confirmed the stop."""
-        stopped = self._execution.stop(), self._gripper.action.stop()
+        stopped = self._execution.stop(), not self._gripper or self._gripper.action.stop()
         return all(stopped)
 
     def _line_request(self, start: RobotState, speed: float) -> GetCartesianPath.Request:
@@ -182,7 +185,7 @@ class MoveItArm:
         return GetCartesianPath.Request(
             start_state=start,
             group_name=self._settings.group,
-            link_name=self._hand.link,
+            link_name=self._link,
             max_step=CARTESIAN_STEP_M,
             max_velocity_scaling_factor=speed,
             max_acceleration_scaling_factor=speed,
@@ -196,9 +199,9 @@ class MoveItArm:
         """
         hand, group, state = self._hand, self._settings.group, RobotState(is_diff=True)
         joints = self._scene.joints()
-        links = list(dict.fromkeys((hand.link, *self._settings.touch_links)))
+        links = list(dict.fromkeys((self._link, *self._settings.touch_links)))
         found = self._poses.call(GetPositionFK.Request(fk_link_names=links, robot_state=state))
-        here = dict(zip(found.fk_link_names, found.pose_stamped, strict=True)).get(hand.link)
+        here = dict(zip(found.fk_link_names, found.pose_stamped, strict=True)).get(self._link)
         request = self._line_request(state, speed=1.0)  # move_group warns of 0
         request.waypoints = [here.pose] if here else []
         line, unknown = self._lines.call(request), []
@@ -206,7 +209,7 @@ class MoveItArm:
             unknown.append(f"group {group}")
         if missing := [link for link in links if link not in found.fk_link_names]:
             unknown.append(f"link {', '.join(missing)}")
-        if hand.joint not in joints:
+        if hand and hand.joint not in joints:
             unknown.append(f"joint {hand.joint}")
         if unknown:
             raise PickError(
@@ -222,7 +225,8 @@ class MoveItArm:
     def _on_joint_states(self, joints: JointState) -> None:
         positions = dict(zip(joints.name, joints.position, strict=False))
         self._measured.update(positions)
-        self._gripper.on_joint_states(positions)
+        if self._gripper:
+            self._gripper.on_joint_states(positions)
 
 
 def describe_error_code(code: MoveItErrorCodes) -> str:

@@ -20,9 +20,11 @@ from ...picking.arm import (
     PickError,
 )
 from ...picking.hands import HandKinematics
+from ...picking.mounts import Mounts
 from ...utils.arrays import Array
 from ..common.conversions import encode_pose
 
+PUSH, ASIDE = "push_", "aside_"  # start the ids of such moves
 LATCHED_QOS = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
@@ -55,44 +57,58 @@ def decode_boxes(collision_object: CollisionObject) -> list[OrientedBox]:
 
 
 def encode_grasp(
-    name: str, target: GraspTarget, hand: HandKinematics, effort: float, header: Header
+    name: str, target: GraspTarget, mounts: Mounts, effort: float, header: Header
 ) -> Grasp:
-    """Return a target as a moveit_msgs/Grasp, with the pose of the hand's link and not the TCP."""
-    link = Header(stamp=header.stamp, frame_id=hand.link)
-    forward, away = hand.tcp_pose(np.eye(4))[:3, 2], target.up
-    if target.is_from_side(target.up):  # the message has room for one move only
+    """Return a target as a moveit_msgs/Grasp, with the pose of the arm's link and not the TCP.
+
+    A cup's has no postures. A push has its move as the retreat. An id says if it is no plain pick.
+    """
+    tool = mounts.of(target.suction)
+    link = Header(stamp=header.stamp, frame_id=tool.link)
+    forward, away, distance = tool.tcp_pose(np.eye(4))[:3, 2], target.up, DEFAULT_LIFT_M
+    if target.push is not None:
+        name, away, distance = PUSH + name, target.push, float(np.linalg.norm(target.push))
+    elif target.is_from_side(target.up):  # the message has room for one move only
         away = DEFAULT_SIDE_LIFT_M * target.up - DEFAULT_LIFT_M * target.tcp[:3, 2]
-    return Grasp(
-        id=name,
-        grasp_pose=PoseStamped(header=header, pose=encode_pose(hand.link_pose(target.tcp))),
+    grasp = Grasp(
+        id=ASIDE * target.set_aside + name,
+        grasp_pose=PoseStamped(header=header, pose=encode_pose(tool.link_pose(target.tcp))),
         grasp_quality=float(target.score),
-        pre_grasp_posture=_posture(hand.joint, hand.joint_position(target.width), []),
-        grasp_posture=_posture(hand.joint, hand.joint_closed, [effort]),
         pre_grasp_approach=_translation(link, forward, DEFAULT_APPROACH_M),
-        post_grasp_retreat=_translation(header, away / np.linalg.norm(away), DEFAULT_LIFT_M),
+        post_grasp_retreat=_translation(header, away / np.linalg.norm(away), distance),
         post_place_retreat=_translation(link, -forward, DEFAULT_APPROACH_M),
     )
+    if isinstance(tool, HandKinematics):
+        grasp.pre_grasp_posture = _posture(tool.joint, tool.joint_position(target.width), [])
+        grasp.grasp_posture = _posture(tool.joint, tool.joint_closed, [effort])
+    return grasp
 
 
-def decode_grasp(grasp: Grasp, hand: HandKinematics, base_frame: str) -> GraspTarget:
+def decode_grasp(grasp: Grasp, mounts: Mounts, base_frame: str) -> GraspTarget:
     """Return a moveit_msgs/Grasp as a target in `base_frame`.
 
-    It raises `PickError` if the grasp is meant for another hand or is in another frame.
+    It raises `PickError` if the grasp is meant for another tool or is in another frame.
     """
     frame, posture = grasp.grasp_pose.header.frame_id, grasp.pre_grasp_posture
-    link = grasp.pre_grasp_approach.direction.header.frame_id
+    link, hand = grasp.pre_grasp_approach.direction.header.frame_id, mounts.hand
     if frame != base_frame:
         raise PickError(f"grasps come in {frame}. Set the detector's target_frame to {base_frame}.")
-    if link not in (hand.link, frame) or hand.joint not in posture.joint_names:
+    suction = bool(mounts.cup) and not posture.joint_names
+    fingers = hand and hand.joint in posture.joint_names
+    if link not in (mounts.first.link, frame) or not (suction or fingers):
         raise PickError(
-            f"grasps are for {link} with {', '.join(posture.joint_names)}, and this arm has "
-            f"{hand.link} with {hand.joint}. Give the detector the same gripper."
+            f"grasps are for {link} with {', '.join(posture.joint_names) or 'a cup'}, and this arm "
+            f"has {mounts.first.link} with {hand.joint if hand else 'a cup'}. "
+            "Give the detector the same gripper."
         )
     pose, retreat = decode_pose(grasp.grasp_pose.pose), grasp.post_grasp_retreat.direction
-    up = np.array([retreat.vector.x, retreat.vector.y, retreat.vector.z])
-    width = hand.opening(posture.points[0].positions[posture.joint_names.index(hand.joint)])
-    up = pose[:3, :3] @ up if retreat.header.frame_id == hand.link else up
-    return GraspTarget(hand.tcp_pose(pose), width, grasp.grasp_quality, up)
+    up, width = np.array([retreat.vector.x, retreat.vector.y, retreat.vector.z]), 0.0
+    if hand and fingers:
+        width = hand.opening(posture.points[0].positions[posture.joint_names.index(hand.joint)])
+    up = pose[:3, :3] @ up if retreat.header.frame_id == mounts.first.link else up
+    push = up * grasp.post_grasp_retreat.desired_distance if grasp.id.startswith(PUSH) else None
+    tcp, aside = mounts.of(suction).tcp_pose(pose), grasp.id.startswith(ASIDE)
+    return GraspTarget(tcp, width, grasp.grasp_quality, up, "", suction, push, aside)
 
 
 def _posture(joint: str, position: float, effort: list[float]) -> JointTrajectory:

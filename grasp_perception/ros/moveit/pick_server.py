@@ -9,9 +9,10 @@ from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from ...picking.cycle import PickCycle, PickResult
+from ...picking.cycle import MEANS, PickCycle, PickResult
 from ...picking.hand_eye import HandEyeSettings, load_hand_eye
-from ...picking.hands import load_hand_kinematics, with_gripper_file
+from ...picking.hands import with_gripper_file
+from ...picking.mounts import load_mounts
 from ...picking.settings import PickSettings, TargetSettings, reject_misspelled_parameters
 from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored_files
 from ..common.runtime import LoggingNode, SafeExecutor, describe_exception
@@ -27,7 +28,7 @@ SHUTDOWN_DELAY_S = 0.3  # the time for the last response to be sent
 
 
 class PickServer(LoggingNode):
-    """The `pick` node, with the services `~/pick`, `~/clear` and `~/stop`, and `~/result`.
+    """The `pick` node, with `~/pick`, `~/clear`, `~/stop`, `~/forget_failures` and `~/result`.
 
     A service call only submits a job. `run` executes it, and meanwhile answers `~/stop` and other
     calls.
@@ -38,7 +39,7 @@ class PickServer(LoggingNode):
         robot = declare_settings(self, RobotSettings)
         robot = with_gripper_file(robot.gripper, robot)
         settings = declare_settings(self, PickSettings)
-        hand = load_hand_kinematics(robot.gripper, robot)
+        mounts = load_mounts(robot.gripper, robot)
         hand_eye_settings = declare_settings(self, HandEyeSettings)
         choice = declare_settings(self, TargetSettings, writable=TargetSettings.model_fields)
         chosen = LiveSettings(self, choice, lambda settings: settings)
@@ -53,15 +54,15 @@ class PickServer(LoggingNode):
         self._job: tuple[Callable[[], PickResult], Future] | None = None
         self._executor = SafeExecutor(self)
         self._spinner = TimeoutSpinner(self, self._executor, self._cancelled, robot.timeout)
-        arm = MoveItArm(self._spinner, hand, robot)
+        arm = MoveItArm(self._spinner, mounts, robot)
 
         def wanted() -> str | None:
             return chosen.current.target
 
-        detector = DetectorClient(self._spinner, hand, robot, wanted)
+        detector = DetectorClient(self._spinner, mounts, robot, wanted)
         cycle = PickCycle(
             arm,
-            hand,
+            mounts,
             detector.detect,
             settings,
             lambda: self.get_clock().now().nanoseconds / 1e9,
@@ -71,12 +72,18 @@ class PickServer(LoggingNode):
         )
 
         def pick() -> PickResult:
-            return cycle.run(chosen.current.place_at)
+            return cycle.pick(chosen.current.place_at, self._report)
+
+        def forget() -> PickResult:
+            cycle.forget_failures()
+            detector.forget_failures()
+            return PickResult("forgotten", "what has failed may be tried again")
 
         self._results = self.create_publisher(String, "~/result", 100)
         serve = partial(self.create_service, Trigger, callback_group=ReentrantCallbackGroup())
         serve("~/pick", partial(self._submit, pick, SUCCESS_STATUSES))
         serve("~/clear", partial(self._submit, partial(cycle.clear, self._report), ("empty",)))
+        serve("~/forget_failures", partial(self._submit, forget, ("forgotten",)))
         serve("~/stop", self._on_stop)
         mode = "hovers over grasps" if settings.hover_only else "picks"
         mode = f"{mode} at {robot.speed:.0%} speed" if settings.execute else "only plans"
@@ -124,7 +131,7 @@ class PickServer(LoggingNode):
     def _report(self, result: PickResult) -> None:
         if result.seconds:  # of one cycle, and not the summary of `~/clear`
             self._results.publish(String(data=json.dumps(result._asdict())))
-        if result.status in (*SUCCESS_STATUSES, "empty"):
+        if result.status in (*SUCCESS_STATUSES, *MEANS, "empty", "forgotten"):
             self.get_logger().info(str(result))
         else:
             self.get_logger().warning(str(result))

@@ -17,7 +17,7 @@ from std_msgs.msg import Header
 
 from ...geometry.transforms import OrientedBox
 from ...picking.arm import Boxes, Joints, PickError, Situation
-from ...picking.hands import HandKinematics
+from ...picking.mounts import Mounts
 from .conversions import encode_boxes
 from .settings import LOAD_ID, PREFIX, RobotSettings, is_own
 from .timeouts import TimedServiceClient, TimeoutSpinner
@@ -31,10 +31,8 @@ def scene_diff() -> PlanningScene:
 class PlanningSceneClient:
     """A client that reads and changes move_group's planning scene. Boxes are in the base frame."""
 
-    def __init__(
-        self, spinner: TimeoutSpinner, hand: HandKinematics, settings: RobotSettings
-    ) -> None:
-        self._hand, self._settings = hand, settings
+    def __init__(self, spinner: TimeoutSpinner, mounts: Mounts, settings: RobotSettings) -> None:
+        self._hand, self._link, self._settings = mounts.hand, mounts.first.link, settings
         self._apply = TimedServiceClient(spinner, ApplyPlanningScene, "apply_planning_scene")
         self._get = TimedServiceClient(spinner, GetPlanningScene, "get_planning_scene")
         self._validity = TimedServiceClient(spinner, GetStateValidity, "check_state_validity")
@@ -49,7 +47,7 @@ class PlanningSceneClient:
     def state(self, arm: Joints, situation: Situation) -> RobotState:
         """Return a state of the arm, the fingers and the load, as a diff from the current one."""
         joints = dict(arm)
-        if situation.opening is not None:
+        if self._hand and situation.opening is not None:
             joints[self._hand.joint] = self._hand.joint_position(situation.opening)
         state = JointState(name=list(joints), position=list(joints.values()))
         loads = [self._encode_load(situation.load)] if situation.load else []
@@ -115,7 +113,7 @@ class PlanningSceneClient:
 
     def _encode_load(self, load: OrientedBox | None) -> AttachedCollisionObject:
         """Return the message that attaches a box to the hand's link, or with None detaches it."""
-        link, touching = self._hand.link, list(self._settings.touch_links)
+        link, touching = self._link, list(self._settings.touch_links)
         box = encode_boxes(LOAD_ID, [load] if load else [], Header(frame_id=link))
         return AttachedCollisionObject(
             link_name=link if load else "", object=box, touch_links=touching

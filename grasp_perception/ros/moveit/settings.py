@@ -49,6 +49,15 @@ class RobotSettings(HandSettings):
         default=False,
         description="Close again at the width that was found, for a driver that must be told it.",
     )
+    vacuum_service: str = Field(
+        default="vacuum/switch", description="The std_srvs/SetBool that switches a cup's vacuum."
+    )
+    vacuum_topic: str = Field(
+        default="vacuum/sealed", description="The std_msgs/Bool that is true while the cup holds."
+    )
+    vacuum_time: float = Field(
+        default=1.0, gt=0, le=30, description="The most seconds for a cup to seal or to let go."
+    )
     speed: float = Field(
         default=0.1, gt=0, le=1, description="The fraction of the top speed and acceleration."
     )

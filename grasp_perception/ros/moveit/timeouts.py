@@ -78,10 +78,19 @@ class TimedServiceClient:
         self._spinner, self._client = spinner, spinner.node.create_client(interface, name)
         self._name = spinner.node.resolve_service_name(name)
 
-    def call(self, request: Any) -> Any:
-        """Send a request, and return its response."""
+    @property
+    def is_ready(self) -> bool:
+        """Whether the service exists."""
+        return bool(self._client.service_is_ready())
+
+    def wait_for_server(self) -> None:
+        """Wait until the service exists."""
         problem = f"there is no service {self._name}. Start its node, or remap the name."
         self._spinner.wait_or_raise(self._client.service_is_ready, problem)
+
+    def call(self, request: Any) -> Any:
+        """Send a request, and return its response."""
+        self.wait_for_server()
         future = self._client.call_async(request)
         try:
             self._spinner.wait_or_raise(future.done, NO_ANSWER.format(self._name))

@@ -1,6 +1,7 @@
 """Shape families for the benchmark alone. Nothing is trained or tuned on them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -106,6 +107,24 @@ def column(random: Generator) -> list[Part]:
     return [convex_hull(np.vstack([face, top]))]
 
 
+def parcel(random: Generator) -> list[Part]:
+    """A light carton that no Panda can take across any side."""
+    return [replace(box(random.uniform(0.085, (0.14, 0.11, 0.1))), fill=0.25)]
+
+
+def paperback(random: Generator) -> list[Part]:
+    """A book, which lies too flat for a finger to get under it."""
+    return [replace(box(random.uniform((0.12, 0.09, 0.012), (0.18, 0.12, 0.03))), fill=0.8)]
+
+
+def tub(random: Generator) -> list[Part]:
+    """A tapered pot with a lid, wider than a Panda's hand."""
+    radius, height = random.uniform((0.05, 0.045), (0.062, 0.09))
+    rings = circle(0.88 * radius, 24)[1:], circle(radius, 24, height)[1:]
+    return [convex_hull(np.vstack(rings), fill=0.4)]
+
+
+HELD_OUT_WIDE: tuple[ShapeFamily, ...] = (parcel, paperback, tub)  # which only a cup takes
 HELD_OUT_FAMILIES: tuple[ShapeFamily, ...] = (
     *(mug, dumbbell, ring, banana, bracket),
     *(prism, animal, pliers, drill),

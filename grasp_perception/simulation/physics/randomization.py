@@ -1,11 +1,12 @@
 """The distributions of scenes and cameras that the detectors and the quality model learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 import numpy as np
 from numpy.random import Generator
 
+from ...cup import Cup
 from ...gripper import Gripper
 from ..conditions import Conditions
 from ..sensor import SensorType
@@ -112,7 +113,9 @@ _QUALITY_SCENES: SceneTable = (
 )
 
 
-def random_quality_world(random: Generator, gripper: Gripper) -> World:
+def random_quality_world(
+    random: Generator, gripper: Gripper, cups: Mapping[str, Cup] = {}
+) -> World:
     """Return a scene of any layout, with training shapes of any size."""
     chances = [scene[3] for scene in _QUALITY_SCENES]
     layout, fewest, most, _ = _QUALITY_SCENES[random.choice(len(chances), p=chances)]
@@ -128,7 +131,8 @@ def random_quality_world(random: Generator, gripper: Gripper) -> World:
     chosen = random.integers(len(families), size=random.integers(fewest, most + 1))
     distractors = random.integers(3) if layout == "apart" and random.random() < 0.55 else 0
     scale = random.uniform((0.55, 0.7, 0.9), (1.25, 1.25, 1.4)) ** random.integers(2)
-    world = World(random, [families[i] for i in chosen], layout, gripper, int(distractors), scale)
+    shapes = [families[index] for index in chosen]
+    world = World(random, shapes, layout, gripper, int(distractors), scale, cups=cups)
     if layout == "bin" and random.random() < 0.7:  # a bin's last objects lie at its walls
         world.tip(random.uniform(0, 2 * np.pi), random.uniform(0.2, 0.45))
     return world

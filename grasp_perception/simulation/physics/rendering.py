@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from ...camera import Camera
 from ...frame import Frame
 from ...geometry.transforms import transform_points
+from ...grasp import Grasp, Push
 from ...utils.arrays import Array
 from ..faults import ExactImage
 from ..sensor import SensorType, sense
@@ -63,13 +64,16 @@ class RenderedFrame(NamedTuple):
             (points - self.camera_position) @ self.viewpoint.rotation
         )
 
-    def grasp_in_world(
-        self, position: ArrayLike, orientation: ArrayLike, width: float
-    ) -> WorldGrasp:
-        """Return a grasp in the world, from its position and quaternion in the optical frame."""
-        rotation = self.viewpoint.rotation
-        axes = rotation @ Rotation.from_quat(orientation).as_matrix()
-        return WorldGrasp(self.camera_position + rotation @ np.asarray(position), axes, width)
+    def grasp_in_world(self, grasp: Grasp | Push) -> WorldGrasp:
+        """Return a grasp, or the start of a push, in the world."""
+        assert grasp.position and grasp.orientation
+        axes = self.viewpoint.rotation @ Rotation.from_quat(grasp.orientation).as_matrix()
+        width = grasp.width if isinstance(grasp, Grasp) else 0
+        return WorldGrasp(self.point_in_world(grasp.position), axes, width or 0, grasp.tool)
+
+    def point_in_world(self, point: ArrayLike) -> Array:
+        """Return a point (3,) of the optical frame in the world."""
+        return np.asarray(self.camera_position + self.viewpoint.rotation @ np.asarray(point))
 
 
 class Renderer:

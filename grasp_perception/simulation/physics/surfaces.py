@@ -83,12 +83,16 @@ def scene_solids(model: mujoco.MjModel, data: mujoco.MjData) -> Solids:
 
 def sample_surface(solids: Solids, random: Generator) -> Surface:
     """Return random points that cover every hull evenly."""
+    return sample_triangles(*hull_triangles(solids), BOUNDS_M, random)
+
+
+def hull_triangles(solids: Solids) -> tuple[Array, Array]:
+    """Return the triangles (T, 3, 3) of all hulls, and their bodies (T,)."""
     parts = np.split(solids.vertices, solids.counts.cumsum()[:-1])
     # A far fixture may have been cut down to a flat piece, which has no hull.
     hulls = [ConvexHull(each, qhull_options="QJ" if _is_flat(each) else None) for each in parts]
     triangles = np.concatenate([hull.points[hull.simplices] for hull in hulls], dtype=np.float32)
-    bodies = solids.bodies.repeat([hull.nsimplex for hull in hulls])
-    return sample_triangles(triangles, bodies, BOUNDS_M, random)
+    return triangles, solids.bodies.repeat([hull.nsimplex for hull in hulls])
 
 
 def _is_flat(points: Array) -> bool:

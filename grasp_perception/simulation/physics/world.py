@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.spatial.transform import Rotation
 
+from ...cup import Cup
 from ...gripper import Gripper
 from ...utils.arrays import Array
 from ..conditions import USUAL_CONDITIONS, Conditions
@@ -18,6 +19,7 @@ from ..fixtures import random_distractor, random_fixtures, random_shelf, random_
 from ..parts import Part
 from ..shapes import ShapeFamily
 from .appearance import add_lights, add_material
+from .cup import add_cup
 from .hand import add_hand
 from .surfaces import geom_vertices
 
@@ -41,6 +43,8 @@ class World:
     """
 
     conditions = USUAL_CONDITIONS
+    cups: Mapping[str, Cup] = {}  # by name, each on a mount of its own
+    leaky = frozenset[int]()  # the objects on which no cup seals
     objects: list[int]
 
     def __init__(
@@ -52,7 +56,9 @@ class World:
         distractors: int = 0,
         scale: Array | float = 1,
         conditions: Conditions = USUAL_CONDITIONS,
+        cups: Mapping[str, Cup] = {},
     ) -> None:
+        self.cups = cups
         self.gripper, self.layout, self.conditions = gripper, layout, conditions
         spec = empty_spec()
         inside, yaw = random.uniform((0.36, 0.28, 0.06), (0.5, 0.38, 0.16)), random.uniform(0, 3.2)
@@ -72,6 +78,8 @@ class World:
             add_parts(spec, spec.worldbody, fixture, [add_material(spec, random, fixed=True)])
         add_lights(spec)
         add_hand(spec, gripper, conditions.friction)
+        for name, cup in cups.items():
+            add_cup(spec, f"cup {name}", cup)
         self._compile(spec, families, random)
         reach = {
             "apart": np.full(2, 0.05 if len(families) == 1 else 0.19),

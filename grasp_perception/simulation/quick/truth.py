@@ -1,10 +1,9 @@
 """The true geometry of a quick scene, with a guess at what physics would add: mass and load."""
 
 import numpy as np
-from numpy.random import Generator
 
 from ...utils.arrays import Array
-from ..surface import OBJECT_SPACING_M, Surface, sample_triangles
+from ..surface import OBJECT_SPACING_M, Surface
 from .mesh import Mesh
 from .stage import Stage
 
@@ -12,15 +11,15 @@ DENSITY_KG_M3, MASSES_KG = 300, (0.02, 0.5)
 CONTACT_M = 0.008  # things that are this near touch
 
 
-def stage_surface(stage: Stage, bounds: Array, random: Generator) -> Surface:
-    """Return the surface between the corners `bounds` (2, 3). Its bodies are `Stage.numbers`."""
+def stage_triangles(stage: Stage) -> tuple[Array, Array]:
+    """Return all triangles (T, 3, 3), and their bodies (T,) as in `Stage.numbers`."""
     meshes = [body.mesh for body in stage.bodies]
     bodies = stage.numbers[:-1].repeat([len(mesh.slots) for mesh in meshes])
-    return sample_triangles(Mesh.join(meshes).corners[..., :3], bodies, bounds, random)
+    return Mesh.join(meshes).corners[..., :3], bodies
 
 
-def centers_and_loads(surface: Surface, step: int = 4) -> tuple[Array, Array]:
-    """Return each body's center (B, 3), and the kilograms (B,) that rest on it.
+def estimate_weights(surface: Surface, step: int = 4) -> tuple[Array, Array, Array]:
+    """Return each body's center (B, 3), its mass (B,), and the kilograms (B,) that rest on it.
 
     They are estimated from one in `step` points. A body puts half its weight on each one under it.
     """
@@ -37,4 +36,4 @@ def centers_and_loads(surface: Surface, step: int = 4) -> tuple[Array, Array]:
     for apart in (1, 2):  # in this order, the next entries lie in the same cube or the one above
         near = keys[apart:] - keys[:-apart] <= 1
         touching[bodies[:-apart][near], bodies[apart:][near]] = True
-    return centers, (touching & (centers[:, 2] > centers[:, 2:] + CONTACT_M)) @ masses / 2
+    return centers, masses, (touching & (centers[:, 2] > centers[:, 2:] + CONTACT_M)) @ masses / 2

@@ -14,6 +14,7 @@ from ...utils.arrays import Array
 from ...utils.kernels import as_float32, kernel
 from ..contract import MAX_SLIDE_M, Candidates, Rejections
 from ..query import CONE_RAD, Query
+from ..shelves import leaves_view_in_shelf
 from .closing_region import closes_on_other, held_pixels, too_thin
 from .features import facing_camera
 from .prediction import DEPTHS_M, OPENINGS, VARIANTS, Prediction, nearest_variants
@@ -21,10 +22,10 @@ from .quality import QualityModel
 from .sampling import sample_poses, steep_surfaces
 from .sweep import (
     MIN_TIP_HEIGHT_M,
+    SWEEP_M,
     above_support,
     hand_boxes,
     hidden_fingers,
-    leaves_view_in_shelf,
     support_overlap,
 )
 
@@ -72,6 +73,11 @@ class Hand:
     def max_width(self) -> float:
         """The widest opening."""
         return self.gripper.max_opening
+
+    @property
+    def weak_step(self) -> str:
+        """The key of `Grasps.rejected` for fingers that would not hold."""
+        return "weak_grip"
 
     def prepare(self, scene: Scene) -> None:
         """Find the sides of things, and the images that the quality model reads."""
@@ -149,11 +155,16 @@ class Hand:
         """Return the pixels that show what is between the fingers."""
         return held_pixels(scene, poses, self.gripper)
 
+    def separations(self, poses: Poses, others: Poses) -> Array:
+        """Return `Poses.separations`."""
+        return poses.separations(others)
+
     def _candidates(
         self, scene: Scene, poses: Poses, prediction: Prediction, quality: Array, variants: Array
     ) -> Candidates:
         """Return the poses with what is predicted for one variant (N,) of each."""
         own = np.arange(poses.size), variants
+        behind = self.gripper.palm_distance + np.linspace(0.1, SWEEP_M, 4)
         return Candidates(
             *poses,
             widths=VARIANTS[variants, 2] * self.gripper.max_opening,
@@ -161,7 +172,7 @@ class Hand:
             risk=1 - prediction.free[own],
             grip=prediction.grip[own],
             loose=prediction.loose,
-            blocked=leaves_view_in_shelf(poses, self.gripper, scene),
+            blocked=leaves_view_in_shelf(scene, poses, self.gripper.wrist_radius, behind),
             allowed=np.ones(poses.size, bool),
             pixels=self.held_pixels(scene, poses),
             corrections=np.zeros((poses.size, 4)),

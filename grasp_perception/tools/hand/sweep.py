@@ -7,7 +7,7 @@ import numpy as np
 from ...geometry.poses import Poses
 from ...gripper import WRIST_SETBACK_M, Gripper
 from ...scene.scene import Scene
-from ...scene.visibility import OUT_OF_VIEW, look_up
+from ...scene.visibility import look_up
 from ...utils.arrays import Array
 
 SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
@@ -63,23 +63,6 @@ def hidden_fingers(poses: Poses, widths: Array, scene: Scene, gripper: Gripper) 
         seen = view.project_points(points)
         hidden &= seen[2] - look_up(view.filled, seen) > HIDDEN_DEPTH_M
     return np.asarray(np.mean(hidden, axis=1))
-
-
-def leaves_view_in_shelf(poses: Poses, gripper: Gripper, scene: Scene) -> Array:
-    """Return which wrists go out of view before they are out of a shelf, on their way back.
-
-    Out of view, a shelf has a roof and sides. The result is all false if the scene shows no shelf.
-    """
-    view, opening = scene.visibility, scene.shelf_opening
-    if opening is None:
-        return np.zeros(poses.size, bool)
-    r, back = gripper.wrist_radius, -gripper.palm_distance - np.linspace(0.1, SWEEP_M, 4)
-    wrist = np.array([(x, y, z) for x, y in ((r, 0), (-r, 0), (0, r), (0, -r)) for z in back])
-    seen = view.project(poses.rotations, poses.positions, wrist)
-    hidden = (look_up(view.unseen, seen, OUT_OF_VIEW) == OUT_OF_VIEW) | (seen[2] < 0)
-    inward, front = opening
-    inside = wrist @ (inward @ poses.rotations).T + poses.positions @ inward > front
-    return np.asarray((hidden & inside).any(axis=0))
 
 
 def above_support(poses: Poses, scene: Scene, gripper: Gripper) -> Poses:

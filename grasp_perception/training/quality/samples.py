@@ -30,7 +30,8 @@ from ...settings import Settings
 from ...simulation.physics.surfaces import Solids, sample_surface
 from ...simulation.quick.cameras import capture
 from ...simulation.quick.stage import Stage, endless_stages
-from ...simulation.quick.truth import centers_and_loads, stage_surface
+from ...simulation.quick.truth import estimate_weights, stage_triangles
+from ...simulation.surface import sample_triangles
 from ...tools.contract import Rejections
 from ...tools.hand.features import FEATURES, grasp_features
 from ...tools.hand.hand import Hand
@@ -133,11 +134,11 @@ def _search_quick(stage: Stage, guide: QualityModel | None, random: Generator) -
         return
     middle = transform_points(stage.pose, centers[np.hypot(*centers[:, :2].T).argmin()])
     labelled = middle + np.outer((-1, 1), (LABELLED_M, LABELLED_M, 0.8 * LABELLED_M))
-    surface = stage_surface(
-        stage, labelled + REACH_M * np.array([(-1, -1, -0.2), (1, 1, 1)]), random
-    )
+    bounds = labelled + REACH_M * np.array([(-1, -1, -0.2), (1, 1, 1)])
+    surface = sample_triangles(*stage_triangles(stage), bounds, random)
     if surface.bodies.any():
-        truth = Truth(surface, *centers_and_loads(surface))
+        centers, _, loads = estimate_weights(surface)
+        truth = Truth(surface, centers, loads)
         limits = WorkspaceLimits(labelled, to_workspace=stage.pose)
         for _ in range(SEARCHES):
             within, hand = replace(scene, limits=limits), random_gripper(random)

@@ -22,6 +22,7 @@ from ...simulation.physics.randomization import (
     random_quality_world,
 )
 from ...simulation.physics.rendering import Renderer
+from ...toolset import cups_of, load_tools
 from ...utils.processes import parallel_map
 from .curve import MIN_PICKS, fit_score_calibration
 
@@ -56,7 +57,8 @@ def measure_calibration(settings: Settings, scenes: int, workers: int | None) ->
 def try_grasps(settings: Settings, seed: int) -> list[tuple[float, bool]]:
     """Return the score of some grasps of any rank in one scene, and whether each lifted."""
     random = RandomStream.SCORE_CALIBRATION.generator(seed)
-    world, views, picks = random_quality_world(random, PANDA), [], []
+    cups = cups_of(load_tools(settings.gripper))
+    world, views, picks = random_quality_world(random, PANDA, cups), [], []
     with Renderer(world) as renderer:
         for _ in range(VIEWS):
             randomize_appearance(world.model, random)
@@ -71,8 +73,7 @@ def try_grasps(settings: Settings, seed: int) -> list[tuple[float, bool]]:
         grasps = _pipeline(settings).detect(view.frame)
         others = [grasps[1 + index] for index in random.permutation(len(grasps[1:]))]
         for grasp in [*grasps[:1], *others][:RANKS]:
-            assert grasp.position and grasp.orientation and grasp.width
-            target = view.grasp_in_world(grasp.position, grasp.orientation, grasp.width)
+            target = view.grasp_in_world(grasp)
             with world.restoring_state():
                 picks.append((grasp.score, simulate_pick(world, target).result == "lifted"))
     return picks

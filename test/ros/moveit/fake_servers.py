@@ -48,7 +48,7 @@ from grasp_perception.geometry.transforms import (
 from grasp_perception.gripper import PANDA
 from grasp_perception.ros.common.tf import TfClient
 from grasp_perception.ros.detector.detection import FrameResult, NoFrameError
-from grasp_perception.ros.detector.grasp_service import PlanGraspsService
+from grasp_perception.ros.detector.grasp_service import PlanGraspsService, SceneTopics
 from grasp_perception.scene.choice import Choice
 
 RAYCASTER = Raycaster(0.7, 20, Camera(160, 120, 130.0, 130.0, 79.5, 59.5))
@@ -104,7 +104,7 @@ def spinning(*nodes):
 def grasp_at(x, y=0.0, score=0.9, object_id=None):
     """Return a grasp that points straight down and closes along y."""
     pose = (x, y, 0.02), (1.0, 0.0, 0.0, 0.0)
-    return Grasp(score, Rectangle(0, 0, 0, 1, 1), *pose, 0.06, object_id)
+    return Grasp(score, Rectangle(0, 0, 0, 1, 1), *pose, 0.06, object_id, "panda")
 
 
 class FakeResult(FrameResult):
@@ -125,10 +125,10 @@ class FakeDetector(Node):
         camera_pose[:3, :3], camera_pose[:3, 3] = RAYCASTER.rotation.as_matrix(), RAYCASTER.position
         scene = GraspPipeline(detector="none").perceive(RAYCASTER.frame())
         self._found = Grasps((), {}, choice=Choice.of_mask(scene))
-        self._result = FrameResult(None, scene.frame, self._found, camera_pose, PANDA)
+        self._result = FrameResult(None, scene.frame, self._found, camera_pose, {"panda": PANDA})
         self._frame = frame
         self.reset()
-        PlanGraspsService(self, self.next_detection, self.transforms)
+        PlanGraspsService(self, self.next_detection, self.transforms, SceneTopics(self))
 
     def reset(self):
         self.grasps, self.frame = [grasp_at(0.0)], self._frame

@@ -10,7 +10,8 @@ from grasp_perception.simulation.quick.layouts import Arrangement, Item, Shape
 from grasp_perception.simulation.quick.mesh import SLOTS, cuboid
 from grasp_perception.simulation.quick.raster import Body, render
 from grasp_perception.simulation.quick.stage import Stage, Stock
-from grasp_perception.simulation.quick.truth import centers_and_loads, stage_surface
+from grasp_perception.simulation.quick.truth import estimate_weights, stage_triangles
+from grasp_perception.simulation.surface import sample_triangles
 from grasp_perception.training.segmenter.objective import pixel_targets
 from grasp_perception.training.segmenter.samples import CLEAR, DECOY, IGNORED, endless_samples
 
@@ -85,7 +86,8 @@ def test_a_box_loads_the_one_under_it_and_not_the_one_beside_it():
     centers = np.array([(0, 0, 0.05), (0, 0, 0.15), (0.115, 0, 0.05)])
     boxes = [Body(cuboid((0.1, 0.1, 0.1), each), PLAIN, loose=True) for each in centers]
     stage, bounds = Stage([TABLE, *boxes], QVGA, np.eye(4), WHITE), np.outer((-1, 1), [0.3] * 3)
-    found, loads = centers_and_loads(stage_surface(stage, bounds, np.random.default_rng(0)))
+    surface = sample_triangles(*stage_triangles(stage), bounds, np.random.default_rng(0))
+    found, _, loads = estimate_weights(surface)
     own = stage.numbers[1:4]
     assert np.abs(found[own] - centers).max() < 0.002
     assert loads[own[0]] > 0.1 and not loads[own[1:]].any()

@@ -10,11 +10,12 @@ import numpy as np
 
 from ....geometry.transforms import transform_points
 from ....utils.arrays import Array
+from ..cup import Vacuum
 from ..randomization import RandomStream
 from ..rendering import CameraSetup
 from ..world import TIMESTEP_S
 from .controllers import ArmController, GripperController
-from .robot import ROBOT_GEOM_GROUP, Robot
+from .robot import CUP, ROBOT_GEOM_GROUP, Robot
 from .scene import CellScene, obstacle_pose
 from .settings import CellSettings
 
@@ -40,6 +41,7 @@ class Cell:
         self.scene = scene = CellScene(self.random, robot, settings)
         self.arm = ArmController(robot, scene.data)
         self.gripper = GripperController(robot, scene.model, scene.data)
+        self.vacuum = robot.cup and Vacuum(scene.model, scene.data, CUP, robot.cup[0])
         mujoco.mj_forward(scene.model, scene.data)
         self.camera = replace(TOTE_CAMERA if settings.tote else ROW_CAMERA, sensor=settings.sensor)
         self.steps, self._settling_steps = 0, 2 * MAX_SETTLING_STEPS
@@ -77,10 +79,20 @@ class Cell:
             mujoco.mj_step(model, data)
             self._record_touches()
         self.steps += CHECK_STEPS
+        if self.vacuum:
+            self.vacuum.check_load()
         self._take_away_delivered()
         still = np.abs(data.qvel).max() < MAX_REST_SPEED
         self._settling_steps = 0 if still else max(self._settling_steps - CHECK_STEPS, 0)
         return CHECK_STEPS * TIMESTEP_S
+
+    def switch_vacuum(self, on: bool) -> None:
+        """Let the cup take hold of what is under it, or let go."""
+        assert self.vacuum
+        self.vacuum.release()
+        if on:
+            self.vacuum.seal()
+        self._settling_steps = MAX_SETTLING_STEPS
 
     def settle(self) -> None:
         """Simulate until things rest, unless a goal runs."""
@@ -127,7 +139,8 @@ class Cell:
     def _is_held(self, body: int) -> bool:
         pairs = self.scene.data.contact.geom
         own = (self.scene.model.geom_bodyid[pairs] == body).any(axis=1)
-        return bool((self._kinds[pairs[own]] == 2).any())
+        sealed = self.vacuum and self.vacuum.body == body
+        return bool(sealed or (self._kinds[pairs[own]] == 2).any())
 
     def _record_touches(self) -> None:
         scene, contacts = self.scene, self.scene.data.contact

@@ -8,14 +8,18 @@ import numpy as np
 import yourdfpy
 from scipy.spatial import ConvexHull
 
+from ....cup import Cup
 from ....errors import GraspError, error_context
 from ....geometry.transforms import pose_quaternion
 from ....picking.hands import HandKinematics
+from ....picking.mounts import CupMount
 from ....tools.hand.urdf.reading import collision_triangles, parse_urdf
 from ....utils.arrays import Array
 from ....utils.packages import package_folders
+from ..cup import add_lip
 from ..hand import PAD_FRICTION
 
+CUP = "cup"  # the name of its `Vacuum`
 ROBOT_GEOM_GROUP = 2  # the camera sees this group
 SERVO_FREQUENCY_RAD_S = 100.0  # of an arm joint without its load; the time step allows no more
 # A URDF gives no motor inertia. Each joint gets the one that its full effort speeds up this much.
@@ -40,7 +44,7 @@ class _Link(NamedTuple):
 
 
 class Robot:
-    """An arm with a two-finger hand. Each collision element becomes its convex hull.
+    """An arm with a two-finger hand, and perhaps a cup. Collision elements become convex hulls.
 
     Attributes:
         joints: the names of all moving joints, in the order of MuJoCo's joints and actuators.
@@ -49,7 +53,14 @@ class Robot:
         lever: the change of the opening, in meters, for each unit of the hand's joint.
     """
 
-    def __init__(self, urdf: str, base_frame: str, hand: HandKinematics) -> None:
+    def __init__(
+        self,
+        urdf: str,
+        base_frame: str,
+        hand: HandKinematics,
+        cup: tuple[Cup, CupMount] | None = None,
+    ) -> None:
+        self.cup = cup
         self.hand, self.base_frame, here = hand, base_frame, Path.cwd()
         self.lever = float(np.ptp(hand.stroke[1]) / np.ptp(hand.stroke[0]))
         with error_context("robot_description"):
@@ -102,6 +113,9 @@ class Robot:
                 geom.group, geom.material, geom.conaffinity = ROBOT_GEOM_GROUP, "robot", 0
                 if name in fingers:
                     geom.friction, geom.condim = PAD_FRICTION, 4
+        if self.cup:
+            mount = self.cup[1]
+            add_lip(spec, spec.body(f"robot/{mount.link}"), CUP, **_placement(mount.lip))
 
     def _add_joint(self, spec: mujoco.MjSpec, body: mujoco.MjsBody, joint: yourdfpy.Joint) -> None:
         """Add a joint and its motor. An arm's is a position servo with the URDF's effort limit."""

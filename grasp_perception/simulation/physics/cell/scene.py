@@ -16,7 +16,7 @@ from ....utils.arrays import Array
 from ...parts import Part
 from ...shapes import TRAINING_FAMILIES, UPRIGHT, ShapeFamily
 from ..appearance import add_lights, add_material, randomize_appearance
-from ..held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT
+from ..held_out import HELD_OUT_FAMILIES, HELD_OUT_UPRIGHT, HELD_OUT_WIDE
 from ..world import World, add_parts, empty_spec
 from .robot import Robot
 from .settings import CellSettings
@@ -88,7 +88,10 @@ class CellScene(World):
         known = _FAMILIES[settings.shapes, self.layout]
         if settings.row and settings.objects > len(known):
             raise GraspError(f"a row has at most {len(known)} objects. Lower objects.")
-        return [known[i] for i in random.choice(len(known), settings.objects, not settings.row)]
+        families = [known[i] for i in random.choice(len(known), settings.objects, not settings.row)]
+        for index in random.permutation(len(families))[: settings.wide] if settings.wide else ():
+            families[index] = HELD_OUT_WIDE[random.integers(len(HELD_OUT_WIDE))]
+        return families
 
     def _parts(self, obstacle: Obstacle) -> Iterator[Part]:
         """Yield a box itself, or a tote's walls and floor."""

@@ -33,6 +33,7 @@ class CellSettings(BaseSettings):
         default=None, description="The arm's first joint positions, from the base outward."
     )
     objects: int = Field(default=10, ge=0, le=30, description="The number of objects.")
+    wide: int = Field(default=0, ge=0, description="How many of them are too wide for a hand.")
     shapes: Literal["held_out", "training"] = Field(
         default="held_out", description="Whether the models have learned from such shapes."
     )

@@ -1,0 +1,73 @@
+"""One tool's search of one frame, pass by pass: sample, score, check."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from ..geometry.poses import NO_POSES, Poses
+from ..settings import Settings
+from ..tools.contract import Candidates, Rejections, Tool
+from ..tools.query import Query
+from ..utils.arrays import Array
+from .checks import check_candidates, rank_candidates, without_needless_risk
+from .passes import Pass
+from .score import scores
+from .search import SEEDS, score_poses, search
+
+
+class ToolSearch:
+    """What a tool has tried so far, and which of that has passed the checks.
+
+    The `followed` poses are those of the last frame, and are tried first.
+    """
+
+    def __init__(
+        self, query: Query, tool: Tool, settings: Settings, followed: Poses, seed: int
+    ) -> None:
+        self._query, self.tool, self._settings = query, tool, settings
+        self._random, self._followed = np.random.default_rng(seed), followed.size
+        self._tried = self._found = score_poses(query, tool, followed, steady=True)
+        self._hopeless = self.rejections = Rejections()
+
+    @property
+    def best_score(self) -> float:
+        """The highest score of all that was tried, checked or not."""
+        return float(scores(self._query, self._tried, self.tool.calibration).max(initial=0))
+
+    @property
+    def labels(self) -> Array:
+        """The object of each candidate that has passed."""
+        return self._query.scene.instances.labels.take(self._found.pixels)
+
+    def run(self, work: Pass) -> float:
+        """Search once more, and return the best chance so far that the tool is free and grips."""
+        self._search(self._query, work, self._hopeless)
+        self.rejections = Rejections(self._hopeless.batches)
+        self._found = self._check(self._tried, self._followed)
+        return float(((1 - self._found.risk) * self._found.grip).max(initial=-1))
+
+    def run_on(self, wanted: Array, work: Pass) -> None:
+        """Search once more, only on the `wanted` labels (K + 1,)."""
+        count, labels = len(self._tried.pixels), self._query.scene.instances.labels
+        self._search(replace(self._query, focus=wanted), work, self.rejections)
+        new = count + np.flatnonzero(wanted[labels.take(self._tried.pixels[count:])])
+        self._found = self._found.followed_by(self._check(self._tried.take(new), 0))
+
+    def finish(self) -> Candidates:
+        """Return the candidates to offer, best first, with their scores as `quality`."""
+        return without_needless_risk(self._query, self._found, self.rejections)
+
+    def _search(self, query: Query, work: Pass, hopeless: Rejections) -> None:
+        tool, random, effort = self.tool, self._random, self._settings.effort
+        count = round(work.seed_effort * effort * SEEDS)
+        seeds = tool.sample(query, count, random, hopeless) if count else NO_POSES
+        run = partial(search, query, tool, seeds, random, work.effort * effort, work.rounds)
+        self._tried = self._tried.followed_by(run()) if work.restart else run(self._tried)
+
+    def _check(self, tried: Candidates, followed: int) -> Candidates:
+        """Return the candidates that pass the checks, with their scores, and record the others."""
+        query = self._query
+        found = tried._replace(quality=scores(query, tried, self.tool.calibration))
+        found = rank_candidates(found, query.axis, followed)
+        return check_candidates(query, self.tool, found, self._settings, self.rejections)

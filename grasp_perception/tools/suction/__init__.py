@@ -1,0 +1,1 @@
+"""The suction cup as a tool."""

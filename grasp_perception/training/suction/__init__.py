@@ -1,0 +1,1 @@
+"""Training the suction model in simulation."""
