@@ -54,7 +54,7 @@ SETTINGS = {
     "base_frame": "The frame of every pose.",
     "gripper": "The hand, the cup or both, for both nodes.",
     "cup_origin": "The pose of the cup's lip in the hand's link: x y z roll pitch yaw.",
-    "touch_links": "The links that may touch the target.",
+    "cup_links": "The cup's links, which may touch its target.",
     "max_attempts": "The most grasps to plan in a cycle. 12 by default.",
     "gripper_action": "The gripper's action.",
     "gripper_action_type": "GripperCommand or ParallelGripperCommand.",

@@ -14,6 +14,7 @@ PACKAGES = "grasp_perception", "moveit_ros_move_group", "moveit_resources_panda_
 # The scenes in the full and the quick form, and the launch arguments.
 TASKS = {
     "cell_totes": (20, 4, ["seed:=0"]),
+    "cell_mixed": (20, 4, ["seed:=40", "task:=mixed"]),
     "cell_shelf": (20, 4, ["seed:=20", "task:=shelf"]),
     "cell_classes": (18, 3, ["seed:=303", "requests:=10"]),
 }

@@ -27,13 +27,15 @@ PARTS: dict[str, Callable[[Run, str], dict[str, Figures]]] = {
     "pace": speed.measure_pace,
     "real": real.measure,
     **dict.fromkeys(SECTIONS["picks"].parts, picks.measure),
+    **dict.fromkeys(SECTIONS["jobs"].parts, picks.measure),
+    "real_cup": real.measure_cup,
     **dict.fromkeys(cell.TASKS, cell.measure),
 }
 GROUPS: dict[str, list[str]] = {name: each.parts for name, each in SECTIONS.items()} | {"page": []}
 
 
 def results(
-    parts: tyro.conf.Positional[tuple[str, ...]] = ("speed", "real", "picks"),
+    parts: tyro.conf.Positional[tuple[str, ...]] = ("speed", "real", "picks", "jobs"),
     size: Size = "full",
     output: Path = ROOT / "output/results",
     data: Path = ROOT.parent / "shared/data",
@@ -43,7 +45,7 @@ def results(
     """Measure, and write the results page. The status is 1 if a part had to be skipped.
 
     Args:
-        parts: Any of speed, real, picks and cell, or their parts, such as frame, pace, bin, views
+        parts: Any of speed, real, picks, jobs and cell, or their parts, such as frame, bin, views
             and cell_totes. The others keep their last figures. `page` measures nothing.
         size: Only `full` writes docs/results.md. The others write their page into the output
             folder, and `tiny` only shows that every step works.

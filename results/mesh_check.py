@@ -46,13 +46,23 @@ def true_instances(folder: Path, name: str) -> Array:
 def true_objects(folder: Path, name: str) -> list[TrueObject]:
     """Return each object's name, mask, and surface in the optical frame."""
     instances = true_instances(folder, name)
-    objects = []
-    for each in json.loads((folder / f"{name}poses.json").read_text()):
+    names = {each["instance"]: each["object"] for each in _records(folder, name)}
+    meshes = true_meshes(folder, name).items()
+    return [(names[n], instances == n, *surface(triangles)) for n, triangles in meshes]
+
+
+def true_meshes(folder: Path, name: str) -> dict[int, Array]:
+    """Return each object's triangles (N, 3, 3) in the optical frame, by its instance."""
+    meshes = {}
+    for each in _records(folder, name):
         pose = np.array(each["camera_from_object"])
         triangles = read_obj(folder / "meshes" / f"{each['object']}.obj")
-        points, normals = surface(triangles @ pose[:3, :3].T + pose[:3, 3])
-        objects.append((each["object"], instances == each["instance"], points, normals))
-    return objects
+        meshes[each["instance"]] = triangles @ pose[:3, :3].T + pose[:3, 3]
+    return meshes
+
+
+def _records(folder: Path, name: str) -> Any:
+    return json.loads((folder / f"{name}poses.json").read_text())
 
 
 def in_hand(grasp: Any, points: Array, gripper: Gripper = PANDA) -> Array:

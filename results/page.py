@@ -9,7 +9,13 @@ from .figures import Figure
 # `measured`. If a release was measured along with it, `releases` has those figures by commit.
 Record = dict[str, Any]
 
-UNITS = {"%": (100, 1, "%"), "ms": (1000, 0, " ms"), "error": (1, 3, ""), "rate": (1, 1, "")}
+UNITS = {
+    "%": (100, 1, "%"),
+    "ms": (1000, 0, " ms"),
+    "error": (1, 3, ""),
+    "rate": (1, 1, ""),
+    "ratio": (1, 2, ""),
+}
 WORSE = "**worse**"
 
 
@@ -77,6 +83,35 @@ SECTIONS = {
             Row("faults", "faults, calibration", "Faults: calibration error", "error", False),
         ],
     ),
+    "jobs": Section(
+        "Jobs and cups",
+        "A session works on [bins of twenty](simulation.md#jobs), with `panda+cup_20` unless the "
+        "row names one tool.",
+        [
+            *(
+                Row(part, f"{row}, {name}", f"{label}: {what}", unit, higher)
+                for part, row, label in (
+                    ("job", "job", "Bins"),
+                    ("warehouse", "warehouse", "A third wide"),
+                    ("pushes", "job", "Hand alone"),
+                )
+                for name, what, unit, higher in (
+                    ("cleared", "cleared", "%", True),
+                    ("emptied", "emptied", "%", True),
+                    ("effort", "actions/object", "ratio", False),
+                    ("collisions", "collisions", "%", False),
+                    ("ended truly", "true ending", "%", True),
+                )
+            ),
+            Row("fetch", "by mask, fetched", "Most covered, by masks: fetched"),
+            Row("fetch", "by mask, nothing else", "By masks: nothing else"),
+            Row("fetch", "by click, fetched", "By click: fetched"),
+            Row("fetch", "by click, nothing else", "By click: nothing else"),
+            Row("suction", "suction", "Cup alone: single objects"),
+            Row("suction", "suction, calibration", "Cup alone: calibration error", "error", False),
+            Row("real_cup", "seals", "Cup alone: seals on YCB-Video"),
+        ],
+    ),
     "real": Section(
         "Real frames",
         "Counts are means over seeds. The detector trained on Cornell.",
@@ -116,6 +151,8 @@ SECTIONS = {
             Row("cell_totes", "cell_totes", "Totes: delivered"),
             Row("cell_totes", "cell_totes, touched", "Totes: furniture touched", "%", False),
             Row("cell_totes", "cell_totes, pace", "Totes: picks/minute", "rate"),
+            Row("cell_mixed", "cell_mixed", "With a cup, 30% wide: delivered"),
+            Row("cell_mixed", "cell_mixed, touched", "With a cup: furniture touched", "%", False),
             Row("cell_shelf", "cell_shelf", "Shelf: placed"),
             Row("cell_shelf", "cell_shelf, touched", "Shelf: furniture touched", "%", False),
             Row("cell_shelf", "cell_shelf, pace", "Shelf: picks/minute", "rate"),
@@ -136,7 +173,7 @@ def write_page(now: Record, release: Record, skipped: Mapping[str, str]) -> str:
         lines += ["", f"## {section.title}", "", section.method]
         lines += [f"Measured at {measured}." if measured else "Not measured yet."]
         lines += [f"Skipped in the last run: {reason}." for reason in reasons]
-        lines += ["", "| | Now | Count | Release |", "|---|---|---|---|"]
+        lines += ["", "||Now|Count|Release|", "|---|---|---|---|"]
         lines += [_line(row, now["parts"].get(row.part, {}), release) for row in section.rows]
     return "\n".join(lines) + "\n"
 
@@ -161,4 +198,4 @@ def _line(row: Row, part: Record, release: Record) -> str:
         now += f" {WORSE}" if before and is_worse(row, figure, before) else ""
         count = f"{round(figure['count'], 1):g}/" if "count" in figure else ""
         count += str(figure["of"])
-    return f"| {row.label} | {now} | {count} | {number(before['value']) + unit if before else ''} |"
+    return f"|{row.label}|{now}|{count}|{number(before['value']) + unit if before else ''}|"

@@ -10,13 +10,15 @@ from grasp_perception.gripper import PANDA
 from grasp_perception.settings import Settings
 from grasp_perception.utils.processes import parallel_map
 
-from .figures import Figure, Figures, pooled_share, resampled
+from .figures import Figure, Figures, pooled_share, ratio, resampled
 from .run import Run
 
 # In the full and the quick form. A wall hides a view in some scenes, so that about 300 remain.
 SCENES = {"bin": (90, 60), "clicks": (140, 90), "objects": (80, 55), "views": (425, 280)}
+SCENES |= dict.fromkeys(["job", "warehouse", "pushes", "fetch"], (90, 20))
 USUAL_SCENES = 300, 200
-CHUNK_SCENES = {"bin": 1}
+CHUNK_SCENES = dict.fromkeys(["bin", "job", "warehouse", "pushes", "fetch"], 1)
+GRIPPERS = dict.fromkeys(["job", "warehouse", "fetch"], "panda+cup_20") | {"suction": "cup_20"}
 USUAL_CHUNK_SCENES = 5
 
 
@@ -38,8 +40,9 @@ def measure(run: Run, suite: str) -> dict[str, Figures]:
 def run_chunk(chunk: tuple[str, range]) -> list[Any]:
     """Return a suite's result for each seed. Only bins go on after the first attempt."""
     suite, seeds = chunk
-    bench = PickBenchmark(Settings(device="cpu"), PANDA, first=suite != "bin")
-    return [*map(getattr(bench, suite), seeds)]
+    settings = Settings(device="cpu", gripper=GRIPPERS.get(suite, "panda"))
+    bench = PickBenchmark(settings, PANDA, first=suite != "bin")
+    return [*map(getattr(bench, suite.replace("pushes", "job")), seeds)]
 
 
 def summarize(suite: str, scenes: Sequence[SceneResult]) -> Figures:
@@ -48,9 +51,19 @@ def summarize(suite: str, scenes: Sequence[SceneResult]) -> Figures:
     for row in dict.fromkeys(attempt.row for attempts in tried for attempt in attempts):
         right = (*SUCCESSES, "low_score_grasp") if row == "empty, faults" else SUCCESSES
         figures[row] = pooled_share([[a.result in right for a in s if a.row == row] for s in tried])
-    if suite == "bin":
+    row = suite.replace("pushes", "job")
+    if any(scene.objects for scene in scenes):
         lifted = [(sum(a.result == "lifted" for a in attempts), n) for attempts, n in scenes]
-        figures["bin, cleared"] = pooled_share([[i < k for i in range(n)] for k, n in lifted])
+        figures[f"{row}, cleared"] = pooled_share([[i < k for i in range(n)] for k, n in lifted])
+    if f"{row}, emptied" in figures:
+        actions = [
+            [a.result == "collision" for a in s if a.row == f"{row}, actions"] for s in tried
+        ]
+        figures[f"{row}, collisions"] = pooled_share(actions)
+        efforts = [(len(each), count) for each, (count, _) in zip(actions, lifted, strict=True)]
+        figures[f"{row}, effort"] = resampled(efforts, ratio)
+    if suite == "suction" and (scored := [s for s in tried if s and s[0].score]):
+        figures["suction, calibration"] = _calibration_error(scored)
     if suite == "faults":
         confident = [[a for a in s if (a.score or 0) >= MIN_CONFIDENT_SCORE] for s in tried]
         collisions = [[a.result == "collision" for a in scene] for scene in confident]

@@ -1,6 +1,7 @@
 """Real frames: each answer is judged against its data set's truth. The tests use these too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -9,6 +10,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from tqdm import trange
+
+from grasp_perception import Grasp, GraspPipeline
+from grasp_perception.cup import CUP_20
+from grasp_perception.geometry.poses import Poses
+from grasp_perception.simulation.seal import cast_probes, seal_strain
 
 from . import mesh_check
 from .detector import Detect, detector_of, frames
@@ -83,6 +89,30 @@ def meet_glass(detect: Detect, data: Path, name: str, seed: int = 0) -> list[boo
 def answered(detect: Detect, folder: Path, seed: int = 0) -> list[bool]:
     """Return which frames get a grasp."""
     return [bool(detect(folder, name, seed).grasps) for name in frames(folder)]
+
+
+def cups_seal(pipeline: GraspPipeline, folder: Path, seed: int = 0) -> Iterator[bool]:
+    """Yield for each object with a true mesh and a grasp of `cup_20` whether its best one seals."""
+    for name, frame in frames(folder).items():
+        meshes = mesh_check.true_meshes(folder, name)
+        truth, best = mesh_check.true_instances(folder, name), dict[int, Grasp]()
+        found = pipeline.detect(replace(frame, depth=frame.depth * (1 + 1e-5 * seed)))
+        for grasp in sorted(
+            (g for each in found.objects for g in each.grasps), key=lambda g: g.score
+        ):
+            best[truth[round(grasp.rectangle.y), round(grasp.rectangle.x)]] = grasp
+        triangles = np.concatenate(list(meshes.values()))
+        bodies = np.repeat(list(meshes), list(map(len, meshes.values())))
+        poses = Poses.of([best[instance] for instance in best.keys() & meshes])
+        yield from seal_strain(CUP_20, *cast_probes(CUP_20, poses, triangles, bodies)) <= 1
+
+
+def measure_cup(run: Run, _: str) -> dict[str, Figures]:
+    """Return the share of cups that seal, as a mean over seeds."""
+    pipeline, folder = GraspPipeline(gripper="cup_20", device="cpu"), run.folder("real/ycb_video")
+    seeds = [[*cups_seal(pipeline, folder, seed)] for seed in range(run.count(5, 3, 1))]
+    sealed, answered = np.mean([(sum(each), len(each)) for each in seeds], axis=0).tolist()
+    return {"now": {"seals": share(sealed, int(np.ceil(answered)))}}
 
 
 def measure(run: Run, _: str) -> dict[str, Figures]:

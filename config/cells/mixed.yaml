@@ -5,7 +5,7 @@ objects: 10
 wide: 3
 gripper: panda+cup_20
 cup_origin: 0.205 -0.205 -0.03 0 1.5708 -0.7854
-touch_links: panda_hand panda_leftfinger panda_rightfinger cup
+cup_links: cup
 max_attempts: 24
 # Over the second tote, where the arm does not hide the first.
 view_joints: 1.29 0.17 0 -1.93 0 2.1 0.785

@@ -103,6 +103,7 @@ class Situation(NamedTuple):
     touchable: tuple[str, ...] = ()  # objects that the hand and its load may touch
     surfaces: tuple[str, ...] = ()  # what links with oversized collision shapes may touch
     keep_out: OrientedBox | None = None  # one more obstacle, for a free path alone
+    suction: bool = False  # whether the cup, and not the hand, is what may touch
     pace: float = 1.0  # the most that the speed may be, as a fraction of the top speed
 
 

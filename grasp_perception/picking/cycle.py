@@ -397,7 +397,7 @@ class PickCycle:
         tool = planner.mounts.of(self._grip.target.suction) if self._grip else planner.mounts.first
         while way_out:
             self._obstacles.apply()
-            near = planner.among_objects(tool.tcp_pose(way_out[0]))
+            near = planner.among_objects(tool.tcp_pose(way_out[0]), tool is planner.mounts.cup)
             try:
                 path = planner.motions.line(
                     self._arm.joints(), Leg("way back out", way_out[0], near)

@@ -121,7 +121,7 @@ class PickPlanner:
         The hand may enter the objects' boxes, since the detector has checked their true shapes.
         """
         target = candidate.target
-        near = self.among_objects(target.tcp)._replace(opening=_opening(target))
+        near = self.among_objects(target.tcp, target.suction)._replace(opening=_opening(target))
         inward = [Leg("approach", self.link_pose(target), near)]
         if target.push is None:
             lifted, *out = self._departure(grip, target.tcp, target.up)
@@ -178,10 +178,12 @@ class PickPlanner:
         steps = pairwise([self.link_pose(grip.target), *poses])
         return [pose for last, pose in steps if not np.allclose(last, pose, atol=0.001)]
 
-    def among_objects(self, tcp: Array) -> Situation:
+    def among_objects(self, tcp: Array, suction: bool = False) -> Situation:
         """Return the situation on a straight line to or from a TCP pose among the objects."""
         surfaces = self.obstacles.surfaces_below(tcp[:3, 3])
-        return Situation(touchable=tuple(self.obstacles.objects), surfaces=tuple(surfaces))
+        return Situation(
+            touchable=tuple(self.obstacles.objects), surfaces=tuple(surfaces), suction=suction
+        )
 
     def _plan_place(self, start: Joints, grip: Grip, place: Place, carrying: Situation) -> Delivery:
         """Return a departure in reverse, which sets the object down as it stood, and a way out."""

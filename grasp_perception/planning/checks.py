@@ -13,7 +13,8 @@ from .selection import HYSTERESIS, find_duplicates, share_out
 LOW_RISK, MAX_RISK = 0.025, 0.3  # more than a low risk is taken only if nothing is safer
 MIN_GRIP = 0.6  # and the risk on top of it
 MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
-MIN_DOUBTFUL_GRIP, MAX_DOUBTFUL_RISK = 0.15, 0.06  # of a last resort: a miss does no harm
+MIN_DOUBTFUL_GRIP, MAX_DOUBTFUL_RISK = 0.35, 0.06  # of a last resort: a miss does no harm
+MIN_SURENESS = 0.6  # that it holds the object which was clicked
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
 LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.04, 0.1
@@ -62,11 +63,15 @@ def check_candidates(
     if query.last_resort:
         doubtful = (found.risk < MAX_DOUBTFUL_RISK) & (found.grip > MIN_DOUBTFUL_GRIP)
         needed, min_score = needed * ~doubtful, min_score * ~doubtful
+        # A long search finds the corners of a wide box that the model misjudges.
+        widths = np.array([*map(scene.instances.width, range(len(scene.instances.loose)))])
+        needed[_is_far_out(found) & (widths[labels.take(found.pixels)] > tool.max_width)] = np.inf
     failures = {
         tool.weak_step: found.grip < needed,
         **violations(query, tool, found),
         "blocked": found.blocked | (found.risk > MAX_RISK),
     }
+    failures["other_object"] = query.choice.sureness_at(found.pixels) < MIN_SURENESS
     if not query.choice.explicit:
         loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
         failures["not_loose"] |= loose < MIN_LOOSE

@@ -123,23 +123,25 @@ def _grasps_from_above(
     ground: HeightMap, gripper: Gripper, random: Generator
 ) -> tuple[Poses, Array]:
     """Return upright poses and openings (N,) across the object's narrow parts, whatever is near."""
-    points, offsets = random.choice(ground.footprint, 4 * GRASPS), np.arange(1, 50) * CELL_M / 2
+    points, offsets = random.choice(ground.footprint, 8 * GRASPS), np.arange(1, 50) * CELL_M / 2
     closing = _DIRECTIONS[random.integers(DIRECTIONS, size=len(points))]
-    ahead, behind = (
-        offsets[
-            (
-                heights_at(ground.own, points[:, None] + side * closing[:, None] * offsets[:, None])
-                > 0
-            ).argmin(axis=1)
-        ]
-        for side in (1, -1)
+    across = np.cross(closing, (0, 0, 1)) * gripper.finger_width / 2
+
+    def extents(starts: Array) -> Array:
+        lines = starts[:, None] + np.multiply.outer((1, -1), closing[:, None] * offsets[:, None])
+        outside = np.dstack([heights_at(ground.own, lines) == 0, np.ones((2, len(starts), 1))])
+        return np.asarray((outside.argmax(axis=2) + 1) * offsets[0])
+
+    (ahead, behind), left, right = (
+        extents(points),
+        extents(points + across),
+        extents(points - across),
     )
+    wedge = np.abs(left.sum(axis=0) - right.sum(axis=0)) > gripper.finger_width  # as at a corner
     points += closing * (ahead - behind)[:, None] / 2
-    points[:, 2] = (
-        np.maximum(points[:, 2] - gripper.finger_length / 3, TIP_HEIGHT_M) + gripper.tip_reach
-    )
-    widths = ahead + behind + 0.012
-    kept = np.flatnonzero(widths < gripper.max_opening)[:GRASPS]
+    tips = np.maximum(points[:, 2] - gripper.finger_length / 3, TIP_HEIGHT_M)
+    points[:, 2], widths = tips + gripper.tip_reach, ahead + behind + 0.012
+    kept = np.flatnonzero((widths < gripper.max_opening) & ~wedge)[:GRASPS]
     down = np.broadcast_to([0, 0, -1], closing.shape)
     return Poses.from_axes(points, closing, down).take(kept), widths[kept]
 

@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from ..frame import Frame
 from ..geometry.poses import NO_POSES, Poses
 from ..scene.scene import Scene
-from ..scene.support import plane_axes
 from ..tools.contract import Rejections, Tool
 from ..utils.arrays import Array
 from .collision import MAX_STRAY_POINTS, count_points
@@ -84,7 +82,8 @@ class Causes:
         if self._scene.unmeasured[labels].all():
             return "unmeasured"
         counts = dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False))
-        if "too_wide" in counts and all(map(self._fits, labels)):  # then only its long way is
+        widths = map(self._scene.instances.width, labels)
+        if "too_wide" in counts and max(widths) < self._tool.max_width:  # only its long way is
             del counts["too_wide"]
         step = main_step(counts)
         if step != "flat":
@@ -107,17 +106,6 @@ class Causes:
         if step in _BLOCKING and (other := self.blocker(label)):
             remedy = f"Object {self._scene.instances.ids[other]} is in the way. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
-
-    def _fits(self, label: int) -> bool:
-        """Return whether an object's outline from above is narrow enough for the tool."""
-        instances, (points, labels) = self._scene.instances, self._scene.instances.surface
-        level = points.compress(labels == label, axis=0) @ self._level_axes
-        width = min(cv2.minAreaRect(level)[1]) if len(level) else 0
-        return bool(width + 2 * instances.view.pixel_size < self._tool.max_width)
-
-    @cached_property
-    def _level_axes(self) -> Array:
-        return plane_axes(self._scene.up)[:2].T.astype("f4")
 
     @cached_property
     def _heights(self) -> Array:

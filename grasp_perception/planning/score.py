@@ -21,4 +21,5 @@ def scores(query: Query, found: Candidates, calibration: ScoreCalibration) -> Ar
     # thing's outline say where its sides are.
     unmeasured = scene.unmeasured[scene.instances.labels.take(found.pixels)]
     chances = chances * np.where(unmeasured | (found.risk > HIGH_RISK), MAX_DOUBTFUL_SCORE, 1)
+    chances = chances * query.choice.sureness_at(found.pixels)
     return np.where(unmeasured & ~query.on_axis(found.poses), 0, chances)

@@ -54,7 +54,7 @@ def search(
 def _priority(query: Query, found: Candidates) -> Array:
     """Return how much each candidate (N,) is worth improving."""
     wanted = found.allowed & query.in_focus(query.scene.instances.labels.take(found.pixels))
-    return np.asarray(found.quality * wanted)
+    return np.asarray(found.quality * wanted * query.choice.sureness_at(found.pixels))
 
 
 def score_poses(query: Query, tool: Tool, poses: Poses, steady: bool = False) -> Candidates:

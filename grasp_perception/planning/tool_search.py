@@ -14,6 +14,16 @@ from .checks import check_candidates, rank_candidates, without_needless_risk
 from .passes import Pass
 from .score import scores
 from .search import SEEDS, score_poses, search
+from .selection import share_out
+
+CONFIRMED, MIN_CONFIRMED_SCORE = 40, 0.1
+# Meters along X, Y and Z, and radians about Z: about the error of a calibrated arm.
+NUDGES = np.array([(1, 1, 1, 1), (1, -1, -1, 1), (-1, 1, -1, -1), (-1, -1, 1, -1)]) * (
+    0.002,
+    0.001,
+    0.001,
+    0.05,
+)
 
 
 class ToolSearch:
@@ -70,4 +80,32 @@ class ToolSearch:
         query = self._query
         found = tried._replace(quality=scores(query, tried, self.tool.calibration))
         found = rank_candidates(found, query.axis, followed)
+        if query.last_resort:
+            found = self._confirmed(found)
         return check_candidates(query, self.tool, found, self._settings, self.rejections)
+
+    def _confirmed(self, found: Candidates) -> Candidates:
+        """Return ranked candidates, of which the best are judged by the mean of poses around them.
+
+        The best of many poses is often one that the model misjudges, and its neighbors are not.
+        """
+        query, labels = self._query, self._query.scene.instances.labels.take(found.pixels)
+        (hopeful,) = np.nonzero(found.allowed & (found.quality > MIN_CONFIRMED_SCORE))
+        best = hopeful[share_out(labels[hopeful], CONFIRMED)]
+        if not len(best):
+            return found
+        around = found.take(np.tile(best, len(NUDGES)))
+        poses = around.poses.moved(NUDGES[:, :3].repeat(len(best), axis=0))
+        turns = NUDGES[:, 3:].repeat(len(best), axis=0) * poses.rotations[..., 0]
+        poses = Poses.from_axes(poses.positions, poses.closing + turns, poses.approach)
+        seen = self.tool.score_exactly(query, poses, around.widths)
+        quality, risk, grip = (
+            each.reshape(len(NUDGES), -1).mean(axis=0)
+            for each in (seen.quality, seen.risk, seen.grip)
+        )
+        sure = found.take(best)._replace(quality=quality, risk=risk, grip=grip)
+        sure = sure._replace(
+            quality=np.minimum(scores(query, sure, self.tool.calibration), found.quality[best])
+        )
+        rest = found.take(~found.allowed | (found.quality <= MIN_CONFIRMED_SCORE))
+        return rank_candidates(sure.followed_by(rest), query.axis, 0)

@@ -15,7 +15,7 @@ from ..errors import GraspError
 from ..frame import finite_array
 from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
-from .grouping import group_pixels
+from .grouping import same_object_chances
 from .instances import MIN_RAISED_M
 from .objects import SceneObject, scene_objects
 from .scene import Scene
@@ -26,7 +26,7 @@ MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that obj
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
-MIN_FAINT_BORDER = 0.3  # its mean chance
+SAME_OBJECT_CHANCES = 0.7, 0.94  # at which a click is sure not to mean a pixel, and to mean it
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel on the support this near to an object still chooses it
 MAX_OUTLINE_ERROR_M = 0.004
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
@@ -39,6 +39,7 @@ class Choice:
     scene: Scene
     region: Array  # (h, w) bool, in the images of the scene's `visibility`
     mask: Array | None = None  # the same at the frame's size (H, W); None if all is chosen
+    sureness: Array | None = None  # (h, w) from 0 to 1: that a pixel belongs with the clicked one
 
     @classmethod
     def of_mask(cls, scene: Scene, mask: Array | None = None) -> "Choice":
@@ -106,11 +107,15 @@ class Choice:
             return np.ones(len(points), bool)
         return np.asarray(self.mask[self.scene.pixels_at(points)])
 
+    def sureness_at(self, pixels: Array) -> Array:
+        """Return `sureness` at flat pixels (N,). It is 1 if there was no click."""
+        return np.ones(len(pixels)) if self.sureness is None else self.sureness.take(pixels)
+
     def within(self, region: Array) -> "Choice":
         """Return the part of the choice that lies in a boolean region (h, w)."""
         mask = self.scene.visibility.to_frame(region.view(np.uint8)) > 0
         mask = mask if self.mask is None else mask & self.mask
-        return Choice(self.scene, self.region & region, mask)
+        return Choice(self.scene, self.region & region, mask, self.sureness)
 
     def among(self, ids: Collection[int]) -> "Choice":
         """Return the part of the choice that lies on the objects with these ids."""
@@ -127,17 +132,18 @@ def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
     A mask shows where objects end, so the choice's own scene may have more of them than `scene`.
     If there is no object at the pixel, the choice is empty.
     """
-    mask, view = scene.frame.mask, scene.visibility
+    mask, view, sureness = scene.frame.mask, scene.visibility, None
     if at is not None:
-        clicked = _object_at(scene, _validate_pixel(at, scene))
+        clicked, sureness = _object_at(scene, _validate_pixel(at, scene))
         mask = clicked if mask is None else clicked & mask
     if mask is None or not mask.any():
         return Choice.of_mask(scene, mask)
     rows, columns = mask.nonzero()
     if len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2:
         middle = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
-        mask = mask | _object_at(scene, middle)
-    return _fit_objects(scene, mask, outlined=scene.frame.mask is not None)
+        clicked, sureness = _object_at(scene, middle)
+        mask = mask | clicked
+    return replace(_fit_objects(scene, mask, scene.frame.mask is not None), sureness=sureness)
 
 
 def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:
@@ -182,10 +188,11 @@ def _fit_objects(scene: Scene, mask: Array, outlined: bool) -> Choice:
     return Choice.of_mask(replace(scene, instances=instances), mask)
 
 
-def _object_at(scene: Scene, pixel: Array) -> Array:
-    """Return the mask (H, W) of the object at a pixel (u, v). On the bare support it is empty.
+def _object_at(scene: Scene, pixel: Array) -> tuple[Array, Array | None]:
+    """Return the mask (H, W) of the object at a pixel (u, v), and `Choice.sureness`.
 
-    Where the segmenter found no object, it is the raised surface that is joined to the pixel.
+    On the bare support it is empty. Where the segmenter found no object, it is the raised surface
+    that is joined to the pixel.
     """
     instances, view = scene.instances, scene.instances.view
     seen = view.camera.matrix @ view.source.rays(pixel)
@@ -198,31 +205,22 @@ def _object_at(scene: Scene, pixel: Array) -> Array:
     reach = MAX_OUTLINE_ERROR_M if _raised(scene, spot).any() else MAX_CLICK_DISTANCE_M
     if label := instances.label_near(pixel, reach):
         if instances.given is not None:
-            return instances.mask(label)
-        return view.to_frame(_part_at(scene, instances.labels == label, row, column)) > 0
+            return instances.mask(label), None
+        return instances.mask(label), _sureness(scene, instances.labels == label, row, column)
     offsets = view.points - view.points[:, row, column, None, None]
     near = ((offsets**2).sum(axis=0) < MAX_UNSEGMENTED_RADIUS_M**2) & (instances.labels == 0)
     _, parts = cv2.connectedComponents(_raised(scene, near).view(np.uint8))
-    return view.to_frame(((parts == parts[row, column]) & (parts > 0)).view(np.uint8)) > 0
+    region = (parts == parts[row, column]) & (parts > 0)
+    sureness = _sureness(scene, region, row, column) if region.any() else None
+    return view.to_frame(region.view(np.uint8)) > 0, sureness
 
 
-def _part_at(scene: Scene, region: Array, row: int, column: int) -> Array:
-    """Return the part (h, w) of an object's region, as uint8, that surely belongs with a pixel.
-
-    Even a faint border ends it, as the segmenter may have taken two objects for one.
-    """
-    parts = group_pixels(np.where(region, 9, -9), scene.logits.border, MIN_FAINT_BORDER)[0]
-    rows, columns = parts.nonzero()
-    if len(rows):
-        nearest = np.hypot(rows - row, columns - column).argmin()
-        large = np.bincount(parts.ravel()) * scene.visibility.pixel_size**2 > MIN_OBJECT_AREA_M2
-        own = parts[rows[nearest], columns[nearest]]
-        large[0] = False
-        # Scraps of print go with it, unless it is one itself.
-        near = (parts == own) | region & ~large[parts] & large[own]
-        pieces = cv2.connectedComponents(near.view(np.uint8))[1]
-        region = pieces == pieces[rows[nearest], columns[nearest]]
-    return region.view(np.uint8)
+def _sureness(scene: Scene, region: Array, row: int, column: int) -> Array:
+    """Return `Choice.sureness` for a click on an object, which may really be several."""
+    rows, columns = region.nonzero()
+    nearest = np.hypot(rows - row, columns - column).argmin()
+    chances = same_object_chances(scene.logits.border, region, rows[nearest], columns[nearest])
+    return np.interp(chances, SAME_OBJECT_CHANCES, (0, 1))
 
 
 def _raised(scene: Scene, region: Array) -> Array:

@@ -7,16 +7,17 @@ from .instances import Instances
 from .support import plane_axes
 
 MIN_COVERING_POINTS = 4
-MIN_INSET_M = 0.003  # inside the lower object's outline
-MAX_REACH_M = 0.03  # from the lower object's nearest point, seen from above
+MAX_REACH_M = 0.03  # from the lower object's nearest point, seen from above, inside its outline
+MAX_GAP_M = 0.012  # the same outside it. Outlines lose a pixel or two.
 MIN_RISE_M = 0.004  # above that point
 MAX_POINTS = 300  # of an object
 
 
 def objects_on(instances: Instances, label: int) -> list[int]:
-    """Return the labels of the objects that lie across one, with the one that covers most first.
+    """Return the labels of the objects that lie on one, with the one that covers most first.
 
-    From above, such an object is inside the other's outline, and higher than the other is there.
+    From above, such an object is higher than the other where they meet. It reaches inside the
+    other's outline, or else hides its end: then no part of it nearby is lower.
     """
     points, labels = instances.surface
     points = (points @ plane_axes(instances.up).T).astype("f4")
@@ -24,15 +25,17 @@ def objects_on(instances: Instances, label: int) -> list[int]:
     if len(own) < 3:
         return []
     hull, own = cv2.convexHull(own[:, :2].copy()), own[:: len(own) // MAX_POINTS + 1]
-    low, high = own[:, :2].min(axis=0), own[:, :2].max(axis=0)
-    (near,) = np.nonzero(
-        (labels != label) & ((low < points[:, :2]) & (points[:, :2] < high)).all(1)
+    low, high = own[:, :2].min(axis=0) - MAX_REACH_M, own[:, :2].max(axis=0) + MAX_REACH_M
+    near = (labels != label) & ((low < points[:, :2]) & (points[:, :2] < high)).all(axis=1)
+    points, labels, count = points[near], labels[near], len(instances.loose)
+    inside = np.array(
+        [cv2.pointPolygonTest(hull, p, False) > 0 for p in points[:, :2].tolist()], bool
     )
-    insets = [cv2.pointPolygonTest(hull, point, True) for point in points[near, :2].tolist()]
-    near = near[np.greater(insets, MIN_INSET_M)]
-    distances = np.linalg.norm(points[near, None, :2] - own[:, :2], axis=2)
-    above = points[near, 2] > own[distances.argmin(axis=1), 2] + MIN_RISE_M
-    counts = np.bincount(labels[near[above & (distances.min(axis=1) < MAX_REACH_M)]])
+    distances = np.linalg.norm(points[:, None, :2] - own[:, :2], axis=2)
+    rises, distances = points[:, 2] - own[distances.argmin(axis=1), 2], distances.min(axis=1)
+    beside = np.bincount(labels, (rises < -MIN_RISE_M) & (distances < MAX_REACH_M), count) > 1
+    reach = np.where(inside, MAX_REACH_M, MAX_GAP_M * ~beside[labels])
+    counts = np.bincount(labels, (rises > MIN_RISE_M) & (distances < reach), count)
     return [n for n in np.argsort(-counts).tolist() if counts[n] >= MIN_COVERING_POINTS]
 
 

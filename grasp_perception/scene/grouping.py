@@ -22,6 +22,7 @@ NO_BORDER_LOGIT = -3.0  # lower values are all alike
 # The mean chance along a border between two objects. A small patch needs more: the penalty over
 # the root of its inner pixels, up to the chance of a sure border.
 MIN_BORDER, SMALL_PATCH_PENALTY, SURE_BORDER = 0.38, 2.0, 0.65
+BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
@@ -79,22 +80,56 @@ def favor_places(judged: Array, loose: Array, view: Visibility, places: Array) -
     return np.where(near, np.maximum(judged, loose + np.float32(PLACE_LOGIT)), judged)
 
 
-def group_pixels(loose: Array, border: Array, sure: float = SURE_BORDER) -> tuple[Array, Array]:
-    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits.
-
-    A border with the mean chance `sure` always parts two objects.
-    """
+def group_pixels(loose: Array, border: Array) -> tuple[Array, Array]:
+    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits."""
     border = cv2.GaussianBlur(border, (3, 3), 0.7)
     pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
     levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
     patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
-    owners = _merge(patches, border, pixels, sure).take(patches.take(pixels))
+    owners = _merge(patches, border, pixels).take(patches.take(pixels))
     sizes = np.bincount(owners, minlength=1)
     chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
     kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
     kept[0] = False
     patches.put(pixels, (kept.cumsum() * kept).take(owners))
     return patches, np.r_[0, chances[kept]]
+
+
+def same_object_chances(border: Array, region: Array, row: int, column: int) -> Array:
+    """Return the chance (h, w) that each pixel of a region shows the same object as one of them.
+
+    Each step of the best path between two pixels may leave the object, by its `border` logit. The
+    rate is fitted to simulated piles and bins. A step out of the region crosses what hides it.
+    """
+    chances = 1 / (1 + np.exp(-border))
+    left, top, width, height = cv2.boundingRect(region.view(np.uint8))
+    box, hazards = (
+        np.s_[top : top + height, left : left + width],
+        np.full(region.shape, np.inf, "f4"),
+    )
+    rates = np.where(region, BORDER_HAZARD * chances, GAP_HAZARD)[box].astype("f4")
+    hazards[row, column] = 0
+    hazards[box] = _path_sums(rates, hazards[box].copy())
+    # A click near the outline means the nearest inner part.
+    inner = region & (border < NO_BORDER_LOGIT / 2)
+    start = hazards[inner].min() if inner.any() else 0
+    return np.asarray(np.exp(min(start, MAX_START_HAZARD) - hazards).clip(max=1) * region)
+
+
+@kernel
+def _path_sums(rates: Array, sums: Array) -> Array:
+    """Return the least sum of `rates` (h, w) on a path to each pixel, from where `sums` is 0."""
+    (rows, columns), changed = rates.shape, True
+    while changed:
+        changed = False
+        for step in (1, -1):
+            for i in range(rows) if step > 0 else range(rows - 1, -1, -1):
+                for j in range(columns) if step > 0 else range(columns - 1, -1, -1):
+                    least = sums[i - step, j] if 0 <= i - step < rows else np.float32(np.inf)
+                    least = min(least, sums[i, j - step]) if 0 <= j - step < columns else least
+                    if least + rates[i, j] < sums[i, j] - 1e-4:
+                        sums[i, j], changed = least + rates[i, j], True
+    return sums
 
 
 @kernel
@@ -132,7 +167,7 @@ def _root(roots: Array, index: int) -> int:
 
 
 @kernel
-def _merge(patches: Array, border: Array, pixels: Array, sure: float) -> Array:
+def _merge(patches: Array, border: Array, pixels: Array) -> Array:
     """Return the patch that each one (P + 1,) becomes a part of, by average linkage."""
     (rows, columns), count = patches.shape, patches.max() + 1
     lengths, sums = np.zeros((2, count, count), np.float32)
@@ -154,7 +189,7 @@ def _merge(patches: Array, border: Array, pixels: Array, sure: float) -> Array:
             if m != n:
                 mean = sums[m, n] / lengths[m, n]
                 needed = MIN_BORDER + SMALL_PATCH_PENALTY / np.sqrt(min(inner[m], inner[n]))
-                if mean < min(weakest, needed, sure):
+                if mean < min(weakest, needed, SURE_BORDER):
                     weakest, a, b = mean, m, n
         if not a:
             return owners

@@ -80,6 +80,12 @@ class Instances:
             np.maximum.at(end, labels, points @ (sign * self.up).astype("f4"))
         return np.asarray(ends.sum(axis=0).clip(0))
 
+    def width(self, label: int) -> float:
+        """Return the meters across an object's outline from above, the narrowest way."""
+        points, labels = self.surface
+        level = points.compress(labels == label, axis=0) @ plane_axes(self.up)[:2].T.astype("f4")
+        return (min(cv2.minAreaRect(level)[1]) if len(level) else 0) + 2 * self.view.pixel_size
+
     def with_ids(self, ids: Array) -> "Instances":
         """Return the same instances with other ids (K + 1,), and with all that is cached."""
         renamed = copy(self)

@@ -16,11 +16,13 @@ from ..scene.covering import objects_around, objects_on
 from ..settings import SessionSettings
 from ..utils.arrays import Array
 from .emptiness import objects_in, why_unseen
+from .targets import Target, targets_of
 
 LOOKS = 3  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
 MAX_TRIES, MAX_PUSHES = 5, 4  # of one object
 MAX_FRUITLESS = 30  # actions in a row that pick nothing, since a moved object may get a new id
 MISS_COST = 0.3  # in score, for each miss of a tool on an object. Other tools lose a third of it.
+UNLISTED_COST = 0.15  # of a grasp that only its object lists, as it is riskier or from the side
 SURE_SCORE = 0.8  # with no such grasp, a longer search is cheaper than a miss
 MAX_DISTURBANCE_M = 0.1  # from a chosen object to one that may be in the way: half a palm
 NEXT_VIEW_RAD = math.tau / LOOKS  # about the vertical
@@ -67,31 +69,49 @@ class Job:
         self._tries, self._pushes = Counter[int | None](), Counter[int]()
         self._misses = Counter[tuple[int | None, str | None]]()  # by object and tool
         self._asked: tuple[object, ...] | None = None  # the pixel and the mask
-        self._wanted: list[int] = []  # the ids that those meant, or none for all in the choice
-        self._picked: set[int | None] = set()
+        self._targets: list[Target] = []  # what those meant, or none for all in the choice
+        self._held: dict[int | None, list[Target]] = {}  # by their objects' ids in the last frame
+        self._picked, self._disturbed = False, False  # anything; and since the request
+
+    def follows(self, asked: tuple[object, ...]) -> bool:
+        """Return whether a request is an old one, whose pixel or mask may no longer fit."""
+        return bool(self._targets) and asked == self._asked and self._disturbed
+
+    def move(self, motion: Array) -> None:
+        """Follow the camera's 4x4 motion."""
+        for target in self._targets:
+            target.move(motion)
 
     def select(self, asked: tuple[object, ...], choice: Choice) -> Choice:
         """Return the choice, kept on the objects that the same request meant at first."""
-        if asked != self._asked and (choice.shares.any() or not self._wanted):
-            self._wanted = choice.meant
+        if asked != self._asked and (choice.shares.any() or not self._targets):
+            self._targets, self._disturbed = targets_of(choice), False
             self._asked = asked if choice.shares.any() else None
-        if not self._wanted:
+            return choice.among(choice.meant) if self._targets else choice
+        if not self._targets:
             return choice
-        in_place = choice.among(self._wanted)
-        return (
-            in_place if in_place.region.any() else Choice.of_mask(choice.scene).among(self._wanted)
-        )
+        for target in self._targets:
+            target.find(choice.scene)
+        found = [each.choice for each in self._targets if each.choice]
+        region = np.any([np.zeros_like(choice.region), *(each.region for each in found)], axis=0)
+        if choice.explicit and not self._disturbed and (choice.region & region).any():
+            return choice.among(choice.meant)  # the user's own request still fits
+        return found[0] if len(found) == 1 else Choice.of_mask(choice.scene).within(region)
 
     def report(self, move: Grasp | Push, success: bool) -> None:
         """Count the outcome of a pick or a push."""
-        self.tool, self._fruitless = move.tool, self._fruitless + 1
+        self.tool, self._fruitless, self._disturbed = move.tool, self._fruitless + 1, True
         if isinstance(move, Push):
             self._pushes[move.object_id] += 1
             return
         self._tries[move.object_id] += 1
         if success:
             self._fruitless = 0
-            self._picked.add(move.object_id)
+            self._picked = True
+            for target in self._held.get(move.object_id, ()):
+                target.picked = True
+            for target in self._targets:  # a cover may have made one object look like two
+                target.may_be_picked = move.object_id in self._held
         else:
             self._misses[move.object_id, move.tool] += 1
 
@@ -108,6 +128,7 @@ class Job:
         """
         if self._fruitless >= MAX_FRUITLESS:
             return Action("stuck", f"The last {MAX_FRUITLESS} actions have picked nothing.")
+        self._held = _by_object(self._targets, grasps)
         usable = grasps.choice and not grasps.choice.scene.fault and grasps.choice.shares.any()
         if usable and (action := next(filter(None, self._attempts(grasps, means, place)), None)):
             self._looks = 0
@@ -119,7 +140,7 @@ class Job:
             if last:
                 return Action("stuck", problem)
             return Action("look", problem, view=_other_side(grasps))
-        if self._wanted:
+        if self._targets:
             return Action("done", "What was chosen has been picked.")
         if missing and not last:
             return Action("look", "An object that was seen earlier may still be there.")
@@ -132,7 +153,7 @@ class Job:
         choice = grasps.choice
         assert choice
         inside = objects_in(place, grasps.objects)
-        chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._wanted]
+        chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._targets]
 
         def set_aside(labels: Sequence[int], why: str) -> Action | None:
             ids = choice.scene.instances.ids
@@ -144,9 +165,8 @@ class Job:
             return None
 
         instances = choice.scene.instances
-        covers = [objects_on(instances, label) for label in chosen]
-        if chosen and all(covers):
-            yield set_aside(covers[0], "lies on the chosen object")
+        if covers := [cover for label in chosen for cover in objects_on(instances, label)]:
+            yield set_aside(covers, "lies on the chosen object")
         yield self._pick(grasps, inside, means, SURE_SCORE)
         if not inside:
             return
@@ -175,15 +195,16 @@ class Job:
             misses = (2 * self._misses[grasp.object_id, grasp.tool] + all_misses) / 3
             return grasp.score - MISS_COST * misses
 
-        def rank(grasp: Grasp) -> tuple[bool, float]:
+        def rank(grasp: Grasp) -> float:
             change = means.settings.tool_change_cost * (self.tool not in (None, grasp.tool))
-            return grasp not in listed, change - merit(grasp)
+            return change - merit(grasp) + UNLISTED_COST * (grasp not in listed)
 
-        listed = set(grasps)  # the others are riskier, or harder to reach
+        listed = set(grasps)
         offered = [grasp for each in grasps.objects if each.id in inside for grasp in each.grasps]
-        hopeful = [g for g in offered if self._tries[g.object_id] < MAX_TRIES and merit(g) >= least]
-        if not (hopeful := sorted(hopeful, key=rank)):
+        hopeful = [each for each in offered if self._tries[each.object_id] < MAX_TRIES]
+        if not any(merit(each) >= least for each in hopeful):
             return None
+        hopeful = sorted((g for g in hopeful if g.score >= min(least, means.min_score)), key=rank)
         best = hopeful[0]
         reason = f"Object {best.object_id} has a grasp of {best.score:.2f}."
         reason += f" It {aside}, so set it aside." if aside else ""
@@ -197,18 +218,29 @@ class Job:
         if choice is None or choice.scene.fault:
             return reason
         ids, inside = choice.scene.instances.ids, objects_in(place, grasps.objects)
-        known = [n in inside or n in self._tries or n in self._wanted for n in ids]  # tiny too
+        known = [n in inside or n in self._tries or n in self._held for n in ids]  # tiny too
         if chosen := ids[known & (choice.shares > 0)].tolist():
             return f"Objects remain (ids {', '.join(map(str, sorted(chosen)))}). {reason}"
-        if self._wanted:
-            lost = [n for n in self._wanted if n not in self._picked or n in missing]
-            return f"The chosen object {lost[0]} is not found, but may be there." if lost else None
+        if self._targets:
+            lost = not all(each.picked for each in self._targets)
+            return "The chosen object is not found, but may be there." if lost else None
         if choice.explicit and not (choice.region.any() or self._picked):
             return reason
         if not (choice.explicit or place) and (hidden := [n for n in missing if missing[n]]):
             return f"Object {hidden[0]} was seen earlier, and its place is now hidden."
         unseen = why_unseen(choice.scene, place)
         return unseen and f"There is no grasp, and {unseen}"
+
+
+def _by_object(targets: Sequence[Target], grasps: Grasps) -> dict[int | None, list[Target]]:
+    """Return the targets that were found in a frame, by the id of each one's object."""
+    found: dict[int | None, list[Target]] = {}
+    for target in targets:
+        if grasps.scene and target.choice:
+            instances = grasps.scene.instances
+            for label in set(instances.labels[target.choice.region].tolist()) - {0}:
+                found.setdefault(int(instances.ids[label]), []).append(target)
+    return found
 
 
 def _uppermost(choice: Choice, labels: Sequence[int]) -> list[int]:

@@ -104,6 +104,8 @@ class GraspSession:
         if frame.depth is None or self.pipeline.settings.gripper == "none":
             raise GraspError("an action needs depth and a gripper. Give both, or call `detect`.")
         asked = _pixel(at), None if frame.mask is None else np.packbits(frame.mask).tobytes()
+        if self._job.follows(asked):
+            frame, at = replace(frame, mask=None), None
         select = partial(self._job.select, asked)
         return self.decide(self.look(frame, at, others, select))
 
@@ -157,7 +159,7 @@ class GraspSession:
     def decide_on(self, grasps: Grasps, place: OrientedBox | None) -> Action:
         """Return `decide` for grasps whose choice was made outside the job."""
         if choice := grasps.choice:
-            self._job.select(tuple(choice.meant), choice)
+            self._job.select((choice.meant, grasps.scene), choice)
         return self.decide(grasps, place)
 
     def report_at(
@@ -286,6 +288,7 @@ class GraspSession:
         if count and (pose := scene.frame.pose) is not None:
             age = self.settings.max_view_age
             views = self._views.update(scene.visibility, pose, time, count, age)
+        self._job.move(motion)
         self._tried.update(scene.visibility, motion, time)
         instances = self._objects.update(scene.instances, motion)
         scene = replace(scene, instances=instances, others=(*scene.others, *views))

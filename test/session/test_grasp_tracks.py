@@ -11,7 +11,6 @@ from hand_check import assert_clear
 from raycast import Box, Raycaster
 
 from grasp_perception import Frame, GraspSession
-from grasp_perception.geometry.poses import NO_POSES
 from grasp_perception.session.session import Placement
 from grasp_perception.session.snapshot import SceneSnapshot
 from grasp_perception.simulation.sensor import noisy_depth
@@ -40,7 +39,7 @@ def track(pipeline_with):
 def invalid(pipeline, grasps, frame):
     """Return which grasps fail the checks in a later frame of the same objects."""
     choice = replace(grasps.choice, scene=grasps.scene.seen_again(frame))
-    return ~pipeline.still_valid(choice, grasps, NO_POSES)
+    return ~pipeline.still_valid(choice, grasps, {})
 
 
 def without_object_ids(grasps):

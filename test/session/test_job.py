@@ -116,7 +116,7 @@ def test_a_chosen_object_that_is_still_there_under_another_id_is_not_done(sessio
     at = CAMERA.pixel(RED.center + 0.03 * np.array([np.cos(RED.yaw), np.sin(RED.yaw), 0.6]))
     assert session.next_action(frame_of(RED, instances=halves), at=at).kind == "pick"
     session.report(True)
-    assert session.next_action(frame_of(RED, instances=owners * 1), at=at).kind == "look"
+    assert session.next_action(frame_of(RED, instances=owners * 1), at=at).kind == "pick"
 
 
 def test_a_twin_that_turns_up_after_the_pick_is_not_fetched(session):
@@ -165,3 +165,53 @@ def test_mistakes_are_named(session, pipeline_with, small_frame):
         session.next_action(Frame(small_frame.color))
     with pytest.raises(GraspError, match="recent_views"):
         GraspSession(pipeline_with(), recent_views=-1)
+
+
+def test_a_cup_takes_what_the_hand_cannot(pipeline_with):
+    actions, left = run(GraspSession(pipeline_with(gripper="panda+cup_20")), [RED, WIDE])
+    assert (kinds(actions), left) == (["pick", "pick", "done"], [])
+    assert "cup_20" in {action.grasp.tool for action in actions[:2]}
+
+
+def tools_tried(session, count):
+    tools = []
+    for _ in range(count):
+        tools.append(session.next_action(frame_of(GREEN)).grasp.tool)
+        session.report(False)
+    return tools
+
+
+def test_the_tool_changes_after_a_miss_unless_that_costs_too_much(pipeline_with):
+    pipeline = pipeline_with(gripper="panda+cup_20")
+    assert set(tools_tried(GraspSession(pipeline), 2)) == {"panda", "cup_20"}
+    assert len(set(tools_tried(GraspSession(pipeline, tool_change_cost=1), 2))) == 1
+
+
+def test_failures_can_be_forgotten(session):
+    first = session.next_action(frame_of(RED)).grasp
+    session.report(False)
+    assert session.next_action(frame_of(RED)).grasp.position != first.position
+    session.forget_failures()
+    again = session.next_action(frame_of(RED)).grasp
+    assert Poses.of([again]).separations(Poses.of([first])) < 1
+
+
+@pytest.mark.parametrize("how", ["pixel", "mask"])
+def test_what_covers_the_chosen_object_is_set_aside_and_no_more(session, how):
+    long = replace(LOW, size=(0.16, 0.05, 0.03))
+    across = replace(ON_TOP, yaw=LOW.yaw + 1.5)
+    boxes = [long, across, GREEN]
+    choice = {"at": CAMERA.pixel(long.center + long.axes @ (-0.06, 0, 0.015))}
+    if how == "mask":
+        choice = {"mask": CAMERA.trace(boxes)[3] == 0}
+    actions, left = run(session, boxes, **choice)
+    assert (kinds(actions), left) == (["pick", "pick", "done"], [GREEN])
+    assert [action.set_aside for action in actions] == [True, False, False]
+
+
+def test_a_chosen_object_that_a_miss_has_moved_is_found_again(session):
+    at = CAMERA.pixel(RED.center)
+    session.next_action(frame_of(RED, GREEN), at=at)
+    session.report(False)
+    actions, left = run(session, [replace(RED, xy=(-0.06, 0.03), yaw=0.3), GREEN], at=at)
+    assert (kinds(actions), left) == (["pick", "done"], [GREEN])

@@ -199,7 +199,11 @@ class MoveItArm:
         """
         hand, group, state = self._hand, self._settings.group, RobotState(is_diff=True)
         joints = self._scene.joints()
-        links = list(dict.fromkeys((self._link, *self._settings.touch_links)))
+        links = list(
+            dict.fromkeys(
+                (self._link, *self._settings.touch_links, *(self._settings.cup_links or ()))
+            )
+        )
         found = self._poses.call(GetPositionFK.Request(fk_link_names=links, robot_state=state))
         here = dict(zip(found.fk_link_names, found.pose_stamped, strict=True)).get(self._link)
         request = self._line_request(state, speed=1.0)  # move_group warns of 0

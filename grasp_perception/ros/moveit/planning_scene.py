@@ -113,7 +113,10 @@ class PlanningSceneClient:
 
     def _encode_load(self, load: OrientedBox | None) -> AttachedCollisionObject:
         """Return the message that attaches a box to the hand's link, or with None detaches it."""
-        link, touching = self._link, list(self._settings.touch_links)
+        link, touching = (
+            self._link,
+            [*self._settings.touch_links, *(self._settings.cup_links or ())],
+        )
         box = encode_boxes(LOAD_ID, [load] if load else [], Header(frame_id=link))
         return AttachedCollisionObject(
             link_name=link if load else "", object=box, touch_links=touching

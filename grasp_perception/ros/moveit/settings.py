@@ -31,6 +31,9 @@ class RobotSettings(HandSettings):
         default=("panda_hand", "panda_leftfinger", "panda_rightfinger"),
         description="The links that may touch the target.",
     )
+    cup_links: NameList | None = Field(
+        default=None, description="The same for a cup's grasp, if the arm has a hand too."
+    )
     base_links: NameList | None = Field(
         default=None, description="Links at the robot's base that may touch every obstacle."
     )
@@ -73,9 +76,10 @@ class RobotSettings(HandSettings):
 
     def allowed_contacts(self, names: Iterable[str], situation: Situation) -> set[tuple[str, str]]:
         """Return the pairs of a link or the load, and the id of an obstacle that it may touch."""
+        touching = situation.suction and self.cup_links or self.touch_links
         rules = (
             (self.base_links or (), [*names, "keep_out"]),
             (self.oversized_links or (), situation.surfaces),
-            ([*self.touch_links, LOAD_ID], situation.touchable),
+            ([*touching, LOAD_ID], situation.touchable),
         )
         return {(link, PREFIX + name) for rule in rules for link, name in product(*rule)}
