@@ -20,6 +20,8 @@
     weights: ""
     # A model from `grasp_perception train quality`, in place of the shipped one.
     quality: ""
+    # A model from `grasp_perception train suction`, in place of the shipped one.
+    suction: ""
     # auto, cpu, cuda or cuda:N. auto takes CUDA if there is one.
     device: auto
     # The maximum number of threads in each library's pool. If unset, the libraries choose.
@@ -27,7 +29,8 @@
     # The sparse detector's search: fast, or exhaustive, which takes many minutes a frame.
     search: fast
 
-    # panda, robotiq_2f85, robotiq_2f140, or a YAML file of your hand's dimensions.
+    # panda, robotiq_2f85, robotiq_2f140, cup_20, cup_40, robotiq_epick or a YAML file.
+    # Join several tools by +.
     # none gives the detector's own rectangles, with no size limit or collision check.
     gripper: panda
     # Your hand's widest opening in meters, if it is not the gripper's.
@@ -88,6 +91,14 @@
     require_mask: false
     # Seconds after which a mask gives no grasp, until the next one comes.
     mask_timeout: ""
+
+    # What a job may do on ~/next_action: push an object that has no grasp, pick what is in the way
+    # of a chosen object, and end with grips below min_score that are unlikely to touch.
+    pushes: true
+    set_aside: false
+    doubtful_grips: true
+    # The score that a job gives up to keep its tool.
+    tool_change_cost: 0.0
 
     # Detect only when a service asks.
     on_demand: false

@@ -19,7 +19,7 @@ from ..utils.files import check_writable
 
 log = logging.getLogger(__name__)
 
-SCENES, PARTS_SCENES = {"quality": 28_000, "segmenter": 35_000, "suction": 8_000}, 600
+SCENES, PARTS_SCENES = {"quality": 28_000, "segmenter": 35_000, "suction": 6_000}, 600
 
 
 def train(
@@ -54,7 +54,7 @@ def train(
         device: auto, cpu, cuda or cuda:N.
         init: A weights file of the same network to start from, or `shipped`.
         scenes: How many scenes to simulate, at least 10. The default is 28000 for the last stage
-            of `quality`, 600 with --meshes, 35000 for `segmenter` and 8000 for `suction`.
+            of `quality`, 600 with --meshes, 35000 for `segmenter` and 6000 for `suction`.
         workers: How many processes simulate. The default is one for each core.
         meshes: For `quality`, a folder of STL, OBJ or PLY files to adapt the model to.
         gripper: With a log or --meshes, the hand: a preset or a YAML file. The default is panda.

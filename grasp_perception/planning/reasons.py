@@ -88,7 +88,7 @@ class Causes:
         step = main_step(counts)
         if step != "flat":
             return step
-        if "no_seal" in counts:  # a cup takes flat things too
+        if counts.get("no_seal"):  # a cup takes flat things too
             return "no_seal"
         if self._heights[labels].max() < MAX_FLAT_HEIGHT_M:
             return "flat"

@@ -15,6 +15,7 @@ from .limits import with_limits
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
 SEEDS = 144
+MIN_PRIORITY = 0.0
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2), (16, 2)), 2
 
 
@@ -36,7 +37,7 @@ def search(
     labels = query.scene.instances.labels
     priority = _priority(query, found)
     for parents, successors in ROUNDS[: rounds or math.ceil(effort * ROUNDS_PER_EFFORT)]:
-        hopeful = np.flatnonzero(priority > 0)
+        hopeful = np.flatnonzero(priority > MIN_PRIORITY)
         if not len(hopeful):
             break
         places = np.column_stack([found.positions, query.on_axis(found.poses)])[hopeful]

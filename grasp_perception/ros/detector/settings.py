@@ -72,6 +72,10 @@ class NodeSettings(SessionSettings, Settings):
     recent_views: int = Field(
         default=0, ge=0, le=8, description="How many earlier views of a moving camera to use."
     )
+    set_aside: bool = Field(
+        default=False,  # a client that does not know of it would deliver the wrong object
+        description="Let a job pick what is in the way of a chosen object.",
+    )
     tf_timeout: float = Field(
         default=0.2, ge=0, le=5, description="How long to wait for a frame's transform, in seconds."
     )

@@ -51,7 +51,7 @@ def label_poses(solid: Solid, poses: Poses, cup: Cup) -> Prediction:
     return Prediction(
         free=(clearance > 0.0005) * 1.0,
         seal=np.interp(strain, (0.85, 1.1), (1, 0)),
-        hold=np.interp(share, (0.55, 0.75, 1.1, 1.5), (1, 0.85, 0.1, 0)),  # the arm accelerates
+        hold=np.interp(share, (0.45, 0.65, 0.9, 1.2), (1, 0.85, 0.1, 0)),  # the arm accelerates
         preference=np.prod(preference, axis=0),
         loose=(body > 0) * 1.0,
     )

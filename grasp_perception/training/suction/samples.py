@@ -99,7 +99,7 @@ def _search_quick(stage: Stage, guide: SuctionModel | None, random: Generator) -
     surface = sample_triangles(*triangles, bounds, random)
     if surface.bodies.any():
         centers, masses, loads = estimate_weights(surface)
-        masses *= random.lognormal(-0.2, 0.3, len(masses))
+        masses *= random.lognormal(0, 0.4, len(masses))
         solid = Solid(*triangles, surface.points[::POINT_STEP], centers, masses, loads)
         scene = replace(scene, limits=WorkspaceLimits(labelled, to_workspace=stage.pose))
         yield from _search(scene, stage.pose, solid, guide, random)
