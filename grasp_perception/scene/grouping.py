@@ -1,7 +1,6 @@
 """Groups pixels into objects, from each one's chance of being loose and of lying on a border.
 
-A watershed cuts too often, and then patches merge wherever their whole common border is weak. So
-neither a gap in a true border nor a stray piece of a false one decides.
+A watershed cuts too often, and then `merge_patches` joins what belongs together.
 """
 
 from typing import NamedTuple
@@ -13,15 +12,13 @@ from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array
 from ..utils.kernels import kernel
 from .instances import MIN_RAISED_M
+from .merging import merge_patches
 from .support import SupportPlane
 from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
 MIN_LOOSE = 0.8  # the mean chance of an object's pixels
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
-# The mean chance along a border between two objects. A small patch needs more: the penalty over
-# the root of its inner pixels, up to the chance of a sure border.
-MIN_BORDER, SMALL_PATCH_PENALTY, SURE_BORDER = 0.38, 2.0, 0.65
 BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
@@ -80,13 +77,13 @@ def favor_places(judged: Array, loose: Array, view: Visibility, places: Array) -
     return np.where(near, np.maximum(judged, loose + np.float32(PLACE_LOGIT)), judged)
 
 
-def group_pixels(loose: Array, border: Array) -> tuple[Array, Array]:
-    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for two images of logits."""
-    border = cv2.GaussianBlur(border, (3, 3), 0.7)
+def group_pixels(view: Visibility, logits: Logits, loose: Array) -> tuple[Array, Array]:
+    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for the judged logits `loose`."""
+    border = cv2.GaussianBlur(logits.border, (3, 3), 0.7)
     pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
     levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
     patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
-    owners = _merge(patches, border, pixels).take(patches.take(pixels))
+    owners = merge_patches(view, patches, pixels, border, logits.loose).take(patches.take(pixels))
     sizes = np.bincount(owners, minlength=1)
     chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
     kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
@@ -164,37 +161,3 @@ def _root(roots: Array, index: int) -> int:
         roots[index] = roots[roots[index]]
         index = roots[index]
     return index
-
-
-@kernel
-def _merge(patches: Array, border: Array, pixels: Array) -> Array:
-    """Return the patch that each one (P + 1,) becomes a part of, by average linkage."""
-    (rows, columns), count = patches.shape, patches.max() + 1
-    lengths, sums = np.zeros((2, count, count), np.float32)
-    inner, owners = np.zeros(count), np.arange(count)
-    for pixel in pixels:
-        row, column = divmod(pixel, columns)
-        a = int(patches[row, column])
-        inner[a] += 1 / (1 + np.exp(min(border[row, column] + 1, 30)))
-        for i, j in ((row + 1, column), (row, column + 1)):
-            if a and i < rows and j < columns and patches[i, j] and patches[i, j] != a:
-                b, chance = patches[i, j], 1 / (1 + np.exp(-max(border[row, column], border[i, j])))
-                lengths[a, b] = lengths[b, a] = lengths[a, b] + 1
-                sums[a, b] = sums[b, a] = sums[a, b] + chance
-    edges = np.argwhere(np.triu(lengths))
-    while True:
-        weakest, a, b = np.inf, 0, 0
-        for edge in edges:
-            m, n = owners[edge[0]], owners[edge[1]]
-            if m != n:
-                mean = sums[m, n] / lengths[m, n]
-                needed = MIN_BORDER + SMALL_PATCH_PENALTY / np.sqrt(min(inner[m], inner[n]))
-                if mean < min(weakest, needed, SURE_BORDER):
-                    weakest, a, b = mean, m, n
-        if not a:
-            return owners
-        for table in (lengths, sums):
-            table[a] += table[b]
-            table[:, a] = table[a]
-        inner[a] += inner[b]
-        owners[owners == b] = a

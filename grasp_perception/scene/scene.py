@@ -200,7 +200,7 @@ def build_scene(
         judged = judge_as_wholes(logits.loose, view, cloud.support)
         if places is not None:
             judged = favor_places(judged, logits.loose, view, places)
-        labels, chances = join_pieces(view, *group_pixels(judged, logits.border))
+        labels, chances = join_pieces(view, *group_pixels(view, logits, judged))
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)

@@ -7,8 +7,9 @@ import pytest
 from perceived import perceive
 from raycast import QVGA, Box, Raycaster
 
+from grasp_perception import Frame
 from grasp_perception.detectors.segmenter import segmenter_inputs
-from grasp_perception.scene.grouping import group_pixels
+from grasp_perception.scene.grouping import Logits, group_pixels
 from grasp_perception.scene.visibility import build_visibility
 
 
@@ -25,11 +26,24 @@ def logits():
     return loose, border
 
 
+def grouped(loose, border):
+    plain = Frame(None, np.full(loose.shape, 0.2), [[60, 0, 30], [0, 60, 20], [0, 0, 1]])
+    return group_pixels(build_visibility(plain), Logits(loose, border, -loose), loose)
+
+
+def test_a_faint_border_parts_two_things_at_a_narrow_neck_but_not_across_one_thing():
+    loose, border = logits()
+    border[:, 29:31] = -1
+    assert len(grouped(loose, border)[1]) == 2
+    loose[:, 29:31], loose[19:22, 29:31] = -6, 1
+    assert len(grouped(loose, border)[1]) == 3
+
+
 def test_a_border_with_a_gap_still_parts_two_objects():
     loose, border = logits()
     border[:17, 29:31] = border[21:, 29:31] = 4
     border[17:21, 29:31] = -2
-    labels, chances = group_pixels(loose, border)
+    labels, chances = grouped(loose, border)
     assert len(chances) == 3
     assert (labels[5:35, 10:29] == labels[20, 10]).all()
     assert (labels[5:35, 31:50] == 3 - labels[20, 10]).all()
@@ -39,13 +53,13 @@ def test_a_border_with_a_gap_still_parts_two_objects():
 def test_a_stray_piece_of_border_parts_nothing():
     loose, border = logits()
     border[:, 29:31], border[:9, 29:31] = -2.5, 4
-    assert np.array_equal(group_pixels(loose, border)[0], loose > 0)
+    assert np.array_equal(grouped(loose, border)[0], loose > 0)
 
 
 def test_specks_and_doubtful_patches_are_no_objects():
     loose, border = logits()
     loose[loose > 0], loose[:2, :2] = 0.2, 6
-    labels, chances = group_pixels(loose, border)
+    labels, chances = grouped(loose, border)
     assert not labels.any()
     assert chances.tolist() == [0]
 
