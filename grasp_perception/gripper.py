@@ -1,6 +1,7 @@
 """The shape of a two-finger gripper, its presets, and gripper files."""
 
 import os
+from itertools import product
 from typing import Annotated, TypeVar
 
 import numpy as np
@@ -115,15 +116,14 @@ class Gripper(FileKeys):
         share = ((widths / self.max_opening) ** 2 - closed) / (1 - closed)
         return self.pad_advance * share * (share > 0)
 
-    def body_reach(self, directions: Array) -> Array:
-        """Return how far the palm, wrist and boxes reach from the TCP along unit vectors (3, N)."""
-        x, y, z = directions
-        palm = np.abs(x) * self.palm_width / 2 + np.abs(y) * self.palm_length / 2
-        wrist = np.hypot(x, y) * self.wrist_radius - z * self.wrist_setback
-        reach = np.maximum(palm, wrist) - z * self.palm_distance
-        for bounds in self.box_bounds if self.boxes else ():
-            reach = np.maximum(reach, (bounds[..., None] * directions).max(axis=0).sum(axis=0))
-        return np.asarray(reach)
+    @property
+    def body_corners(self) -> Array:
+        """The corners (M, 3) of the palm's front, of the wrist's and of the boxes."""
+        x, y, z = self.palm_width / 2, self.palm_length / 2, -self.palm_distance
+        rim = self.wrist_radius * np.exp(1j * np.radians(np.arange(0, 360, 15)))
+        wrist = ((each.real, each.imag, z - self.wrist_setback) for each in rim)
+        boxes = (corner for bounds in self.box_bounds for corner in product(*bounds.T))
+        return np.array([*product((-x, x), (-y, y), [z]), *wrist, *boxes])
 
 
 class HandKeys(FileKeys):

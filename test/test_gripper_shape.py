@@ -73,8 +73,8 @@ def test_a_robotiq_needs_room_ahead_of_its_tips_when_it_is_wide_open():
 
 def test_the_reach_of_the_body_is_that_of_its_farthest_part():
     sideways = np.array([(1, -1, 0), (0, 0, 1), (0, 0, 0)])
-    assert PLAIN.body_reach(sideways) == pytest.approx([0.045, 0.045, 0.104])
-    assert WITH_CAMERA.body_reach(sideways) == pytest.approx([0.1, 0.1, 0.104])
+    assert (PLAIN.body_corners @ sideways).max(axis=0) == pytest.approx([0.045, 0.045, 0.104])
+    assert (WITH_CAMERA.body_corners @ sideways).max(axis=0) == pytest.approx([0.1, 0.1, 0.104])
 
 
 def test_closing_pads_stay_above_the_table():

@@ -61,16 +61,22 @@ def _count_points(
     counts: Array,
 ) -> None:  # fmt: skip
     local, near = np.empty_like(points), np.empty(points.shape[1], np.bool_)
+    owners, inside = np.empty_like(labels), np.empty_like(near)
+    xs, ys, zs = local[0], local[1], local[2]
     for n in range(len(positions)):
         to_tool(points, positions[n], rotations[n], bounds[n], local, near)
-        for p in range(len(near)):
-            for b in range(boxes.shape[1] if near[p] else 0):
-                inside = True
-                for k in range(3):
-                    inside &= boxes[n, b, 0, k] < local[k, p] < boxes[n, b, 1, k]
-                if inside:
-                    counts[n, labels[p]] += 1
-                    break
+        count = 0
+        for p in range(len(near)):  # those near move to the front, so that the rest vectorizes
+            if near[p]:
+                xs[count], ys[count], zs[count], owners[count] = xs[p], ys[p], zs[p], labels[p]
+                inside[count], count = False, count + 1
+        for box in boxes[n]:
+            x0, y0, z0, x1, y1, z1 = box.ravel()
+            for p in range(count):
+                across = (x0 < xs[p]) & (xs[p] < x1) & (y0 < ys[p]) & (ys[p] < y1)
+                inside[p] |= across & (z0 < zs[p]) & (zs[p] < z1)
+        for p in range(count):
+            counts[n, owners[p]] += inside[p]
 
 
 @lru_cache(maxsize=1)  # each pass of a search asks, and then the session

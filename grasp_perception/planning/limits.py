@@ -30,10 +30,10 @@ def violations(query: Query, tool: Tool, found: Candidates) -> dict[str, Array]:
     failed["outside_mask"] |= ~query.choice.region.take(found.pixels)
     failed["not_loose"] = scene.instances.labels.take(found.pixels) == 0
     reach = poses.closing * found.widths[:, None] / 2
-    ends = camera.project(np.vstack([poses.positions - reach, poses.positions + reach]))
-    margin = np.tile(camera.fx * tool.contact_width / 2 / poses.positions[:, 2:], (2, 1)) + 1
-    inside = (ends > margin) & (ends < (camera.width, camera.height) - margin)
-    failed["outside_image"] = ~np.asarray(inside.reshape(2, -1, 2).all(axis=(0, 2)))
+    ends = camera.project(np.concatenate([poses.positions - reach, poses.positions + reach]))
+    margin = camera.fx * tool.contact_width / 2 / poses.positions[:, 2] + 1
+    room = np.minimum(ends, (camera.width, camera.height) - ends).T.reshape(4, -1).min(axis=0)
+    failed["outside_image"] = ~(room > margin)
     failed["wrong_side"] = ~query.in_cone(poses.approach)
     if query.failed.size:
         failed["failed_before"] = tool.separations(query.failed, poses).min(axis=0) < 1

@@ -48,6 +48,7 @@ _MAY_BE_BLOCKED = np.isin(_STEPS, (*_BLOCKING, "weak_grip"))
 UNSEARCHED = "The search's budget ran out before this object. Choose it, or raise effort."
 MIN_POSES = 12  # on an object, for it to count as searched
 MAX_FLAT_HEIGHT_M = 0.01
+POINT_STEP = 3  # so few of an object's points show that it is in the way
 BLOCKED_POSES, MIN_BLOCKED_SHARE = 12, 0.3  # that are examined, and that one object must be in
 
 
@@ -127,9 +128,11 @@ class Causes:
         poses = self._poses.take(indices[:: len(indices) // BLOCKED_POSES + 1])
         # At several widths, the boxes also cover what the tool would close on.
         sweeps = np.concatenate(self._tool.sweep(self._tool.max_width * np.array([0.3, 0.6, 0.9])))
-        points, labels = self._scene.instances.surface
-        counts = count_points(poses, np.tile(sweeps, (poses.size, 1, 1, 1)), points.T, labels)
-        shares = (counts > MAX_STRAY_POINTS).mean(axis=0)
+        points, labels = (each[::POINT_STEP] for each in self._scene.instances.surface)
+        counts = count_points(
+            poses, np.tile(sweeps, (poses.size, 1, 1, 1)), points.T, labels.copy()
+        )
+        shares = (POINT_STEP * counts > 2 * MAX_STRAY_POINTS).mean(axis=0)
         shares[np.arange(len(shares)) == label] = 0
         return int(shares.argmax()) if shares.max() > MIN_BLOCKED_SHARE else 0
 

@@ -15,8 +15,8 @@ from .limits import with_limits
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
 SEEDS = 144
-MIN_PRIORITY = 0.0
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2), (16, 2)), 2
+MIN_PRIORITY = 0.03  # a worse pose hardly ever leads to a grasp
 
 
 def search(

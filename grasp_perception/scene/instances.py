@@ -15,6 +15,7 @@ from .visibility import Visibility
 MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
 MAX_HOLES_PER_POINT = 4  # an object with more holes for each raised point has no usable depth
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
+WIDTH_POINTS = 256  # so many of an object's points tell its width
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
 
@@ -83,7 +84,10 @@ class Instances:
     def width(self, label: int) -> float:
         """Return the meters across an object's outline from above, the narrowest way."""
         points, labels = self.surface
-        level = points.compress(labels == label, axis=0) @ plane_axes(self.up)[:2].T.astype("f4")
+        (own,) = np.nonzero(labels == label)
+        level = points[own[:: len(own) // WIDTH_POINTS + 1]] @ plane_axes(self.up)[:2].T.astype(
+            "f4"
+        )
         return (min(cv2.minAreaRect(level)[1]) if len(level) else 0) + 2 * self.view.pixel_size
 
     def with_ids(self, ids: Array) -> "Instances":

@@ -10,6 +10,7 @@ import numpy as np
 from ..camera import Camera
 from ..frame import Frame
 from ..geometry.clouds import pixel_rays
+from ..geometry.poses import Poses
 from ..utils.arrays import Array, quantile
 from ..utils.kernels import as_float32, kernel
 
@@ -30,6 +31,8 @@ MEASURED, HOLE, THING, GLARE, OUT_OF_VIEW = 0.0, 0.4, 1.0, -0.4, -1.0
 
 MAX_REMAP_SIDE = 32766  # OpenCV's
 MAX_FOOT_PIXELS = 85  # how far a hole is followed down
+
+Row = tuple[Any, Any, Any, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +146,10 @@ class Visibility:
         arrays = map(as_float32, (positions, rotations, grid.T))
         return _project(self.to_image, *arrays).transpose(1, 2, 0).copy()
 
+    def depths_behind(self, depth: Array, poses: Poses, grid: Array) -> Array:
+        """Return how far (N, M) points (M, 3), fixed to N poses, lie behind an image (h, w)."""
+        return _depths_behind(depth, self.to_image, *poses.for_kernels(), as_float32(grid.T))
+
     def project_points(self, points: Array) -> Array:
         """Return column, row and depth (3, N, M) of the scene's points (N, M, 3) or (N, 3)."""
         seen = self.project(np.eye(3)[None], np.zeros((1, 3)), points.reshape(-1, 3))
@@ -174,20 +181,51 @@ class Visibility:
 
 
 @kernel
+def image_row(to_image: Array, k: int, position: Array, r: Array) -> Row:
+    """Return row k of the map from one pose's own axes to homogeneous pixels."""
+    a, b, c = to_image[k, 0], to_image[k, 1], to_image[k, 2]
+    x, y = a * r[0, 0] + b * r[1, 0] + c * r[2, 0], a * r[0, 1] + b * r[1, 1] + c * r[2, 1]
+    z = a * r[0, 2] + b * r[1, 2] + c * r[2, 2]
+    return x, y, z, a * position[0] + b * position[1] + c * position[2] + to_image[k, 3]
+
+
+@kernel
+def image_map(to_image: Array, position: Array, r: Array) -> tuple[Row, Row, Row]:
+    """Return all of that map, for `project_point`."""
+    first, second = image_row(to_image, 0, position, r), image_row(to_image, 1, position, r)
+    return first, second, image_row(to_image, 2, position, r)
+
+
+@kernel
+def project_point(rows: tuple[Row, Row, Row], x: Any, y: Any, z: Any) -> tuple[Any, Any, Any]:
+    """Return the column, row and depth of a point in the axes of an `image_map`'s pose."""
+    a, b, c = rows
+    depth = c[0] * x + c[1] * y + c[2] * z + c[3]
+    scale = np.float32(1) / max(depth, np.float32(MIN_DEPTH_M))
+    column, row = a[0] * x + a[1] * y + a[2] * z + a[3], b[0] * x + b[1] * y + b[2] * z + b[3]
+    return column * scale, row * scale, depth
+
+
+@kernel
 def project_grid(to_image: Array, position: Array, r: Array, grid: Array, seen: Array) -> None:
     """Write column, row and depth (3, M) of points (3, M) that are fixed to one pose."""
-    for k in range(3):
-        a, b, c = to_image[k, 0], to_image[k, 1], to_image[k, 2]
-        x, y = a * r[0, 0] + b * r[1, 0] + c * r[2, 0], a * r[0, 1] + b * r[1, 1] + c * r[2, 1]
-        z = a * r[0, 2] + b * r[1, 2] + c * r[2, 2]
-        w = a * position[0] + b * position[1] + c * position[2] + to_image[k, 3]
-        for m in range(grid.shape[1]):
-            seen[k, m] = x * grid[0, m] + y * grid[1, m] + z * grid[2, m] + w
-    columns, rows, depths = seen[0], seen[1], seen[2]
+    rows = image_map(to_image, position, r)
     for m in range(grid.shape[1]):
-        scale = np.float32(1) / max(depths[m], np.float32(MIN_DEPTH_M))
-        columns[m] *= scale
-        rows[m] *= scale
+        seen[0, m], seen[1, m], seen[2, m] = project_point(rows, grid[0, m], grid[1, m], grid[2, m])
+
+
+@kernel
+def _depths_behind(
+    image: Array, to_image: Array, positions: Array, rotations: Array, grid: Array
+) -> Array:
+    (rows, columns), depths = image.shape, image.ravel()
+    behind = np.empty((len(positions), grid.shape[1]), np.float32)
+    for n in range(len(positions)):
+        own = image_map(to_image, positions[n], rotations[n])
+        for m in range(grid.shape[1]):
+            u, v, z = project_point(own, grid[0, m], grid[1, m], grid[2, m])
+            behind[n, m] = z - depths[nearest_pixel(u, v, columns, rows)]
+    return behind
 
 
 @kernel
@@ -211,18 +249,14 @@ def depth_noise(depths: Array) -> Array:
     return 0.006 + 0.004 * depths**2
 
 
-def look_up(image: Array, seen: Array, outside: float | None = None, smooth: bool = False) -> Array:
-    """Return an image's values (M, N) at projected points. Its edge goes on, or else `outside`.
-
-    They are those of the nearest pixels, unless `smooth` asks for interpolation, which is slower.
-    """
+def look_up(image: Array, seen: Array, outside: float | None = None) -> Array:
+    """Return an image's values (M, N) at projected points. Its edge goes on, or else `outside`."""
     if max(seen.shape) > MAX_REMAP_SIDE:
         axis = int(np.argmax(seen.shape))
         halves = np.array_split(seen, 2, axis)
-        return np.concatenate([look_up(image, each, outside, smooth) for each in halves], axis - 1)
+        return np.concatenate([look_up(image, each, outside) for each in halves], axis - 1)
     border = cv2.BORDER_REPLICATE if outside is None else cv2.BORDER_CONSTANT
-    method = cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST
-    return cv2.remap(image, seen[0], seen[1], method, None, border, (outside or 0,))
+    return cv2.remap(image, seen[0], seen[1], cv2.INTER_NEAREST, None, border, (outside or 0,))
 
 
 def build_visibility(frame: Frame, up: Array | None = None) -> Visibility | None:
@@ -234,7 +268,10 @@ def build_visibility(frame: Frame, up: Array | None = None) -> Visibility | None
     stride = max(1, min(round(camera.width / WIDTH), finest))
     pinhole, pixels = _reduced(camera, stride)
     # Averaging keeps lines that are thinner than the stride, such as the seam between two boxes.
-    color = cv2.remap(cv2.blur(color, (stride, stride)), pixels, None, cv2.INTER_NEAREST)
+    whole = color[: stride * pinhole.height, : stride * pinhole.width]
+    color = cv2.resize(whole, (pinhole.width, pinhole.height), interpolation=cv2.INTER_AREA)
+    if camera.distortion:
+        color = cv2.remap(color, pixels // stride, None, cv2.INTER_NEAREST)
     measured = cv2.remap(depth, pixels, None, cv2.INTER_NEAREST, borderValue=(np.nan,))
     millimeters = (cv2.patchNaNs(measured.copy(), 0).clip(0, 30) * 1000).astype(np.int16)
     holes = cv2.filterSpeckles(millimeters, 0, MAX_SPECK_PIXELS, SPECK_STEP_MM)[0] == 0

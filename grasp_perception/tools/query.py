@@ -94,7 +94,7 @@ class Query:
         if self.scene.shelf_opening and self.max_angle == MAX_ANGLE_RAD:
             front = random.random(len(points)) < 0.75
             kinds[front], far[front] = 3, 0.75 + 0.2 * far[front]
-        leans = np.select([kinds == 2, kinds == 3], [slight * CONE_RAD, far * spread])
+        leans = (kinds == 2) * slight * CONE_RAD + (kinds == 3) * far * spread
         angles = self.min_angle + np.minimum(leans, spread) + 1e-9
         aside = random.normal(size=points.shape) + 2.5 * unit(points) * (angles > CONE_RAD)[:, None]
         aside = unit(aside - np.outer(aside @ self.axis, self.axis))

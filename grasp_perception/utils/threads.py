@@ -29,7 +29,7 @@ def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
 
 def in_halves(work: Callable[[slice], Result], count: int, least: float) -> list[Result]:
     """Return the results of work on both halves of so many items, or on all of under `least`."""
-    if count < least:
+    if count < least or _threads < 2:
         return [work(slice(count))]
     second = in_background(partial(work, slice(count // 2, count)))
     return [work(slice(count // 2)), second()]

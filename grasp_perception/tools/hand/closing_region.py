@@ -13,7 +13,7 @@ from ...geometry.poses import Poses, to_tool, unit
 from ...gripper import Gripper
 from ...scene.choice import Choice
 from ...scene.scene import Scene
-from ...scene.visibility import look_up, nearest_pixel, project_grid
+from ...scene.visibility import image_map, nearest_pixel, project_point
 from ...utils.arrays import Array
 from ...utils.kernels import as_float32, kernel
 
@@ -40,16 +40,20 @@ def _held_pixels(
     depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array, grid: Array
 ) -> Array:
     (rows, columns), held = depth.shape, np.zeros(len(positions), np.intp)
-    depths, owners, seen = depth.ravel(), labels.ravel(), np.empty_like(grid)
+    depths, owners = depth.ravel(), labels.ravel()
+    pixels, distances = np.empty(grid.shape[1], np.uint32), np.empty(grid.shape[1], np.float32)
     for n in range(len(held)):
-        project_grid(to_image, positions[n], rotations[n], grid, seen)
-        least = np.inf
-        for m in range(grid.shape[1]):
-            pixel = nearest_pixel(seen[0, m], seen[1, m], columns, rows)
-            gap = depths[pixel] - seen[2, m]
-            cost = abs(grid[1, m]) + min(max(gap, -0.2 * gap), 0.03) + 0.03 * (owners[pixel] == 0)
-            if cost < least:
-                held[n], least = pixel, cost
+        own, least = image_map(to_image, positions[n], rotations[n]), np.float32(np.inf)
+        for m in range(len(pixels)):
+            u, v, distances[m] = project_point(own, grid[0, m], grid[1, m], grid[2, m])
+            pixels[m] = nearest_pixel(u, v, columns, rows)
+        best, limit = pixels[0], np.float32(0.03)
+        for m in range(len(pixels)):
+            gap = depths[pixels[m]] - distances[m]
+            cost = abs(grid[1, m]) + min(max(gap, np.float32(-0.2) * gap), limit)
+            cost += limit * (owners[pixels[m]] == 0)
+            best, least = (pixels[m] if cost < least else best), min(cost, least)
+        held[n] = best
     return held
 
 
@@ -62,8 +66,7 @@ def closes_on_other(choice: Choice, poses: Poses, gripper: Gripper, variants: Ar
     if scene.instances.count < 2 or not poses.size:
         return np.zeros((poses.size, len(variants)), bool)
     grid, inside = _closing_regions(gripper, tuple(map(tuple, variants.tolist())))
-    seen = scene.visibility.project(poses.rotations, poses.positions, grid)
-    hidden = (look_up(scene.visibility.filled, seen) < seen[2] + SPACING_M / 2).T.copy()
+    hidden = scene.visibility.depths_behind(scene.visibility.filled, poses, grid) > -SPACING_M / 2
     held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     (points, labels), owners = scene.instances.surface, np.zeros(hidden.shape, np.int32)
     bounds = np.array([grid.min(axis=0) - MAX_THICKNESS_M, grid.max(axis=0) + MAX_THICKNESS_M])

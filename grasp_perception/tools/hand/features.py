@@ -126,28 +126,32 @@ def _image_features(
     """
     (rows, columns), size = labels.shape, lines.shape[1]
     features, seen = np.empty((len(held), 4, size), np.uint8), np.empty_like(lines)
-    looks, owners, wanted = np.empty((size, 4), np.float32), labels.ravel(), chosen.ravel()
+    looks, owners, wanted = np.empty((4, size), np.float32), labels.ravel(), chosen.ravel()
+    colors, pixels = appearance.ravel(), np.empty(size, np.uint32)
+    zero, right, bottom = np.float32(0), np.float32(columns - 1.001), np.float32(rows - 1.001)
     for n in range(len(held)):
         project_grid(to_image, positions[n], rotations[n], lines, seen)
         for m in range(size):
-            pixel = nearest_pixel(seen[0, m], seen[1, m], columns, rows)
-            side = 0.7 if owners[pixel] == held[n] else -0.7
-            features[n, 2, m] = to_byte(np.float32(side * (owners[pixel] > 0)))
-            features[n, 3, m] = to_byte(np.float32(explicit * (wanted[pixel] - 0.5)))
-            u, v = min(max(seen[0, m], 0), columns - 1.001), min(max(seen[1, m], 0), rows - 1.001)
-            i, j = np.uint32(v), np.uint32(u)
-            for k in range(4):
-                upper = appearance[i, j, k] * (j + 1 - u) + appearance[i, j + 1, k] * (u - j)
-                lower = appearance[i + 1, j, k] * (j + 1 - u) + appearance[i + 1, j + 1, k] * (
-                    u - j
-                )
-                looks[m, k] = upper + (lower - upper) * (v - i)
+            pixels[m] = nearest_pixel(seen[0, m], seen[1, m], columns, rows)
         for m in range(size):
-            contrast = np.float32(0)
-            for k in range(3):
-                contrast = max(contrast, abs(looks[m, k] - looks[COLUMNS // 2, k]))
+            side = np.float32(0.7 if owners[pixels[m]] == held[n] else -0.7)
+            features[n, 2, m] = to_byte(side * (owners[pixels[m]] > 0))
+            features[n, 3, m] = to_byte(explicit * (wanted[pixels[m]] - np.float32(0.5)))
+            u, v = min(max(seen[0, m], zero), right), min(max(seen[1, m], zero), bottom)
+            i, u, v = 4 * (np.int32(v) * columns + np.int32(u)), u - np.floor(u), v - np.floor(v)
+            for k in range(4):
+                a, b = np.float32(colors[np.uint32(i + k)]), colors[np.uint32(i + k + 4)]
+                j = i + k + 4 * columns
+                c, d = np.float32(colors[np.uint32(j)]), colors[np.uint32(j + 4)]
+                upper = a + (b - a) * u
+                looks[k, m] = upper + (c + (d - c) * u - upper) * v
+        red, green, blue = looks[0, COLUMNS // 2], looks[1, COLUMNS // 2], looks[2, COLUMNS // 2]
+        for m in range(size):
+            contrast = max(
+                abs(looks[0, m] - red), abs(looks[1, m] - green), abs(looks[2, m] - blue)
+            )
             features[n, 0, m] = to_byte(squashed(contrast, CONTRAST_SCALE))
-            features[n, 1, m] = to_byte(squashed(looks[m, 3], CONTRAST_SCALE))
+            features[n, 1, m] = to_byte(squashed(looks[3, m], CONTRAST_SCALE))
     return features.reshape(len(held), 4 * size)
 
 

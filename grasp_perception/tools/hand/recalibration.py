@@ -29,7 +29,9 @@ _FRACTIONS = np.array(
         *((*_ENDS[part : part + 2], *limits) for part in (0, 2) for limits in _UNSEEN),
     ]
 )
-_FRACTIONS[:, 2:] = BYTE_ZERO + BYTE_SCALE * _FRACTIONS[:, 2:]
+_FRACTIONS[:, 2] = np.floor(BYTE_ZERO + BYTE_SCALE * _FRACTIONS[:, 2]) + 1
+_FRACTIONS[:, 3] = np.ceil(BYTE_ZERO + BYTE_SCALE * _FRACTIONS[:, 3]) - 1
+_FRACTIONS[:, 2:] = _FRACTIONS[:, 2:].clip(0, 255)  # now the least and the greatest such byte
 
 
 def recalibrated(outputs: Array, features: Array, coefficients: Array) -> Array:
@@ -50,9 +52,10 @@ def unseen_measures(features: Array) -> Array:
     measures = np.ones((len(features), MEASURES), np.float32)
     for n, own in enumerate(features):
         for k, (first, last, low, high) in enumerate(_FRACTIONS):
-            some, count = own[int(first) : int(last)], 0
+            some, count = own[int(first) : int(last)], np.uint16(0)
             for m in range(len(some)):
-                count += (np.float32(low) < some[m]) & (some[m] < np.float32(high))
+                between = (np.uint8(low) <= some[m]) & (some[m] <= np.uint8(high))
+                count = np.uint16(count + between)
             measures[n, 1 + k] = np.sqrt(count / len(some))
         for k in range(6):
             measures[n, k - 6] = (own[FEATURES - POSE_FEATURES + k] - 1.0 * BYTE_ZERO) / BYTE_SCALE

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,7 +12,7 @@ from ...geometry.clouds import pixel_rays
 from ...geometry.poses import Poses, unit
 from ...gripper import Gripper
 from ...scene.scene import Scene
-from ...scene.visibility import MEASURED, look_up
+from ...scene.visibility import MEASURED, image_map, nearest_pixel, project_point
 from ...utils.arrays import Array
 from ...utils.kernels import as_float32, kernel
 from ..budget import spread_out
@@ -28,13 +29,14 @@ MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
 HIDDEN_PALM_WEIGHT = 0.05  # a palm behind a surface is most likely blocked, so it is tried last
 BACKGROUND_WEIGHT = 0.02  # a few poses start off the objects, to say why those get no grasp
 BACKGROUND_STEP = 7
+BACK_STEP_M, BACK_STEPS, SIDE_STEPS = 0.006, 24, 23  # in search of the surface, and of its ends
 
 
 def sample_poses(
     query: Query, gripper: Gripper, count: int, random: Generator, rejections: Rejections
 ) -> Poses:
     """Return at most `count` poses that may straddle something, and record those that cannot."""
-    scene, proposals, depth = query.scene, query.proposals, query.scene.visibility.with_bumps
+    scene, proposals = query.scene, query.proposals
     points, normals = _surface_seeds(query, DRAWS_PER_POSE * count, random)
     approach = query.draw_approaches(points, random)
     # Some hands lean with the surface, as on a bowl's wall or on an object that lies askew.
@@ -51,7 +53,7 @@ def sample_poses(
         priority = np.r_[1 + proposals.scores[wanted], priority]
     if not poses.size:
         return poses
-    poses, middles, spans, own_spans = _straddle(poses, scene, depth, gripper, random)
+    poses, middles, spans, own_spans = _straddle(poses, scene, gripper, random)
     widest = gripper.max_opening + 0.005
     failures = {"flat": spans == 0, "too_wide": own_spans > widest, "blocked": spans > widest}
     kept = rejections.record(poses, failures) & poses.closing.any(axis=1)
@@ -59,7 +61,7 @@ def sample_poses(
         return poses.take(kept)
     centered = poses.moved(np.outer(middles, (0, 1, 0))).take(kept)
     poses, priority = lean_clear(centered, query, gripper, random), priority[kept]
-    priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=0), HIDDEN_PALM_WEIGHT, 1)
+    priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=1), HIDDEN_PALM_WEIGHT, 1)
     objects = scene.instances.labels.take(held_pixels(scene, poses, gripper))
     return poses.take(spread_out(poses.positions, objects, priority, count, (0.2, 0.93)))
 
@@ -67,7 +69,7 @@ def sample_poses(
 def lean_clear(poses: Poses, query: Query, gripper: Gripper, random: Generator) -> Poses:
     """Return the poses, each tilted away from whatever its palm meets, such as a bin's wall."""
     overlaps = _palm_overlaps(poses, query.scene, gripper)
-    toward = unit(overlaps.T @ (_palm_face(gripper) * (1, 1, 0)))
+    toward = unit(overlaps @ (_palm_face(gripper) * (1, 1, 0)))
     slopes = np.tan(random.uniform(*LEAN_RAD, (poses.size, 1)))
     approach = unit(poses.approach + slopes * poses.rotate(toward))
     approach = np.where(query.in_cone(approach)[:, None], approach, poses.approach)
@@ -75,9 +77,9 @@ def lean_clear(poses: Poses, query: Query, gripper: Gripper, random: Generator) 
 
 
 def _palm_overlaps(poses: Poses, scene: Scene, gripper: Gripper) -> Array:
-    """Return which points (M, N) of `_palm_face` lie behind a surface."""
-    seen = scene.visibility.project(poses.rotations, poses.positions, _palm_face(gripper))
-    return np.asarray(seen[2] - look_up(scene.visibility.coarse[0], seen) > MIN_PALM_OVERLAP_M)
+    """Return which points (N, M) of `_palm_face` lie behind a surface."""
+    view = scene.visibility
+    return view.depths_behind(view.coarse[0], poses, _palm_face(gripper)) > MIN_PALM_OVERLAP_M
 
 
 @lru_cache(maxsize=8)
@@ -152,43 +154,69 @@ def _find_steep(
 
 
 def _straddle(
-    poses: Poses, scene: Scene, depth: Array, gripper: Gripper, random: Generator
+    poses: Poses, scene: Scene, gripper: Gripper, random: Generator
 ) -> tuple[Poses, Array, Array, Array]:
     """Return poses as deep as a grip on what they start in, and measures (N,) along their Y axes.
 
     Those are the middle and the width of all that is there without a gap, and the width of the
     object that the pose starts in.
     """
-    visibility = scene.visibility
-
-    def look(poses: Poses, steps: Array, axis: int) -> Array:
-        return visibility.project(
-            poses.rotations, poses.positions, np.outer(steps, np.eye(3)[axis])
-        )
-
-    def inside(seen: Array) -> Array:
-        behind = seen[2] - look_up(depth, seen)
-        return np.asarray((behind > 0) & (behind < ASSUMED_THICKNESS_M))
-
-    def run(occupied: Array) -> Array:
-        return np.asarray(np.logical_and.accumulate(occupied).sum(axis=0))
-
+    view, labels = scene.visibility, scene.instances.labels
+    images = view.with_bumps, labels, view.to_image
     # Back out to the object's surface, and go in again by some part of the fingers' length.
-    zero, step = np.zeros(poses.size), 0.006
-    surface = -step * (run(inside(look(poses, -step * np.arange(1, 25), 2))) + 0.5)
+    surface = -BACK_STEP_M * (_steps_inside(*images, *poses.for_kernels()) + 0.5)
     bite = gripper.finger_length * random.uniform(0.15, 0.75, poses.size)
-    poses = poses.moved(np.column_stack([zero, zero, surface + bite - gripper.tip_reach]))
-    poses = above_support(poses, scene, gripper)
+    moves = (surface + bite - gripper.tip_reach)[:, None] * poses.approach
+    poses = above_support(Poses(poses.positions + moves, poses.rotations), scene, gripper)
 
-    # Just above the fingertips, find the first occupied stretch on the closing line.
-    tips = poses.moved(np.tile((0, 0, gripper.tip_reach - 0.002), (poses.size, 1)))
-    steps = np.linspace(-1.15, 1.15, 47) * gripper.max_opening
-    seen, middle = look(tips, steps, 1), len(steps) // 2
-    occupied, labels = inside(seen), look_up(scene.instances.labels, seen)
-    found = occupied[middle - 2 : middle + 3].any(axis=0)
-    occupied[middle - 1 : middle + 2] = True
-    own = occupied & (labels == scene.instances.labels.take(held_pixels(scene, poses, gripper)))
-    own[middle - 1 : middle + 2] = True
-    high, own_high = (steps[middle + run(each[middle + 1 :])] for each in (occupied, own))
-    low, own_low = (steps[middle - run(each[middle - 1 :: -1])] for each in (occupied, own))
-    return poses, (high + low) / 2, (high - low) * found, own_high - own_low
+    held, step = labels.take(held_pixels(scene, poses, gripper)), gripper.max_opening / 20
+    spans = _spans(*images, *poses.for_kernels(), held, step, gripper.tip_reach - 0.002)
+    return poses, spans[0], spans[1], spans[2]
+
+
+@kernel
+def _label_at(depth: Array, labels: Array, own: Any, y: float, z: float) -> int:
+    """Return the label of what a point of a pose's middle plane is in, or -1 for nothing."""
+    u, v, distance = project_point(own, np.float32(0), np.float32(y), np.float32(z))
+    i, j = divmod(nearest_pixel(u, v, depth.shape[1], depth.shape[0]), np.uint32(depth.shape[1]))
+    return labels[i, j] if 0 < distance - depth[i, j] < ASSUMED_THICKNESS_M else -1
+
+
+@kernel
+def _steps_inside(
+    depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array
+) -> Array:
+    """Return for how many steps (N,) back along its approach each pose stays inside a thing."""
+    counts = np.zeros(len(positions))
+    for n in range(len(positions)):
+        own = image_map(to_image, positions[n], rotations[n])
+        for step in range(1, BACK_STEPS + 1):
+            if _label_at(depth, labels, own, 0.0, -BACK_STEP_M * step) < 0:
+                break
+            counts[n] = step
+    return counts
+
+
+@kernel
+def _spans(
+    depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array, held: Array,
+    step: float, tip: float,
+) -> Array:  # fmt: skip
+    """Return the measures (3, N) of `_straddle`, on the closing line just above the fingertips."""
+    spans = np.zeros((3, len(positions)))
+    for n in range(len(positions)):
+        own, found = image_map(to_image, positions[n], rotations[n]), False
+        for k in range(-2, 3):
+            found |= _label_at(depth, labels, own, k * step, tip) >= 0
+        for side in (-1, 1):
+            steps = own_steps = 1
+            while steps < SIDE_STEPS:
+                label = _label_at(depth, labels, own, side * (steps + 1) * step, tip)
+                if label < 0:
+                    break
+                own_steps += (own_steps == steps) & (label == held[n])
+                steps += 1
+            spans[0, n] += side * steps * step / 2
+            spans[1, n] += steps * step * found
+            spans[2, n] += own_steps * step
+    return spans

@@ -1,14 +1,16 @@
 """The room that an open hand needs on its whole way in."""
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
 from ...geometry.poses import Poses
 from ...gripper import WRIST_SETBACK_M, Gripper
 from ...scene.scene import Scene
-from ...scene.visibility import look_up
+from ...scene.visibility import image_map, nearest_pixel, project_point
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 
 SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
 PALM_MARGIN_M = 0.002
@@ -52,17 +54,28 @@ def _boxes(gripper: Gripper, noise: float) -> tuple[Array, Array, Array]:
 
 def hidden_fingers(poses: Poses, widths: Array, scene: Scene, gripper: Gripper) -> Array:
     """Return the share (N,) of each hand's open fingers that is hidden in every view."""
-    along, outward = np.linspace(-0.5, 0.5, 3) * gripper.finger_width, np.array([-0.5, 0.5])
-    tips = poses.positions + poses.approach * (gripper.tip_reach - HIDDEN_DEPTH_M)
-    sides = np.outer(widths + gripper.finger_thickness, outward)[..., None] * poses.closing[:, None]
-    points = (tips[:, None] + sides)[:, :, None] + along[:, None] * poses.rotations[
-        :, None, None, :, 0
-    ]
-    points, hidden = points.reshape(poses.size, -1, 3), True
+    hidden, arrays = np.ones((poses.size, 2, 3), bool), poses.for_kernels()
+    halves = as_float32((widths + gripper.finger_thickness) / 2)
+    sizes = gripper.finger_width / 2, gripper.tip_reach - HIDDEN_DEPTH_M
     for view in (scene.visibility, *scene.others):
-        seen = view.project_points(points)
-        hidden &= seen[2] - look_up(view.filled, seen) > HIDDEN_DEPTH_M
-    return np.asarray(np.mean(hidden, axis=1))
+        _clear_visible(view.filled, view.to_image, *arrays, halves, *sizes, hidden)
+    return np.asarray(hidden.reshape(poses.size, -1) @ np.full(6, 1 / 6))
+
+
+@kernel
+def _clear_visible(
+    depth: Array, to_image: Array, positions: Array, rotations: Array, halves: Array, side: float,
+    tip: float, hidden: Array,
+) -> None:  # fmt: skip
+    """Clear `hidden` (N, 2, 3) where one view shows each of three points on each fingertip."""
+    (rows, columns), depths = depth.shape, depth.ravel()
+    for n in range(len(positions)):
+        own = image_map(to_image, positions[n], rotations[n])
+        for finger in range(2):
+            for k in range(3):
+                u, v, z = project_point(own, (k - 1) * side, (2 * finger - 1) * halves[n], tip)
+                behind = z - depths[nearest_pixel(u, v, columns, rows)]
+                hidden[n, finger, k] &= behind > HIDDEN_DEPTH_M
 
 
 def above_support(poses: Poses, scene: Scene, gripper: Gripper) -> Poses:
@@ -72,16 +85,19 @@ def above_support(poses: Poses, scene: Scene, gripper: Gripper) -> Poses:
     return Poses(poses.positions + lift.clip(0)[:, None] * scene.up, poses.rotations)
 
 
-def support_overlap(poses: Poses, scene: Scene, gripper: Gripper, advance: Array | float) -> Array:
+def support_overlap(poses: Poses, scene: Scene, gripper: Gripper, advance: float) -> Array:
     """Return how many meters (N,) each hand reaches into the support. It is negative if clear.
 
-    `advance` is how far the fingertips of each will move forward as they close, in meters.
+    `advance` is how far the fingertips will move forward as they close, in meters.
     """
-    up = (scene.up @ poses.rotations).T
-    finger = np.array([gripper.finger_width, gripper.max_opening]) / 2
-    below = np.maximum(
-        finger @ np.abs(up[:2]) - (gripper.tip_reach + advance) * up[2], gripper.body_reach(-up)
-    )
+    below = -(_corners(gripper, advance) @ (scene.up @ poses.rotations).T).min(axis=0)
     if scene.unseen_floor is not None:
         return np.asarray(below - poses.positions @ scene.up + scene.unseen_floor)
     return np.asarray(np.fmax(below - scene.height_above_support(poses.positions), -1))
+
+
+@lru_cache(maxsize=16)
+def _corners(gripper: Gripper, advance: float) -> Array:
+    """Return points (M, 3) whose convex hull holds the open hand."""
+    x, y, z = gripper.finger_width / 2, gripper.max_opening / 2, gripper.tip_reach + advance
+    return np.vstack([gripper.body_corners, *product((-x, x), (-y, y), [z])])
