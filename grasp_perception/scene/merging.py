@@ -17,6 +17,7 @@ from .visibility import Visibility
 MEAN_WEIGHTS = np.array([0.78, -0.29, 1.1, 0.54, 0.76])
 SIZE_WEIGHTS, BIAS = np.array([-0.15, 0.65, 0.21]), -3.08
 MIN_APART_LOGIT = 1.4  # real things have more print and more parts than simulated ones
+SURE_BORDER_LOGIT = 1.0  # its mean parts two patches, however alike they are
 REACH_PX = 2  # to each side of an edge, past the blur of an outline
 
 
@@ -110,4 +111,4 @@ def _apart_logit(sums: Array, one: float, other: float) -> float:
         logit += MEAN_WEIGHTS[k] * sums[k] / sums[-1]
     for k, size in enumerate((sums[-1], min(one, other), max(one, other))):
         logit += SIZE_WEIGHTS[k] * np.log(size)
-    return logit
+    return max(logit, MIN_APART_LOGIT + sums[0] / sums[-1] - SURE_BORDER_LOGIT)

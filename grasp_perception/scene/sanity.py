@@ -5,7 +5,7 @@ Each check returns the likely cause with its remedy, or None. They all run on ev
 
 import logging
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -170,10 +170,10 @@ def depth_along_the_ray(frame: Frame) -> str | None:
     assert depth is not None and camera
     stride = max(1, min(depth.shape) // CURVATURE_ROWS)
     points = back_project(depth, camera, stride)
-    as_length = _largest_plane(points / np.linalg.norm(pixel_rays(camera, stride), axis=0))
+    as_length = next(_plane_sizes(points / np.linalg.norm(pixel_rays(camera, stride), axis=0)), 0)
     if as_length <= MIN_FLAT_FRACTION * np.count_nonzero(~np.isnan(points[2])):
         return None
-    if as_length <= MIN_FLAT_GAIN * _largest_plane(points):
+    if any(as_length <= MIN_FLAT_GAIN * size for size in _plane_sizes(points)):
         return None
     return (
         "The support is curved, as when depth is the distance along each pixel's ray. "
@@ -182,9 +182,9 @@ def depth_along_the_ray(frame: Frame) -> str | None:
     )
 
 
-def _largest_plane(points: Array) -> int:
-    """Return how many of the points (3, h, w) lie on their largest plane."""
-    return next((int(np.count_nonzero(plane.inliers)) for plane in find_planes(points)), 0)
+def _plane_sizes(points: Array) -> Iterator[int]:
+    """Yield how many of the points (3, h, w) lie on each plane. The first is often the largest."""
+    return (int(np.count_nonzero(plane.inliers)) for plane in find_planes(points))
 
 
 def unregistered_depth(frame: Frame) -> str | None:

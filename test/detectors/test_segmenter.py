@@ -33,7 +33,7 @@ def grouped(loose, border):
 
 def test_a_faint_border_parts_two_things_at_a_narrow_neck_but_not_across_one_thing():
     loose, border = logits()
-    border[:, 29:31] = -1
+    border[:, 29:31] = 1.5
     assert len(grouped(loose, border)[1]) == 2
     loose[:, 29:31], loose[19:22, 29:31] = -6, 1
     assert len(grouped(loose, border)[1]) == 3

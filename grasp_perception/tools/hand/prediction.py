@@ -16,6 +16,7 @@ CORRECTION_UNITS = np.array([0.01, 0.005, 0.2])  # meters along X and Y, and rad
 PREFERENCE_WEIGHT = 0.45  # preference orders grasps that all work, and must not outweigh a risk
 GRIP_WEIGHT = 2  # so that preference does not outweigh a doubtful grip either
 RISK_WEIGHT = 4  # a failed grip costs a retry, but a collision does harm
+RISKY, RISKY_WEIGHT = (0.07, 0.1), 0.35  # between these risks a grasp stops being offered
 
 
 def nearest_variants(openings: Array) -> Array:
@@ -36,6 +37,8 @@ class Prediction(NamedTuple):
     def quality(self) -> Array:
         """(N, V) from 0 to 1. It ranks grasps, and the model's calibration makes it a chance."""
         chance = self.free**RISK_WEIGHT * self.grip**GRIP_WEIGHT * self.loose[:, None]
+        risky = ((1 - RISKY[0] - self.free) / (RISKY[1] - RISKY[0])).clip(0, 1)
+        chance *= 1 - (1 - RISKY_WEIGHT) * risky
         return np.asarray(chance * self.preference**PREFERENCE_WEIGHT)
 
     def weighted(self, factor: Array) -> "Prediction":

@@ -88,3 +88,11 @@ def test_a_stream_keeps_the_grasps_of_both_tools(pipeline_with):
 def test_a_cup_needs_depth(cup):
     with pytest.raises(GraspError, match="needs depth"):
         cup.detect(Frame(CAMERA.frame(WIDE).color))
+
+
+def test_a_hand_is_never_told_to_use_a_smaller_cup(pipeline_with):
+    card = Box((0.07, 0.05, 0.003))
+    grasps = pipeline_with(gripper="panda").detect(CAMERA.frame(card, WIDE))
+    reasons = [grasps.reason, *(each.reason for each in grasps.objects)]
+    assert not grasps
+    assert not any("cup" in reason for reason in reasons)
