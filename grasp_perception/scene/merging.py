@@ -18,6 +18,7 @@ MEAN_WEIGHTS = np.array([0.78, -0.29, 1.1, 0.54, 0.76])
 SIZE_WEIGHTS, BIAS = np.array([-0.15, 0.65, 0.21]), -3.08
 MIN_APART_LOGIT = 1.4  # real things have more print and more parts than simulated ones
 SURE_BORDER_LOGIT = 1.0  # its mean parts two patches, however alike they are
+SURE_LOOSE_LOGIT = 4.0
 REACH_PX = 2  # to each side of an edge, past the blur of an outline
 
 
@@ -69,9 +70,11 @@ def _measures(
     valley, contrast = max(depth[row, column], depth[i, j]) - (depth[one] + depth[other]) / 2, 0.0
     for k in range(3):
         contrast = max(contrast, abs(1.0 * color[(*one, k)] - color[(*other, k)]))
+    # A dip in `loose` shows a gap, but a thing that is doubtful all over has none.
+    doubt = max(0, SURE_LOOSE_LOGIT - max(loose[one], loose[other]))
     return (
         1.0 * max(border[row, column], border[i, j]),
-        min(max(1.0 * min(loose[row, column], loose[i, j]), -4), 6),
+        min(max(1.0 * min(loose[row, column], loose[i, j]), -4), 6) + doubt,
         1.0 * squashed(abs(depth[one] - depth[other]), 0.02),
         1.0 * squashed(np.float32(valley), 0.004),
         1.0 * squashed(np.float32(contrast), 30),
