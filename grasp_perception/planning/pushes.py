@@ -33,6 +33,7 @@ MAX_GAP_M = 0.04  # from the start to the object
 TIP_HEIGHT_M, MIN_BITE_M = 0.005, 0.003  # above the floor, and below the object's top
 MAX_LEAN_RAD = math.radians(58)
 WALL_MARGIN_M = 0.008  # the object ends at least so far from anything that it moves toward
+BODY_MARGIN_M = 0.004  # a thin rim reads lower than it is
 MIN_GAIN = 0.06
 
 _TURNS = np.linspace(0, math.tau, DIRECTIONS, endpoint=False)
@@ -241,6 +242,7 @@ def _hand_points(gripper: Gripper) -> _HandPoints:
     """Return the front faces and the side edges of the hand's boxes, as far back as its wrist."""
     boxes, parts = hand_boxes(np.array([gripper.min_opening]), gripper)[0], []
     count = 2 * len(gripper.finger_steps)
+    boxes[count:] += np.outer((-1, 1), [BODY_MARGIN_M] * 3)
     for index, (low, high) in enumerate(boxes):
         spacing, length = (
             (1.5 * CELL_M, gripper.finger_length) if index < count else (3 * CELL_M, 0.1)

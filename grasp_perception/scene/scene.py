@@ -26,6 +26,7 @@ from .visibility import Visibility, build_visibility
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
 MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
+MIN_TABLE_DEPTH_M = 0.5
 MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
@@ -81,8 +82,8 @@ class Scene:
     def shelf_opening(self) -> tuple[Array, float] | None:
         """The level unit vector (3,) into a shelf, and how far along it the shelf begins.
 
-        It is None unless the camera looks sideways at a support with two walls, or with another
-        board near it.
+        It is None unless the camera looks sideways at a support with two walls, with another
+        board near it, or with one wall and too little depth for a table.
         """
         support, inward = self.cloud.support, np.array([0, 0, 1]) - self.up[2] * self.up
         if not support.observed or np.linalg.norm(inward) < MIN_SHELF_TILT_SINE:
@@ -93,10 +94,12 @@ class Scene:
         narrow = (each for each in depths if depths[each] < MAX_BOARD_DEPTH_M)
         gaps = (abs(each.camera_height - support.camera_height) for each in narrow)
         boards = any(MIN_SHELF_PITCH_M < gap < MAX_GRASP_HEIGHT_M for gap in gaps)
-        if not (boards or (normals @ normals.T < 0.5).any()):
-            return None
         inward /= np.linalg.norm(inward)
-        return inward, float((support.corners() @ inward).min())
+        corners = support.corners() @ inward
+        ledge = support.walls and np.ptp(corners) < MIN_TABLE_DEPTH_M
+        if not (boards or ledge or (normals @ normals.T < 0.5).any()):
+            return None
+        return inward, float(corners.min())
 
     @cached_property
     def unmeasured(self) -> Array:

@@ -103,6 +103,17 @@ def test_an_object_inside_an_obstacle_is_blocked(pipeline_with, carton):
     assert "as blocked" in grasps.objects[0].reason
 
 
+def test_a_narrow_board_at_a_wall_may_have_a_roof_out_of_view(pipeline):
+    raycaster, box = Raycaster(0.6, 72, QVGA, height=1.05), Box((0.04, 0.04, 0.14), base=1)
+    board, wall = Box((1.5, 0.3, 0.02), yaw=0, base=0.98), Box((1.5, 0.02, 2), (0, 0.16), 0)
+    boxes = [replace(each, color=(150, 120, 80)) for each in (board, wall)] + [box]
+    roof = Box((1.5, 0.3, 0.02), yaw=0, base=1.36)
+    grasps = pipeline.detect(replace(raycaster.frame(*boxes, noise=0.001), pose=raycaster.pose))
+    assert grasps.scene.shelf_opening and is_on(raycaster, box, grasps[0])
+    for grasp in grasps:
+        assert_clear(raycaster, [roof], grasp)
+
+
 def test_a_low_table_over_a_wide_floor_is_no_shelf(pipeline):
     raycaster, box = Raycaster(0.7, 62, QVGA, height=0.35), Box((0.12, 0.03, 0.025), base=0.35)
     grasps = pipeline.detect(raycaster.frame(Box((1.2, 0.7, 0.35), yaw=0), box, noise=0.001))
