@@ -16,7 +16,7 @@ from .limits import with_limits
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
 SEEDS = 144
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2), (16, 2)), 2
-MIN_PRIORITY = 0.03  # a worse pose hardly ever leads to a grasp
+MIN_PRIORITY = 0.03  # of the best quality; a worse pose hardly ever leads to a rival
 
 
 def search(
@@ -37,7 +37,7 @@ def search(
     labels = query.scene.instances.labels
     priority = _priority(query, found)
     for parents, successors in ROUNDS[: rounds or math.ceil(effort * ROUNDS_PER_EFFORT)]:
-        hopeful = np.flatnonzero(priority > MIN_PRIORITY)
+        hopeful = np.flatnonzero(priority > MIN_PRIORITY * found.quality.max(initial=0))
         if not len(hopeful):
             break
         places = np.column_stack([found.positions, query.on_axis(found.poses)])[hopeful]

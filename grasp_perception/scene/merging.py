@@ -29,13 +29,12 @@ def merge_patches(
 
     `pixels` are the flat indices of all patches, and `border` and `loose` are logits (h, w).
     """
-    return _agglomerate(*_edges(patches, pixels, border, loose, view.filled, view.color))
+    images = border, loose, view.filled, np.isnan(view.measured), view.color
+    return _agglomerate(*_edges(patches, pixels, images))
 
 
 @kernel
-def _edges(
-    patches: Array, pixels: Array, border: Array, loose: Array, depth: Array, color: Array
-) -> tuple[Array, Array, Array]:
+def _edges(patches: Array, pixels: Array, images: tuple[Array, ...]) -> tuple[Array, Array, Array]:
     """Return the pairs (E, 2) that touch, their sums (E, 6), and each patch's inner pixels.
 
     The sums are those of `_measures`, and then the length.
@@ -46,28 +45,30 @@ def _edges(
     for pixel in pixels:
         row, column = divmod(pixel, columns)
         a = patches[row, column]
-        inner[a] += 1 / (1 + np.exp(min(border[row, column] + 1, 30)))
+        inner[a] += 1 / (1 + np.exp(min(images[0][row, column] + 1, 30)))
         for i, j in ((row + 1, column), (row, column + 1)):
             b = patches[i, j] if i < rows and j < columns else 0
             if a and b and a != b and (numbers[a, b] or found < len(pairs)):
                 if not numbers[a, b]:
                     pairs[found, 0], pairs[found, 1], found = a, b, found + 1
                     numbers[a, b] = numbers[b, a] = found
-                measures = _measures(border, loose, depth, color, row, column, i, j)
+                measures = _measures(images, row, column, i, j)
                 for k, value in enumerate((*measures, 1.0)):
                     sums[numbers[a, b] - 1, k] += value
     return pairs[:found], sums[:found], inner
 
 
 @kernel
-def _measures(
-    border: Array, loose: Array, depth: Array, color: Array, row: int, column: int, i: int, j: int
-) -> tuple[Any, ...]:
+def _measures(images: tuple[Array, ...], row: int, column: int, i: int, j: int) -> tuple[Any, ...]:
     """Return for two neighboring pixels: both logits, the step, the valley and the contrast."""
+    border, loose, depth, holes, color = images
     (rows, columns), down, across = depth.shape, REACH_PX * (i - row), REACH_PX * (j - column)
     one = max(row - down, 0), max(column - across, 0)
     other = min(i + down, rows - 1), min(j + across, columns - 1)
     valley, contrast = max(depth[row, column], depth[i, j]) - (depth[one] + depth[other]) / 2, 0.0
+    step = abs(depth[one] - depth[other])
+    if holes[one] or holes[other]:  # a steep or shiny side leaves holes, whose depth is a guess
+        step = valley = np.float32(0)
     for k in range(3):
         contrast = max(contrast, abs(1.0 * color[(*one, k)] - color[(*other, k)]))
     # A dip in `loose` shows a gap, but a thing that is doubtful all over has none.
@@ -75,7 +76,7 @@ def _measures(
     return (
         1.0 * max(border[row, column], border[i, j]),
         min(max(1.0 * min(loose[row, column], loose[i, j]), -4), 6) + doubt,
-        1.0 * squashed(abs(depth[one] - depth[other]), 0.02),
+        1.0 * squashed(step, 0.02),
         1.0 * squashed(np.float32(valley), 0.004),
         1.0 * squashed(np.float32(contrast), 30),
     )
