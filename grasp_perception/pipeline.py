@@ -226,7 +226,8 @@ class GraspPipeline:
         with announce_compiling():
             scene = unlimited.perceive(warm_up_frame())
             if scene and (unlimited._planner or unlimited._detector):
-                unlimited.plan(unlimited.choose(scene))
+                unlimited.plan(choice := unlimited.choose(scene, scene.camera.matrix[:2, 2]))
+                unlimited.plan_pushes(choice)
 
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""

@@ -32,7 +32,7 @@ def loaded():
     kernels = (each for each in gc.get_objects() if type(each).__base__ is Dispatcher)
     return {(each.__name__, types) for each in kernels for types in each.signatures}
 
-pipeline, raycaster = GraspPipeline(), Raycaster(0.7, 35)
+pipeline, raycaster = GraspPipeline(gripper="panda+cup_20"), Raycaster(0.7, 35)
 before, session = loaded(), GraspSession(pipeline)
 assert before
 boxes = Box(), Box(xy=(0, 0.06), color=(0, 90, 200)), Box((0.2, 0.2, 0.1), (-0.25, 0.1))
@@ -40,6 +40,8 @@ seen = raycaster.frame(*boxes, noise=0.001)
 for frame in (seen, Frame(seen.color, seen.depth, seen.camera, pose=raycaster.pose)):
     session.detect(frame), session.detect(frame), pipeline.detect(frame, at=(320, 240))
 pipeline.detect(frame, others=[frame])
+session.next_action(frame, at=(320, 240))
+pipeline.plan_pushes(pipeline.choose(pipeline.perceive(frame)))
 print(loaded() - before)
 """
     assert output(code, root / "test") == "set()"

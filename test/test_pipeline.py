@@ -19,7 +19,7 @@ def test_color_alone_gives_rectangles_without_poses(pipeline, box_frame):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"gripper": "claw"}, "'panda' or 'none'"),
+        ({"gripper": "claw"}, "'claw'. Give panda, .* or a YAML file"),
         ({"min_score": 2}, "min_score"),
         ({"workspace": []}, "six numbers"),
         ({"colour": 1}, "colour"),

@@ -19,6 +19,7 @@ NOISE_M, MAX_STRAY_POINTS = 0.003, 2  # so that a sensor's noise does not block 
 MIN_THING_CONTRAST = 0.9  # of `Visibility.unseen`
 MIN_DOUBT_M = 0.08  # a hole that can hide no more than this is left to the quality model
 MAX_WALL_RISE_M = 0.3  # above the last point of a wall that is in view
+WALL_STEP_M = 0.005  # or the corner of a palm would pass between the points
 
 
 def hits_boxes(poses: Poses, boxes: Array, obstacles: Sequence[OrientedBox]) -> Array:
@@ -128,5 +129,5 @@ def _rising_walls(points: Array, up: Array) -> Array:
     steps = np.array([edge - middle, middle - inner])
     rising = (np.einsum("i,sin->sn", up, steps) > 0.85 * np.linalg.norm(steps, axis=1)).all(axis=0)
     rising[1:-1] &= rising[:-2] & rising[2:]
-    heights = np.outer(up, np.arange(0.01, MAX_WALL_RISE_M, 0.015))
+    heights = np.outer(up, np.arange(WALL_STEP_M, MAX_WALL_RISE_M, WALL_STEP_M))
     return np.asarray(edge[:, rising, None] + heights[:, None]).reshape(3, -1)
