@@ -93,12 +93,12 @@ def test_closing_pads_stay_above_the_table():
 )
 def test_the_simulated_hand_has_the_boxes_and_the_wrist(gripper, point):
     mujoco = pytest.importorskip("mujoco")
-    from grasp_perception.simulation.physics.hand import add_hand
+    from grasp_perception.simulation.physics.hand import HAND, add_hand
 
     def touches(gripper):
         spec = mujoco.MjSpec()
         add_hand(spec, gripper)
-        spec.worldbody.add_geom(size=(0.002, 0, 0), pos=spec.body("mount").pos + point)
+        spec.worldbody.add_geom(size=(0.002, 0, 0), pos=spec.body(f"{HAND} mount").pos + point)
         data = mujoco.MjData(model := spec.compile())
         mujoco.mj_forward(model, data)
         return 0 in data.contact.geom

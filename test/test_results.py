@@ -42,7 +42,7 @@ def test_every_figure_of_the_release_has_a_row_and_every_row_a_part():
 def test_a_figure_is_marked_only_if_worse_beyond_its_interval(name, before, marked):
     rows = [row for row in ROWS if row.name == name]
     page = write_page(record(share(90, 100), rows), record(share(before, 100), rows), {})
-    assert f"| 90.0% [82.6–94.5]{f' {WORSE}' * marked} | 90/100 | {before}.0% |" in page
+    assert f"|90.0% [82.6–94.5]{f' {WORSE}' * marked}|90/100|{before}.0%|" in page
 
 
 def test_cases_that_fail_together_widen_the_interval():
@@ -85,7 +85,7 @@ def test_a_run_resumes_and_a_quick_one_leaves_the_committed_page(tmp_path, monke
     assert seeds == list(range(picks.USUAL_SCENES[1]))
     assert quick(("real",)) == 1
     text = (tmp_path / "quick.md").read_text()
-    assert "| Single objects | 80.0% [" in text and "are not in `../shared/data`" in text
+    assert "|Single objects|80.0% [" in text and "are not in `../shared/data`" in text
     assert command.PAGE.read_bytes() == page
 
 

@@ -1,6 +1,6 @@
 """The z-buffer, which draws a point cloud, or another camera's depth, as a camera's images.
 
-It works on inverse depth, in which a plane is linear and an empty pixel is 0.
+Surfaces are joined in inverse depth, in which a plane is linear and an empty pixel is 0.
 """
 
 from functools import lru_cache
@@ -20,7 +20,8 @@ MAX_SURFACE_SLOPE = 3.0  # a neighbor that is more pixel widths behind is on ano
 MAX_SURFACE_STEP = 0.02  # two neighbors this close, relative to their depth, are one surface
 MAX_RAY_TANGENT, TABLE_SIZE = 3.0, 512  # the reach of the distortion table, and its samples a side
 # Read as one integer, the greatest of these is the nearest point, and it brings its color along.
-_FRAGMENT = np.dtype([("color", "u1", 3), ("unused", "u1"), ("inverse", "<f4")])
+# Its `nearness` is its depth with all bits flipped, which loses nothing, and makes 0 a NaN.
+_FRAGMENT = np.dtype([("color", "u1", 3), ("unused", "u1"), ("nearness", "<u4")])
 
 
 def draw_points(
@@ -35,18 +36,19 @@ def draw_points(
         camera: a pinhole without distortion.
         irregular: whether the points are not one to a pixel, and must be joined into surfaces.
     """
-    inverse, fragments = 1 / depths, np.zeros(len(depths), _FRAGMENT)
-    fragments["inverse"], fragments["color"] = inverse, 0 if colors is None else colors
+    fragments = np.zeros(len(depths), _FRAGMENT)
+    fragments["nearness"], fragments["color"] = ~depths.view("u4"), 0 if colors is None else colors
     greatest, pixels = _draw_greatest(rays, fragments.view("<u8"), camera)
-    nearest, drawn = greatest.view(_FRAGMENT).ravel(), greatest.view(_FRAGMENT)[1:-1, 1:-1]
-    image, shown = drawn["inverse"], drawn["inverse"] > 0
+    drawn, nearest = greatest.view(_FRAGMENT)[1:-1, 1:-1], ~greatest.view(_FRAGMENT)["nearness"]
+    depth, shown = nearest.view("f4")[1:-1, 1:-1].copy(), drawn["nearness"] > 0
     if irregular:
         # A pixel's nearest point is too near on a slope or in noise, so its surface is averaged.
-        on_surface = inverse > nearest["inverse"][pixels] * (1 - MAX_SURFACE_SLOPE / camera.fx)
-        sums = np.bincount(pixels, inverse * on_surface, len(nearest))
-        nearest["inverse"] = sums / np.bincount(pixels, on_surface, len(nearest)).clip(1)
-        image, shown = _close_gaps(image.copy(), float(np.median(inverse[::17])), camera.fx)
-    depth = 1 / np.where(image > 0, image, np.float32(np.nan))
+        on_surface = nearest.view("f4").take(pixels) > depths * (1 - MAX_SURFACE_SLOPE / camera.fx)
+        inverse = 1 / depths
+        sums, counts = (np.bincount(pixels, on_surface * x, nearest.size) for x in (inverse, 1))
+        image = (sums / counts.clip(1)).reshape(nearest.shape)[1:-1, 1:-1].astype("f4")
+        image, shown = _close_gaps(image, float(np.median(inverse[::17])), camera.fx)
+        depth = 1 / np.where(image > 0, image, np.float32(np.nan))
     return None if colors is None else fill_colors(drawn["color"], shown), depth
 
 

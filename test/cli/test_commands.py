@@ -37,7 +37,15 @@ def test_the_module_prints_json_from_any_folder(folder):
     assert [answer["frame"] for answer in answers] == list("abcdef")
     assert answers[0]["reason"] is None
     best = answers[0]["grasps"][0]
-    assert list(best) == ["score", "rectangle", "position", "orientation", "width", "object_id"]
+    assert list(best) == [
+        "score",
+        "rectangle",
+        "position",
+        "orientation",
+        "width",
+        "object_id",
+        "tool",
+    ]
     assert list(best["rectangle"]) == ["x", "y", "angle", "opening", "jaw"]
     assert best["position"][2] == pytest.approx(0.68, abs=0.02)
 

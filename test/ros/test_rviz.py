@@ -61,7 +61,7 @@ def test_the_displays_show_only_the_detectors_topics_and_clicks_reach_it(start):
     shown = {
         each["Topic"]["Value"].split("/")[-1] for each in config["Displays"] if each["Enabled"]
     }
-    assert shown == {"cloud", "markers", "object_markers", "overlay"}
+    assert shown == {"cloud", "markers", "object_markers", "action_markers", "overlay"}
     (tool,) = (each for each in config["Tools"] if each["Class"].endswith("/PublishPoint"))
     assert tool["Topic"]["Value"] in {each.topic_name for each in node.subscriptions}
 

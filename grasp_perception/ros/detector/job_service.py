@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from moveit_msgs.msg import CollisionObject, MoveItErrorCodes
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from sensor_msgs.msg import Image
-from visualization_msgs.msg import MarkerArray
 
 from ...data.messages import Message
 from ...display.overlay import draw_frame, draw_overlay, draw_push
@@ -46,14 +46,14 @@ class NextActionService(PlanGraspsService):
         transforms: TfClient,
         topics: SceneTopics,
         processor: FrameProcessor,
+        markers: Publisher,
     ) -> None:
         def look() -> FrameResult:
             with processor.for_job():
                 return detect()
 
         super().__init__(node, look, transforms, topics)
-        self._processor = processor
-        self._markers = node.create_publisher(MarkerArray, "~/action_markers", 1)
+        self._processor, self._markers = processor, markers
         self._overlay = node.create_publisher(Image, "~/action_overlay", 1)
 
     def _answer(

@@ -13,6 +13,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
+from visualization_msgs.msg import MarkerArray
 
 from ...data.messages import stamp_seconds
 from ...data.messages.presets import CameraSettings, read_preset
@@ -159,12 +160,13 @@ class DetectorNode(LoggingNode):
         serve("~/detect", lambda *_: success(message=self.detect()))
         serve("~/save_frame", lambda *_: success(message=str(self.save_frame())))
         serve("~/forget_failures", lambda *_: success(message=self.forget_failures()))
+        markers = self.create_publisher(MarkerArray, "~/action_markers", 1)  # our layouts show it
         if has_messages(self, "moveit_msgs", "~/plan_grasps"):
             from .grasp_service import PlanGraspsService, SceneTopics
             from .job_service import NextActionService
 
             shared = self, self.next_detection, self.transforms, SceneTopics(self)
-            NextActionService(*shared, self._processor)  # first, as clients wait for the other
+            NextActionService(*shared, self._processor, markers)  # clients wait for the next one
             PlanGraspsService(*shared)
         if has_messages(self, "grasping_msgs", "~/find_objects"):
             from .find_objects import FindObjectsAction
