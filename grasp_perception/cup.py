@@ -21,6 +21,13 @@ class Cup(FileKeys):
     body: tuple[tuple[Length, Annotated[float, Field(ge=0.001, le=1)]], ...] = Field(min_length=1)
     wrist_radius: Length = WRIST_RADIUS_M
 
+    @field_validator("diameter", "compliance", "wrist_radius", mode="before")
+    @classmethod
+    def _check_meters(cls, length: object) -> object:
+        if isinstance(length, int | float) and length >= 1:
+            raise ValueError("give it in meters, such as 0.03 for 30 mm")
+        return length
+
     @field_validator("vacuum")
     @classmethod
     def _check_pascals(cls, vacuum: float) -> float:

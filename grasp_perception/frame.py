@@ -145,6 +145,15 @@ def _validate_pose(pose: ArrayLike) -> Array:
     return matrix
 
 
+def check_frame(frame: object) -> Frame:
+    """Return a user's argument, or raise `GraspError` if it is no `Frame`."""
+    if not isinstance(frame, Frame):
+        raise GraspError(
+            f"the frame is a {type(frame).__name__}. Give one Frame(color, depth, camera)."
+        )
+    return frame
+
+
 def finite_array(what: str, value: ArrayLike, shape: tuple[int, ...], expected: str) -> Array:
     """Return `value` as a new float array of that shape, or raise `GraspError`."""
     with suppress(TypeError, ValueError):

@@ -18,7 +18,7 @@ from .detectors.proposals import find_rectangles, propose
 from .detectors.segmenter import Segmenter
 from .detectors.weights import NEUTRAL
 from .errors import GraspError
-from .frame import Frame
+from .frame import Frame, check_frame
 from .geometry.poses import NO_POSES, Poses
 from .grasp import Grasp, Push
 from .gripper import Gripper
@@ -103,7 +103,7 @@ class GraspPipeline:
             others: more views of the same scene, which show what `frame` cannot see. All frames
                 then need a `pose`. A view is ignored where things have moved since it was taken.
         """
-        if frame.depth is None and self.tools and not hands_of(self.tools):
+        if check_frame(frame).depth is None and self.tools and not hands_of(self.tools):
             raise GraspError("a cup needs depth, to find a surface. Give depth, or use a hand.")
         if frame.depth is None and at is not None:
             raise GraspError("`at` needs depth, to find the object. Give depth, or a mask.")

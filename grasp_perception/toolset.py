@@ -22,6 +22,8 @@ def split_tools(text: str) -> dict[str, str]:
         count = next(counts, 1)
         source, rest = "+".join(rest[:count]), rest[count:]
         source = source if _is_file(source) else source.strip()
+        if not source:
+            raise GraspError(f"gripper {text!r} lacks a tool. Give one on each side of a +.")
         if (name := Path(source).stem) in sources:
             raise GraspError(f"gripper {text!r} has two tools called {name}. Rename a file.")
         sources[name] = source

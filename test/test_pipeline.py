@@ -6,7 +6,7 @@ import pytest
 import torch
 from raycast import Box, Raycaster
 
-from grasp_perception import Frame, GraspError, GraspPipeline, read_frames
+from grasp_perception import Frame, GraspError, GraspPipeline, GraspSession, read_frames
 from grasp_perception.data.images import read_mask
 
 
@@ -44,3 +44,11 @@ def test_every_grasp_is_on_an_object_under_another_camera_with_arms_in_view(pipe
         assert objects[round(rectangles[0].y), round(rectangles[0].x)]
         near = cv2.dilate(objects.view(np.uint8), np.ones((5, 5), np.uint8))  # masks are not exact
         assert all(near[round(each.y), round(each.x)] for each in rectangles)
+
+
+@pytest.mark.parametrize("frame", [None, np.zeros((48, 64)), []])
+def test_what_is_no_frame_is_named(pipeline, frame):
+    session = GraspSession(pipeline)
+    for call in (pipeline.detect, session.detect, session.next_action):
+        with pytest.raises(GraspError, match=f"is a {type(frame).__name__}. Give one Frame"):
+            call(frame)

@@ -30,7 +30,7 @@ def test_a_file_is_named_by_its_stem_and_its_path_may_hold_a_plus(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("panda+", "no gripper"),
+        ("panda+", "lacks a tool"),
         ("panda+cup", "cup_20"),
         ("panda+none", "none"),
         ("cup_20+cup_20", "two tools"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..geometry.boxes import contains, grown
 from ..settings import Settings
 from ..tools.contract import MAX_SLIDE_M, Candidates, Rejections, Tool
 from ..tools.query import Query
@@ -16,6 +17,7 @@ MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
 MIN_DOUBTFUL_GRIP, MAX_DOUBTFUL_RISK = 0.35, 0.06  # of a last resort: a miss does no harm
 MIN_SURENESS = 0.6  # that it holds the object which was clicked
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
+MAX_OUTSIDE_BOX_M = 0.06
 STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
 LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.04, 0.1
 # Of a grasp that has passed in an earlier frame. Noise alone stays within these.
@@ -86,7 +88,7 @@ def check_candidates(
     enough = max(2 * settings.max_grasps, 2 * len(set(groups.tolist())))
     spare = _is_far_out(found) & (group_ranks(groups) >= 3)
     found = without(surplus=spare | ~share_out(groups, enough))
-    return without(blocked=_collides(query, tool, found))
+    return without(blocked=_collides(query, tool, found), not_loose=_is_astray(found, query))
 
 
 def without_needless_risk(query: Query, found: Candidates, rejections: Rejections) -> Candidates:
@@ -117,6 +119,16 @@ def _groups(found: Candidates, query: Query) -> Array:
     """Return a number (N,) for each candidate's object and side: from above, or from elsewhere."""
     labels = query.scene.instances.labels.take(found.pixels)
     return np.asarray(2 * labels + query.on_axis(found.poses))
+
+
+def _is_astray(found: Candidates, query: Query) -> Array:
+    """Return which candidates are far from their object's box: on false points in the air."""
+    instances = query.scene.instances
+    labels, astray = instances.labels.take(found.pixels), np.zeros(len(found.pixels), bool)
+    for label in set(labels.tolist()):
+        box = grown(instances.box(label), MAX_OUTSIDE_BOX_M)
+        astray |= (labels == label) & ~contains(box, found.positions)
+    return astray
 
 
 def _is_far_out(found: Candidates) -> Array:

@@ -38,7 +38,8 @@ REMEDIES = {
     "outside_mask": "Make the mask nonzero on the whole object.",
     "off_support": "Put the object on the table, or mark its surface with a mask or a workspace.",
     "no_seal": "No smooth place was found, as large as the cup and near enough to the object's "
-    "middle. Use a smaller cup or a hand, or view it from another side.",
+    "middle, or the load may be too much for it. Use a smaller cup for a small thing, a larger cup "
+    "or more vacuum for a heavy one, or a hand.",
     "weak_grip": "No two opposite sides were found that the pads would hold. Turn the object, "
     "view it from another side, or raise effort.",
     "flat": "The object must rise above the surface in depth: raise it, or move the camera closer.",

@@ -207,6 +207,7 @@ class Job:
         hopeful = sorted((g for g in hopeful if g.score >= min(least, means.min_score)), key=rank)
         best = hopeful[0]
         reason = f"Object {best.object_id} has a grasp of {best.score:.2f}."
+        reason += " That is a doubtful grip." * (best.score < means.min_score)
         reason += f" It {aside}, so set it aside." if aside else ""
         return Action("pick", reason, best, set_aside=bool(aside), options=hopeful)
 

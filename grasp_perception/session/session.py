@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import GraspError
-from ..frame import Frame
+from ..frame import Frame, check_frame
 from ..geometry.poses import NO_POSES
 from ..geometry.transforms import OrientedBox, make_pose
 from ..grasp import Grasp, Push
@@ -91,7 +91,7 @@ class GraspSession:
         self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
     ) -> Grasps:
         """Return what `GraspPipeline.detect` does, with lasting ids and without what has failed."""
-        return self.update(frame, at, others)
+        return self.update(check_frame(frame), at, others)
 
     def next_action(
         self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
@@ -101,7 +101,7 @@ class GraspSession:
         The job is to pick every object, or those that `at` or the frame's mask chose at first. It
         ends with `done` or `stuck`, and a further call starts a new one.
         """
-        if frame.depth is None or self.pipeline.settings.gripper == "none":
+        if check_frame(frame).depth is None or self.pipeline.settings.gripper == "none":
             raise GraspError("an action needs depth and a gripper. Give both, or call `detect`.")
         asked = _pixel(at), None if frame.mask is None else np.packbits(frame.mask).tobytes()
         if self._job.follows(asked):
@@ -115,7 +115,9 @@ class GraspSession:
             raise GraspError(f"the outcome is {success!r}. Give True or False.")
         action, self._action = self._action, None
         if action is None:
-            raise GraspError("there is no action to report on. Call `next_action` first.")
+            raise GraspError(
+                "there is no action to report on, or it was reported. Call `next_action` first."
+            )
         if (move := action.grasp or action.push) and move.position and move.orientation:
             self._record(move, bool(success))
             # After a success too, in case the object turns out to be still there.

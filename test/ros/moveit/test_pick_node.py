@@ -144,7 +144,7 @@ def test_by_default_it_fills_the_scene_and_plans_slowly_and_nothing_moves(cell):
 
 def test_each_attempt_is_reported_with_the_pose_that_the_detector_gave(cell):
     with cell("ur5e_robotiq_2f85", execute=True, drop_pose=DROP) as robot:
-        robot.detector._result = replace(robot.detector._result, gripper=ROBOTIQ_2F85)
+        robot.detector._result = replace(robot.detector._result, tools={"panda": ROBOTIQ_2F85})
         received = []
         robot.detector.create_subscription(String, "grasp_detector/outcome", received.append, 10)
         until(lambda: robot.detector.count_publishers("grasp_detector/outcome"))
