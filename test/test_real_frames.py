@@ -39,3 +39,9 @@ def test_no_confident_grasp_meets_a_clear_object(shared):
 def test_nearly_every_cornell_frame_has_a_grasp(pipeline_with, shared):
     pipeline = pipeline_with(min_score=0.1)  # things that show as holes get only doubtful grasps
     assert sum(bool(pipeline.detect(frame)) for frame in read_frames(shared / "cornell-rgbd")) >= 75
+
+
+def test_no_grasp_holds_false_points_in_the_air_over_a_tote(pipeline, shared):
+    for frame in read_frames(shared / "real/rutgers_tote"):
+        for each in pipeline.detect(frame).objects:
+            assert all(abs(grasp.position[2] - each.center[2]) < 0.1 for grasp in each.grasps)

@@ -27,8 +27,8 @@ def detected(monkeypatch):
     """The scenes that the node's pipeline has built."""
     scenes, update = [], GraspSession.update
 
-    def recording(*arguments):
-        scenes.append((grasps := update(*arguments)).scene)
+    def recording(*arguments, **named):
+        scenes.append((grasps := update(*arguments, **named)).scene)
         return grasps
 
     monkeypatch.setattr(GraspSession, "update", recording)
