@@ -9,11 +9,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..scene.grouping import Logits
+from ..scene.grouping import Grouping, Logits
+from ..scene.perceptron import Perceptron
 from ..scene.visibility import Visibility
 from ..utils.arrays import Array
 from ..utils.kernels import BYTE_ZERO, kernel, squashed, to_byte
 from .networks.onnx_runner import OnnxRunner
+from .weights import EXPORT_FORMAT, weights_from_metadata
 
 SHIPPED_SEGMENTER = Path(__file__).parent / "shipped" / "segmenter.onnx"
 CHANNELS = 12
@@ -28,6 +30,8 @@ class Segmenter:
 
     def __init__(self, path: Path = SHIPPED_SEGMENTER, threads: int | None = None) -> None:
         self._network = OnnxRunner(path.read_bytes(), threads)
+        fitted = weights_from_metadata(self._network.metadata, EXPORT_FORMAT).calibration
+        self.grouping = Grouping(*(Perceptron(*map(np.array, fitted[n])) for n in Grouping._fields))
 
     def __call__(self, view: Visibility) -> Logits:
         """Return what the network makes of each pixel of a frame's view."""

@@ -13,7 +13,7 @@ MIN_DEPTH_STEP = 0.015  # as a fraction of depth
 MIN_COLOR_GRADIENT = 40  # of a 3x3 Sobel filter, which gives four times a step's height
 MIN_EDGE_POINTS, MAX_EDGE_POINTS = 30, 200
 MAX_PARALLEL = 0.65  # of the depth edges; parallel ones meet any line in color by chance
-MAX_SHIFT = 16, 8  # cells across and down
+SLACK, MAX_SHIFT = (2, 2), (16, 8)  # cells across and down; stereo matching widens near things
 ZOOMS = 1.04 ** np.arange(-4, 15)  # from a Kinect's narrow depth lens to a RealSense's wide one
 MIN_MATCH, MIN_MATCH_GAIN = 0.5, 0.25  # fractions of the depth edges that lie on color edges
 MIN_GAIN_OVER_CHANCE = 0.2
@@ -30,7 +30,7 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     if len(cells) < MIN_EDGE_POINTS or np.bincount(directions).max() > MAX_PARALLEL * len(cells):
         return False
     edges = _color_edges(subsample(color, stride))
-    in_place = _best_match_fraction(edges, cells, directions, (1, 1))
+    in_place = _best_match_fraction(edges, cells, directions, SLACK)
     if in_place >= MIN_MATCH:
         return False
     center = np.array(depth.shape) / 2

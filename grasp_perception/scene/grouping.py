@@ -1,6 +1,7 @@
 """Groups pixels into objects, from each one's chance of being loose and of lying on a border.
 
-A watershed cuts too often, and then `merge_patches` joins what belongs together.
+A watershed cuts too often, `merge_patches` joins what belongs together, and then each region is
+judged as a whole.
 """
 
 from typing import NamedTuple
@@ -9,15 +10,18 @@ import cv2
 import numpy as np
 
 from ..geometry.clouds import pixel_rays
-from ..utils.arrays import Array
+from ..utils.arrays import Array, sigmoid
 from ..utils.kernels import kernel
 from .instances import MIN_RAISED_M
 from .merging import merge_patches
+from .objectness import frame_features, object_features
+from .perceptron import Perceptron
+from .regions import PIXELS, Graph, Images
 from .support import SupportPlane
 from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
-MIN_LOOSE = 0.8  # the mean chance of an object's pixels
+MIN_OBJECT_LOGIT = 0.7  # of a region
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
 MIN_PIXELS = 12
@@ -25,7 +29,6 @@ MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
 MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 3.5
 PLACE_RADIUS_M, PLACE_LOGIT = 0.15, 2.5
-MIN_DOUBTFUL_LOGIT, TIP_LOGIT = -3.5, -2.5
 
 
 class Logits(NamedTuple):
@@ -41,55 +44,63 @@ class Logits(NamedTuple):
         return np.asarray(np.minimum(self.loose, self.clear) > MIN_GLASS_LOGIT)
 
 
-def judge_as_wholes(loose: Array, view: Visibility, support: SupportPlane) -> Array:
-    """Return the logits (h, w) of `loose`, corrected for what is far from each pixel.
+class Grouping(NamedTuple):
+    """What is fitted to a segmenter's outputs on simulated scenes."""
 
-    A network tells the end of a rod from that of a cable only near it. But a small patch that rises
-    from the support and ends on all sides is likely loose, and the tip of a doubtful one is not.
-    """
-    if not support.observed:
-        return loose
-    slopes = np.einsum("i,ihw->hw", support.axes[2].astype("f4"), pixel_rays(view.camera, 1))
-    raised = slopes * view.with_bumps > MIN_RAISED_M - support.camera_height
-    _, patches, stats, _ = cv2.connectedComponentsWithStats(raised.view(np.uint8))
+    apart: Perceptron  # that an edge parts two objects
+    objectness: Perceptron  # that a region is an object
+
+
+def group_pixels(
+    view: Visibility, logits: Logits, support: SupportPlane, grouping: Grouping
+) -> tuple[Array, Array]:
+    """Return `Instances.labels` (h, w) and `loose` (K + 1,)."""
+    labels, pixels, graph = find_patches(view, logits, support)
+    owners = merge_patches(graph, grouping.apart).owners
+    graph = graph.merged(owners)
+    features = object_features(graph, support, frame_features(view, logits.loose))
+    objectness = np.r_[-np.inf, grouping.objectness(features)]
+    kept = (graph.regions[:, PIXELS] >= MIN_PIXELS) & (objectness > MIN_OBJECT_LOGIT)
+    labels.put(pixels, (kept.cumsum() * kept).take(owners).take(labels.take(pixels)))
+    return labels, np.r_[0, sigmoid(objectness[kept])]
+
+
+def find_patches(
+    view: Visibility, logits: Logits, support: SupportPlane
+) -> tuple[Array, Array, Graph]:
+    """Return the patches (h, w) of all that may be loose, their flat pixels, and their graph."""
+    rays, up = pixel_rays(view.camera, 1), support.axes[2].astype("f4")
+    heights = np.einsum("i,ihw->hw", up, rays) * view.with_bumps + np.float32(support.camera_height)
+    islands = _islands((heights > MIN_RAISED_M) & support.observed)
+    border = cv2.GaussianBlur(logits.border, (3, 3), 0.7)
+    pixels = np.flatnonzero(logits.loose + np.float32(ISLAND_LOGIT) * islands > MIN_LOOSE_LOGIT)
+    levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
+    labels = _watershed(border, pixels[np.argsort(levels, kind="stable")])
+    pixels = pixels[labels.take(pixels) > 0]
+    seen = view.filled, heights, view.unseen, islands, view.color, rays
+    images = Images(logits.loose, border, logits.clear, *seen)
+    return labels, pixels, Graph.of(labels, pixels, images, view.camera.fx)
+
+
+def _islands(raised: Array) -> Array:
+    """Return the small parts of a mask (h, w) that end on all sides, as a rod does but no cable."""
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(raised.view(np.uint8))
     corners, sizes = stats[:, :2], stats[:, 2:4]
     inside = ((corners > 2) & (corners + sizes < np.subtract(raised.shape[::-1], 2))).all(axis=1)
     islands = inside & (stats[:, 4] < MAX_ISLAND_FRACTION * raised.size)
     islands[0] = False
-    loose = loose + (np.float32(ISLAND_LOGIT) * islands).take(patches)
-
-    doubtful = (loose > MIN_LOOSE_LOGIT) | raised & (loose > MIN_DOUBTFUL_LOGIT)
-    pixels = np.flatnonzero(doubtful)
-    patches = cv2.connectedComponents(doubtful.view(np.uint8))[1].take(pixels)
-    votes = np.bincount(patches, np.sign(loose.take(pixels) - MIN_LOOSE_LOGIT))
-    loose.ravel()[pixels[votes[patches] < 0]] += TIP_LOGIT
-    return np.asarray(loose)
+    return np.asarray(islands.take(parts))
 
 
-def favor_places(judged: Array, loose: Array, view: Visibility, places: Array) -> Array:
-    """Return the `judged` logits (h, w), raised from the network's own near some points (N, 3).
+def favor_places(logits: Logits, view: Visibility, places: Array) -> Logits:
+    """Return the logits with `loose` raised near some points (N, 3).
 
     A long thing that leans on a tote's wall looks much like a part of it.
     """
-    near = np.zeros(loose.shape, np.uint8)
+    near = np.zeros(logits.loose.shape, np.uint8)
     for u, v, z in view.project_points(places)[..., 0].T[places[:, 2] > PLACE_RADIUS_M].tolist():
         cv2.circle(near, (round(u), round(v)), round(PLACE_RADIUS_M * view.camera.fx / z), (1,), -1)
-    return np.where(near, np.maximum(judged, loose + np.float32(PLACE_LOGIT)), judged)
-
-
-def group_pixels(view: Visibility, logits: Logits, loose: Array) -> tuple[Array, Array]:
-    """Return `Instances.labels` (h, w) and `loose` (K + 1,), for the judged logits `loose`."""
-    border = cv2.GaussianBlur(logits.border, (3, 3), 0.7)
-    pixels = np.flatnonzero(loose > MIN_LOOSE_LOGIT)
-    levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
-    patches = _watershed(border, pixels[np.argsort(levels, kind="stable")])
-    owners = merge_patches(view, patches, pixels, border, logits.loose).take(patches.take(pixels))
-    sizes = np.bincount(owners, minlength=1)
-    chances = np.bincount(owners, 1 / (1 + np.exp(-loose.take(pixels))), 1) / sizes.clip(1)
-    kept = (sizes >= MIN_PIXELS) & (chances >= MIN_LOOSE)
-    kept[0] = False
-    patches.put(pixels, (kept.cumsum() * kept).take(owners))
-    return patches, np.r_[0, chances[kept]]
+    return logits._replace(loose=logits.loose + np.float32(PLACE_LOGIT) * near)
 
 
 def same_object_chances(border: Array, region: Array, row: int, column: int) -> Array:

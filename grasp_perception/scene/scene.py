@@ -1,8 +1,9 @@
 """The scene: all that is perceived in one frame, before any tool or choice is considered."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
@@ -14,24 +15,30 @@ from ..utils.arrays import Array
 from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
-from .grouping import Logits, favor_places, group_pixels, judge_as_wholes
+from .grouping import Grouping, Logits, favor_places, group_pixels
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
 from .other_views import check_views, other_views
 from .sanity import Checks, Fault
-from .support import MIN_FLOOR_DROP_M
+from .support import MAX_GRASP_OVERHANG_M, MIN_FLOOR_DROP_M
 from .visibility import Visibility, build_visibility
 
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
-MAX_GRASP_OVERHANG_M = 0.02  # how far outside that outline a grasp may lie
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
 MIN_TABLE_DEPTH_M = 0.5
 MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
-Segment = Callable[[Visibility], Logits]
+
+class Segment(Protocol):
+    """A segmenter."""
+
+    grouping: Grouping
+
+    def __call__(self, view: Visibility) -> Logits:
+        """Return what it makes of each pixel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,10 +207,9 @@ def build_scene(
     logits = segmented()
     view = replace(view, up=cloud.up).with_holes(logits.glass)
     if frame.instances is None:
-        judged = judge_as_wholes(logits.loose, view, cloud.support)
-        if places is not None:
-            judged = favor_places(judged, logits.loose, view, places)
-        labels, chances = join_pieces(view, *group_pixels(view, logits, judged))
+        favored = logits if places is None else favor_places(logits, view, places)
+        groups = group_pixels(view, favored, cloud.support, segment.grouping)
+        labels, chances = join_pieces(view, *groups)
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
         instances = Instances.from_image(view, cloud.up, frame.instances)

@@ -17,6 +17,7 @@ GRID_COLUMNS = 80  # planes are fitted on a grid about this wide
 MAX_OBJECT_HEIGHT_M = 0.3  # what is higher above a plane does not rest on it
 MIN_FLOOR_DROP_M = 0.2  # a plane this far below another is the floor, or a lower shelf
 MAX_SINK_M = 0.03  # a point this far below a plane still counts as on it
+MAX_GRASP_OVERHANG_M = 0.02  # how far outside a support's outline a grasp may lie
 
 EDGE_MARGIN_M = 0.01  # grasps stay this far inside the outline, which keeps them off walls
 

@@ -67,7 +67,7 @@ def _sample(
     """Return the sample of a view, which may be cut so that it is padded."""
     rows, columns = (ROWS, COLUMNS) - random.integers(STRIDE, size=2) * random.integers(2)
     cut = np.s_[:rows, :columns]
-    frame = Frame(_recolored(color[cut], random), depth[cut].copy(), camera.matrix)
+    frame = Frame(recolored(color[cut], random), depth[cut].copy(), camera.matrix)
     if (view := build_visibility(frame)) is None:
         raise GraspError("the scene has no depth")
     padded = np.full((ROWS, COLUMNS), IGNORED, np.uint8)
@@ -76,7 +76,7 @@ def _sample(
     return segmenter_inputs(view), padded
 
 
-def _recolored(color: Array, random: Generator) -> Array:
+def recolored(color: Array, random: Generator) -> Array:
     """Return a color image (h, w, 3) with other hues and contrast, or gray, or with no color."""
     kind = random.random()
     if kind < 0.11:

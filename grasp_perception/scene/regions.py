@@ -1,0 +1,135 @@
+"""The region adjacency graph of a segmentation.
+
+Regions and edges are described by sums over their pixels, so two are merged by adding them.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..utils.arrays import Array
+from ..utils.kernels import kernel, squashed
+
+REACH_PX = 2  # to each side of an edge, past the blur of an outline
+MIN_LOGIT = -12.0  # lower ones are all alike
+
+# The columns of a region's sums, as `_pixel_measures` gives them.
+PIXELS, INNER, AREA, LOOSE, CHANCE, HOLES, CLEAR, GLARE, RED, GREEN, BLUE, SQUARED_GRAY = range(12)
+HEIGHT, SQUARED_HEIGHT, X, Y, Z, SQUARED_RANGE, ISLAND, PIXEL_SUMS = range(12, 20)
+# The columns of an edge's sums, as `_edge_measures` gives them.
+LENGTH, BORDER, BORDER_CHANCE, DIP, STEP, VALLEY, CONTRAST, GAP, DROP, BEYOND, EDGE_SUMS = range(11)
+
+
+class Images(NamedTuple):
+    """What is summed: images (h, w) of one `Visibility`."""
+
+    loose: Array  # this and the next two are the segmenter's logits
+    border: Array
+    clear: Array
+    depth: Array  # with its holes filled
+    heights: Array  # above the support
+    unseen: Array
+    islands: Array
+    color: Array  # (h, w, 3)
+    rays: Array  # (3, h, w)
+
+
+class Graph(NamedTuple):
+    """K regions after the background, and the E edges between them."""
+
+    regions: Array  # (K + 1, PIXEL_SUMS)
+    outlines: Array  # (K + 1, EDGE_SUMS + 1): the edge to the background; the length out of view
+    pairs: Array  # (E, 2)
+    edges: Array  # (E, EDGE_SUMS)
+
+    @classmethod
+    def of(cls, labels: Array, pixels: Array, images: Images, focal: float) -> "Graph":
+        """Return the graph of `labels` (h, w), which are nonzero at the flat `pixels` (N,)."""
+        return cls(*_sum_up(labels, pixels, tuple(images), float(focal)))
+
+    def merged(self, owners: Array) -> "Graph":
+        """Return the graph in which each region is a part of its owner (K + 1,).
+
+        A pair may then have several edges.
+        """
+        members, pairs = 1.0 * (np.arange(owners.max() + 1)[:, None] == owners), owners[self.pairs]
+        apart = pairs[:, 0] != pairs[:, 1]
+        return Graph(members @ self.regions, members @ self.outlines, pairs[apart], self.edges[apart])
+
+    def components(self) -> Array:
+        """Return for each region (K + 1,) the first one that it is connected with."""
+        first = np.arange(len(self.regions))
+        for pair in {*map(tuple, self.pairs.tolist())}:
+            low, high = sorted(first.take(pair))
+            first[first == high] = low
+        return first
+
+
+@kernel
+def _sum_up(
+    labels: Array, pixels: Array, images: tuple[Array, ...], focal: float
+) -> tuple[Array, ...]:
+    (rows, columns), count, found = labels.shape, labels.max() + 1, 0
+    regions, outlines = np.zeros((count, PIXEL_SUMS)), np.zeros((count, EDGE_SUMS + 1))
+    pairs, edges = np.empty((4 * count, 2), np.int64), np.zeros((4 * count, EDGE_SUMS))  # planar
+    numbers = np.zeros((count, count), np.int32)
+    for pixel in pixels:
+        row, column = divmod(pixel, columns)
+        a = labels[row, column]
+        for k, value in enumerate(_pixel_measures(images, row, column, focal)):
+            regions[a, k] += value
+        for i, j in ((row + 1, column), (row, column + 1), (row - 1, column), (row, column - 1)):
+            inside = 0 <= i < rows and 0 <= j < columns
+            outlines[a, -1] += not inside
+            b = labels[i, j] if inside else a
+            if 0 < b < a and not numbers[a, b] and found < len(pairs):
+                pairs[found, 0], pairs[found, 1], found = a, b, found + 1
+                numbers[a, b] = found
+            if numbers[a, b] or not b:
+                sums = edges[numbers[a, b] - 1] if b else outlines[a]
+                for k, value in enumerate(_edge_measures(images, row, column, i, j)):
+                    sums[k] += value
+    return regions, outlines, pairs[:found], edges[:found]
+
+
+@kernel
+def _chance(logit: float) -> float:
+    """Return about the sigmoid, which would take longer."""
+    return 0.5 + 0.5 * logit / np.sqrt(3 + logit * logit)
+
+
+@kernel
+def _pixel_measures(images: tuple[Array, ...], i: int, j: int, focal: float) -> tuple[Any, ...]:
+    loose, border, clear, depth, heights, unseen, islands, color, rays = images
+    red, green, blue = color[i, j, 0] / 255, color[i, j, 1] / 255, color[i, j, 2] / 255
+    z, height, logit = 1.0 * depth[i, j], 1.0 * heights[i, j], max(1.0 * loose[i, j], MIN_LOGIT)
+    x, y = rays[0, i, j] * z, rays[1, i, j] * z
+    return (
+        1.0, _chance(-1 - border[i, j]), (z / focal) ** 2, logit, _chance(logit),
+        1.0 * (unseen[i, j] != 0), _chance(clear[i, j]), 1.0 * (unseen[i, j] < 0),
+        red, green, blue, (red + green + blue) ** 2,
+        height, height * height, x, y, z, x * x + y * y + z * z, 1.0 * islands[i, j],
+    )  # fmt: skip
+
+
+@kernel
+def _edge_measures(
+    images: tuple[Array, ...], row: int, column: int, i: int, j: int
+) -> tuple[Any, ...]:
+    """Return what two neighboring pixels add. The last two values depend on which is the first."""
+    loose, border, _, depth, heights, unseen, _, color, _ = images
+    (rows, columns), down, across = depth.shape, REACH_PX * (i - row), REACH_PX * (j - column)
+    one = min(max(row - down, 0), rows - 1), min(max(column - across, 0), columns - 1)
+    other = min(max(i + down, 0), rows - 1), min(max(j + across, 0), columns - 1)
+    valley = max(depth[row, column], depth[i, j]) - (depth[one] + depth[other]) / np.float32(2)
+    measured, contrast = (unseen[one] == 0) & (unseen[other] == 0), 0.0  # else depth is a guess
+    for k in range(3):
+        contrast = max(contrast, abs(1.0 * color[(*one, k)] - color[(*other, k)]))
+    line = 1.0 * max(border[row, column], border[i, j])
+    drop = max(heights[one], heights[row, column]) - heights[other]
+    return (
+        1.0, line, _chance(line), max(1.0 * min(loose[row, column], loose[i, j]), MIN_LOGIT),
+        1.0 * measured * squashed(abs(depth[one] - depth[other]), 0.02),
+        1.0 * measured * squashed(valley, 0.004), 1.0 * squashed(np.float32(contrast), 30),
+        1.0 - measured, 1.0 * squashed(drop, 0.005), max(1.0 * loose[other], MIN_LOGIT),
+    )  # fmt: skip
