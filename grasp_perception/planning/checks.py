@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ..geometry.boxes import contains, grown
 from ..settings import Settings
 from ..tools.contract import MAX_SLIDE_M, Candidates, Rejections, Tool
 from ..tools.query import Query
@@ -17,7 +16,7 @@ MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
 MIN_DOUBTFUL_GRIP, MAX_DOUBTFUL_RISK = 0.35, 0.06  # of a last resort: a miss does no harm
 MIN_SURENESS = 0.6  # that it holds the object which was clicked
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
-MAX_OUTSIDE_BOX_M = 0.06
+MAX_DEVIATIONS, MAX_OUTSIDE_M = 2.2, 0.06  # from the center: of the object's points, and beyond
 STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
 LOW_FOLLOWED_RISK, MAX_FOLLOWED_YAW_RAD = 0.04, 0.1
 # Of a grasp that has passed in an earlier frame. Noise alone stays within these.
@@ -122,13 +121,11 @@ def _groups(found: Candidates, query: Query) -> Array:
 
 
 def _is_astray(found: Candidates, query: Query) -> Array:
-    """Return which candidates are far from their object's box: on false points in the air."""
+    """Return which candidates are far from most of their object: on false points in the air."""
     instances = query.scene.instances
-    labels, astray = instances.labels.take(found.pixels), np.zeros(len(found.pixels), bool)
-    for label in set(labels.tolist()):
-        box = grown(instances.box(label), MAX_OUTSIDE_BOX_M)
-        astray |= (labels == label) & ~contains(box, found.positions)
-    return astray
+    labels = instances.labels.take(found.pixels)
+    reach = MAX_DEVIATIONS * instances.deviations[labels] + MAX_OUTSIDE_M
+    return np.asarray((np.abs(found.positions - instances.centers[labels]) > reach).any(axis=1))
 
 
 def _is_far_out(found: Candidates) -> Array:

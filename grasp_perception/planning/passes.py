@@ -9,7 +9,7 @@ from ..geometry.poses import Poses
 MAX_NEW_FRACTION = 0.5  # of a `Hints`; with more, the frame shows another scene
 MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
 STREAM_EFFORT = 0.3
-REST_EFFORT, REST_EFFORT_PER_OBJECT, MAX_REST_EFFORT = 0.6, 0.25, 2.5
+BASE_EFFORT, EFFORT_PER_OBJECT, MAX_EFFORT = 0.6, 0.25, 2.5
 SEEDING_PERIOD = 3  # first poses are costly, so a stream tries new ones once in so many frames
 
 
@@ -21,16 +21,23 @@ class Pass(NamedTuple):
     enough: float = 0  # of the chance that the tool is free and grips, which no calibration changes
     restart: bool = False  # improving the same poses for too long only finds the model's errors
     rounds: int | None = None  # of improvement; by default they follow the effort
+    hope: float = 0  # the pass is left out unless some pose has already reached this quality
+
+    def for_objects(self, count: int) -> "Pass":
+        """Return the pass with the efforts for so many objects."""
+        scale = min(BASE_EFFORT + EFFORT_PER_OBJECT * count, MAX_EFFORT)
+        return self._replace(seed_effort=scale * self.seed_effort, effort=scale * self.effort)
 
 
-PASSES: Sequence[Pass] = Pass(1, 1, 0.92), Pass(1.25, 1.25), Pass(2.5, 2.5, restart=True)
+PASSES: Sequence[Pass] = (
+    Pass(1, 1, 0.92),
+    Pass(1.25, 1.25, 0.85),
+    Pass(2.5, 2.5, 0.8, restart=True, hope=0.02),
+    Pass(4, 4, restart=True, hope=0.1),
+)
 LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
-
-
-def last_pass(count: int) -> Pass:
-    """Return the last pass, which is for the `count` objects that have no grasp yet."""
-    effort = min(REST_EFFORT + REST_EFFORT_PER_OBJECT * count, MAX_REST_EFFORT)
-    return Pass(effort, max(effort, 1), rounds=4)
+# These follow, for the objects that have no grasp yet.
+OBJECT_PASSES: Sequence[Pass] = Pass(0.7, 0.6, rounds=4), Pass(0.7, 0.6, rounds=4, hope=0.05)
 
 
 class Hints(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, product
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from ..utils.threads import in_background
 from .checks import is_safe, still_passes
 from .collision import occupied_points
 from .limits import with_limits
-from .passes import LAST_RESORT, PASSES, Hints, last_pass
+from .passes import LAST_RESORT, OBJECT_PASSES, PASSES, Hints
 from .reasons import NOT_CHOSEN, Causes, explain_no_grasps, main_step
 from .results import Grasps
 from .selection import share_out
@@ -74,21 +74,15 @@ class GraspPlanner:
             passes = hints.passes(max(each.best_score for each in searches.values()))
         wanted = choice.listed & (choice.shares > 0)
         for work in passes:
+            if work.hope and all(each.best_qualities.max() < work.hope for each in searches.values()):
+                break
             rest = [in_background(partial(each.run, work)) for each in others]
-            if (
-                max([first.run(work), *(each() for each in rest)]) >= work.enough
-                or not wanted.any()
-            ):
+            best = max([first.run(work), *(each() for each in rest)])
+            if best >= work.enough or not wanted.any():
                 break
         # A stream goes on from frame to frame instead, and is searched in full once it rests.
-        if passes in (PASSES, LAST_RESORT):
-            for each in searches.values():
-                wanted[each.labels] = False
-            if any(len(each.labels) for each in searches.values()):
-                for each in searches.values():
-                    if wanted.any():
-                        each.run_on(wanted, last_pass(int(wanted.sum())))
-                        wanted[each.labels] = False
+        if passes in (PASSES, LAST_RESORT) and any(len(each.labels) for each in searches.values()):
+            _search_the_rest(list(searches.values()), wanted)
         return self._report(query, searches)
 
     def still_valid(self, choice: Choice, grasps: Sequence[Grasp], failed: PosesByTool) -> Array:
@@ -156,6 +150,15 @@ class GraspPlanner:
             rejections,
             tuple(causes.values()),
         )
+
+
+def _search_the_rest(searches: Sequence[ToolSearch], wanted: Array) -> None:
+    """Search those of the `wanted` labels (K + 1,) that have no grasp yet."""
+    for work, search in product(OBJECT_PASSES, searches):
+        for each in searches:
+            wanted[each.labels] = False
+        if (hopeful := wanted & (search.best_qualities >= work.hope)).any():
+            search.run_on(hopeful, work.for_objects(int(hopeful.sum())))
 
 
 def _ranked_together(

@@ -10,16 +10,17 @@ from ..tools.query import Query
 from ..utils.arrays import Array, logit
 
 HIGH_RISK = 0.08  # of touching something
-MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on a thing with no depth
+MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on what may be glass
 
 
 def scores(query: Query, found: Candidates, calibration: ScoreCalibration) -> Array:
     """Return the chance (N,) that each candidate lifts an object, kept low where harm is likely."""
     scene, nearby = query.scene, detector_scores(found.poses, query.proposals)[0]
     chances = calibration.probability(nearby.clip(MIN_CANDIDATE_SCORE), logit(found.quality))
-    # Real clear things are often much larger than their holes, and only from above does such a
-    # thing's outline say where its sides are.
-    unmeasured = scene.unmeasured[scene.instances.labels.take(found.pixels)]
-    chances = chances * np.where(unmeasured | (found.risk > HIGH_RISK), MAX_DOUBTFUL_SCORE, 1)
+    # Real clear things are often much larger than their holes, and only from above does the outline
+    # of a thing with no depth say where its sides are.
+    labels = scene.instances.labels.take(found.pixels)
+    doubtful = scene.maybe_glass[labels] | (found.risk > HIGH_RISK)
+    chances = chances * np.where(doubtful, MAX_DOUBTFUL_SCORE, 1)
     chances = chances * query.choice.sureness_at(found.pixels)
-    return np.where(unmeasured & ~query.on_axis(found.poses), 0, chances)
+    return np.where(scene.unmeasured[labels] & ~query.on_axis(found.poses), 0, chances)

@@ -16,7 +16,8 @@ from .limits import with_limits
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
 SEEDS = 144
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2), (16, 2)), 2
-MIN_PRIORITY = 0.03  # of the best quality; a worse pose hardly ever leads to a rival
+MIN_SHARE, MIN_OBJECT_SHARE = 0.03, 0.1  # of the best quality; a worse pose hardly leads to a rival
+MIN_PRIORITY, GOOD_PRIORITY = 0.001, 0.7  # between these, an object is worth more search
 
 
 def search(
@@ -37,7 +38,7 @@ def search(
     labels = query.scene.instances.labels
     priority = _priority(query, found)
     for parents, successors in ROUNDS[: rounds or math.ceil(effort * ROUNDS_PER_EFFORT)]:
-        hopeful = np.flatnonzero(priority > MIN_PRIORITY * found.quality.max(initial=0))
+        hopeful = np.flatnonzero(_is_hopeful(query, found, priority))
         if not len(hopeful):
             break
         places = np.column_stack([found.positions, query.on_axis(found.poses)])[hopeful]
@@ -50,6 +51,16 @@ def search(
         found = found.followed_by(new)
         priority = np.concatenate([priority, _priority(query, new)])
     return found
+
+
+def _is_hopeful(query: Query, found: Candidates, priority: Array) -> Array:
+    """Return which candidates (N,) may lead to a rival of the best, or of their object's best."""
+    if query.focus is None:
+        return np.asarray(priority > MIN_SHARE * found.quality.max(initial=0))
+    labels, best = query.scene.instances.labels.take(found.pixels), np.zeros(len(query.focus))
+    np.maximum.at(best, labels, priority)
+    least = np.where(best < GOOD_PRIORITY, (MIN_OBJECT_SHARE * best).clip(MIN_PRIORITY), np.inf)
+    return np.asarray(priority > least[labels])
 
 
 def _priority(query: Query, found: Candidates) -> Array:

@@ -46,6 +46,14 @@ class ToolSearch:
         return float(scores(self._query, self._tried, self.tool.calibration).max(initial=0))
 
     @property
+    def best_qualities(self) -> Array:
+        """(K + 1,): the highest quality of all that was tried on each object, and is allowed."""
+        instances, tried = self._query.scene.instances, self._tried
+        best = np.zeros(len(instances.loose))
+        np.maximum.at(best, instances.labels.take(tried.pixels), tried.quality * tried.allowed)
+        return best
+
+    @property
     def labels(self) -> Array:
         """The object of each candidate that has passed."""
         return self._query.scene.instances.labels.take(self._found.pixels)

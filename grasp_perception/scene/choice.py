@@ -17,11 +17,12 @@ from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
 from .grouping import same_object_chances
 from .instances import MIN_RAISED_M
+from .objectness import SMALL_AREA_M2
 from .objects import SceneObject, scene_objects
 from .scene import Scene
 
-# A smaller or a more doubtful patch with no grasp is most likely noise.
-MIN_OBJECT_AREA_M2, MIN_OBJECT_CHANCE = 0.0004, 0.8
+MIN_OBJECT_AREA_M2 = 0.0004  # a smaller patch with no grasp is most likely noise
+MIN_SMALL_OBJECT_CHANCE = 0.9  # and so is a small one that is more doubtful
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
 MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
@@ -74,7 +75,7 @@ class Choice:
         """(K + 1,): which labels are reported as objects, even if they get no grasp."""
         scene, instances = self.scene, self.scene.instances
         listed = scene.limits.contains(instances.centers) & (instances.areas > MIN_OBJECT_AREA_M2)
-        listed &= instances.loose > MIN_OBJECT_CHANCE
+        listed &= (instances.areas > SMALL_AREA_M2) | (instances.loose > MIN_SMALL_OBJECT_CHANCE)
         if scene.limits.workspace is None:
             listed &= scene.over_support(instances.centers)
         if self.explicit:

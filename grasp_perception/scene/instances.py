@@ -7,8 +7,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from ..geometry.clouds import pixel_rays
 from ..geometry.transforms import OrientedBox
 from ..utils.arrays import Array, quantile
+from ..utils.kernels import kernel
 from .support import plane_axes
 from .visibility import Visibility
 
@@ -105,21 +107,25 @@ class Instances:
     @cached_property
     def centers(self) -> Array:
         """(K + 1, 3): the centroid of each object's visible surface, in the optical frame."""
-        return np.asarray(self._moments[:, :3] / (self._moments[:, 3:] + 1e-12))
+        return np.asarray(self._moments[:, :3] / (self.areas[:, None] + 1e-12))
+
+    @cached_property
+    def deviations(self) -> Array:
+        """(K + 1, 3): the standard deviation of that surface along each axis, in meters."""
+        squares = self._moments[:, 3:6] / (self.areas[:, None] + 1e-12)
+        return np.sqrt((squares - self.centers**2).clip(0))
 
     @property
     def areas(self) -> Array:
         """(K + 1,): the square meters that each object covers, across the line of sight."""
-        return self._moments[:, 3]
+        return self._moments[:, 6]
 
     @cached_property
     def _moments(self) -> Array:
-        """(K + 1, 4): the sums of x, y, z and 1 over each object's area."""
-        pixels = np.flatnonzero(self.labels > 0)
-        labels, points = self.labels.take(pixels), self.view.surface(pixels)
-        areas = (points[2] / self.view.camera.fx) ** 2
-        sums = [np.bincount(labels, areas * each, len(self.loose)) for each in (*points, 1)]
-        return np.column_stack(sums)
+        """(K + 1, 7): the sums of x, y, z, their squares and 1, over each object's area."""
+        view, sums = self.view, np.zeros((len(self.loose), 7))
+        _add_moments(self.labels, view.filled, pixel_rays(view.camera, 1), sums)
+        return sums / view.camera.fx**2
 
     def box(self, label: int) -> OrientedBox:
         """Return an object's upright box in the optical frame, with x along its longer side.
@@ -148,3 +154,14 @@ class Instances:
         return OrientedBox(
             pose, (max(sides) + rim, min(sides) + rim, max(float(high[2] - bottom), 0.001))
         )
+
+
+@kernel
+def _add_moments(labels: Array, depth: Array, rays: Array, sums: Array) -> None:
+    for i in range(labels.shape[0]):
+        for j in range(labels.shape[1]):
+            if labels[i, j]:
+                z = np.float64(depth[i, j])
+                x, y = rays[0, i, j] * z, rays[1, i, j] * z
+                for k, value in enumerate((x, y, z, x * x, y * y, z * z, 1.0)):
+                    sums[labels[i, j], k] += z * z * value

@@ -28,7 +28,6 @@ from .regions import (
 )
 
 EDGE_FEATURES = 25
-MIN_APART_LOGIT = 0.4  # real things have more print and more parts than simulated ones
 
 
 class Merges(NamedTuple):
@@ -60,7 +59,7 @@ def _agglomerate(
         order[count] = weakest = logits.argmin()
         sides[count, 0] = a = owners[pairs[weakest, 0]]
         sides[count, 1] = b = owners[pairs[weakest, 1]]
-        merged[count], logits[weakest], count = logits[weakest] < MIN_APART_LOGIT, np.inf, count + 1
+        merged[count], logits[weakest], count = logits[weakest] < 0, np.inf, count + 1
         if not merged[count - 1]:
             continue
         _add(regions[a], regions[b])

@@ -13,6 +13,7 @@ from .support import MAX_GRASP_OVERHANG_M, SupportPlane
 from .visibility import Visibility
 
 OBJECT_FEATURES = 35
+SMALL_AREA_M2 = 0.004  # a smaller region gets the benefit of the doubt
 MIN_DOUBTFUL_LOGIT = -4.0  # of a pixel
 
 

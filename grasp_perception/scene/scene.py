@@ -28,6 +28,7 @@ MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a hei
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
 MIN_TABLE_DEPTH_M = 0.5
 MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
+MAX_OPAQUE_LOGIT = -2.3  # of being clear: one chance in ten
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
@@ -118,6 +119,14 @@ class Scene:
         owners, count = labels.take(pixels), len(self.instances.loose)
         missing, risen, sizes = (np.bincount(owners, each, count) for each in (holes, raised, None))
         return np.asarray(missing > np.maximum(MAX_HOLES_PER_POINT * risen, MIN_HOLE_SHARE * sizes))
+
+    @cached_property
+    def maybe_glass(self) -> Array:
+        """Which labels (K + 1,) are `unmeasured`, and not clearly opaque in color."""
+        glass, labels = self.unmeasured.copy(), self.instances.labels
+        for label in np.flatnonzero(glass) if self.visibility.has_color else ():
+            glass[label] = self.logits.clear[labels == label].mean() > MAX_OPAQUE_LOGIT
+        return glass
 
     def pixels_at(self, points: Array) -> tuple[Array, Array]:
         """Return the frame's nearest rows and columns (N,) to points (N, 3)."""

@@ -17,9 +17,9 @@ from ...errors import GraspError
 from ...frame import Frame
 from ...scene.grouping import MIN_PIXELS, Grouping, find_patches
 from ...scene.merging import EDGE_FEATURES, merge_patches
-from ...scene.objectness import OBJECT_FEATURES, frame_features, object_features
+from ...scene.objectness import OBJECT_FEATURES, SMALL_AREA_M2, frame_features, object_features
 from ...scene.perceptron import Perceptron
-from ...scene.regions import BORDER, PIXELS, Graph, X, Z
+from ...scene.regions import AREA, BORDER, HEIGHT, PIXELS, Graph, X, Z
 from ...scene.scene import build_scene
 from ...scene.support import MAX_GRASP_OVERHANG_M, SupportPlane
 from ...simulation.quick.cameras import capture
@@ -31,6 +31,8 @@ from .samples import recolored
 HIDDEN, STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 32, 2500, 2048, 0.01, 2e-4
 QUICK_SIZE, QUICK_PER_SETTLED = (320, 240), 2
 MIN_EDGE_PIXELS, MAX_EDGE_PIXELS = 8, 1000  # of the smaller side: that count, and that add weight
+USUAL_CUT_PIXELS, MAX_CUT_COST = 120, 4
+HARM, MAX_FLAT_HEIGHT_M = 3, 0.02  # the weight of missing a slight thing, or of a false large one
 OFF_SUPPORT_WEIGHT = 0.25  # such a region is not listed anyway
 
 # With these, the mean border decides a merge, and every region is an object.
@@ -100,7 +102,10 @@ def _edge_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, Ar
         sizes[index] = min(overlaps[a, one], overlaps[b, other]) if one and other else 0
         overlaps[a] += merged * overlaps[b]
     kept = sizes > MIN_EDGE_PIXELS
-    return merges.features[kept], targets[kept], np.sqrt(sizes[kept].clip(max=MAX_EDGE_PIXELS))
+    # Real things have more print and more parts than simulated ones, so a large cut costs more.
+    costs = np.where(targets, 1, np.sqrt((sizes / USUAL_CUT_PIXELS).clip(0.5, MAX_CUT_COST**2)))
+    weights = costs * np.sqrt(sizes.clip(max=MAX_EDGE_PIXELS))
+    return merges.features[kept], targets[kept], weights[kept]
 
 
 def _object_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, Array]:
@@ -113,6 +118,10 @@ def _object_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, 
     # One mistake matters more in a frame that has few things.
     weights = np.where(off, OFF_SUPPORT_WEIGHT, 1) / np.sqrt(max(kept.sum(), 1))
     targets = np.bincount(owners, example.on_objects)[1:] > sizes / 2
+    # A false thing that is small or flat hardly gets a grasp, but a large one may be an arm.
+    areas, heights = graph.regions[1:, [AREA, HEIGHT]].T
+    slight = (areas < SMALL_AREA_M2) | (np.abs(heights / sizes) < MAX_FLAT_HEIGHT_M)
+    weights *= np.where(targets == slight, HARM, 1)
     return object_features(graph, support, example.frame)[kept], targets[kept], weights[kept]
 
 
