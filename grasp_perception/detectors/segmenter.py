@@ -28,8 +28,9 @@ MAX_FILL_PIXELS = 2.5  # deeper inside a hole, the filled depth says nothing
 class Segmenter:
     """Finds loose things and their borders, with no model of them."""
 
-    def __init__(self, path: Path = SHIPPED_SEGMENTER, threads: int | None = None) -> None:
-        self._network = OnnxRunner(path.read_bytes(), threads)
+    def __init__(self, model: bytes | None = None, threads: int | None = None) -> None:
+        """Load the bytes that `train segmenter` wrote, or else the shipped ones."""
+        self._network = OnnxRunner(model or SHIPPED_SEGMENTER.read_bytes(), threads)
         fitted = weights_from_metadata(self._network.metadata, EXPORT_FORMAT).calibration
         self.grouping = Grouping(*(Perceptron(*map(np.array, fitted[n])) for n in Grouping._fields))
 

@@ -64,11 +64,8 @@ def check_candidates(
     if query.last_resort:
         doubtful = (found.risk < MAX_DOUBTFUL_RISK) & (found.grip > MIN_DOUBTFUL_GRIP)
         needed, min_score = needed * ~doubtful, min_score * ~doubtful
-        # A long search finds the corners of a wide box that the model misjudges.
-        widths = np.array([*map(scene.instances.width, range(len(scene.instances.loose)))])
-        needed[_is_far_out(found) & (widths[labels.take(found.pixels)] > tool.max_width)] = np.inf
     failures = {
-        tool.weak_step: found.grip < needed,
+        tool.weak_step: (found.grip < needed) | _is_at_a_corner(found, query, tool),
         **violations(query, tool, found),
         "blocked": found.blocked | (found.risk > MAX_RISK),
     }
@@ -126,6 +123,16 @@ def _is_astray(found: Candidates, query: Query) -> Array:
     labels = instances.labels.take(found.pixels)
     reach = MAX_DEVIATIONS * instances.deviations[labels] + MAX_OUTSIDE_M
     return np.asarray((np.abs(found.positions - instances.centers[labels]) > reach).any(axis=1))
+
+
+def _is_at_a_corner(found: Candidates, query: Query, tool: Tool) -> Array:
+    """Return which are far out on a thing too wide for the tool. The model misjudges a few."""
+    instances = query.scene.instances
+    labels = (
+        instances.labels.take(found.pixels) * _is_far_out(found) * (found.grip > MIN_DOUBTFUL_GRIP)
+    )
+    wide = [n for n in set(labels.tolist()) - {0} if instances.width(n) > tool.max_width]
+    return np.isin(labels, wide)
 
 
 def _is_far_out(found: Candidates) -> Array:

@@ -74,7 +74,9 @@ class GraspPlanner:
             passes = hints.passes(max(each.best_score for each in searches.values()))
         wanted = choice.listed & (choice.shares > 0)
         for work in passes:
-            if work.hope and all(each.best_qualities.max() < work.hope for each in searches.values()):
+            if work.hope and all(
+                each.best_qualities.max() < work.hope for each in searches.values()
+            ):
                 break
             rest = [in_background(partial(each.run, work)) for each in others]
             best = max([first.run(work), *(each() for each in rest)])

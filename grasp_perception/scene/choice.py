@@ -15,7 +15,7 @@ from ..errors import GraspError
 from ..frame import finite_array
 from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
-from .grouping import same_object_chances
+from .grouping import same_object_chances, sure_parts
 from .instances import MIN_RAISED_M
 from .objectness import SMALL_AREA_M2
 from .objects import SceneObject, scene_objects
@@ -30,7 +30,7 @@ MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
 SAME_OBJECT_CHANCES = 0.7, 0.94  # at which a click is sure not to mean a pixel, and to mean it
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel on the support this near to an object still chooses it
-MAX_OUTLINE_ERROR_M = 0.004
+DOUBTFUL_PART = 0.5  # of sureness, beyond a merge that may be wrong
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
 
 
@@ -205,7 +205,7 @@ def _object_at(scene: Scene, pixel: Array) -> tuple[Array, Array | None]:
     spot = np.zeros(instances.labels.shape, bool)
     spot[row, column] = True
     # A click on a raised thing that is no object must not pass to its neighbor.
-    reach = MAX_OUTLINE_ERROR_M if _raised(scene, spot).any() else MAX_CLICK_DISTANCE_M
+    reach = view.pixel_size if _raised(scene, spot).any() else MAX_CLICK_DISTANCE_M
     if label := instances.label_near(pixel, reach):
         if instances.given is not None:
             return instances.mask(label), None
@@ -222,8 +222,11 @@ def _sureness(scene: Scene, region: Array, row: int, column: int) -> Array:
     """Return `Choice.sureness` for a click on an object, which may really be several."""
     rows, columns = region.nonzero()
     nearest = np.hypot(rows - row, columns - column).argmin()
-    chances = same_object_chances(scene.logits.border, region, rows[nearest], columns[nearest])
-    return np.interp(chances, SAME_OBJECT_CHANCES, (0, 1))
+    row, column = rows[nearest], columns[nearest]
+    chances = same_object_chances(scene.logits.border, region, row, column)
+    parts = sure_parts(scene.visibility, scene.logits, scene.cloud.support, scene.grouping.apart)
+    doubtful = (parts > 0) & (parts != parts[row, column]) & (parts[row, column] > 0)
+    return np.interp(chances, SAME_OBJECT_CHANCES, (0, 1)) * np.where(doubtful, DOUBTFUL_PART, 1)
 
 
 def _raised(scene: Scene, region: Array) -> Array:

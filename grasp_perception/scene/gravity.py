@@ -106,8 +106,8 @@ def _is_backdrop(surfaces: Surfaces, index: int, parallel: Array) -> bool:
     that would be level too.
     """
     distances = np.einsum("i,ihw->hw", surfaces.normals[index], surfaces.grid)
-    nearest = surfaces.offsets[parallel & surfaces.furniture].min()  # the table, and not the floor
-    before = distances + nearest > MAX_OBJECT_HEIGHT_M
+    widest = (surfaces.areas * parallel).argmax()  # a table in full view, and not a bit of floor
+    before = distances + surfaces.offsets[widest] > MAX_OBJECT_HEIGHT_M
     heights, weights = surfaces.heights[parallel & surfaces.large], surfaces.thing_weights
     borne = ((surfaces.noise < heights) & (heights < MAX_OBJECT_HEIGHT_M)).any(axis=0) @ weights
     standing = before[surfaces.thing_cells] @ weights

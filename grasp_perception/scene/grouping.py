@@ -22,13 +22,14 @@ from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
 MIN_OBJECT_LOGIT = 0.7  # of a region
+SURE_MERGE_LOGIT = 2.5
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
 MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 3.5
-PLACE_RADIUS_M, PLACE_LOGIT = 0.15, 2.5
+PLACE_RADIUS_M, PLACE_LOGIT, PLACE_OBJECT_LOGIT = 0.15, 2.5, 1.5
 
 
 class Logits(NamedTuple):
@@ -52,17 +53,37 @@ class Grouping(NamedTuple):
 
 
 def group_pixels(
-    view: Visibility, logits: Logits, support: SupportPlane, grouping: Grouping
+    view: Visibility,
+    logits: Logits,
+    support: SupportPlane,
+    grouping: Grouping,
+    places: Array | None = None,
 ) -> tuple[Array, Array]:
-    """Return `Instances.labels` (h, w) and `loose` (K + 1,)."""
+    """Return `Instances.labels` (h, w) and `loose` (K + 1,).
+
+    Near `places` (N, 3) less is enough, since a thing that lies along a wall looks like part of it.
+    """
+    if places is not None:
+        near = _near_places(view, places)
+        logits = logits._replace(loose=logits.loose + np.float32(PLACE_LOGIT) * near)
     labels, pixels, graph = find_patches(view, logits, support)
     owners = merge_patches(graph, grouping.apart).owners
     graph = graph.merged(owners)
     features = object_features(graph, support, frame_features(view, logits.loose))
     objectness = np.r_[-np.inf, grouping.objectness(features)]
+    owners = owners.take(labels.take(pixels))
+    if places is not None:
+        favored = np.bincount(owners, near.take(pixels), len(objectness))
+        objectness += PLACE_OBJECT_LOGIT * favored / graph.regions[:, PIXELS].clip(1)
     kept = (graph.regions[:, PIXELS] >= MIN_PIXELS) & (objectness > MIN_OBJECT_LOGIT)
-    labels.put(pixels, (kept.cumsum() * kept).take(owners).take(labels.take(pixels)))
+    labels.put(pixels, (kept.cumsum() * kept).take(owners))
     return labels, np.r_[0, sigmoid(objectness[kept])]
+
+
+def sure_parts(view: Visibility, logits: Logits, support: SupportPlane, apart: Perceptron) -> Array:
+    """Return the regions (h, w) that patches form if no doubtful merge is made."""
+    labels, _, graph = find_patches(view, logits, support)
+    return np.asarray(merge_patches(graph, apart.shifted(SURE_MERGE_LOGIT)).owners.take(labels))
 
 
 def find_patches(
@@ -84,7 +105,7 @@ def find_patches(
 
 def _islands(raised: Array) -> Array:
     """Return the small parts of a mask (h, w) that end on all sides, as a rod does but no cable."""
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(raised.view(np.uint8))
+    parts, stats = map(np.asarray, cv2.connectedComponentsWithStats(raised.view(np.uint8))[1:3])
     corners, sizes = stats[:, :2], stats[:, 2:4]
     inside = ((corners > 2) & (corners + sizes < np.subtract(raised.shape[::-1], 2))).all(axis=1)
     islands = inside & (stats[:, 4] < MAX_ISLAND_FRACTION * raised.size)
@@ -92,15 +113,12 @@ def _islands(raised: Array) -> Array:
     return np.asarray(islands.take(parts))
 
 
-def favor_places(logits: Logits, view: Visibility, places: Array) -> Logits:
-    """Return the logits with `loose` raised near some points (N, 3).
-
-    A long thing that leans on a tote's wall looks much like a part of it.
-    """
-    near = np.zeros(logits.loose.shape, np.uint8)
+def _near_places(view: Visibility, places: Array) -> Array:
+    """Return a uint8 mask (h, w) of the pixels around some points (N, 3)."""
+    near = np.zeros(view.filled.shape, np.uint8)
     for u, v, z in view.project_points(places)[..., 0].T[places[:, 2] > PLACE_RADIUS_M].tolist():
         cv2.circle(near, (round(u), round(v)), round(PLACE_RADIUS_M * view.camera.fx / z), (1,), -1)
-    return logits._replace(loose=logits.loose + np.float32(PLACE_LOGIT) * near)
+    return near
 
 
 def same_object_chances(border: Array, region: Array, row: int, column: int) -> Array:

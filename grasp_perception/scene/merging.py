@@ -95,7 +95,9 @@ def _fill_features(edge: Array, one: Array, other: Array, features: Array) -> No
         features[k] = edge[k] / edge[LENGTH]
     for first, own in ((DROP, a), (DROP + 7, b)):
         n = own[PIXELS]
-        spread = np.sqrt(max(own[SQUARED_GRAY] / n - ((own[RED] + own[GREEN] + own[BLUE]) / n) ** 2, 0))
+        spread = np.sqrt(
+            max(own[SQUARED_GRAY] / n - ((own[RED] + own[GREEN] + own[BLUE]) / n) ** 2, 0)
+        )
         sizes, shares = (np.log(n), np.log(1 + own[INNER])), (own[CLEAR] / n, own[INNER] / n)
         for k, value in enumerate((*sizes, own[LOOSE] / n, own[HOLES] / n, spread, *shares)):
             features[first + k] = value

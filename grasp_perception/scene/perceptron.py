@@ -19,6 +19,10 @@ class Perceptron(NamedTuple):
         hidden = (features @ self.hidden[:, :-1].T + self.hidden[:, -1]).clip(0)
         return np.asarray(hidden @ self.output[:-1] + self.output[-1])
 
+    def shifted(self, logit: float) -> "Perceptron":
+        """Return the perceptron whose logits are higher by so much."""
+        return self._replace(output=np.r_[self.output[:-1], self.output[-1] + logit])
+
 
 @kernel
 def perceptron_logit(hidden: Array, output: Array, features: Array) -> float:

@@ -54,7 +54,9 @@ class Graph(NamedTuple):
         """
         members, pairs = 1.0 * (np.arange(owners.max() + 1)[:, None] == owners), owners[self.pairs]
         apart = pairs[:, 0] != pairs[:, 1]
-        return Graph(members @ self.regions, members @ self.outlines, pairs[apart], self.edges[apart])
+        return Graph(
+            members @ self.regions, members @ self.outlines, pairs[apart], self.edges[apart]
+        )
 
     def components(self) -> Array:
         """Return for each region (K + 1,) the first one that it is connected with."""

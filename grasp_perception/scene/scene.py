@@ -15,7 +15,7 @@ from ..utils.arrays import Array
 from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
-from .grouping import Grouping, Logits, favor_places, group_pixels
+from .grouping import Grouping, Logits, group_pixels
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
@@ -56,6 +56,7 @@ class Scene:
     fault: Fault | None  # why poses from this frame would be wrong
     scale: DepthScale | None  # how far depth was off, if the limits tell. It has been corrected.
     logits: Logits  # the segmenter's
+    grouping: Grouping
 
     @property
     def camera(self) -> Camera:
@@ -216,8 +217,7 @@ def build_scene(
     logits = segmented()
     view = replace(view, up=cloud.up).with_holes(logits.glass)
     if frame.instances is None:
-        favored = logits if places is None else favor_places(logits, view, places)
-        groups = group_pixels(view, favored, cloud.support, segment.grouping)
+        groups = group_pixels(view, logits, cloud.support, segment.grouping, places)
         labels, chances = join_pieces(view, *groups)
         instances = Instances(view, cloud.up, labels, chances, np.arange(len(chances)))
     else:
@@ -230,7 +230,8 @@ def build_scene(
 
     views = other_views(frame, view, others, true_to_scale)
     fault = checked.fault(frame, cloud, scale)
-    return Scene(frame, cloud, view, instances, views, limits, robot_mask, fault, scale, logits)
+    found = fault, scale, logits, segment.grouping
+    return Scene(frame, cloud, view, instances, views, limits, robot_mask, *found)
 
 
 def _segmented(segment: Segment, view: Visibility, robot_mask: Array | None) -> Logits:

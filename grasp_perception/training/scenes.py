@@ -118,9 +118,9 @@ def decode_scene(arrays: Mapping[str, Array]) -> tuple[Solids, list[ExactView]]:
     return Solids(*(arrays[name] for name in Solids._fields)), views
 
 
-def random_scene(random: Generator) -> tuple[Solids, list[ExactView]]:
-    """Return a new scene. A sixth of them are of distractors."""
-    seed = int(random.integers(FIRST_DISTRACTOR_SEED * 6 // 5))
+def random_scene(random: Generator, distractors: float = 1 / 6) -> tuple[Solids, list[ExactView]]:
+    """Return a new scene, which is one of `distractors` by that chance."""
+    seed = int(random.integers(round(FIRST_DISTRACTOR_SEED / (1 - distractors))))
     return decode_scene(simulate_scene(seed))
 
 

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from perceived import perceive
+from perceived import SEGMENTER, perceive
 from raycast import QVGA, Box, Raycaster
 
 from grasp_perception import Frame
 from grasp_perception.detectors.segmenter import segmenter_inputs
 from grasp_perception.scene.grouping import Logits, group_pixels
+from grasp_perception.scene.support import SupportPlane, plane_axes
 from grasp_perception.scene.visibility import build_visibility
 
 
@@ -27,8 +28,13 @@ def logits():
 
 
 def grouped(loose, border):
-    plain = Frame(None, np.full(loose.shape, 0.2), [[60, 0, 30], [0, 60, 20], [0, 0, 1]])
-    return group_pixels(build_visibility(plain), Logits(loose, border, -loose), loose)
+    """Group the logits of a block, 4 cm high, that is seen from straight above."""
+    depth = np.where(loose > 0, 0.56, 0.6)
+    view = build_visibility(Frame(None, depth, [[250, 0, 30], [0, 250, 20], [0, 0, 1]]))
+    outline = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
+    table = SupportPlane(plane_axes(np.array([0.0, 0, -1])), 0.6, outline, 0.6)
+    clear = np.full_like(loose, -6)
+    return group_pixels(view, Logits(loose, border, clear), table, SEGMENTER.grouping)
 
 
 def test_a_faint_border_parts_two_things_at_a_narrow_neck_but_not_across_one_thing():

@@ -98,17 +98,17 @@ def test_a_picture_on_the_table_is_flat(select):
     assert grasps.rejected["flat"]
 
 
-def test_a_thin_object_that_leaves_a_hole_in_depth_is_grasped_with_doubt(select):
+def test_a_thin_object_that_leaves_a_hole_in_depth_is_in_doubt_unless_it_looks_opaque(select):
     raycaster, box = Raycaster(), Box((0.12, 0.014, 0.02))
     frame = raycaster.frame(box)
     frame.depth[raycaster.trace([box])[3] == 0] = np.nan
-    assert not select(frame, raycaster.rectangle(box))
-    grasp = select(frame, raycaster.rectangle(box), min_score=0.1)[0]
+    colorless = replace(frame, color=None)
+    assert not select(colorless, raycaster.rectangle(box))
+    grasp = select(frame, raycaster.rectangle(box))[0]
     place, closing, _ = raycaster.errors(box, grasp.position, grasp.orientation)
     assert 0 < place[2] - PANDA.tip_reach < 0.02 - 0.003
     assert abs(place[1]) + 0.007 < grasp.width / 2
     assert closing < 7
-    assert grasp.score < 0.5
 
 
 @pytest.mark.parametrize("gripper", ["panda", "none"])

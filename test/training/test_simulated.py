@@ -22,6 +22,7 @@ from grasp_perception.training.quality.from_meshes import fit_samples
 from grasp_perception.training.quality.samples import LABEL_SCALE, Samples, endless_samples
 from grasp_perception.training.quality.trainer import Stage
 from grasp_perception.training.scenes import MIN_SCENES
+from grasp_perception.training.segmenter import grouping
 from grasp_perception.training.segmenter import trainer as segmenter_trainer
 
 STAGES = Stage(0.15, 1, 0.02), Stage(0.1, 1, 1e-4), Stage(0.2, 1, 1e-4)
@@ -91,6 +92,7 @@ def test_a_quality_model_learns_its_samples_from_nothing(samples, monkeypatch):
 
 def test_a_trained_segmenter_runs_and_a_second_run_resumes(work, small_frame, monkeypatch):
     monkeypatch.setattr(segmenter_trainer, "QUANTIZATION_SAMPLES", 4)
+    monkeypatch.setattr(grouping, "STEPS", 20)
     second = work / "second.onnx"
     train("segmenter", work, work / "first.onnx")
     written = {path: path.stat().st_mtime_ns for path in work.rglob("*.*")}
@@ -98,6 +100,6 @@ def test_a_trained_segmenter_runs_and_a_second_run_resumes(work, small_frame, mo
     assert written == {
         path: path.stat().st_mtime_ns for path in work.rglob("*.*") if path != second
     }
-    instances = build_scene(small_frame, Segmenter(second)).instances
+    instances = build_scene(small_frame, Segmenter(second.read_bytes())).instances
     assert instances.labels.shape == (120, 160)
     assert instances.labels.max() == instances.count

@@ -29,10 +29,10 @@ from ..scenes import random_frame, random_scene
 from .samples import recolored
 
 HIDDEN, STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 32, 2500, 2048, 0.01, 2e-4
-QUICK_SIZE, QUICK_PER_SETTLED = (320, 240), 2
+QUICK_SIZE, QUICK_PER_SETTLED, DISTRACTOR_SHARE = (320, 240), 1, 0.5
 MIN_EDGE_PIXELS, MAX_EDGE_PIXELS = 8, 1000  # of the smaller side: that count, and that add weight
 USUAL_CUT_PIXELS, MAX_CUT_COST = 120, 4
-HARM, MAX_FLAT_HEIGHT_M = 3, 0.02  # the weight of missing a slight thing, or of a false large one
+HARM, MAX_LOW_HEIGHT_M = 3, 0.04  # the weight of missing a slight thing, or of a false large one
 OFF_SUPPORT_WEIGHT = 0.25  # such a region is not listed anyway
 
 # With these, the mean border decides a merge, and every region is an object.
@@ -55,7 +55,9 @@ class Example(NamedTuple):
 
 def make_examples(segmenter: Segmenter, count: int) -> list[Example]:
     """Return the patches of so many new frames, of quick and of settled scenes."""
-    examples = filter(None, (_example(segmenter, *each) for each in _frames(np.random.default_rng(1))))
+    examples = filter(
+        None, (_example(segmenter, *each) for each in _frames(np.random.default_rng(1)))
+    )
     return list(tqdm(islice(examples, count), "grouping", count, leave=False))
 
 
@@ -73,7 +75,7 @@ def _frames(random: Generator) -> Iterator[tuple[Frame, Array]]:
     stages = endless_stages(random, *QUICK_SIZE)
     while True:
         with suppress(GraspError):  # a camera may see little but the far floor, or its own hand
-            for view in random_scene(random)[1]:
+            for view in random_scene(random, DISTRACTOR_SHARE)[1]:
                 yield random_frame(view, random), view.image.bodies
             for stage in islice(stages, QUICK_PER_SETTLED):
                 color, depth, objects, *_ = capture(stage, random)
@@ -118,9 +120,9 @@ def _object_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, 
     # One mistake matters more in a frame that has few things.
     weights = np.where(off, OFF_SUPPORT_WEIGHT, 1) / np.sqrt(max(kept.sum(), 1))
     targets = np.bincount(owners, example.on_objects)[1:] > sizes / 2
-    # A false thing that is small or flat hardly gets a grasp, but a large one may be an arm.
+    # What is missed is mostly small or low, and what is falsely grasped is mostly an arm.
     areas, heights = graph.regions[1:, [AREA, HEIGHT]].T
-    slight = (areas < SMALL_AREA_M2) | (np.abs(heights / sizes) < MAX_FLAT_HEIGHT_M)
+    slight = (areas < SMALL_AREA_M2) | (np.abs(heights / sizes) < MAX_LOW_HEIGHT_M)
     weights *= np.where(targets == slight, HARM, 1)
     return object_features(graph, support, example.frame)[kept], targets[kept], weights[kept]
 
@@ -132,7 +134,7 @@ def _fit(samples: Sequence[tuple[Array, Array, Array]]) -> Perceptron | None:
         return None
     mean, deviation = features.mean(axis=0), features.std(axis=0) + 1e-6
     arrays = (features - mean) / deviation, targets[:, None], weights[:, None] / weights.mean()
-    inputs, *truth = (torch.from_numpy(each).float() for each in arrays)
+    inputs, truth, shares = (torch.from_numpy(each).float() for each in arrays)
     torch.manual_seed(0)
     layers = torch.nn.Linear(len(mean), HIDDEN), torch.nn.ReLU(), torch.nn.Linear(HIDDEN, 1)
     network = torch.nn.Sequential(*layers)
@@ -140,7 +142,7 @@ def _fit(samples: Sequence[tuple[Array, Array, Array]]) -> Perceptron | None:
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
     for _ in range(STEPS):
         rows = torch.randint(len(inputs), [min(BATCH_SIZE, len(inputs))])
-        loss = binary_cross_entropy_with_logits(network(inputs[rows]), *(t[rows] for t in truth))
+        loss = binary_cross_entropy_with_logits(network(inputs[rows]), truth[rows], shares[rows])
         optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()

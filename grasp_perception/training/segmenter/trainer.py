@@ -21,7 +21,7 @@ from .network import WIDTHS, UNet, as_floats, fit_unet
 from .samples import endless_samples
 
 REUSE, BATCH_SIZE = 5, 10
-QUANTIZATION_SAMPLES, GROUPING_FRAMES = 64, 10_000
+QUANTIZATION_SAMPLES, GROUPING_FRAMES = 64, 14_000
 MAX_OUTPUT = 12  # so that 8 bits resolve the outputs that matter
 
 
@@ -39,8 +39,8 @@ def train_segmenter(
     training = {"data": data, "scenes": scenes, "samples": REUSE * scenes}
     described = Weights("segmenter", {"widths": WIDTHS}, {"channels": CHANNELS}, training, {})
     model = export(network)
-    write_atomically(draft := checkpoint.with_suffix(".onnx"), with_grouping(model, described))
-    examples = make_examples(Segmenter(draft), min(scenes, GROUPING_FRAMES))
+    draft = Segmenter(with_grouping(model, described, UNTRAINED))
+    examples = make_examples(draft, min(scenes, GROUPING_FRAMES))
     write_atomically(output, with_grouping(model, described, fit_grouping(examples)))
 
 
@@ -56,9 +56,7 @@ def export(network: UNet) -> onnx.ModelProto:
     return quantize(model, [each.numpy() for each in inputs], None, operators, takes_bytes=True)
 
 
-def with_grouping(
-    model: onnx.ModelProto, described: Weights, grouping: Grouping = UNTRAINED
-) -> bytes:
+def with_grouping(model: onnx.ModelProto, described: Weights, grouping: Grouping) -> bytes:
     """Return a segmenter's file, whose metadata holds the grouping as its `calibration`."""
     fitted = {name: [w.round(6).tolist() for w in own] for name, own in grouping._asdict().items()}
     metadata = weights_to_metadata(replace(described, calibration=fitted), EXPORT_FORMAT)
