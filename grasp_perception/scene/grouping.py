@@ -16,12 +16,12 @@ from .instances import MIN_RAISED_M
 from .merging import merge_patches
 from .objectness import frame_features, object_features
 from .perceptron import Perceptron
-from .regions import PIXELS, Graph, Images
+from .regions import ISLAND, LOOSE, PIXELS, Graph, Images
 from .support import SupportPlane
 from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
-MIN_OBJECT_LOGIT = 0.7  # of a region
+MIN_OBJECT_LOGIT, MIN_MEAN_LOGIT = 0.7, 1.2  # of a region, and of its pixels
 SURE_MERGE_LOGIT = 2.5
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
@@ -75,7 +75,9 @@ def group_pixels(
     if places is not None:
         favored = np.bincount(owners, near.take(pixels), len(objectness))
         objectness += PLACE_OBJECT_LOGIT * favored / graph.regions[:, PIXELS].clip(1)
-    kept = (graph.regions[:, PIXELS] >= MIN_PIXELS) & (objectness > MIN_OBJECT_LOGIT)
+    sizes, loose, islands = graph.regions[:, [PIXELS, LOOSE, ISLAND]].T
+    kept = (sizes >= MIN_PIXELS) & (objectness > MIN_OBJECT_LOGIT)
+    kept &= loose + ISLAND_LOGIT * islands > MIN_MEAN_LOGIT * sizes  # both networks must agree
     labels.put(pixels, (kept.cumsum() * kept).take(owners))
     return labels, np.r_[0, sigmoid(objectness[kept])]
 

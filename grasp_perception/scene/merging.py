@@ -13,6 +13,7 @@ from .perceptron import Perceptron, perceptron_logit
 from .regions import (
     AREA,
     BLUE,
+    BORDER,
     CLEAR,
     DROP,
     GREEN,
@@ -28,6 +29,7 @@ from .regions import (
 )
 
 EDGE_FEATURES = 25
+SURE_BORDER_LOGIT = 1.0  # its mean parts two patches, however alike they are
 
 
 class Merges(NamedTuple):
@@ -54,7 +56,7 @@ def _agglomerate(
     sides, merged = np.empty_like(pairs), np.empty(len(pairs), np.bool_)
     for edge, (a, b) in enumerate(pairs):
         _fill_features(edges[edge], regions[a], regions[b], features[edge])
-        logits[edge] = perceptron_logit(hidden, output, features[edge])
+        logits[edge] = _apart_logit(hidden, output, features[edge])
     while count < len(pairs) and logits.min() < np.inf:
         order[count] = weakest = logits.argmin()
         sides[count, 0] = a = owners[pairs[weakest, 0]]
@@ -76,8 +78,13 @@ def _agglomerate(
                     _add(edges[kept[other]], edges[edge])
                 own = kept[other]
                 _fill_features(edges[own], regions[a], regions[other], features[own])
-                logits[own] = perceptron_logit(hidden, output, features[own])
+                logits[own] = _apart_logit(hidden, output, features[own])
     return owners, sides[:count], features[order[:count]], merged[:count]
+
+
+@kernel
+def _apart_logit(hidden: Array, output: Array, features: Array) -> float:
+    return max(perceptron_logit(hidden, output, features), features[BORDER] - SURE_BORDER_LOGIT)
 
 
 @kernel

@@ -19,6 +19,7 @@ from ...utils.kernels import as_float32, kernel
 
 SPACING_M = 0.005  # of the points that fill the closing region
 MIN_FOREIGN_POINTS = 2  # fewer are noise at an outline
+TIP_MARGIN_M = 0.001  # an outline is no more exact
 MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
 MAX_RISE_M = 0.006  # of hidden space above the nearest surface, whose points lie some way apart
 
@@ -134,7 +135,7 @@ def _closing_regions(
     """Return points (M, 3) in the hand's frame, and which each variant closes on (M, V)."""
     depths, shifts, openings = np.transpose(variants)
     widths = openings * gripper.max_opening
-    tips = gripper.tip_reach + depths + gripper.advance(widths)
+    tips = gripper.tip_reach + depths + gripper.advance(widths) + TIP_MARGIN_M
     steps = np.ceil((np.abs(shifts) + widths / 2).max() / SPACING_M)
     along = SPACING_M * np.arange(1 - steps, steps)
     near_tips = np.arange(tips.max(), tips.min() - 0.0051, -SPACING_M)
