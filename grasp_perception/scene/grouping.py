@@ -12,7 +12,6 @@ import numpy as np
 from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array, sigmoid
 from ..utils.kernels import kernel
-from .instances import MIN_RAISED_M
 from .merging import merge_patches
 from .objectness import frame_features, object_features
 from .perceptron import Perceptron
@@ -28,7 +27,7 @@ BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
-MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.04, 3.5
+MIN_ISLAND_HEIGHT_M, MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.004, 0.04, 3.5
 PLACE_RADIUS_M, PLACE_LOGIT, PLACE_OBJECT_LOGIT = 0.15, 2.5, 1.5
 
 
@@ -94,7 +93,7 @@ def find_patches(
     """Return the patches (h, w) of all that may be loose, their flat pixels, and their graph."""
     rays, up = pixel_rays(view.camera, 1), support.axes[2].astype("f4")
     heights = np.einsum("i,ihw->hw", up, rays) * view.with_bumps + np.float32(support.camera_height)
-    islands = _islands((heights > MIN_RAISED_M) & support.observed)
+    islands = _islands((heights > MIN_ISLAND_HEIGHT_M) & support.observed)
     border = cv2.GaussianBlur(logits.border, (3, 3), 0.7)
     pixels = np.flatnonzero(logits.loose + np.float32(ISLAND_LOGIT) * islands > MIN_LOOSE_LOGIT)
     levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
