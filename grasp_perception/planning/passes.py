@@ -31,13 +31,12 @@ class Pass(NamedTuple):
 
 PASSES: Sequence[Pass] = (
     Pass(1, 1, 0.92),
-    Pass(1.25, 1.25, 0.85),
-    Pass(2.5, 2.5, 0.8, restart=True, hope=0.02),
-    Pass(4, 4, restart=True, hope=0.1),
+    Pass(1.25, 1.25, 0.7),
+    Pass(2.5, 2.5, restart=True, hope=0.005),
 )
 LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
 # These follow, for the objects that have no grasp yet.
-OBJECT_PASSES: Sequence[Pass] = Pass(0.7, 0.6, rounds=4), Pass(0.7, 0.6, rounds=4, hope=0.05)
+OBJECT_PASSES: Sequence[Pass] = Pass(0.6, 0.6, rounds=2), Pass(0, 0.8, rounds=3, hope=0.03)
 
 
 class Hints(NamedTuple):

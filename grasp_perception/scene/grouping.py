@@ -28,6 +28,7 @@ MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
 MIN_GLASS_LOGIT = 0.0
 MIN_ISLAND_HEIGHT_M, MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.004, 0.04, 3.5
+EDGE_PIXELS = 3  # what comes this near to the image's edge may go on beyond it
 PLACE_RADIUS_M, PLACE_LOGIT, PLACE_OBJECT_LOGIT = 0.15, 2.5, 1.5
 
 
@@ -106,12 +107,23 @@ def find_patches(
 
 def _islands(raised: Array) -> Array:
     """Return the small parts of a mask (h, w) that end on all sides, as a rod does but no cable."""
-    parts, stats = map(np.asarray, cv2.connectedComponentsWithStats(raised.view(np.uint8))[1:3])
-    corners, sizes = stats[:, :2], stats[:, 2:4]
-    inside = ((corners > 2) & (corners + sizes < np.subtract(raised.shape[::-1], 2))).all(axis=1)
-    islands = inside & (stats[:, 4] < MAX_ISLAND_FRACTION * raised.size)
-    islands[0] = False
-    return np.asarray(islands.take(parts))
+    count, parts = cv2.connectedComponents(raised.view(np.uint8))
+    return _inner_parts(parts, count, int(MAX_ISLAND_FRACTION * raised.size))
+
+
+@kernel
+def _inner_parts(parts: Array, count: int, max_size: int) -> Array:
+    (rows, columns), sizes = parts.shape, np.zeros(count, np.int64)
+    for i in range(rows):
+        for j in range(columns):
+            if parts[i, j]:
+                at_edge = min(i, j, rows - 1 - i, columns - 1 - j) < EDGE_PIXELS
+                sizes[parts[i, j]] += max_size if at_edge else 1
+    sizes[0], islands = max_size, np.empty(parts.shape, np.bool_)
+    for i in range(rows):
+        for j in range(columns):
+            islands[i, j] = sizes[parts[i, j]] < max_size
+    return islands
 
 
 def _near_places(view: Visibility, places: Array) -> Array:

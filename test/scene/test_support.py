@@ -211,3 +211,12 @@ def test_a_table_riddled_with_holes_keeps_its_whole_outline():
 def test_without_the_estimate_a_level_camera_is_taken_to_look_down():
     frame = Aimed(0.7, 85, height=0.8).frame(*cartons(0.7), board(0.7), wall(0.31))
     assert perceive(frame, estimate_up=False).up[2] < -0.99
+
+
+@pytest.mark.parametrize("roll", [0, 70, 200])
+def test_a_table_with_only_a_flat_thing_on_it_is_no_wall_before_the_floor(roll):
+    raycaster = Aimed(0.62, 5, height=0.7, roll=roll)
+    table, card = Box((0.66, 0.66, 0.04), yaw=0.6, base=0.66), Box((0.09, 0.09, 0.008), base=0.7)
+    scene = perceive(raycaster.frame(table, card))
+    assert scene.cloud.support.observed
+    assert scene.cloud.support.camera_height == pytest.approx(raycaster.position[2] - 0.7, abs=0.01)

@@ -63,6 +63,11 @@ def sample_poses(
     poses, priority = lean_clear(centered, query, gripper, random), priority[kept]
     priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=1), HIDDEN_PALM_WEIGHT, 1)
     objects = scene.instances.labels.take(held_pixels(scene, poses, gripper))
+    poses, objects, priority = (
+        poses.take(kept := query.in_focus(objects)),
+        objects[kept],
+        priority[kept],
+    )
     return poses.take(spread_out(poses.positions, objects, priority, count, (0.2, 0.93)))
 
 

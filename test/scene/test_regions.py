@@ -1,0 +1,78 @@
+"""The region adjacency graph and its merging, against sums that are taken directly."""
+
+import numpy as np
+import pytest
+
+from grasp_perception.scene import regions as sums
+from grasp_perception.scene.merging import EDGE_FEATURES, merge_patches
+from grasp_perception.scene.perceptron import Perceptron, perceptron_logit
+from grasp_perception.scene.regions import Graph, Images
+
+FOCAL = 100
+
+
+@pytest.fixture
+def images():
+    random = np.random.default_rng(0)
+    loose, border, clear, heights = random.normal(size=(4, 20, 30)).astype("f4")
+    depth, rays = random.uniform(0.5, 1, (20, 30)).astype("f4"), np.ones((3, 20, 30), "f4")
+    color = random.integers(256, size=(20, 30, 3), dtype=np.uint8)
+    return Images(loose, border, clear, depth, heights, 0 * depth, loose > 1, color, rays)
+
+
+@pytest.fixture
+def labels():
+    """Three patches in a row that reach the image's top, and one apart."""
+    labels = np.zeros((20, 30), np.int32)
+    labels[:8, 2:8], labels[:8, 8:14], labels[:6, 14:20], labels[12:16, 5:10] = 1, 2, 3, 4
+    return labels
+
+
+def graph_of(labels, images):
+    return Graph.of(labels, np.flatnonzero(labels), images, FOCAL)
+
+
+def test_a_graph_holds_each_regions_sums_and_the_lengths_of_its_edges(labels, images):
+    graph = graph_of(labels, images)
+    for column, image in (
+        (sums.PIXELS, labels > 0),
+        (sums.AREA, (images.depth / FOCAL) ** 2),
+        (sums.LOOSE, images.loose),
+        (sums.GREEN, images.color[..., 1] / 255),
+        (sums.SQUARED_HEIGHT, images.heights**2),
+        (sums.ISLAND, images.islands),
+    ):
+        expected = [image[labels == label].sum() for label in range(1, 5)]
+        assert graph.regions[1:, column] == pytest.approx(expected, rel=1e-4)
+    lengths = dict(zip(map(tuple, graph.pairs), graph.edges[:, sums.LENGTH], strict=True))
+    assert lengths == {(2, 1): 8, (3, 2): 6}
+    assert graph.outlines[1:, sums.LENGTH].tolist() == [14, 8, 12, 18]
+    assert graph.outlines[1:, -1].tolist() == [6, 6, 6, 0]
+    assert graph.components().tolist() == [0, 1, 1, 1, 4]
+
+
+def test_merging_a_graph_gives_the_graph_of_the_merged_labels(labels, images):
+    owners = np.array([0, 1, 1, 2, 3], np.int32)
+    merged, direct = graph_of(labels, images).merged(owners), graph_of(owners[labels], images)
+    for ours, theirs in zip(merged, direct, strict=True):
+        assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize(
+    ("logit", "border", "owners"),
+    [(-1, -5, [0, 1, 1, 1, 2]), (1, -5, [0, 1, 2, 3, 4]), (-1, 3, [0, 1, 1, 2, 3])],
+)
+def test_patches_merge_as_the_perceptron_says_but_never_across_a_sure_border(
+    labels, images, logit, border, owners
+):
+    images.border[:], images.border[:, 13:15] = -5, border
+    apart = Perceptron(np.zeros((1, EDGE_FEATURES + 1)), np.zeros(2)).shifted(logit)
+    assert merge_patches(graph_of(labels, images), apart).owners.tolist() == owners
+
+
+def test_a_perceptron_gives_the_same_logit_in_a_kernel():
+    random = np.random.default_rng(0)
+    perceptron, features = Perceptron(random.normal(size=(5, 4)), random.normal(size=6)), np.eye(3)
+    assert perceptron(features) == pytest.approx(
+        [perceptron_logit(*perceptron, x) for x in features]
+    )
