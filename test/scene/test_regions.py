@@ -1,9 +1,14 @@
 """The region adjacency graph and its merging, against sums that are taken directly."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from perceived import perceive
+from raycast import QVGA, Box, Raycaster
 
 from grasp_perception.scene import regions as sums
+from grasp_perception.scene.choice import choose
 from grasp_perception.scene.merging import EDGE_FEATURES, merge_patches
 from grasp_perception.scene.perceptron import Perceptron, perceptron_logit
 from grasp_perception.scene.regions import Graph, Images
@@ -76,3 +81,19 @@ def test_a_perceptron_gives_the_same_logit_in_a_kernel():
     assert perceptron(features) == pytest.approx(
         [perceptron_logit(*perceptron, x) for x in features]
     )
+
+
+def test_a_click_is_sure_only_of_its_own_side_of_a_doubtful_merge():
+    raycaster, box = Raycaster(0.6, 0, QVGA), Box((0.16, 0.04, 0.04), yaw=0)
+    scene = perceive(raycaster.frame(box))
+    border = np.full_like(scene.logits.border, -12)
+    border[:, 159:162] = -2.8  # just enough to cut the watershed
+    doubtful = Perceptron(np.zeros((1, EDGE_FEATURES + 1)), np.array([0.0, -1]))
+    for apart, far_side in ((doubtful, 0.5), (doubtful.shifted(-5), 1)):
+        logits, grouping = (
+            scene.logits._replace(border=border),
+            scene.grouping._replace(apart=apart),
+        )
+        sureness = choose(replace(scene, logits=logits, grouping=grouping), (140, 120)).sureness
+        assert sureness[120, 145] == 1
+        assert sureness[120, 175] == pytest.approx(far_side)
