@@ -36,7 +36,7 @@ PASSES: Sequence[Pass] = (
 )
 LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
 # These follow, for the objects that have no grasp yet.
-OBJECT_PASSES: Sequence[Pass] = Pass(0.6, 0.6, rounds=2), Pass(0.6, 0.7, rounds=3, hope=0.01)
+OBJECT_PASSES: Sequence[Pass] = Pass(0.6, 0.6, rounds=2), Pass(0, 0.8, rounds=3, hope=0.03)
 
 
 class Hints(NamedTuple):
