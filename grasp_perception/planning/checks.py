@@ -128,9 +128,8 @@ def _is_astray(found: Candidates, query: Query) -> Array:
 def _is_at_a_corner(found: Candidates, query: Query, tool: Tool) -> Array:
     """Return which are far out on a thing too wide for the tool. The model misjudges a few."""
     instances = query.scene.instances
-    labels = (
-        instances.labels.take(found.pixels) * _is_far_out(found) * (found.grip > MIN_DOUBTFUL_GRIP)
-    )
+    suspect = _is_far_out(found) & (found.grip > MIN_DOUBTFUL_GRIP)
+    labels = np.where(suspect, instances.labels.take(found.pixels), 0)
     wide = [n for n in set(labels.tolist()) - {0} if instances.width(n) > tool.max_width]
     return np.isin(labels, wide)
 

@@ -74,9 +74,7 @@ class GraspPlanner:
             passes = hints.passes(max(each.best_score for each in searches.values()))
         wanted = choice.listed & (choice.shares > 0)
         for work in passes:
-            if work.hope and all(
-                each.best_qualities.max() < work.hope for each in searches.values()
-            ):
+            if max(each.best_qualities.max() for each in searches.values()) < work.hope:
                 break
             rest = [in_background(partial(each.run, work)) for each in others]
             best = max([first.run(work), *(each() for each in rest)])
@@ -117,19 +115,18 @@ class GraspPlanner:
         causes = {
             name: Causes(each.rejections, scene, each.tool) for name, each in searches.items()
         }
-
-        def explain(label: int) -> str:
-            if not chosen[label]:
-                return NOT_CHOSEN
-            return _joined({name: why.explain(label) for name, why in causes.items()})
-
         reported = np.flatnonzero(inside)
         described = scene_objects(scene.instances, reported)
         for label, each in zip(reported.tolist(), described, strict=True):
             (own,) = np.nonzero(labels == label)
             own = np.sort(own[np.argsort(~listed[own], kind="stable")[:count]])
-            held = tuple(grasps[index] for index in own)
-            objects.append(replace(each, grasps=held, _explain=partial(explain, label)))
+            if len(own):
+                objects.append(replace(each, grasps=tuple(grasps[index] for index in own)))
+            elif chosen[label]:
+                reason = _joined({name: why.explain(label) for name, why in causes.items()})
+                objects.append(replace(each, reason=reason))
+            else:
+                objects.append(replace(each, reason=NOT_CHOSEN))
         objects.sort(key=lambda each: each.id)
 
         rejections = Rejections(b for each in searches.values() for b in each.rejections.batches)

@@ -1,6 +1,5 @@
 """One object of a scene, as users see it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,14 +21,9 @@ class SceneObject:
 
     id: int
     grasps: tuple[Grasp, ...]
+    reason: str | None
     _instances: Instances = field(repr=False)
     _label: int = field(repr=False)
-    _explain: Callable[[], str] | None = field(default=None, repr=False)
-
-    @cached_property
-    def reason(self) -> str | None:
-        """Why it has no grasp, and what to do about that."""
-        return None if self.grasps or not self._explain else self._explain()
 
     @property
     def mask(self) -> Array:
@@ -80,4 +74,4 @@ class SceneObject:
 
 def scene_objects(instances: Instances, labels: Array) -> list[SceneObject]:
     """Return the objects with these labels (N,), as yet with no grasps."""
-    return [SceneObject(int(instances.ids[n]), (), instances, n) for n in labels.tolist()]
+    return [SceneObject(int(instances.ids[n]), (), None, instances, n) for n in labels.tolist()]

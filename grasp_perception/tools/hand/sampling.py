@@ -29,6 +29,7 @@ MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
 HIDDEN_PALM_WEIGHT = 0.05  # a palm behind a surface is most likely blocked, so it is tried last
 BACKGROUND_WEIGHT = 0.02  # a few poses start off the objects, to say why those get no grasp
 BACKGROUND_STEP = 7
+DECAYS = 0.2, 0.93  # for `spread_out`
 BACK_STEP_M, BACK_STEPS, SIDE_STEPS = 0.006, 24, 23  # in search of the surface, and of its ends
 
 
@@ -63,12 +64,9 @@ def sample_poses(
     poses, priority = lean_clear(centered, query, gripper, random), priority[kept]
     priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=1), HIDDEN_PALM_WEIGHT, 1)
     objects = scene.instances.labels.take(held_pixels(scene, poses, gripper))
-    poses, objects, priority = (
-        poses.take(kept := query.in_focus(objects)),
-        objects[kept],
-        priority[kept],
-    )
-    return poses.take(spread_out(poses.positions, objects, priority, count, (0.2, 0.93)))
+    (wanted,) = np.nonzero(query.in_focus(objects))
+    spread = spread_out(poses.positions[wanted], objects[wanted], priority[wanted], count, DECAYS)
+    return poses.take(wanted[spread])
 
 
 def lean_clear(poses: Poses, query: Query, gripper: Gripper, random: Generator) -> Poses:
