@@ -9,7 +9,7 @@ from ..geometry.poses import Poses
 from ..tools.budget import spread_out
 from ..tools.contract import Candidates, Tool
 from ..tools.query import Query
-from ..utils.arrays import Array
+from ..utils.arrays import Array, group_maxima
 from .limits import with_limits
 
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
@@ -57,8 +57,8 @@ def _is_hopeful(query: Query, found: Candidates, priority: Array) -> Array:
     """Return which candidates (N,) may lead to a rival of the best, or of their object's best."""
     if query.focus is None:
         return np.asarray(priority > MIN_SHARE * found.quality.max(initial=0))
-    labels, best = query.scene.instances.labels.take(found.pixels), np.zeros(len(query.focus))
-    np.maximum.at(best, labels, priority)
+    labels = query.scene.instances.labels.take(found.pixels)
+    best = group_maxima(labels, priority, len(query.focus))
     least = np.where(best < GOOD_PRIORITY, (MIN_OBJECT_SHARE * best).clip(MIN_PRIORITY), np.inf)
     return np.asarray(priority > least[labels])
 

@@ -9,7 +9,7 @@ from ..geometry.poses import NO_POSES, Poses
 from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
 from ..tools.query import Query
-from ..utils.arrays import Array
+from ..utils.arrays import Array, group_maxima
 from .checks import check_candidates, rank_candidates, without_needless_risk
 from .passes import Pass
 from .score import scores
@@ -49,9 +49,8 @@ class ToolSearch:
     def best_qualities(self) -> Array:
         """(K + 1,): the highest quality of all that was tried on each object, and is allowed."""
         instances, tried = self._query.scene.instances, self._tried
-        best = np.zeros(len(instances.loose))
-        np.maximum.at(best, instances.labels.take(tried.pixels), tried.quality * tried.allowed)
-        return best
+        labels = instances.labels.take(tried.pixels)
+        return group_maxima(labels, tried.quality * tried.allowed, len(instances.loose))
 
     @property
     def labels(self) -> Array:

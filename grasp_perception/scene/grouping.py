@@ -15,7 +15,7 @@ from ..utils.kernels import kernel
 from .merging import merge_patches
 from .objectness import frame_features, object_features
 from .perceptron import Perceptron
-from .regions import ISLAND, LOOSE, PIXELS, Graph, Images
+from .regions import ISLAND, LOOSE, PIXELS, PixelMaps, RegionGraph
 from .support import SupportPlane
 from .visibility import Visibility
 
@@ -90,7 +90,7 @@ def sure_parts(view: Visibility, logits: Logits, support: SupportPlane, apart: P
 
 def find_patches(
     view: Visibility, logits: Logits, support: SupportPlane
-) -> tuple[Array, Array, Graph]:
+) -> tuple[Array, Array, RegionGraph]:
     """Return the patches (h, w) of all that may be loose, their flat pixels, and their graph."""
     rays, up = pixel_rays(view.camera, 1), support.axes[2].astype("f4")
     heights = np.einsum("i,ihw->hw", up, rays) * view.with_bumps + np.float32(support.camera_height)
@@ -101,8 +101,8 @@ def find_patches(
     labels = _watershed(border, pixels[np.argsort(levels, kind="stable")])
     pixels = pixels[labels.take(pixels) > 0]
     seen = view.filled, heights, view.unseen, islands, view.color, rays
-    images = Images(logits.loose, border, logits.clear, *seen)
-    return labels, pixels, Graph.of(labels, pixels, images, view.camera.fx)
+    images = PixelMaps(logits.loose, border, logits.clear, *seen)
+    return labels, pixels, RegionGraph.of(labels, pixels, images, view.camera.fx)
 
 
 def _islands(raised: Array) -> Array:

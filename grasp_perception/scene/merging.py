@@ -25,7 +25,7 @@ from .regions import (
     PIXELS,
     RED,
     SQUARED_GRAY,
-    Graph,
+    RegionGraph,
 )
 
 EDGE_FEATURES = 25
@@ -41,7 +41,7 @@ class Merges(NamedTuple):
     merged: Array  # (D,) bool
 
 
-def merge_patches(graph: Graph, apart: Perceptron) -> Merges:
+def merge_patches(graph: RegionGraph, apart: Perceptron) -> Merges:
     """Merge along the weakest edge, again and again. `apart` says that an edge parts two things."""
     owners, *decisions = _agglomerate(graph.regions.copy(), graph.pairs, graph.edges.copy(), *apart)
     return Merges(np.unique(owners, return_inverse=True)[1], *decisions)

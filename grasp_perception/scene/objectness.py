@@ -8,7 +8,7 @@ import numpy as np
 
 from ..utils.arrays import Array
 from . import regions as sums
-from .regions import Graph
+from .regions import RegionGraph
 from .support import MAX_GRASP_OVERHANG_M, SupportPlane
 from .visibility import Visibility
 
@@ -23,7 +23,7 @@ def frame_features(view: Visibility, loose: Array) -> Array:
     return np.array([*_squashed(np.array(view.noise), 0.002), view.has_color, np.sqrt(doubt)])
 
 
-def object_features(graph: Graph, support: SupportPlane, frame: Array) -> Array:
+def object_features(graph: RegionGraph, support: SupportPlane, frame: Array) -> Array:
     """Return features (K, OBJECT_FEATURES) of each region, of its heap, and of the `frame`."""
     heaps = graph.components()
     both = graph, graph.merged(heaps)

@@ -20,7 +20,7 @@ HEIGHT, SQUARED_HEIGHT, X, Y, Z, SQUARED_RANGE, ISLAND, PIXEL_SUMS = range(12, 2
 LENGTH, BORDER, BORDER_CHANCE, DIP, STEP, VALLEY, CONTRAST, GAP, DROP, BEYOND, EDGE_SUMS = range(11)
 
 
-class Images(NamedTuple):
+class PixelMaps(NamedTuple):
     """What is summed: images (h, w) of one `Visibility`."""
 
     loose: Array  # this and the next two are the segmenter's logits
@@ -34,7 +34,7 @@ class Images(NamedTuple):
     rays: Array  # (3, h, w)
 
 
-class Graph(NamedTuple):
+class RegionGraph(NamedTuple):
     """K regions after the background, and the E edges between them."""
 
     regions: Array  # (K + 1, PIXEL_SUMS)
@@ -43,18 +43,18 @@ class Graph(NamedTuple):
     edges: Array  # (E, EDGE_SUMS)
 
     @classmethod
-    def of(cls, labels: Array, pixels: Array, images: Images, focal: float) -> "Graph":
+    def of(cls, labels: Array, pixels: Array, images: PixelMaps, focal: float) -> "RegionGraph":
         """Return the graph of `labels` (h, w), which are nonzero at the flat `pixels` (N,)."""
         return cls(*_sum_up(labels, pixels, tuple(images), float(focal)))
 
-    def merged(self, owners: Array) -> "Graph":
+    def merged(self, owners: Array) -> "RegionGraph":
         """Return the graph in which each region is a part of its owner (K + 1,).
 
         A pair may then have several edges.
         """
         members, pairs = 1.0 * (np.arange(owners.max() + 1)[:, None] == owners), owners[self.pairs]
         apart = pairs[:, 0] != pairs[:, 1]
-        return Graph(
+        return RegionGraph(
             members @ self.regions, members @ self.outlines, pairs[apart], self.edges[apart]
         )
 

@@ -36,6 +36,13 @@ def group_ranks(groups: Array) -> Array:
     return ranks
 
 
+def group_maxima(groups: Array, values: Array, count: int) -> Array:
+    """Return the greatest of the `values` (N,) in each of `count` groups, or 0 if that is more."""
+    maxima = np.zeros(count)
+    np.maximum.at(maxima, groups, values)
+    return maxima
+
+
 def quantile(values: Array, fraction: float) -> float:
     """Return `np.quantile(values, fraction)` for a 1-D array that is not empty and has no NaN."""
     rank = fraction * (len(values) - 1)

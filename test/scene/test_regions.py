@@ -11,7 +11,7 @@ from grasp_perception.scene import regions as sums
 from grasp_perception.scene.choice import choose
 from grasp_perception.scene.merging import EDGE_FEATURES, merge_patches
 from grasp_perception.scene.perceptron import Perceptron, perceptron_logit
-from grasp_perception.scene.regions import Graph, Images
+from grasp_perception.scene.regions import PixelMaps, RegionGraph
 
 FOCAL = 100
 
@@ -22,7 +22,7 @@ def images():
     loose, border, clear, heights = random.normal(size=(4, 20, 30)).astype("f4")
     depth, rays = random.uniform(0.5, 1, (20, 30)).astype("f4"), np.ones((3, 20, 30), "f4")
     color = random.integers(256, size=(20, 30, 3), dtype=np.uint8)
-    return Images(loose, border, clear, depth, heights, 0 * depth, loose > 1, color, rays)
+    return PixelMaps(loose, border, clear, depth, heights, 0 * depth, loose > 1, color, rays)
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def labels():
 
 
 def graph_of(labels, images):
-    return Graph.of(labels, np.flatnonzero(labels), images, FOCAL)
+    return RegionGraph.of(labels, np.flatnonzero(labels), images, FOCAL)
 
 
 def test_a_graph_holds_each_regions_sums_and_the_lengths_of_its_edges(labels, images):

@@ -19,7 +19,7 @@ from ...scene.grouping import MIN_PIXELS, Grouping, find_patches
 from ...scene.merging import EDGE_FEATURES, merge_patches
 from ...scene.objectness import OBJECT_FEATURES, SMALL_AREA_M2, frame_features, object_features
 from ...scene.perceptron import Perceptron
-from ...scene.regions import AREA, BORDER, HEIGHT, PIXELS, Graph, X, Z
+from ...scene.regions import AREA, BORDER, HEIGHT, PIXELS, RegionGraph, X, Z
 from ...scene.scene import build_scene
 from ...scene.support import MAX_GRASP_OVERHANG_M, SupportPlane
 from ...simulation.quick.cameras import capture
@@ -43,17 +43,17 @@ UNTRAINED = Grouping(
 )
 
 
-class Example(NamedTuple):
+class LabeledPatches(NamedTuple):
     """The K patches of one frame, with the truth about them."""
 
-    graph: Graph
+    graph: RegionGraph
     support: SupportPlane
     frame: Array  # from `frame_features`
     overlaps: Array  # (K + 1, bodies): the pixels that show each body. The first is no object.
     on_objects: Array  # (K + 1,): the pixels that show an object, or lie beside one
 
 
-def make_examples(segmenter: Segmenter, count: int) -> list[Example]:
+def make_examples(segmenter: Segmenter, count: int) -> list[LabeledPatches]:
     """Return the patches of so many new frames, of quick and of settled scenes."""
     examples = filter(
         None, (_example(segmenter, *each) for each in _frames(np.random.default_rng(1)))
@@ -61,7 +61,7 @@ def make_examples(segmenter: Segmenter, count: int) -> list[Example]:
     return list(tqdm(islice(examples, count), "grouping", count, leave=False))
 
 
-def fit_grouping(examples: Sequence[Example]) -> Grouping:
+def fit_grouping(examples: Sequence[LabeledPatches]) -> Grouping:
     """Return the perceptrons. That for merges also learns from its own first decisions."""
     apart = UNTRAINED.apart
     for _ in range(2):
@@ -82,7 +82,7 @@ def _frames(random: Generator) -> Iterator[tuple[Frame, Array]]:
                 yield Frame(recolored(color, random), depth, stage.camera.matrix), objects
 
 
-def _example(segmenter: Segmenter, frame: Frame, truth: Array) -> Example | None:
+def _example(segmenter: Segmenter, frame: Frame, truth: Array) -> LabeledPatches | None:
     if (scene := build_scene(frame, segmenter)) is None:
         return None
     view, support = scene.visibility, scene.cloud.support
@@ -91,10 +91,10 @@ def _example(segmenter: Segmenter, frame: Frame, truth: Array) -> Example | None
     overlaps = np.zeros((count, int(truth.max()) + 1), np.int32)
     np.add.at(overlaps, (patches, truth.take(pixels)), 1)
     near = np.bincount(patches, cv2.dilate(truth, np.ones((3, 3))).take(pixels) > 0, count)
-    return Example(graph, support, frame_features(view, scene.logits.loose), overlaps, near)
+    return LabeledPatches(graph, support, frame_features(view, scene.logits.loose), overlaps, near)
 
 
-def _edge_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, Array]:
+def _edge_samples(example: LabeledPatches, apart: Perceptron) -> tuple[Array, Array, Array]:
     """Return the features of each decision, whether it was between two objects, and its weight."""
     merges, overlaps = merge_patches(example.graph, apart), example.overlaps.copy()
     targets, sizes = np.zeros((2, len(merges.pairs)))
@@ -110,7 +110,7 @@ def _edge_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, Ar
     return merges.features[kept], targets[kept], weights[kept]
 
 
-def _object_samples(example: Example, apart: Perceptron) -> tuple[Array, Array, Array]:
+def _object_samples(example: LabeledPatches, apart: Perceptron) -> tuple[Array, Array, Array]:
     """Return the features of each region, whether it is on objects, and its weight."""
     owners, support = merge_patches(example.graph, apart).owners, example.support
     graph = example.graph.merged(owners)
