@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from ...geometry.clouds import pixel_rays
 from ...utils.arrays import Array
 from ..faults import with_ragged_edges
 from ..shapes import log_uniform
@@ -17,7 +18,9 @@ from .mesh import SLOTS
 from .raster import MAX_RANGE_M, Rendering, render
 from .stage import Stage
 
-DRAWN_CHANCE = 0.1  # of an image like a simulator's, with no shadow and no fault
+FROSTED_CHANCE = 0.25  # that depth passes through what looks nearly opaque
+MIRROR_CHANCE = 0.1  # of a polished table or a steel shelf
+DRAWN_CHANCE = 0.14  # of an image like a simulator's, with no shadow and no fault
 _SQUARE, _PAIR = np.ones((3, 3), np.uint8), np.ones((2, 2), np.uint8)
 
 
@@ -47,6 +50,8 @@ def capture(stage: Stage, random: Generator) -> Capture:
     """Return a stage as a structured-light, stereo, lidar or ideal camera sees it."""
     view = stage.textures, stage.camera, stage.pose, np.r_[random.normal(0, 0.55, 2), 1]
     seen = behind = render(stage.bodies, *view)
+    if random.random() < MIRROR_CHANCE:
+        seen = behind = _with_reflections(seen, stage, view[-1], random)
     noise = _Noise(random, seen.bodies.shape)
     flags = [(b.weak, b.decoy, *(slot in b.clear for slot in SLOTS)) for b in stage.bodies]
     weak, decoy, *slots = np.array([*flags, [False] * len(flags[0])]).T
@@ -67,14 +72,38 @@ def capture(stage: Stage, random: Generator) -> Capture:
     if sensor != "ideal" and not (drawn and random.random() < 0.5):
         inverse, objects = _with_bad_outlines(inverse, objects, random)
         lost |= _dropouts(inverse, seen, stage.camera.fx, sensor, random, noise)
-        lost |= weak.take(seen.bodies) & (noise(3, 30) > random.uniform(-1.8, 1.8))
+        dark: Array = weak.take(seen.bodies).view(np.uint8)
+        if random.random() < 0.5:  # matching windows then fail in the gaps between its parts too
+            side = int(random.integers(3, 20))
+            window = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+            dark = cv2.morphologyEx(cv2.dilate(dark, _PAIR), cv2.MORPH_CLOSE, window)
+        lost |= (dark > 0) & (noise(3, 30) > random.uniform(-2.5, 1.8))
+        bare = (objects == 0) | through
         if random.random() < 0.15:  # a dark, plain or polished surface
-            lost |= (objects == 0) & (noise(2, 30) > random.uniform(-0.3, 2))
+            lost |= bare & (noise(2, 30) > random.uniform(-0.3, 2))
+        if random.random() < 0.08:  # a weak projector loses most of the furniture, face by face
+            lost |= bare & (noise(10, 80) + 4 * seen.facing < random.uniform(1.5, 3.5))
         inverse = _measured(inverse, lost, clear, sensor, random, noise)
     depth = 1 / inverse.clip(1 / MAX_RANGE_M)
     depth[lost] = np.nan
     decoys = decoy.take(seen.bodies) & (objects == 0)
     return Capture(color, _limited(depth, objects, random), objects, clear, decoys)
+
+
+def _with_reflections(seen: Rendering, stage: Stage, lamp: Array, random: Generator) -> Rendering:
+    """Return the rendering with objects mirrored in the plane z = 0, in color and perhaps depth."""
+    flip, loose = np.diag([1, 1, -1]), (body for body in stage.bodies if body.loose)
+    if not (images := [body._replace(mesh=body.mesh.moved(matrix=flip)) for body in loose]):
+        return seen
+    mirror = render(images, stage.textures, stage.camera, stage.pose, lamp)
+    rises = np.einsum("i,ihw->hw", stage.pose[2, :3], pixel_rays(stage.camera, 1))
+    level = np.abs(stage.pose[2, 3] + rises / seen.inverse_depth) < 0.005
+    shown = level & (stage.numbers.take(seen.bodies) == 0) & (mirror.bodies >= 0)
+    shown &= mirror.inverse_depth < seen.inverse_depth
+    share = random.uniform(0.1, 0.7) * cv2.blur(shown.astype("f4"), (3, 3))[..., None]
+    albedo = seen.albedo + share * (cv2.blur(mirror.albedo, (3, 3)) - seen.albedo)
+    inverse = np.where(shown & (random.random() < 0.4), mirror.inverse_depth, seen.inverse_depth)
+    return seen._replace(albedo=albedo, inverse_depth=inverse)
 
 
 def _color(
@@ -104,13 +133,16 @@ def _color(
 
     color: Array = lit(seen)
     if clear.any():  # glass shows where it is seen edge-on, at its creases, and in streaks
-        opacity = random.uniform(0, 1) * (1 - seen.facing) ** 2 + log_uniform(random, 0.02, 1)
+        opacity = random.uniform(0, 1) * (1 - seen.facing) ** 2 + log_uniform(random, 0.02, 0.6)
+        opacity += random.uniform(0.4, 1) * (random.random() < FROSTED_CHANCE)
         creases = cv2.morphologyEx(seen.facing, cv2.MORPH_GRADIENT, _PAIR) > 0.2
         creases |= cv2.morphologyEx(objects, cv2.MORPH_GRADIENT, _PAIR) > 0
         streaks = np.abs(noise(1.5, 6)) / 2, np.abs(noise(4, 20)) < 0.12, creases
         for each in streaks if not drawn else ():
             opacity += random.uniform(0, 0.4) * each
-        tint, share = random.uniform(0.1, 0.9) + seen.specular[clear], opacity[clear].clip(0, 1)
+        shading = 1 - random.uniform(0, 0.6) * (1 - seen.diffuse[clear])
+        tint = random.uniform(0.15, 1) * shading + seen.specular[clear]
+        share = opacity[clear].clip(0, 1)
         color[clear] = lit(behind)[clear] * (1 - share[:, None]) + (tint * share)[:, None]
     if drawn:
         return cv2.convertScaleAbs(color, alpha=random.uniform(170, 280))

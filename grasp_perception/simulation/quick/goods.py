@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .. import shapes
-from ..parts import capsule_chain
+from ..parts import capsule_chain, ellipsoid
 from ..shapes import log_uniform
 from ..textures import smooth_noise
 from .mesh import FRONT, PALE, PLAIN, SIDE, TRIM, Mesh, cuboid, revolve, sheet, turn
@@ -23,10 +23,17 @@ _SOLIDS = (
 def carton(random: Generator) -> Mesh:
     """A box that lies on its largest face."""
     length = log_uniform(random, 0.05, 0.32)
-    width = length * random.uniform(0.22, 1)
+    width = max(0.018, length * log_uniform(random, 0.17, 1))
     height = min(width, log_uniform(random, 0.018, 0.13))
     ends, sides = random.choice([FRONT, SIDE, SIDE, PLAIN, PALE], 2, p=[0.2, 0.3, 0.3, 0.15, 0.05])
     return cuboid((length, width, height), slots=(ends, ends, sides, sides, FRONT, FRONT))
+
+
+def shipping_box(random: Generator) -> Mesh:
+    """A box so large that it might be taken for furniture."""
+    length = random.uniform(0.25, 0.45)
+    size = length, length * random.uniform(0.6, 1), log_uniform(random, 0.04, 0.25)
+    return cuboid(size, slots=random.choice([FRONT, PLAIN, PLAIN]))
 
 
 def book(random: Generator) -> Mesh:
@@ -112,6 +119,31 @@ def bag(random: Generator) -> Mesh:
     return Mesh.join(sheet(np.dstack([each, x / 2 + 0.5, y / 2 + 0.5])) for each in sides)
 
 
+def keypad(random: Generator) -> Mesh:
+    """A keyboard, a remote control or a blister pack: a slab with rows of bumps."""
+    pitch, (rows, columns) = log_uniform(random, 0.012, 0.035), random.integers((2, 3), (7, 14))
+    columns, margins = min(columns, int(0.35 / pitch)), random.uniform(0.004, 0.04, 2)
+    height, share, rise = random.uniform((0.002, 0.55, 0.003), (0.025, 0.9, 0.012))
+    size, slot = (share * pitch, share * pitch, rise), random.choice([PLAIN, TRIM, PALE])
+    places = (np.indices((columns, rows)).reshape(2, -1).T - (columns / 2, rows / 2) + 0.5) * pitch
+    keys = (cuboid(size, (*at, (height + rise) / 2), slot) for at in places)
+    return Mesh.join([cuboid((*pitch * np.r_[columns, rows] + margins, height)), *keys])
+
+
+def wire(random: Generator) -> Mesh:
+    """A cord, a clip or a frame: one or two thin strands that bend, with a few lumps on them."""
+    thickness, step, parts = random.uniform(0.003, 0.009), random.uniform(0.012, 0.028), []
+    for _ in range(random.integers(1, 3)):
+        turns = random.normal(random.normal(0, 0.45), 0.35, random.integers(6, 14)).cumsum()
+        angles = turns + random.uniform(0, 7)
+        points = step * np.c_[np.cos(angles), np.sin(angles), random.normal(0, 0.15, len(angles))]
+        points = np.vstack([np.zeros(3), points.cumsum(axis=0)])
+        parts += capsule_chain(points, thickness)
+        for at in points[: 2 * random.integers(3) : 2]:
+            parts.append(ellipsoid(random.uniform((0.015, 0.012, 0.006), (0.055, 0.04, 0.03)), at))
+    return Mesh.of(parts, [PLAIN] * 5 + [random.choice([PLAIN, TRIM])], 8)
+
+
 def toy_block(random: Generator) -> Mesh:
     """A small box or drum."""
     size = log_uniform(random, 0.01, 0.06) * random.choice([1, 1, 1.5, 2, 3], 3)
@@ -130,13 +162,16 @@ def solid(random: Generator) -> Mesh:
 
 # Each family's share of all objects.
 GOODS: dict[MeshFamily, float] = {
-    carton: 0.21,
-    book: 0.06,
+    carton: 0.2,
+    shipping_box: 0.015,
+    book: 0.055,
     milk_carton: 0.02,
-    tin: 0.12,
+    tin: 0.11,
     bottle: 0.09,
-    vessel: 0.15,
+    vessel: 0.14,
     bag: 0.06,
+    keypad: 0.02,
     toy_block: 0.05,
-    solid: 0.24,
+    wire: 0.03,
+    solid: 0.21,
 }

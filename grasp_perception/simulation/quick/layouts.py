@@ -123,7 +123,7 @@ class Arrangement:
             pose = (IDENTITY, IDENTITY, _ON_SIDE, _ON_END)[random.integers(4)]
             pose = turn(z=math.pi / 2 * random.integers(2)) @ pose
             size, gap = np.abs(pose) @ item.shape.size, random.choice([0.0003, 0.001, 0.003, 0.008])
-            pitch, mixed = size + (gap, gap, 0), random.random() < 0.25
+            pitch, mixed = size + (gap, gap, 0), random.random() < 0.12
             space = length - x, 2 * width, min(height, max(size[2], 0.12)) + 1e-6
             most = np.minimum(
                 np.divide(space, pitch).astype(int), (int(random.integers(1, 5)), 8, 2)

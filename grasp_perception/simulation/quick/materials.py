@@ -82,22 +82,13 @@ def _print(random: Generator, palette: list[Array]) -> Array:
         blend(
             ink(), 8 * (smooth_noise(random, (cells[0], cells[1]), (SIZE, SIZE)) - random.random())
         )
-    for kind in random.integers(7, size=random.integers(6)):
-        x, y, width, height = random.integers((0, 0, 6, 4), (SIZE, SIZE, 70, 60)).tolist()
-        corners = (x - width // 2, y - height // 2), (x + width // 2, y + height // 2)
-        if kind == 0:
-            cv2.rectangle(image, (0, corners[0][1]), (SIZE, corners[1][1]), ink(), -1)
-        elif kind == 1:
-            cv2.rectangle(image, *corners, ink(), int(random.choice([-1, -1, 1, 2])))
-        elif kind == 2:
-            cv2.ellipse(image, (x, y), (width, height // 2), 0, 0, 360, ink(), -1, cv2.LINE_AA)
-        elif kind == 3:
-            points = random.integers(-SIZE // 3, 4 * SIZE // 3, (1, 3, 2), np.int32)
-            cv2.fillPoly(image, list(points), ink(), cv2.LINE_AA)
-        else:  # a photograph
-            frame, cells = np.zeros((SIZE, SIZE), np.uint8), int(random.integers(4, 30))
-            cv2.ellipse(frame, (x, y), (width + 8, height + 8), 0, 0, 360, (1,), -1)
-            blend(ink(), frame * (0.4 + smooth_noise(random, (cells, cells), (SIZE, SIZE))))
+    for _ in range(random.integers(random.choice([5, 12]))):
+        mask, cells = _print_shape(random), int(random.integers(4, 30))
+        photograph = 0.5 + smooth_noise(random, (cells, cells), (SIZE, SIZE))
+        blend(ink(), mask * (photograph if random.random() < 0.35 else 1))
+        if random.random() < 0.3:  # an outline looks like the gap between two things
+            side = int(random.integers(2, 5))
+            blend(ink(), cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((side, side))))
     for _ in range(random.integers(1, 5)):
         scale, (x, y), color = log_uniform(random, 0.2, 1.4), random.integers(60, size=2), ink()
         for line in range(random.integers(1, 7) if scale < 0.4 else 1):
@@ -107,7 +98,25 @@ def _print(random: Generator, palette: list[Array]) -> Array:
     if random.random() < 0.25:  # worn or folded edges
         edge = np.clip(np.multiply(inks[0], random.uniform(0.5, 1.4)) + 20, 0, 255).tolist()
         cv2.rectangle(image, (0, 0), (SIZE - 1, SIZE - 1), edge, int(random.integers(1, 5)))
+    if random.random() < 0.25:  # pale inks
+        blend(inks[0], np.full((1, 1), random.uniform(0.3, 0.7)))
     return cv2.GaussianBlur(np.rot90(image, int(random.integers(4))).copy(), (0, 0), 0.7)
+
+
+def _print_shape(random: Generator) -> Array:
+    """Return the mask (SIZE, SIZE) of a band, some stripes, a wave, a panel, an oval or a sash."""
+    y, x = np.indices((SIZE, SIZE), np.float32) / SIZE - random.random((2, 1, 1), np.float32)
+    width, height = log_uniform(random, 0.05, 0.7), log_uniform(random, 0.03, 0.4)
+    bend, slope = random.normal(0, (1, 0.7))
+    masks = (
+        np.abs(y) < height / 2,
+        (np.abs(y) < 0.1 + height) & (y / (0.03 + width / 3) % 1 < random.uniform(0.1, 0.6)),
+        y > bend * x * x + 0.3 * slope * x,
+        (np.abs(x) < width / 2) & (np.abs(y) < height),
+        np.hypot(x / width, y / height) < 1,
+        np.abs(y - slope * x) < height / 2,
+    )
+    return np.asarray(masks[random.choice(6, p=[0.22, 0.08, 0.13, 0.22, 0.27, 0.08])], np.float32)
 
 
 def _pattern(random: Generator) -> Array:

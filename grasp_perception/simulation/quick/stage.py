@@ -18,10 +18,12 @@ from .mesh import FRONT, PLAIN, SIDE, SLOTS, TRIM, Mesh, cuboid, turn
 from .raster import Body
 from .surroundings import slab
 
-SHAPES, BRANDS, PROPS = 300, 90, 30  # in one stock: objects, prints, and each other kind of mesh
-STAGES_PER_STOCK = 600
+SHAPES, BRANDS, PROPS = 300, 120, 30  # in one stock: objects, prints, and each other kind of mesh
+SCENES_PER_STOCK = 300
+OBJECTS_PER_VIEW, MAX_VIEWS = 6, 4
 MAX_PIXEL_M = 0.005
 PRINTED: dict[MeshFamily, float] = {goods.solid: 0.5, goods.toy_block: 0.1}  # against packaging
+CLEAR: dict[MeshFamily, float] = {goods.bottle: 1, goods.vessel: 1, goods.wire: 0}  # likewise
 
 
 class Stage(NamedTuple):
@@ -43,7 +45,8 @@ def endless_stages(random: Generator, width: int, height: int) -> Iterator[Stage
     """Yield new scenes for images of this size."""
     while True:
         stock = Stock(random)
-        yield from (stock.stage(width, height) for _ in range(STAGES_PER_STOCK))
+        for _ in range(SCENES_PER_STOCK):
+            yield from stock.stages(width, height)
 
 
 class Stock:
@@ -57,11 +60,19 @@ class Stock:
         }
         self._props: dict[MeshFamily, list[Mesh]] = {}
 
-    def stage(self, width: int, height: int) -> Stage:
-        """Return a new scene, for an image of this size."""
+    def stages(self, width: int, height: int) -> Iterator[Stage]:
+        """Yield views of a new scene, for images of this size. A crowded one has more to teach."""
         random = self._random
         place = (self._table, self._tote, self._shelf)[random.choice(3, p=[0.6, 0.29, 0.11])]
-        bodies, aim, tilt, yaw = place()
+        bodies, aim, *angles = place()
+        for _ in range(min(1 + sum(body.loose for body in bodies) // OBJECTS_PER_VIEW, MAX_VIEWS)):
+            tilt, yaw = random.normal(angles, (0.06, 0.2))
+            yield self._view(bodies, aim, abs(tilt), yaw, width, height)
+
+    def _view(
+        self, bodies: list[Body], aim: Array, tilt: float, yaw: float, width: int, height: int
+    ) -> Stage:
+        random = self._random
         focal = log_uniform(random, *((170, 350), (230, 330), (230, 580))[random.integers(3)])
         distance = random.uniform(*((0.5, 1.0), (0.5, 1.0), (0.3, 1.6))[random.integers(3)])
         distance = min(distance, MAX_PIXEL_M * focal)
@@ -69,13 +80,15 @@ class Stock:
         roll = random.normal(0, 0.08) if upright else random.uniform(0, 2 * math.pi)
         pose = np.eye(4)
         pose[:3, :3] = turn(z=yaw) @ turn(x=math.pi + tilt) @ turn(z=roll)
-        aim = aim + pose[:3, :2] @ random.normal(0, 0.12 * height * distance / focal, 2)
+        aim = aim + pose[:3, :2] @ random.normal(
+            0, random.choice([0.1, 0.1, 0.25]) * height * distance / focal, 2
+        )
         pose[:3, 3] = aim - distance * pose[:3, 2]
         pose[2, 3] = max(pose[2, 3], 0.04)
         if random.random() < 0.1:
             edge = turn(z=math.pi / 2 * random.choice([0, 0, 0, 1, 2, 3]))
             hand = self._prop(surroundings.own_hand).moved(pose[:3, 3], pose[:3, :3] @ edge)
-            bodies.append(self._decoy(hand))
+            bodies = [*bodies, self._decoy(hand)]
         center = np.array([width, height]) / 2 + random.normal(0, 12, 2)
         return Stage(
             bodies, Camera(width, height, focal, focal, *center), pose, self.materials.textures
@@ -143,7 +156,11 @@ class Stock:
             "packed": (random.poisson(0.6), 0.3, 0, 0.7),
             "none": (0, 1, 0, 0),
         }
-        for _ in range(random.poisson(0.9) * (layout == "stacked")):
+        if layout == "stacked" and room[:2].min() > 0.15 and random.random() < 0.15:
+            boxes = self._shapes[goods.shipping_box]
+            base = boxes[random.integers(len(boxes))]
+            things.stand(Item(base, Body(base.mesh, self.materials.packaging(0.3), True)))
+        for _ in range(random.poisson(1.2) * (layout == "stacked")):
             things.line_up(draw)
         for way in random.choice(3, int(ways[layout][0]), p=ways[layout][1:]):
             (things.stand, things.stack, things.throw)[way](draw())
@@ -159,7 +176,7 @@ class Stock:
         elif random.random() < 0.5:  # small things only
             mix[families.index(goods.solid)] *= 15
         printed, glass = random.choice([0.15, 0.6, 0.9, 0.9]), random.choice([0, 0, 0.05, 0.2, 0.8])
-        if layout in ("packed", "stacked") and random.random() < 0.25:
+        if layout in ("packed", "stacked") and random.random() < 0.3:
             mix[families.index(goods.toy_block)] *= 100
         mix[families.index(goods.bottle)] *= 1 + 4 * glass
         longest, earlier = max(0.2, 1.9 * room[:2].min()), list[Item]()
@@ -174,9 +191,12 @@ class Stock:
                 return draw()
             materials = self.materials.packaging(printed * PRINTED.get(family, 1))
             clear: tuple[int, ...] = ()
-            if random.random() < glass * (1 if family in (goods.bottle, goods.vessel) else 0.08):
+            if random.random() < glass * CLEAR.get(family, 0.08):
                 clear = (tuple(SLOTS), (FRONT, SIDE, PLAIN), (PLAIN,))[random.integers(3)]
-            body = Body(shape.mesh, materials, True, clear, random.random() < 0.1)
+            weak = random.random() < (0.7 if family is goods.wire else 0.1)
+            if weak and not clear and random.random() < 0.6:  # the rest is shiny
+                materials[:, 1:4] *= random.uniform(0.05, 0.3)
+            body = Body(shape.mesh, materials, True, clear, weak)
             earlier.append(Item(shape, body))
             return earlier[-1]
 

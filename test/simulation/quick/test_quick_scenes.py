@@ -69,7 +69,7 @@ def test_scenes_have_objects_decoys_and_glass_and_follow_their_seed():
 
 def test_the_camera_stays_above_the_surface():
     stock = Stock(np.random.default_rng(1))
-    assert min(stock.stage(256, 192).pose[2, 3] for _ in range(30)) > 0
+    assert min(next(stock.stages(256, 192)).pose[2, 3] for _ in range(30)) > 0
 
 
 def test_a_border_lies_only_between_two_objects():
