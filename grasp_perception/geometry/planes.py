@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..utils.arrays import Array, cross
+from ..utils.kernels import as_float32, kernel
 
 RANSAC_TRIALS = 128
 MAX_PLANES = 5
@@ -58,10 +59,10 @@ def find_planes(grid: Array, bridge_holes: bool = False) -> Iterator[Plane]:
         counts = np.bitwise_count(votes & np.packbits(remaining[voters])).sum(axis=1)
         plane = hypotheses[counts.argmax()]
         for fraction in (1.0, 1.0, 1.0, 0.6):  # of the tolerance; the last pass drops thin objects
-            close = remaining & (_distances(plane, scaled_points) < fraction)
-            if np.count_nonzero(close) < min_inliers * fraction:
+            sums = _moments(points, scaled_points, remaining, as_float32(plane), fraction)
+            if sums[3, 3] < min_inliers * fraction:
                 return
-            plane = _fit_plane(points.compress(close, axis=1))
+            plane = _fit_plane(sums)
         on_plane = remaining & (_distances(plane, scaled_points) < 1.5)
         remaining &= ~on_plane
         cells = on_plane.reshape(holes.shape)
@@ -142,9 +143,26 @@ def _distances(planes: Array, points: Array) -> Array:
     return np.abs(distances, out=distances)
 
 
-def _fit_plane(points: Array) -> Array:
-    """Return the least-squares plane (4,) of homogeneous points (4, N), facing the camera."""
-    sums = cv2.mulTransposed(points, False, dtype=cv2.CV_64F)
+@kernel
+def _moments(points: Array, scaled: Array, among: Array, plane: Array, limit: float) -> Array:
+    """Return the sum (4, 4) of the outer products of some homogeneous points (4, N).
+
+    They are those `among` (N,) the marked ones whose `scaled` copies are within `limit` of a plane.
+    """
+    a, b, c, d = plane
+    xx = xy = xz = yy = yz = zz = sx = sy = sz = count = 0.0
+    for n in range(len(among)):
+        distance = a * scaled[0, n] + b * scaled[1, n] + c * scaled[2, n] + d * scaled[3, n]
+        near = np.float64(among[n] & (abs(distance) < limit))
+        x, y, z = near * points[0, n], near * points[1, n], near * points[2, n]
+        xx, xy, xz = xx + x * x, xy + x * y, xz + x * z
+        yy, yz, zz = yy + y * y, yz + y * z, zz + z * z
+        sx, sy, sz, count = sx + x, sy + y, sz + z, count + near
+    return np.array(((xx, xy, xz, sx), (xy, yy, yz, sy), (xz, yz, zz, sz), (sx, sy, sz, count)))
+
+
+def _fit_plane(sums: Array) -> Array:
+    """Return the least-squares plane (4,) of points with these `_moments`, facing the camera."""
     center = sums[3, :3] / sums[3, 3]
     normal = cv2.eigen(sums[:3, :3] - sums[:3, 3:] * center)[2][2]
     plane = np.array([*normal, -normal.dot(center)])

@@ -130,8 +130,7 @@ def _is_at_a_corner(found: Candidates, query: Query, tool: Tool) -> Array:
     instances = query.scene.instances
     suspect = _is_far_out(found) & (found.grip > MIN_DOUBTFUL_GRIP)
     labels = np.where(suspect, instances.labels.take(found.pixels), 0)
-    wide = [n for n in set(labels.tolist()) - {0} if instances.width(n) > tool.max_width]
-    return np.isin(labels, wide)
+    return (instances.widths > tool.max_width)[labels] if labels.any() else labels > 0
 
 
 def _is_far_out(found: Candidates) -> Array:

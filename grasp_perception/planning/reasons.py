@@ -84,8 +84,8 @@ class Causes:
         if self._scene.unmeasured[labels].all():
             return "unmeasured"
         counts = dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False))
-        widths = map(self._scene.instances.width, labels)
-        if "too_wide" in counts and max(widths) < self._tool.max_width:  # only its long way is
+        width = self._scene.instances.widths[labels].max()
+        if "too_wide" in counts and width < self._tool.max_width:  # only its long way is
             del counts["too_wide"]
         step = main_step(counts)
         if step != "flat":

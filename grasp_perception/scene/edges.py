@@ -29,10 +29,11 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     cells, directions = _depth_edges(depth)
     if len(cells) < MIN_EDGE_POINTS or np.bincount(directions).max() > MAX_PARALLEL * len(cells):
         return False
-    edges = _color_edges(subsample(color, stride))
-    in_place = _best_match_fraction(edges, cells, directions, SLACK)
+    color = subsample(color, stride)
+    in_place = _best_match_fraction(_color_edges(color, cells, SLACK), cells, directions, SLACK)
     if in_place >= MIN_MATCH:
         return False
+    edges = _color_edges(color, cells[:1], depth.shape[::-1])
     center = np.array(depth.shape) / 2
     zoomed = np.rint(center + np.multiply.outer(ZOOMS, cells - center)).astype(int)
     # A strong pattern, such as a striped table, meets the depth edges wherever they are put.
@@ -46,35 +47,40 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
 def _depth_edges(depth: Array) -> tuple[Array, Array]:
     """Return the rows and columns (N, 2) of depth steps, and their directions (N,) from 0 to 3."""
     # A sensor's shadow is a hole on the far side of a step, so holes take their farthest neighbor.
-    known = np.nan_to_num(depth)
+    known = cv2.patchNaNs(depth.copy(), 0)
     filled = np.where(known > 0, known, cv2.dilate(known, np.ones((5, 5), np.uint8)))
     logs = np.log(np.where(filled > 0, filled, np.nan))
-    smooth = cv2.medianBlur(np.nan_to_num(logs), 3)
+    smooth = cv2.medianBlur(cv2.patchNaNs(logs.copy(), 0), 3)
     steps = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     slope = cv2.morphologyEx(steps, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     across, down = (cv2.Sobel(logs, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     # A steep surface changes as much everywhere, while a step is narrow and stands out from it.
     cells = np.argwhere((steps - slope > MIN_DEPTH_STEP) & np.isfinite(across + down))
-    cells = cells[:: 1 + len(cells) // MAX_EDGE_POINTS]
+    cells = cells[:: 1 + len(cells) // MAX_EDGE_POINTS].copy()
     angles = np.arctan2(down[*cells.T], across[*cells.T])
     return cells, np.rint(angles / (np.pi / 4)).astype(int) % 4
 
 
-def _color_edges(color: Array) -> Array:
-    """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart."""
-    color = np.ascontiguousarray(color)
-    return _directed_edges(*(cv2.Sobel(color, cv2.CV_16S, *order) for order in ((1, 0), (0, 1))))
-
-
 @kernel
-def _directed_edges(across: Array, down: Array) -> Array:
-    rows, columns, channels = across.shape
-    edges = np.empty((4, rows, columns), np.bool_)
-    for i in range(rows):
-        for j in range(columns):
+def _color_edges(color: Array, cells: Array, reach: tuple[int, ...]) -> Array:
+    """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart.
+
+    It is filled only within `reach`, across and down, of some cells (N, 2).
+    """
+    rows, columns, channels = color.shape
+    edges, wanted = np.zeros((4, rows, columns), np.bool_), np.zeros((rows, columns), np.bool_)
+    for i, j in cells:
+        wanted[max(i - reach[1], 0) : i + reach[1] + 1, max(j - reach[0], 0) : j + reach[0] + 1] = 1
+    for i in range(1, rows - 1):
+        for j in range(1, columns - 1):
+            if not wanted[i, j]:
+                continue
             xx = yy = xy = 0
             for k in range(channels):
-                x, y = int(across[i, j, k]), int(down[i, j, k])
+                x = y = 0
+                for step, weight in ((-1, 1), (0, 2), (1, 1)):  # Sobel's filter
+                    x += weight * (np.int64(color[i + step, j + 1, k]) - color[i + step, j - 1, k])
+                    y += weight * (np.int64(color[i + 1, j + step, k]) - color[i - 1, j + step, k])
                 xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
             least, mean = max(channels * MIN_COLOR_GRADIENT**2, 0.6 * (xx + yy)), (xx + yy) / 2
             edges[0, i, j], edges[1, i, j] = xx > least, mean + xy > least
@@ -82,6 +88,7 @@ def _directed_edges(across: Array, down: Array) -> Array:
     return edges
 
 
+@kernel
 def _best_match_fraction(
     edges: Array, cells: Array, directions: Array, max_shift: tuple[int, int]
 ) -> float:
@@ -89,13 +96,12 @@ def _best_match_fraction(
 
     It tries every shift up to `max_shift`, which is in cells across and down.
     """
-    across, down = max_shift
-    inside = ((cells >= 0) & (cells < edges.shape[1:])).all(axis=1)
-    if np.count_nonzero(inside) < max(MIN_EDGE_POINTS, 0.3 * len(cells)):
-        return 0.0
-    padded = np.pad(edges, ((0, 0), (down, down), (across, across)))
-    windows = np.lib.stride_tricks.sliding_window_view(
-        padded, (2 * down + 1, 2 * across + 1), axis=(1, 2)
-    )
-    met = windows[directions[inside], *cells[inside].T]
-    return int(met.sum(axis=0, dtype=np.uint16).max()) / len(met)
+    (rows, columns), (across, down) = edges.shape[1:], max_shift
+    met, inside = np.zeros((2 * down + 1, 2 * across + 1), np.int32), 0
+    for n, (i, j) in enumerate(cells):
+        if 0 <= i < rows and 0 <= j < columns:
+            inside += 1
+            for row in range(max(i - down, 0), min(i + down + 1, rows)):
+                for column in range(max(j - across, 0), min(j + across + 1, columns)):
+                    met[row - i + down, column - j + across] += edges[directions[n], row, column]
+    return float(met.max() / inside if inside >= max(MIN_EDGE_POINTS, 0.3 * len(cells)) else 0)

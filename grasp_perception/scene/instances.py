@@ -83,14 +83,16 @@ class Instances:
             np.maximum.at(end, labels, points @ (sign * self.up).astype("f4"))
         return np.asarray(ends.sum(axis=0).clip(0))
 
-    def width(self, label: int) -> float:
-        """Return the meters across an object's outline from above, the narrowest way."""
-        points, labels = self.surface
-        (own,) = np.nonzero(labels == label)
-        level = points[own[:: len(own) // WIDTH_POINTS + 1]] @ plane_axes(self.up)[:2].T.astype(
-            "f4"
-        )
-        return (min(cv2.minAreaRect(level)[1]) if len(level) else 0) + 2 * self.view.pixel_size
+    @cached_property
+    def widths(self) -> Array:
+        """(K + 1,): the meters across each object's outline from above, the narrowest way."""
+        (points, labels), widths = self.surface, np.zeros(len(self.loose))
+        level = points @ plane_axes(self.up)[:2].T.astype("f4")
+        for label in range(1, len(widths)):
+            (own,) = np.nonzero(labels == label)
+            if len(own):
+                widths[label] = min(cv2.minAreaRect(level[own[:: len(own) // WIDTH_POINTS + 1]])[1])
+        return widths + 2 * self.view.pixel_size * (np.arange(len(widths)) > 0)
 
     def with_ids(self, ids: Array) -> "Instances":
         """Return the same instances with other ids (K + 1,), and with all that is cached."""

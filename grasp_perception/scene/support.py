@@ -102,16 +102,20 @@ class SupportPlane:
 
 @kernel
 def _heights_above_levels(points: Array, planes: Array, floor: Array, margin: float) -> Array:
-    heights = np.full(len(points), np.nan)
-    for n in range(len(points)):
-        x, y, z, over_first = points[n, 0], points[n, 1], points[n, 2], False
-        for level, p in enumerate(planes):
-            inside = over_first or not floor[level]
-            for e in range(1, len(p)):
-                inside &= p[e, 0] * x + p[e, 1] * y + p[e, 2] * z + p[e, 3] > margin
-            height = p[0, 0] * x + p[0, 1] * y + p[0, 2] * z + p[0, 3]
-            over_first |= inside and not level
-            if inside and height > -MAX_SINK_M and not heights[n] < height:
+    xs, ys, zs = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
+    heights, inside = np.full(len(points), np.nan), np.empty(len(points), np.bool_)
+    over_first, least = np.zeros_like(inside), np.float32(margin)
+    for level, p in enumerate(planes):
+        for n in range(len(xs)):
+            inside[n] = over_first[n] or not floor[level]
+        for e in range(1, len(p)):
+            a, b, c, d = p[e, 0], p[e, 1], p[e, 2], p[e, 3]
+            for n in range(len(xs)):  # the points come last, so that the compiler vectorizes
+                inside[n] &= a * xs[n] + b * ys[n] + c * zs[n] + d > least
+        for n in range(len(xs)):
+            height = p[0, 0] * xs[n] + p[0, 1] * ys[n] + p[0, 2] * zs[n] + p[0, 3]
+            over_first[n] |= inside[n] and not level
+            if inside[n] and height > -MAX_SINK_M and not heights[n] < height:
                 heights[n] = height
     return heights
 

@@ -66,7 +66,9 @@ class Visibility:
         radii = cv2.dilate(self.hole_radii, np.ones((21, 21), np.uint8)) * self.filled
         heights = MAX_HEIGHT_PER_RADIUS / self.camera.fx * radii * self.unseen
         heights = np.minimum(heights, MAX_HOLE_DOUBT_M)
-        return _bound_holes(self.measured, self.filled, heights, self.camera, self.up)
+        return _bound_holes(
+            self.measured, self.filled, self.hole_radii, heights, self.camera, self.up
+        )
 
     @cached_property
     def pixel_size(self) -> float:
@@ -358,7 +360,7 @@ def _brightest(image: Array) -> Array:
 
 
 def _bound_holes(
-    measured: Array, filled: Array, heights: Array, camera: Camera, up: Array
+    measured: Array, filled: Array, radii: Array, heights: Array, camera: Camera, up: Array
 ) -> Array:
     """Return `Visibility.nearest`. A thing in a hole is at most `heights` nearer than `filled`.
 
@@ -366,13 +368,15 @@ def _bound_holes(
     measured point, and the thing is no nearer than a wall that rises from that point.
     """
     walls: Array = np.full(filled.shape, np.inf, np.float32)
-    _find_walls(measured, heights, pixel_rays(camera, 1), as_float32(up), walls)
+    _find_walls(measured, radii, heights, pixel_rays(camera, 1), as_float32(up), walls)
     walls = cv2.erode(walls, np.ones((3, 3), np.uint8))  # from every second pixel to all
     return np.minimum(np.maximum(walls, filled - heights), filled)
 
 
 @kernel
-def _find_walls(measured: Array, heights: Array, rays: Array, up: Array, walls: Array) -> None:
+def _find_walls(
+    measured: Array, radii: Array, heights: Array, rays: Array, up: Array, walls: Array
+) -> None:
     rows, columns = measured.shape
     for i in range(0, rows, 2):
         for j in range(0, columns, 2):
@@ -380,13 +384,15 @@ def _find_walls(measured: Array, heights: Array, rays: Array, up: Array, walls: 
                 continue
             x, y = rays[0, i, j], rays[1, i, j]
             across, down = x * up[2] - up[0], y * up[2] - up[1]
-            length, walls[i, j], step = np.hypot(across, down) + 1e-9, 0, 1.5
-            while step < MAX_FOOT_PIXELS and not walls[i, j]:
-                u = int(min(max(j + 0.5 + step * across / length, 0), columns - 1))
-                v = int(min(max(i + 0.5 + step * down / length, 0), rows - 1))
+            scale, walls[i, j] = 1 / np.sqrt(across * across + down * down + 1e-18), 0
+            step = max(1.5, radii[i, j] - 1)  # nothing is measured any nearer
+            while step < MAX_FOOT_PIXELS:
+                u = int(min(max(j + 0.5 + step * across * scale, 0), columns - 1))
+                v = int(min(max(i + 0.5 + step * down * scale, 0), rows - 1))
                 step += 0.5 + 0.08 * step
                 if measured[v, u] > 0:
                     rise = x * up[0] + y * up[1] + up[2]
                     a, b, c = x - rise * up[0], y - rise * up[1], 1 - rise * up[2]  # made level
                     along = rays[0, v, u] * a + rays[1, v, u] * b + c
                     walls[i, j] = measured[v, u] * along / (a * a + b * b + c * c + 1e-9)
+                    break

@@ -5,9 +5,11 @@ its new place was empty before, and it looks the same. So a twin that comes into
 under it, does not take its id.
 """
 
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
+from itertools import cycle, product
 from typing import NamedTuple
 
 import numpy as np
@@ -70,10 +72,17 @@ class _Sighting:
         assert self.source
         return np.sort(self.source.size)
 
+    @cached_property
+    def color(self) -> Array:
+        """Its mean color (3,), as `_color_codes` gives it."""
+        return _color_codes(self.colors.mean(axis=0))
+
     def looks_like(self, other: "_Sighting") -> bool:
-        slack = SIZE_TOLERANCE_M + SIZE_TOLERANCE_SHARE * self.size
-        same_color = _same_color(self.colors.mean(axis=0), other.colors.mean(axis=0))
-        return bool(same_color) and all(abs(self.size - other.size) < slack)
+        if not all(abs(self.color - other.color) < COLOR_TOLERANCES):
+            return False
+        return all(
+            abs(self.size - other.size) < SIZE_TOLERANCE_M + SIZE_TOLERANCE_SHARE * self.size
+        )
 
 
 def _evidence(seen: dict[int, _Sighting], view: Visibility, to_view: Array) -> dict[int, _Evidence]:
@@ -85,17 +94,18 @@ def _evidence(seen: dict[int, _Sighting], view: Visibility, to_view: Array) -> d
     same = np.abs(look_up(view.filled, there, np.inf) - there[2]) < depth_noise(there[2])
     pixels, weights = view.nearest_pixels(there), same / same.sum(axis=1, keepdims=True).clip(1)
     colors = [each.colors for each in seen.values()], view.color.reshape(-1, 3)[pixels]
-    recolored = ~_same_color(*np.einsum("ks,tksc->tkc", weights, colors))
+    earlier, later = _color_codes((weights[:, None] @ np.array(colors))[:, :, 0])
+    recolored = (np.abs(earlier - later) >= COLOR_TOLERANCES).any(axis=1)
     absent = np.maximum(free.mean(axis=1), recolored * same.mean(axis=1)) > MAX_FREE_SHARE
     hidden = (~free & ~same).mean(axis=1)
     return {n: _Evidence(absent[i], pixels[i, same[i]], hidden[i]) for i, n in enumerate(seen)}
 
 
-def _same_color(one: Array, other: Array) -> Array:
-    """Return which pairs of RGB colors (..., 3) are alike."""
-    ratios = np.log((one + 16) / (other + 16))
-    mean = ratios.mean(axis=-1, keepdims=True)
-    return np.asarray((np.abs(np.hstack([ratios - mean, mean])) < COLOR_TOLERANCES).all(axis=-1))
+def _color_codes(colors: Array) -> Array:
+    """Return the values (..., 4) of RGB colors (..., 3) to which `COLOR_TOLERANCES` apply."""
+    logs = np.log(colors + 16)
+    mean = logs.mean(axis=-1, keepdims=True)
+    return np.concatenate([logs - mean, mean], axis=-1)
 
 
 class ObjectTracks:
@@ -133,7 +143,7 @@ class ObjectTracks:
 
         `motion` is the 4x4 transform from the last frame's optical frame to this one's.
         """
-        for each in self._known.values():
+        for each in () if np.array_equal(motion, np.eye(4)) else self._known.values():
             each.points = transform_points(motion, each.points)
             each.center = transform_points(motion, each.center)
         view, labels = instances.view, np.flatnonzero(instances.areas)
@@ -175,20 +185,23 @@ class ObjectTracks:
                 stayed.append((change + 0.1 * (each.misses > 0), new, old))
         ids = _assign(stayed, {})
 
-        def free_pairs() -> list[tuple[float, int, int]]:
-            return [
-                (float(np.linalg.norm(seen[new].center - known[old].center)), new, old)
-                for new in seen.keys() - ids.keys()
-                for old in known.keys() - ids.values()
-                if before[new].hidden < 1 - MAX_FREE_SHARE and known[old].looks_like(seen[new])
-            ]
+        def free_pairs(news: Iterable[int], olds: Iterable[int]) -> Iterator[tuple[int, int]]:
+            shown = (new for new in news if before[new].hidden < 1 - MAX_FREE_SHARE)
+            return product(set(shown) - ids.keys(), set(olds) - set(ids.values()))
 
-        steps = [p for p in free_pairs() if p[0] < MAX_STEP_M and not known[p[2]].misses]
+        steps = [
+            (distance, new, old)
+            for new, old in free_pairs(seen, (n for n, each in known.items() if not each.misses))
+            if (distance := math.dist(seen[new].center, known[old].center)) < MAX_STEP_M
+            if known[old].looks_like(seen[new])
+        ]
         ids = _assign(steps, ids)
+        arrived = (new for new in seen if view.has_color and before[new].absent)
+        left = (old for old, each in known.items() if each.gone and each.may_jump)
         jumps = [
             (new, old)
-            for _, new, old in free_pairs()
-            if view.has_color and before[new].absent and known[old].gone and known[old].may_jump
+            for new, old in free_pairs(arrived, left)
+            if known[old].looks_like(seen[new])
             if not any(known[old].looks_like(seen[twin]) for _, twin, _ in steps)
         ]
         news, olds = [new for new, _ in jumps], [old for _, old in jumps]

@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import TypeVar
 
 import cv2
-from threadpoolctl import ThreadpoolController, threadpool_limits
+from threadpoolctl import LibController, ThreadpoolController, threadpool_limits
 
 Result = TypeVar("Result")
 
@@ -59,15 +59,18 @@ def single_threaded() -> Iterator[None]:
 
     On small arrays more threads gain nothing, and they spin for long after each call.
     """
-    before = cv2.getNumThreads()
+    before, counts = cv2.getNumThreads(), [pool.num_threads for pool in _blas_pools()]
     cv2.setNumThreads(1)
+    for pool in _blas_pools():
+        pool.set_num_threads(1)
     try:
-        with _pools().limit(limits=1, user_api="blas"):
-            yield
+        yield
     finally:
         cv2.setNumThreads(before)
+        for pool, count in zip(_blas_pools(), counts, strict=True):
+            pool.set_num_threads(count)
 
 
 @cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas_pools() -> list[LibController]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 
 # Each pose stands for several: deeper or shallower, shifted along the closing axis, and opened.
 DEPTHS_M = np.array([-0.01, -0.005, 0, 0.005, 0.01])
@@ -36,11 +37,20 @@ class Prediction(NamedTuple):
     @property
     def quality(self) -> Array:
         """(N, V) from 0 to 1. It ranks grasps, and the model's calibration makes it a chance."""
-        chance = self.free**RISK_WEIGHT * self.grip**GRIP_WEIGHT * self.loose[:, None]
-        risky = ((1 - RISKY[0] - self.free) / (RISKY[1] - RISKY[0])).clip(0, 1)
-        chance *= 1 - (1 - RISKY_WEIGHT) * risky
-        return np.asarray(chance * self.preference**PREFERENCE_WEIGHT)
+        liking = as_float32(self.preference**PREFERENCE_WEIGHT)
+        return _quality(*map(as_float32, (self.free, self.grip, self.loose)), liking)
 
     def weighted(self, factor: Array) -> "Prediction":
         """Return the prediction whose `quality` is `factor` times as high, with the same risks."""
         return self._replace(preference=self.preference * factor ** (1 / PREFERENCE_WEIGHT))
+
+
+@kernel
+def _quality(free: Array, grip: Array, loose: Array, liking: Array) -> Array:
+    quality = np.empty_like(free)
+    for n in range(len(free)):
+        for v in range(free.shape[1]):
+            risky = min(max((1 - RISKY[0] - free[n, v]) / (RISKY[1] - RISKY[0]), 0), 1)
+            chance = free[n, v] ** RISK_WEIGHT * grip[n, v] ** GRIP_WEIGHT * loose[n]
+            quality[n, v] = chance * (1 - (1 - RISKY_WEIGHT) * risky) * liking[n, v]
+    return quality

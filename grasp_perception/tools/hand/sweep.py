@@ -90,10 +90,23 @@ def support_overlap(poses: Poses, scene: Scene, gripper: Gripper, advance: float
 
     `advance` is how far the fingertips will move forward as they close, in meters.
     """
-    below = -(_corners(gripper, advance) @ (scene.up @ poses.rotations).T).min(axis=0)
+    below = _reaches(as_float32(poses.rotations), _corners(gripper, advance), as_float32(-scene.up))
     if scene.unseen_floor is not None:
         return np.asarray(below - poses.positions @ scene.up + scene.unseen_floor)
     return np.asarray(np.fmax(below - scene.height_above_support(poses.positions), -1))
+
+
+@kernel
+def _reaches(rotations: Array, corners: Array, way: Array) -> Array:
+    """Return how far (N,) each pose's `corners` (M, 3) reach from its origin in a direction."""
+    reaches = np.full(len(rotations), -1.0)
+    for n, r in enumerate(rotations):
+        x = r[0, 0] * way[0] + r[1, 0] * way[1] + r[2, 0] * way[2]
+        y = r[0, 1] * way[0] + r[1, 1] * way[1] + r[2, 1] * way[2]
+        z = r[0, 2] * way[0] + r[1, 2] * way[1] + r[2, 2] * way[2]
+        for m in range(len(corners)):
+            reaches[n] = max(reaches[n], x * corners[m, 0] + y * corners[m, 1] + z * corners[m, 2])
+    return reaches
 
 
 @lru_cache(maxsize=16)
