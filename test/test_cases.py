@@ -210,6 +210,12 @@ def test_touching_blocks(detect):
     assert best.width > 0.06
 
 
+def test_the_best_grasp_on_the_tower_holds_only_its_top(detect):
+    best = detect("tower")[0]
+    assert dist(best.position, (0.002, -0.04, 0.714)) < ABOUT_M
+    assert (hand_points(best) @ (0, -0.74, -0.67) + 0.505).min() > 0.041
+
+
 def test_the_masked_top_of_the_tower_is_taken_alone(pipeline, read):
     frame = read("tower")
     red = frame.color[..., 0] > 2.0 * frame.color[..., 1]

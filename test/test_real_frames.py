@@ -1,6 +1,7 @@
 """The pipeline on other people's cameras, judged as on the results page, with one seed."""
 
 import numpy as np
+import pytest
 
 from grasp_perception import read_frames
 from results import mesh_check, real
@@ -16,7 +17,7 @@ def test_chosen_objects_get_sound_grasps_and_no_confident_one_collides(shared):
 
 def test_most_annotated_objects_are_found(shared):
     found = {name: [*real.objects_found(detect, shared / "real" / name)] for name in real.ANNOTATED}
-    assert np.mean(sum(found.values(), [])) >= 0.92
+    assert np.mean(sum(found.values(), [])) >= 0.95
     assert all(found["m2t2"])  # they are not on the robot's own table
 
 
@@ -32,8 +33,9 @@ def test_no_confident_grasp_holds_a_shelf(pipeline, shared):
         assert [mask for mask in held if goods[mask].mean() < 0.5] == []
 
 
-def test_no_confident_grasp_meets_a_clear_object(shared):
-    assert not any(real.meet_glass(detect, shared, "scene080"))
+@pytest.mark.parametrize("name", ["scene080", "scene153"])
+def test_no_confident_grasp_meets_a_clear_object(shared, name):
+    assert not any(real.meet_glass(detect, shared, name))
 
 
 def test_nearly_every_cornell_frame_has_a_grasp(pipeline_with, shared):

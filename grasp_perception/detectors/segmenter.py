@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..scene.embedding import EMBEDDING_SIZE, EMBEDDING_STRIDE
 from ..scene.grouping import Grouping, Logits
 from ..scene.perceptron import Perceptron
 from ..scene.visibility import Visibility
@@ -19,7 +20,7 @@ from .weights import EXPORT_FORMAT, weights_from_metadata
 
 SHIPPED_SEGMENTER = Path(__file__).parent / "shipped" / "segmenter.onnx"
 CHANNELS = 12
-ODD_CHANNELS = [5, 7]  # these change their sign in a mirror image
+ODD_CHANNELS = slice(6, 9, 2), slice(5, 8, 2)  # change sign if the rows or the columns are mirrored
 CELL = 4  # the network's outputs come in squares of so many pixels
 STRIDE = 32  # the network's largest, to which images are padded
 MAX_FILL_PIXELS = 2.5  # deeper inside a hole, the filled depth says nothing
@@ -38,13 +39,21 @@ class Segmenter:
         """Return what the network makes of each pixel of a frame's view."""
         cells = self._network(segmenter_inputs(view)[None])[0]
         logits = np.empty((3, *view.filled.shape), np.float32)
-        _unpack(cells, logits)
-        return Logits(*logits)
+        shape = (-(-side // EMBEDDING_STRIDE) for side in view.filled.shape)
+        embedding = np.empty((*shape, EMBEDDING_SIZE), np.float32)
+        _unpack(cells, logits, embedding)
+        return Logits(logits[0], logits[1], logits[2], embedding)
 
 
 @kernel
-def _unpack(cells: Array, logits: Array) -> None:
-    """Fill `logits` (3, h, w) from the network's outputs, which hold them cell by cell."""
+def _unpack(cells: Array, logits: Array, embedding: Array) -> None:
+    """Fill `logits` (3, h, w) and `embedding` from the network's outputs, which come in cells."""
+    side = CELL // EMBEDDING_STRIDE
+    for i in range(embedding.shape[0]):
+        for j in range(embedding.shape[1]):
+            first = 3 * CELL * CELL + EMBEDDING_SIZE * (i % side * side + j % side)
+            for k in range(EMBEDDING_SIZE):
+                embedding[i, j, k] = cells[i // side, j // side, np.uint32(first + k)]
     for i in range(logits.shape[1]):
         row, first = cells[i // CELL], i % CELL * CELL
         for j in range(logits.shape[2]):

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 from ..errors import GraspError
 from ..frame import finite_array
 from ..geometry.transforms import transform_points
-from ..utils.arrays import Array
-from .grouping import same_object_chances, sure_parts
+from ..utils.arrays import Array, sigmoid
+from .embedding import same_object_logits
+from .grouping import NO_BORDER_LOGIT, sure_parts
 from .instances import MIN_RAISED_M
 from .objectness import SMALL_AREA_M2
 from .objects import SceneObject, scene_objects
@@ -28,9 +29,10 @@ MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that obj
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
-SAME_OBJECT_CHANCES = 0.7, 0.94  # at which a click is sure not to mean a pixel, and to mean it
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel on the support this near to an object still chooses it
-DOUBTFUL_PART = 0.5  # of sureness, beyond a merge that may be wrong
+DOUBTFUL_MERGE_LOGIT = 3.5  # against the same object, beyond a merge that may be wrong
+SAME_OBJECT_CHANCES = 0.3, 0.85  # at which a click is sure not to mean a pixel, and to mean it
+MAX_CLICK_SHIFT_PX = 3  # a click on an outline means the inner part beside it
 MAX_UNSEGMENTED_RADIUS_M = 0.12  # around a click on which the segmenter found no object
 
 
@@ -221,12 +223,16 @@ def _object_at(scene: Scene, pixel: Array) -> tuple[Array, Array | None]:
 def _sureness(scene: Scene, region: Array, row: int, column: int) -> Array:
     """Return `Choice.sureness` for a click on an object, which may really be several."""
     rows, columns = region.nonzero()
-    nearest = np.hypot(rows - row, columns - column).argmin()
-    row, column = rows[nearest], columns[nearest]
-    chances = same_object_chances(scene.logits.border, region, row, column)
+    distances = np.hypot(rows - row, columns - column)
+    near = distances <= distances.min() + MAX_CLICK_SHIFT_PX
+    inmost = (scene.logits.border[rows, columns].clip(NO_BORDER_LOGIT) + distances)[near].argmin()
+    row, column = rows[near][inmost], columns[near][inmost]
+    logits = same_object_logits(scene.logits.embedding, region.shape, row, column)
     parts = sure_parts(scene.visibility, scene.logits, scene.cloud.support, scene.grouping.apart)
     doubtful = (parts > 0) & (parts != parts[row, column]) & (parts[row, column] > 0)
-    return np.interp(chances, SAME_OBJECT_CHANCES, (0, 1)) * np.where(doubtful, DOUBTFUL_PART, 1)
+    sureness = np.zeros(region.shape)
+    sureness[region] = sigmoid(logits[region] - DOUBTFUL_MERGE_LOGIT * doubtful[region])
+    return np.interp(sureness, SAME_OBJECT_CHANCES, (0, 1))
 
 
 def _raised(scene: Scene, region: Array) -> Array:

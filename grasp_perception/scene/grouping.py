@@ -21,28 +21,23 @@ from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
 MIN_OBJECT_LOGIT, MIN_MEAN_LOGIT = 0.7, 1.2  # of a region, and of its pixels
+UNSURE_LOGITS, UNSURE_COST = (-4, 2), 4
 SURE_MERGE_LOGIT = 2.5
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
-BORDER_HAZARD, GAP_HAZARD, MAX_START_HAZARD = 0.26, 0.02, 0.1
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
-MIN_GLASS_LOGIT = 0.0
 MIN_ISLAND_HEIGHT_M, MAX_ISLAND_FRACTION, ISLAND_LOGIT = 0.004, 0.04, 3.5
 EDGE_PIXELS = 3  # what comes this near to the image's edge may go on beyond it
 PLACE_RADIUS_M, PLACE_LOGIT, PLACE_OBJECT_LOGIT = 0.15, 2.5, 1.5
 
 
 class Logits(NamedTuple):
-    """The segmenter's output: three images (h, w) of a `Visibility`."""
+    """The segmenter's output: three images (h, w) of a `Visibility`, and an embedding."""
 
     loose: Array  # the pixel shows a thing that can be taken, unlike a table, a rail or an arm
     border: Array  # it lies between two such things
     clear: Array  # the thing is transparent there, so its depth may be false
-
-    @property
-    def glass(self) -> Array:
-        """Which pixels (h, w) probably show a transparent object."""
-        return np.asarray(np.minimum(self.loose, self.clear) > MIN_GLASS_LOGIT)
+    embedding: Array  # (h / EMBEDDING_STRIDE, w / EMBEDDING_STRIDE, EMBEDDING_SIZE)
 
 
 class Grouping(NamedTuple):
@@ -77,7 +72,10 @@ def group_pixels(
         objectness += PLACE_OBJECT_LOGIT * favored / graph.regions[:, PIXELS].clip(1)
     sizes, loose, islands = graph.regions[:, [PIXELS, LOOSE, ISLAND]].T
     kept = (sizes >= MIN_PIXELS) & (objectness > MIN_OBJECT_LOGIT)
-    kept &= loose + ISLAND_LOGIT * islands > MIN_MEAN_LOGIT * sizes  # both networks must agree
+    # Both networks must agree. If the first is unsure of much of a frame, it is worth less there.
+    low, high = UNSURE_LOGITS
+    unsure = np.mean((low < logits.loose[::4, ::4]) & (logits.loose[::4, ::4] < high))
+    kept &= loose + ISLAND_LOGIT * islands > (MIN_MEAN_LOGIT + UNSURE_COST * unsure**2) * sizes
     labels.put(pixels, (kept.cumsum() * kept).take(owners))
     return labels, np.r_[0, sigmoid(objectness[kept])]
 
@@ -101,7 +99,7 @@ def find_patches(
     labels = _watershed(border, pixels[np.argsort(levels, kind="stable")])
     pixels = pixels[labels.take(pixels) > 0]
     seen = view.filled, heights, view.unseen, islands, view.color, rays
-    images = PixelMaps(logits.loose, border, logits.clear, *seen)
+    images = PixelMaps(logits.loose, border, logits.clear, *seen, logits.embedding)
     return labels, pixels, RegionGraph.of(labels, pixels, images, view.camera.fx)
 
 
@@ -132,43 +130,6 @@ def _near_places(view: Visibility, places: Array) -> Array:
     for u, v, z in view.project_points(places)[..., 0].T[places[:, 2] > PLACE_RADIUS_M].tolist():
         cv2.circle(near, (round(u), round(v)), round(PLACE_RADIUS_M * view.camera.fx / z), (1,), -1)
     return near
-
-
-def same_object_chances(border: Array, region: Array, row: int, column: int) -> Array:
-    """Return the chance (h, w) that each pixel of a region shows the same object as one of them.
-
-    Each step of the best path between two pixels may leave the object, by its `border` logit. The
-    rate is fitted to simulated piles and bins. A step out of the region crosses what hides it.
-    """
-    chances = 1 / (1 + np.exp(-border))
-    left, top, width, height = cv2.boundingRect(region.view(np.uint8))
-    box, hazards = (
-        np.s_[top : top + height, left : left + width],
-        np.full(region.shape, np.inf, "f4"),
-    )
-    rates = np.where(region, BORDER_HAZARD * chances, GAP_HAZARD)[box].astype("f4")
-    hazards[row, column] = 0
-    hazards[box] = _path_sums(rates, hazards[box].copy())
-    # A click near the outline means the nearest inner part.
-    inner = region & (border < NO_BORDER_LOGIT / 2)
-    start = hazards[inner].min() if inner.any() else 0
-    return np.asarray(np.exp(min(start, MAX_START_HAZARD) - hazards).clip(max=1) * region)
-
-
-@kernel
-def _path_sums(rates: Array, sums: Array) -> Array:
-    """Return the least sum of `rates` (h, w) on a path to each pixel, from where `sums` is 0."""
-    (rows, columns), changed = rates.shape, True
-    while changed:
-        changed = False
-        for step in (1, -1):
-            for i in range(rows) if step > 0 else range(rows - 1, -1, -1):
-                for j in range(columns) if step > 0 else range(columns - 1, -1, -1):
-                    least = sums[i - step, j] if 0 <= i - step < rows else np.float32(np.inf)
-                    least = min(least, sums[i, j - step]) if 0 <= j - step < columns else least
-                    if least + rates[i, j] < sums[i, j] - 1e-4:
-                        sums[i, j], changed = least + rates[i, j], True
-    return sums
 
 
 @kernel

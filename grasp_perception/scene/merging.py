@@ -26,9 +26,11 @@ from .regions import (
     RED,
     SQUARED_GRAY,
     RegionGraph,
+    vector_distance,
+    vector_spread,
 )
 
-EDGE_FEATURES = 25
+EDGE_FEATURES = 29
 SURE_BORDER_LOGIT = 1.0  # its mean parts two patches, however alike they are
 
 
@@ -111,5 +113,7 @@ def _fill_features(edge: Array, one: Array, other: Array, features: Array) -> No
     for k in (RED, GREEN, BLUE):
         contrast = max(contrast, abs(a[k] / a[PIXELS] - b[k] / b[PIXELS]))
     rise = abs(a[HEIGHT] / a[PIXELS] - b[HEIGHT] / b[PIXELS])
+    features[-6], features[-5] = vector_spread(a), vector_spread(b)
+    features[-4] = vector_distance(a, b)
     features[-3], features[-2] = np.sqrt(contrast), squashed(np.float32(rise), 0.02)
     features[-1] = np.log(a[AREA] / a[PIXELS])

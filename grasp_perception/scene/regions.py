@@ -9,15 +9,20 @@ import numpy as np
 
 from ..utils.arrays import Array
 from ..utils.kernels import kernel, squashed
+from .embedding import EMBEDDING_SIZE, EMBEDDING_STRIDE
 
 REACH_PX = 2  # to each side of an edge, past the blur of an outline
 MIN_LOGIT = -12.0  # lower ones are all alike
 
 # The columns of a region's sums, as `_pixel_measures` gives them.
 PIXELS, INNER, AREA, LOOSE, CHANCE, HOLES, CLEAR, GLARE, RED, GREEN, BLUE, SQUARED_GRAY = range(12)
-HEIGHT, SQUARED_HEIGHT, X, Y, Z, SQUARED_RANGE, ISLAND, PIXEL_SUMS = range(12, 20)
+HEIGHT, SQUARED_HEIGHT, X, Y, Z, SQUARED_RANGE, ISLAND = range(12, 19)
+# Then come the embedding's vectors and their squared length, which count as much as `INNER`.
+SQUARED_VECTOR, VECTOR = 19, 20
+PIXEL_SUMS = VECTOR + EMBEDDING_SIZE
 # The columns of an edge's sums, as `_edge_measures` gives them.
-LENGTH, BORDER, BORDER_CHANCE, DIP, STEP, VALLEY, CONTRAST, GAP, DROP, BEYOND, EDGE_SUMS = range(11)
+LENGTH, BORDER, BORDER_CHANCE, UNLIKE, DIP, STEP, VALLEY, CONTRAST, GAP, DROP, BEYOND = range(11)
+EDGE_SUMS = BEYOND + 1
 
 
 class PixelMaps(NamedTuple):
@@ -32,6 +37,7 @@ class PixelMaps(NamedTuple):
     islands: Array
     color: Array  # (h, w, 3)
     rays: Array  # (3, h, w)
+    embedding: Array
 
 
 class RegionGraph(NamedTuple):
@@ -68,6 +74,24 @@ class RegionGraph(NamedTuple):
 
 
 @kernel
+def vector_distance(one: Array, other: Array) -> float:
+    """Return the distance between the mean vectors of two regions, from their sums."""
+    squares = 0.0
+    for k in range(VECTOR, PIXEL_SUMS):
+        squares += (one[k] / one[INNER] - other[k] / other[INNER]) ** 2
+    return float(np.sqrt(squares))
+
+
+@kernel
+def vector_spread(sums: Array) -> float:
+    """Return how far a region's vectors lie from their mean, as a root mean square."""
+    squares = sums[SQUARED_VECTOR] / sums[INNER]
+    for k in range(VECTOR, PIXEL_SUMS):
+        squares -= (sums[k] / sums[INNER]) ** 2
+    return float(np.sqrt(max(squares, 0)))
+
+
+@kernel
 def _sum_up(
     labels: Array, pixels: Array, images: tuple[Array, ...], focal: float
 ) -> tuple[Array, ...]:
@@ -75,11 +99,29 @@ def _sum_up(
     regions, outlines = np.zeros((count, PIXEL_SUMS)), np.zeros((count, EDGE_SUMS + 1))
     pairs, edges = np.empty((4 * count, 2), np.int64), np.zeros((4 * count, EDGE_SUMS))  # planar
     numbers = np.zeros((count, count), np.int32)
+    loose, border, clear, depth, heights, unseen, islands, color, rays, embedding = images
     for pixel in pixels:
         row, column = divmod(pixel, columns)
         a = labels[row, column]
-        for k, value in enumerate(_pixel_measures(images, row, column, focal)):
-            regions[a, k] += value
+        red, green, blue = color[row, column, 0], color[row, column, 1], color[row, column, 2]
+        logits = loose[row, column], border[row, column], clear[row, column]
+        place = rays[0, row, column], rays[1, row, column], depth[row, column], heights[row, column]
+        flags = unseen[row, column], islands[row, column]
+        measures = _pixel_measures(
+            *logits, red / 255, green / 255, blue / 255, *place, *flags, focal
+        )
+        for k in range(SQUARED_VECTOR):
+            regions[a, k] += measures[k]
+        squares = 0.0
+        for k in range(EMBEDDING_SIZE):
+            value = embedding[row // EMBEDDING_STRIDE, column // EMBEDDING_STRIDE, k]
+            regions[a, VECTOR + k] += measures[INNER] * value
+            squares += value * value
+        regions[a, SQUARED_VECTOR] += measures[INNER] * squares
+        if 0 < row < rows - 1 and 0 < column < columns - 1:
+            across = labels[row, column - 1] == a == labels[row, column + 1]
+            if across and labels[row - 1, column] == a == labels[row + 1, column]:
+                continue
         for i, j in ((row + 1, column), (row, column + 1), (row - 1, column), (row, column - 1)):
             inside = 0 <= i < rows and 0 <= j < columns
             outlines[a, -1] += not inside
@@ -101,16 +143,17 @@ def _chance(logit: float) -> float:
 
 
 @kernel
-def _pixel_measures(images: tuple[Array, ...], i: int, j: int, focal: float) -> tuple[Any, ...]:
-    loose, border, clear, depth, heights, unseen, islands, color, rays = images
-    red, green, blue = color[i, j, 0] / 255, color[i, j, 1] / 255, color[i, j, 2] / 255
-    z, height, logit = 1.0 * depth[i, j], 1.0 * heights[i, j], max(1.0 * loose[i, j], MIN_LOGIT)
-    x, y = rays[0, i, j] * z, rays[1, i, j] * z
+def _pixel_measures(
+    loose: float, border: float, clear: float, red: float, green: float, blue: float, u: float,
+    v: float, depth: float, above: float, unseen: float, island: bool, focal: float,
+) -> tuple[Any, ...]:  # fmt: skip
+    z, height, logit = 1.0 * depth, 1.0 * above, max(1.0 * loose, MIN_LOGIT)
+    x, y = u * z, v * z
     return (
-        1.0, _chance(-1 - border[i, j]), (z / focal) ** 2, logit, _chance(logit),
-        1.0 * (unseen[i, j] != 0), _chance(clear[i, j]), 1.0 * (unseen[i, j] < 0),
+        1.0, _chance(-1 - border), (z / focal) ** 2, logit, _chance(logit),
+        1.0 * (unseen != 0), _chance(clear), 1.0 * (unseen < 0),
         red, green, blue, (red + green + blue) ** 2,
-        height, height * height, x, y, z, x * x + y * y + z * z, 1.0 * islands[i, j],
+        height, height * height, x, y, z, x * x + y * y + z * z, 1.0 * island,
     )  # fmt: skip
 
 
@@ -119,7 +162,7 @@ def _edge_measures(
     images: tuple[Array, ...], row: int, column: int, i: int, j: int
 ) -> tuple[Any, ...]:
     """Return what two neighboring pixels add. The last two values depend on which is the first."""
-    loose, border, _, depth, heights, unseen, _, color, _ = images
+    loose, border, _, depth, heights, unseen, _, color, _, embedding = images
     (rows, columns), down, across = depth.shape, REACH_PX * (i - row), REACH_PX * (j - column)
     one = min(max(row - down, 0), rows - 1), min(max(column - across, 0), columns - 1)
     other = min(max(i + down, 0), rows - 1), min(max(j + across, 0), columns - 1)
@@ -127,10 +170,15 @@ def _edge_measures(
     measured, contrast = (unseen[one] == 0) & (unseen[other] == 0), 0.0  # else depth is a guess
     for k in range(3):
         contrast = max(contrast, abs(1.0 * color[(*one, k)] - color[(*other, k)]))
+    unlike, step = 0.0, EMBEDDING_STRIDE
+    for k in range(EMBEDDING_SIZE):
+        own = embedding[one[0] // step, one[1] // step, k]
+        unlike += (own - embedding[other[0] // step, other[1] // step, k]) ** 2
     line = 1.0 * max(border[row, column], border[i, j])
     drop = max(heights[one], heights[row, column]) - heights[other]
     return (
-        1.0, line, _chance(line), max(1.0 * min(loose[row, column], loose[i, j]), MIN_LOGIT),
+        1.0, line, _chance(line), np.sqrt(unlike),
+        max(1.0 * min(loose[row, column], loose[i, j]), MIN_LOGIT),
         1.0 * measured * squashed(abs(depth[one] - depth[other]), 0.02),
         1.0 * measured * squashed(valley, 0.004), 1.0 * squashed(np.float32(contrast), 30),
         1.0 - measured, 1.0 * squashed(drop, 0.005), max(1.0 * loose[other], MIN_LOGIT),

@@ -5,23 +5,25 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Protocol
 
+import cv2
 import numpy as np
 
 from ..camera import Camera
 from ..frame import Frame
 from ..geometry.transforms import OrientedBox
 from ..settings import CheckName
-from ..utils.arrays import Array
+from ..utils.arrays import Array, quantile
 from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
+from .false_depth import false_depth
 from .grouping import Grouping, Logits, group_pixels
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
 from .other_views import check_views, other_views
 from .sanity import Checks, Fault
-from .support import MAX_GRASP_OVERHANG_M, MIN_FLOOR_DROP_M
+from .support import MAX_GRASP_OVERHANG_M
 from .visibility import Visibility, build_visibility
 
 MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
@@ -29,6 +31,7 @@ MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
 MIN_TABLE_DEPTH_M = 0.5
 MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
 MAX_OPAQUE_LOGIT = -2.3  # of being clear: one chance in ten
+MIN_OPAQUE_CONTRAST, MAX_GLASS_RAISED_SHARE = 50, 0.5  # of 255; and of its pixels
 MAX_RANGE_M = 1.5  # or farther, where the support is
 MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
@@ -111,22 +114,39 @@ class Scene:
         return inward, float(corners.min())
 
     @cached_property
-    def unmeasured(self) -> Array:
-        """Which labels (K + 1,) are of things that leave holes but hardly rise in depth."""
+    def _depth_shares(self) -> Array:
+        """(2, K + 1): the shares of each label's pixels that are holes, and that rise in depth."""
         view, labels = self.instances.view, self.instances.labels
         pixels = np.flatnonzero(labels > 0)[::2]
         holes = np.isnan(view.measured.take(pixels))
         raised = ~holes & (self.cloud.support.from_camera(view.surface(pixels))[2] > MIN_RAISED_M)
         owners, count = labels.take(pixels), len(self.instances.loose)
         missing, risen, sizes = (np.bincount(owners, each, count) for each in (holes, raised, None))
-        return np.asarray(missing > np.maximum(MAX_HOLES_PER_POINT * risen, MIN_HOLE_SHARE * sizes))
+        return np.asarray(np.array([missing, risen]) / sizes.clip(1))
+
+    @cached_property
+    def unmeasured(self) -> Array:
+        """Which labels (K + 1,) are of things that leave holes but hardly rise in depth."""
+        holes, raised = self._depth_shares
+        return np.asarray(holes > np.maximum(MAX_HOLES_PER_POINT * raised, MIN_HOLE_SHARE))
 
     @cached_property
     def maybe_glass(self) -> Array:
-        """Which labels (K + 1,) are `unmeasured`, and not clearly opaque in color."""
-        glass, labels = self.unmeasured.copy(), self.instances.labels
-        for label in np.flatnonzero(glass) if self.visibility.has_color else ():
-            glass[label] = self.logits.clear[labels == label].mean() > MAX_OPAQUE_LOGIT
+        """Which labels (K + 1,) are mostly holes or read as the table, and are not clearly opaque.
+
+        Glass has the color of what is behind it, even where the segmenter does not know it.
+        """
+        (holes, raised), view, labels = self._depth_shares, self.visibility, self.instances.labels
+        if not view.has_color:
+            return self.unmeasured
+        glass = (holes > MIN_HOLE_SHARE) & (raised < MAX_GLASS_RAISED_SHARE)
+        for label in np.flatnonzero(glass):
+            own = labels == label
+            around = (cv2.dilate(own.view(np.uint8), np.ones((9, 9))) > 0) & (labels == 0)
+            offsets = view.color[own] - np.array(cv2.mean(view.color, around.view(np.uint8))[:3])
+            faint = quantile(np.abs(offsets).max(axis=1), 0.75) < MIN_OPAQUE_CONTRAST
+            clear = self.logits.clear[own].mean() > MAX_OPAQUE_LOGIT
+            glass[label] = faint or clear and self.unmeasured[label]
         return glass
 
     def pixels_at(self, points: Array) -> tuple[Array, Array]:
@@ -150,8 +170,8 @@ class Scene:
             return np.asarray(near)
         heights = support.heights_above_levels(points, -MAX_GRASP_OVERHANG_M)
         over, rises = heights < MAX_GRASP_HEIGHT_M, points @ self.up + support.camera_height
-        if (unknown := near & np.isnan(heights) & (rises > -MIN_FLOOR_DROP_M)).any():
-            feet = points[unknown] - np.outer(rises[unknown].clip(0), self.up)
+        if (unknown := near & np.isnan(heights) & (rises > 0)).any():
+            feet = points[unknown] - np.outer(rises[unknown], self.up)
             over[unknown] = ~self.visibility.sees_through(feet)
         return np.asarray(near & over)
 
@@ -161,7 +181,7 @@ class Scene:
         view = build_visibility(frame, self.up)
         if view is None or view.filled.shape != self.logits.loose.shape:
             return None
-        view = view.with_holes(self.logits.glass)
+        view = view.with_holes(false_depth(view, self.logits, self.cloud.support))
         instances = replace(self.instances, view=view)
         return replace(self, frame=frame, visibility=view, instances=instances)
 
@@ -215,7 +235,7 @@ def build_scene(
     if (cloud := cloud_of(frame)) is None:
         return None
     logits = segmented()
-    view = replace(view, up=cloud.up).with_holes(logits.glass)
+    view = replace(view, up=cloud.up).with_holes(false_depth(view, logits, cloud.support))
     if frame.instances is None:
         groups = group_pixels(view, logits, cloud.support, segment.grouping, places)
         labels, chances = join_pieces(view, *groups)

@@ -14,6 +14,7 @@ from ..utils.arrays import Array
 
 SAMPLES = 128  # points that stand for a surface
 MIN_STAYED_SHARE, MAX_FREE_SHARE = 0.35, 0.3  # of those: seen again, and in space that is now free
+SURE_SHARE = 0.95  # of the highest `Choice.sureness`
 MAX_JUMP_M = 0.12  # of an object that is jostled
 MAX_COLOR_DISTANCE = 0.13  # between alike colors, as `_color_codes`
 MIN_LIKENESS, MAX_RIVAL_LIKENESS = 0.6, 0.75  # of a moved object; of its rival, as a share of that
@@ -59,7 +60,7 @@ class Target:
         self.choice = choice
         view, sure = choice.scene.visibility, choice.region
         if choice.sureness is not None:  # or the target would creep onto its neighbors
-            sure = sure & (choice.sureness >= choice.sureness[sure].max())
+            sure = sure & (choice.sureness >= SURE_SHARE * choice.sureness[sure].max())
         self._points, self._colors = _surface(view, sure)
         self._view, self._to_view = view, np.eye(4)
 

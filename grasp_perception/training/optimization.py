@@ -78,12 +78,12 @@ def optimize(
 ) -> None:
     """Train a network on its device. `losses` yields the loss of each step, from a given one on.
 
-    The layer `last` and all biases are trained by Adam, and the other weights by Muon. A run goes
-    on from its `checkpoint`, which it writes now and then.
+    Biases, and layers with `last` in their name, are trained by Adam, and the other weights by
+    Muon. A run goes on from its `checkpoint`, which it writes now and then.
     """
     device = next(network.parameters()).device
     parameters = dict(network.named_parameters())
-    weights = [parameters.pop(f"{name}.weight") for name in network if name != "last"]
+    weights = [parameters.pop(f"{name}.weight") for name in network if "last" not in name]
     optimizers = (
         Muon(weights, learning_rate, weight_decay),
         torch.optim.Adam(parameters.values(), learning_rate / 8, betas=(0.9, 0.98)),

@@ -1,6 +1,6 @@
 """Simulated scenes on disk: exact images and true geometry, for the segmenter and quality model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..simulation.faults import ExactImage
 from ..simulation.physics.appearance import randomize_appearance
 from ..simulation.physics.randomization import (
     RandomStream,
+    random_crowded_world,
     random_distractor_world,
     random_parts_world,
     random_quality_camera_setup,
@@ -118,10 +119,22 @@ def decode_scene(arrays: Mapping[str, Array]) -> tuple[Solids, list[ExactView]]:
     return Solids(*(arrays[name] for name in Solids._fields)), views
 
 
-def random_scene(random: Generator, distractors: float = 1 / 6) -> tuple[Solids, list[ExactView]]:
-    """Return a new scene, which is one of `distractors` by that chance."""
-    seed = int(random.integers(round(FIRST_DISTRACTOR_SEED / (1 - distractors))))
+def random_scene(random: Generator) -> tuple[Solids, list[ExactView]]:
+    """Return a new scene. One in six is of distractors."""
+    seed = int(random.integers(FIRST_DISTRACTOR_SEED * 6 // 5))
     return decode_scene(simulate_scene(seed))
+
+
+def random_views(random: Generator) -> Iterator[ExactView]:
+    """Yield views of a new scene. One with more objects teaches more, so it is seen more often."""
+    kinds = random_quality_world, random_distractor_world, random_crowded_world
+    world = kinds[random.choice(3, p=[0.6, 0.25, 0.15])](random, PANDA)
+    with Renderer(world) as renderer:
+        for _ in range(2 + 2 * len(world.objects) // 3):
+            randomize_appearance(world.model, random)
+            setup = random_quality_camera_setup(random, world.layout)
+            image = renderer.render_exact(setup, random)
+            yield ExactView(image, setup.viewpoint.camera, renderer.camera_pose(setup))
 
 
 def random_crop(view: ExactView, rows: int, columns: int, random: Generator) -> ExactView:

@@ -27,14 +27,18 @@ def logits():
     return loose, border
 
 
-def grouped(loose, border):
-    """Group the logits of a block, 4 cm high, that is seen from straight above."""
+def grouped(loose, border, halves=False):
+    """Group the logits of a block, 4 cm high, that is seen from straight above.
+
+    With `halves`, the embedding tells its left from its right.
+    """
     depth = np.where(loose > 0, 0.56, 0.6)
     view = build_visibility(Frame(None, depth, [[250, 0, 30], [0, 250, 20], [0, 0, 1]]))
     outline = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], np.float32)
     table = SupportPlane(plane_axes(np.array([0.0, 0, -1])), 0.6, outline, 0.6)
-    clear = np.full_like(loose, -6)
-    return group_pixels(view, Logits(loose, border, clear), table, SEGMENTER.grouping)
+    clear, embedding = np.full_like(loose, -6), np.zeros((20, 30, 8), np.float32)
+    embedding[:, 15:, 0] = 5 * halves
+    return group_pixels(view, Logits(loose, border, clear, embedding), table, SEGMENTER.grouping)
 
 
 def test_a_faint_border_parts_two_things_at_a_narrow_neck_but_not_across_one_thing():
@@ -42,14 +46,14 @@ def test_a_faint_border_parts_two_things_at_a_narrow_neck_but_not_across_one_thi
     border[:, 29:31] = 1.5
     assert len(grouped(loose, border)[1]) == 2
     loose[:, 29:31], loose[19:22, 29:31] = -6, 1
-    assert len(grouped(loose, border)[1]) == 3
+    assert len(grouped(loose, border, halves=True)[1]) == 3
 
 
 def test_a_border_with_a_gap_still_parts_two_objects():
     loose, border = logits()
     border[:17, 29:31] = border[21:, 29:31] = 4
     border[17:21, 29:31] = -2
-    labels, chances = grouped(loose, border)
+    labels, chances = grouped(loose, border, halves=True)
     assert len(chances) == 3
     assert (labels[5:35, 10:29] == labels[20, 10]).all()
     assert (labels[5:35, 31:50] == 3 - labels[20, 10]).all()

@@ -42,7 +42,7 @@ def test_only_the_wide_hand_takes_a_wide_box(pipeline):
 def test_the_hand_leans_away_from_a_bins_wall_and_only_there(pipeline_with):
     pipeline = pipeline_with(effort=4)  # a short search settles for the box's near edge
     raycaster, walls = Raycaster(0.8, 0), tote(0.5, 0.4, 0.13)
-    for y, least, most in ((0, 0, 1), (0.17, 10, 30.01)):
+    for y, least, most in ((0, 0, 1), (0.175, 10, 30.01)):
         box = Box((0.04, 0.045, 0.035), (0, y), 0)
         best = pipeline.detect(raycaster.frame(box, *walls, noise=0.0005))[0]
         place, _, tilt = raycaster.errors(box, best.position, best.orientation)

@@ -7,6 +7,7 @@ import pytest
 from perceived import perceive
 from raycast import QVGA, Box, Raycaster
 
+from grasp_perception.planning.checks import MIN_SURENESS
 from grasp_perception.scene import regions as sums
 from grasp_perception.scene.choice import choose
 from grasp_perception.scene.merging import EDGE_FEATURES, merge_patches
@@ -22,7 +23,8 @@ def images():
     loose, border, clear, heights = random.normal(size=(4, 20, 30)).astype("f4")
     depth, rays = random.uniform(0.5, 1, (20, 30)).astype("f4"), np.ones((3, 20, 30), "f4")
     color = random.integers(256, size=(20, 30, 3), dtype=np.uint8)
-    return PixelMaps(loose, border, clear, depth, heights, 0 * depth, loose > 1, color, rays)
+    seen, embedding = (depth, heights, 0 * depth, loose > 1), random.normal(size=(10, 15, 8))
+    return PixelMaps(loose, border, clear, *seen, color, rays, embedding.astype("f4"))
 
 
 @pytest.fixture
@@ -56,6 +58,15 @@ def test_a_graph_holds_each_regions_sums_and_the_lengths_of_its_edges(labels, im
     assert graph.components().tolist() == [0, 1, 1, 1, 4]
 
 
+def test_regions_are_compared_by_the_mean_and_the_spread_of_their_vectors(labels, images):
+    images.border[:] = -5  # every pixel then counts the same
+    regions, vectors = graph_of(labels, images).regions, images.embedding.repeat(2, 0).repeat(2, 1)
+    one, other = vectors[labels == 1], vectors[labels == 4]
+    distance = np.linalg.norm(one.mean(axis=0) - other.mean(axis=0))
+    assert sums.vector_distance(regions[1], regions[4]) == pytest.approx(distance, rel=1e-4)
+    assert sums.vector_spread(regions[1]) == pytest.approx(one.var(axis=0).sum() ** 0.5, rel=1e-4)
+
+
 def test_merging_a_graph_gives_the_graph_of_the_merged_labels(labels, images):
     owners = np.array([0, 1, 1, 2, 3], np.int32)
     merged, direct = graph_of(labels, images).merged(owners), graph_of(owners[labels], images)
@@ -83,17 +94,19 @@ def test_a_perceptron_gives_the_same_logit_in_a_kernel():
     )
 
 
-def test_a_click_is_sure_only_of_its_own_side_of_a_doubtful_merge():
-    raycaster, box = Raycaster(0.6, 0, QVGA), Box((0.16, 0.04, 0.04), yaw=0)
-    scene = perceive(raycaster.frame(box))
-    border = np.full_like(scene.logits.border, -12)
+@pytest.mark.parametrize(
+    ("merge_logit", "distance", "taken"), [(-6, 2, True), (-1, 2, False), (-6, 4, False)]
+)
+def test_a_click_takes_no_part_that_is_unlike_it_or_beyond_a_doubtful_merge(
+    merge_logit, distance, taken
+):
+    scene = perceive(Raycaster(0.6, 0, QVGA).frame(Box((0.16, 0.04, 0.04), yaw=0)))
+    border, embedding = np.full_like(scene.logits.border, -12), 0 * scene.logits.embedding
     border[:, 159:162] = -2.8  # just enough to cut the watershed
-    doubtful = Perceptron(np.zeros((1, EDGE_FEATURES + 1)), np.array([0.0, -1]))
-    for apart, far_side in ((doubtful, 0.5), (doubtful.shifted(-5), 1)):
-        logits, grouping = (
-            scene.logits._replace(border=border),
-            scene.grouping._replace(apart=apart),
-        )
-        sureness = choose(replace(scene, logits=logits, grouping=grouping), (140, 120)).sureness
-        assert sureness[120, 145] == 1
-        assert sureness[120, 175] == pytest.approx(far_side)
+    embedding[:, 80:, 0] = distance
+    apart = Perceptron(np.zeros((1, EDGE_FEATURES + 1)), np.zeros(2)).shifted(merge_logit)
+    logits = scene.logits._replace(border=border, embedding=embedding)
+    scene = replace(scene, logits=logits, grouping=scene.grouping._replace(apart=apart))
+    sureness = choose(scene, (140, 120)).sureness
+    assert sureness[120, 145] > 0.99
+    assert (sureness[120, 175] > MIN_SURENESS) == taken

@@ -138,6 +138,14 @@ def random_quality_world(
     return world
 
 
+def random_crowded_world(random: Generator, gripper: Gripper) -> World:
+    """Return a bin or a pile of many small things, of which many have several parts."""
+    families = (*TRAINING_FAMILIES, *[compound, assembly, branching] * 2, assembly, small)
+    chosen = random.integers(len(families), size=random.integers(8, 21))
+    layout: Layout = "bin" if random.random() < 0.65 else "pile"
+    return World(random, [families[index] for index in chosen], layout, gripper)
+
+
 def random_parts_world(
     random: Generator, parts: Sequence[ShapeFamily], gripper: Gripper, conditions: Conditions
 ) -> World:

@@ -25,11 +25,11 @@ from ...scene.support import MAX_GRASP_OVERHANG_M, SupportPlane
 from ...simulation.quick.cameras import capture
 from ...simulation.quick.stage import endless_stages
 from ...utils.arrays import Array
-from ..scenes import random_frame, random_scene
+from ..scenes import random_frame, random_views
 from .samples import recolored
 
 HIDDEN, STEPS, BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 32, 2500, 2048, 0.01, 2e-4
-QUICK_SIZE, QUICK_PER_SETTLED, DISTRACTOR_SHARE = (320, 240), 1, 0.5
+QUICK_SIZE, QUICK_VIEWS, SETTLED_VIEWS = (320, 240), 1, 3  # at most, for each scene of MuJoCo
 MIN_EDGE_PIXELS, MAX_EDGE_PIXELS = 8, 1000  # of the smaller side: that count, and that add weight
 USUAL_CUT_PIXELS, MAX_CUT_COST = 120, 4
 HARM, MAX_LOW_HEIGHT_M = 3, 0.04  # the weight of missing a slight thing, or of a false large one
@@ -75,9 +75,9 @@ def _frames(random: Generator) -> Iterator[tuple[Frame, Array]]:
     stages = endless_stages(random, *QUICK_SIZE)
     while True:
         with suppress(GraspError):  # a camera may see little but the far floor, or its own hand
-            for view in random_scene(random, DISTRACTOR_SHARE)[1]:
+            for view in islice(random_views(random), SETTLED_VIEWS):
                 yield random_frame(view, random), view.image.bodies
-            for stage in islice(stages, QUICK_PER_SETTLED):
+            for stage in islice(stages, QUICK_VIEWS):
                 color, depth, objects, *_ = capture(stage, random)
                 yield Frame(recolored(color, random), depth, stage.camera.matrix), objects
 
@@ -87,7 +87,8 @@ def _example(segmenter: Segmenter, frame: Frame, truth: Array) -> LabeledPatches
         return None
     view, support = scene.visibility, scene.cloud.support
     labels, pixels, graph = find_patches(view, scene.logits, support)
-    truth, patches, count = view.from_frame(truth), labels.take(pixels), len(graph.regions)
+    truth = view.from_frame(truth.astype(np.uint8))
+    patches, count = labels.take(pixels), len(graph.regions)
     overlaps = np.zeros((count, int(truth.max()) + 1), np.int32)
     np.add.at(overlaps, (patches, truth.take(pixels)), 1)
     near = np.bincount(patches, cv2.dilate(truth, np.ones((3, 3))).take(pixels) > 0, count)

@@ -4,27 +4,31 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
-from ...detectors.segmenter import CELL, CHANNELS, ODD_CHANNELS
-from ...utils.kernels import BYTE_SCALE, BYTE_ZERO
+from ...detectors.segmenter import CELL, CHANNELS
+from ...scene.embedding import EMBEDDING_SIZE, EMBEDDING_STRIDE
 from ..optimization import optimize
 from ..replay import Replay
-from .objective import segmenter_loss
+from .augment import augmented
+from .objective import embedding_loss, pixel_loss
 
-WIDTHS = 32, 48, 64, 96, 128  # at strides 2 to 32
+WIDTHS = 32, 64, 96, 128, 160  # at strides 2 to 32
 BLOCKS = 1, 2, 2, 2  # residual layers after each step down; the finer levels are the costly ones
 FINEST_WIDTH = 16  # on the way up
-LEARNING_RATE, WEIGHT_DECAY = 0.008, 0.03
+LOGITS, EMBEDDING_SIDE = 3 * CELL**2, CELL // EMBEDDING_STRIDE  # in one cell
+MAX_OUTPUT = 12  # so that 8 bits resolve the outputs that matter
+LEARNING_RATE, WEIGHT_DECAY = 0.006, 0.03
 
 
 class UNet(nn.ModuleDict):
-    """From inputs (N, h, w, CHANNELS) to cells (N, h / CELL, w / CELL, 3 * CELL * CELL).
+    """From inputs (N, h, w, CHANNELS) to cells (N, h / CELL, w / CELL, outputs).
 
-    A cell holds the logits of loose, border and clear for each of its pixels. That form, and
-    upsampling by convolution, are the fast ones in ONNX Runtime.
+    A cell holds the logits of loose, border and clear for each of its pixels, and then its part of
+    the embedding. That form, and upsampling by convolution, are the fast ones in ONNX Runtime.
     """
 
     def __init__(self) -> None:
@@ -39,7 +43,9 @@ class UNet(nn.ModuleDict):
             layers[f"up{level}"] = nn.Conv2d(width, width, 3, 1, 1)
         for name, layer in layers.items():
             nn.init.kaiming_normal_(layer.weight, a=2 if name.startswith("mix") else 0.5)
-        super().__init__(layers | {"last": nn.Conv2d(FINEST_WIDTH, 3 * CELL**2, 2, 2)})
+        layers["last"] = nn.Conv2d(FINEST_WIDTH, LOGITS, 2, 2)
+        layers["last_embedding"] = nn.Conv2d(WIDTHS[1], EMBEDDING_SIZE * EMBEDDING_SIDE**2, 1)
+        super().__init__(layers)
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the outputs, for images whose sides are multiples of the largest stride."""
@@ -50,9 +56,16 @@ class UNet(nn.ModuleDict):
             for block in range(blocks):
                 hidden = relu(hidden + self[f"mix{level}{block}"](hidden))
         for level, skip in reversed(list(enumerate(skips))):
-            coarse = _depth_to_space(self[f"spread{level}"](hidden).permute(0, 2, 3, 1), 2)
-            hidden = relu(self[f"up{level}"](relu(skip + coarse.permute(0, 3, 1, 2))))
-        return self["last"](hidden).permute(0, 2, 3, 1)
+            coarse = hidden
+            spread = _depth_to_space(self[f"spread{level}"](coarse).permute(0, 2, 3, 1), 2)
+            hidden = relu(self[f"up{level}"](relu(skip + spread.permute(0, 3, 1, 2))))
+        outputs = self["last"](hidden), self["last_embedding"](coarse)
+        if not self.training:
+            outputs = (
+                outputs[0].clip(-MAX_OUTPUT, MAX_OUTPUT),
+                outputs[1].clip(-MAX_OUTPUT, MAX_OUTPUT),
+            )
+        return torch.cat([each.permute(0, 2, 3, 1) for each in outputs], 3)
 
 
 def _depth_to_space(cells: Tensor, side: int) -> Tensor:
@@ -62,26 +75,20 @@ def _depth_to_space(cells: Tensor, side: int) -> Tensor:
     return lines.reshape(count, side * rows, side * columns, width // side**2)
 
 
-def as_floats(inputs: Tensor) -> Tensor:
-    """Return inputs that are bytes as the network takes them, from -1 to 1."""
-    return (inputs.float() - BYTE_ZERO) / BYTE_SCALE
-
-
 def fit_unet(replay: Replay, checkpoint: Path) -> UNet:
     """Return a network that is trained on `endless_samples`. It is left on the CPU."""
     torch.manual_seed(0)
     torch.backends.cudnn.benchmark = True
     network = UNet().to(replay.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    signs = torch.ones(CHANNELS, device=replay.device)
-    signs[ODD_CHANNELS] = -1
 
     def losses(first: int) -> Iterator[Tensor]:
-        for step, (inputs, labels) in enumerate(replay.batches(first)):
-            scales = signs ** (step % 2) / BYTE_SCALE
-            if step % 2:
-                inputs, labels = inputs.flip(2), labels.flip(2)
-            outputs = network(torch.addcmul(-BYTE_ZERO * scales, inputs, scales))
-            yield segmenter_loss(_depth_to_space(outputs, CELL).permute(0, 3, 1, 2), labels)
+        random = np.random.default_rng(first)
+        for batch in replay.batches(first):
+            inputs, labels = augmented(batch[0], batch[1], random)
+            outputs = network(inputs)
+            logits = _depth_to_space(outputs[..., :LOGITS], CELL).permute(0, 3, 1, 2)
+            embedding = _depth_to_space(outputs[..., LOGITS:], EMBEDDING_SIDE)
+            yield pixel_loss(logits, labels) + embedding_loss(embedding, labels)
 
     optimize(network, losses, replay.steps, LEARNING_RATE, WEIGHT_DECAY, checkpoint)
     return network.cpu().eval()

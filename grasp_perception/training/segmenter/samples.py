@@ -9,21 +9,21 @@ import numpy as np
 from numpy.random import Generator
 
 from ...camera import Camera
-from ...detectors.segmenter import STRIDE, segmenter_inputs
+from ...detectors.segmenter import segmenter_inputs
 from ...errors import GraspError
 from ...frame import NO_COLOR_GRAY, Frame
 from ...scene.visibility import build_visibility
 from ...simulation.quick.cameras import capture
 from ...simulation.quick.stage import endless_stages
 from ...utils.arrays import Array
-from ..scenes import random_frame, random_scene
+from ..scenes import random_frame, random_views
 
 ROWS, COLUMNS = 192, 256
 # The label of a decoy, the bit of a label that marks glass, and the label of what teaches nothing.
 DECOY, CLEAR, IGNORED = 127, 128, 128
 # A scene is always kept if objects cover this much of it. An empty one is kept by the other chance.
 FULL_COVERAGE, EMPTY_CHANCE = 0.06, 0.45
-QUICK_PER_SETTLED, SENSINGS = 18, 2  # scenes for each of MuJoCo's, and frames of each of its views
+QUICK_PER_SETTLED = 9  # views for each scene of MuJoCo
 
 _View = tuple[Array, Array, Array, Camera]  # color, depth and labels (ROWS, COLUMNS)
 
@@ -35,7 +35,7 @@ def endless_samples(random: Generator) -> Iterator[tuple[Array, Array]]:
         samples = []
         for view in (*islice(quick, QUICK_PER_SETTLED), *_settled_views(random)):
             with suppress(GraspError):  # a camera may see little but the far floor, or its own hand
-                samples.append(_sample(random, *view))
+                samples.append(_sample(*view))
         inputs, labels = map(np.array, zip(*samples, strict=True))
         yield inputs, labels
 
@@ -46,12 +46,13 @@ def _quick_views(random: Generator) -> Iterator[_View]:
         chance = EMPTY_CHANCE + np.mean((objects > 0) + 0.3 * decoys) / FULL_COVERAGE
         if np.mean(depth > 0) > 0.03 and random.random() < chance:
             own = objects % (DECOY - 1) + 1 + CLEAR * clear
-            yield color, depth, np.where(objects > 0, own, DECOY * decoys), stage.camera
+            labels = np.where(objects > 0, own, DECOY * decoys)
+            yield recolored(color, random), depth, labels, stage.camera
 
 
 def _settled_views(random: Generator) -> Iterator[_View]:
     """Yield views of one scene of MuJoCo. Its heaps have settled, which quick ones only imitate."""
-    for exact in random_scene(random)[1] * SENSINGS:
+    for exact in random_views(random):
         with suppress(GraspError):
             if view := build_visibility(random_frame(exact, random)):
                 slack = np.subtract(view.filled.shape, (ROWS, COLUMNS))
@@ -61,19 +62,14 @@ def _settled_views(random: Generator) -> Iterator[_View]:
                 yield color, depth, labels, view.camera
 
 
-def _sample(
-    random: Generator, color: Array, depth: Array, labels: Array, camera: Camera
-) -> tuple[Array, Array]:
-    """Return the sample of a view, which may be cut so that it is padded."""
-    rows, columns = (ROWS, COLUMNS) - random.integers(STRIDE, size=2) * random.integers(2)
-    cut = np.s_[:rows, :columns]
-    frame = Frame(recolored(color[cut], random), depth[cut].copy(), camera.matrix)
+def _sample(color: Array, depth: Array, labels: Array, camera: Camera) -> tuple[Array, Array]:
+    """Return the inputs and the labels of a view."""
+    frame = Frame(color.copy(), depth.copy(), camera.matrix)
     if (view := build_visibility(frame)) is None:
         raise GraspError("the scene has no depth")
-    padded = np.full((ROWS, COLUMNS), IGNORED, np.uint8)
     # With no color nothing tells of glass, so it would only add noise.
-    padded[cut] = np.where((labels[cut] < CLEAR) | view.has_color, labels[cut], IGNORED)
-    return segmenter_inputs(view), padded
+    labels = np.where((labels < CLEAR) | view.has_color, labels, IGNORED)
+    return segmenter_inputs(view), labels.astype(np.uint8)
 
 
 def recolored(color: Array, random: Generator) -> Array:

@@ -16,13 +16,14 @@ from ...utils.files import check_writable, write_atomically
 from ..detector.export import quantize, to_onnx
 from ..replay import Replay
 from ..scenes import MIN_SCENES
+from .augment import as_floats
 from .grouping import UNTRAINED, fit_grouping, make_examples
-from .network import WIDTHS, UNet, as_floats, fit_unet
+from .network import WIDTHS, UNet, fit_unet
 from .samples import endless_samples
 
-REUSE, BATCH_SIZE = 5, 10
+# How often a sample is learned from, and the batch. A GPU would otherwise wait for the workers.
+SCHEDULES = {"cpu": (5, 10), "cuda": (20, 128)}
 QUANTIZATION_SAMPLES, GROUPING_FRAMES = 64, 14_000
-MAX_OUTPUT = 12  # so that 8 bits resolve the outputs that matter
 
 
 def train_segmenter(
@@ -32,11 +33,12 @@ def train_segmenter(
     if scenes < MIN_SCENES:
         raise GraspError(f"--scenes is {scenes}. Give at least {MIN_SCENES}.")
     check_writable(checkpoint := folder / f"segmenter{scenes}.pt")
-    batch_size = min(BATCH_SIZE, scenes)
-    replay = Replay(endless_samples, 0, scenes, REUSE, batch_size, choose_device(device), workers)
+    chosen = choose_device(device)
+    reuse, batch_size = SCHEDULES[chosen.type]
+    replay = Replay(endless_samples, 0, scenes, reuse, min(batch_size, scenes), chosen, workers)
     network = fit_unet(replay, checkpoint)
     data = "generated shapes in this package's simulators"
-    training = {"data": data, "scenes": scenes, "samples": REUSE * scenes}
+    training = {"data": data, "scenes": scenes, "samples": reuse * scenes}
     described = Weights("segmenter", {"widths": WIDTHS}, {"channels": CHANNELS}, training, {})
     model = export(network)
     draft = Segmenter(with_grouping(model, described, UNTRAINED))
@@ -49,10 +51,9 @@ def export(network: UNet) -> onnx.ModelProto:
     samples, inputs = endless_samples(np.random.default_rng(0)), list[torch.Tensor]()
     while len(inputs) < QUANTIZATION_SAMPLES:
         inputs += torch.split(as_floats(torch.from_numpy(next(samples)[0])), 1)
-    bounded = torch.nn.Sequential(network, torch.nn.Hardtanh(-MAX_OUTPUT, MAX_OUTPUT))
     del inputs[QUANTIZATION_SAMPLES:]
-    model = to_onnx(bounded.eval(), inputs[0], {1: "rows", 2: "columns"})
-    operators = "Conv", "Add", "Relu", "Reshape", "Transpose", "Clip"
+    model = to_onnx(network.eval(), inputs[0], {1: "rows", 2: "columns"})
+    operators = "Conv", "Add", "Relu", "Reshape", "Transpose", "Clip", "Concat"
     return quantize(model, [each.numpy() for each in inputs], None, operators, takes_bytes=True)
 
 

@@ -1,0 +1,36 @@
+"""Which pixels of a bare table's depth are distrusted, for what the segmenter sees there."""
+
+import numpy as np
+import pytest
+from perceived import perceive
+from raycast import QVGA, Box, Raycaster
+
+from grasp_perception.scene.false_depth import false_depth
+from grasp_perception.scene.visibility import build_visibility
+
+THING = np.s_[110:130, 140:180]
+
+
+@pytest.mark.parametrize(
+    ("gray", "holes", "height", "clear", "distrusted"),
+    [
+        pytest.param(20, True, 0, -6, True, id="a dark frame"),
+        pytest.param(150, False, 0, 2, True, id="glass"),
+        pytest.param(20, False, 0, -6, False, id="a card"),
+        pytest.param(255, True, 0, -6, False, id="glare"),
+        pytest.param(20, True, 0.03, -6, False, id="a dark block"),
+    ],
+)
+def test_depth_is_false_on_glass_and_on_a_dark_thing_that_reads_as_the_table(
+    gray, holes, height, clear, distrusted
+):
+    raycaster = Raycaster(0.6, 0, QVGA)
+    scene, frame = perceive(raycaster.frame(Box(xy=(0.2, 0)))), raycaster.frame()
+    frame.color[THING], frame.depth[THING] = gray, frame.depth[THING] - height
+    if holes:
+        frame.depth[110:114, 140:180] = np.nan
+    logits = scene.logits
+    logits.loose[:] = logits.clear[:] = -6
+    logits.loose[THING], logits.clear[THING] = 3, clear
+    found = false_depth(build_visibility(frame), logits, scene.cloud.support)
+    assert np.array_equal(found, (logits.loose > 0) & distrusted)
