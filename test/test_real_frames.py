@@ -1,9 +1,11 @@
 """The pipeline on other people's cameras, judged as on the results page, with one seed."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from grasp_perception import read_frames
+from grasp_perception import Frame, GraspSession, read_frames
 from results import mesh_check, real
 from results.detector import detect
 
@@ -47,3 +49,46 @@ def test_no_grasp_holds_false_points_in_the_air_over_a_tote(pipeline, shared):
     for frame in read_frames(shared / "real/rutgers_tote"):
         for each in pipeline.detect(frame).objects:
             assert all(abs(grasp.position[2] - each.center[2]) < 0.1 for grasp in each.grasps)
+
+
+def frame_named(folder, name):
+    return next(frame for frame in read_frames(folder) if frame.name == name)
+
+
+def ending(session, frame):
+    """Return the first action of a job on a still frame that is not to look again."""
+    while (action := session.next_action(frame)).kind == "look":
+        pass
+    return action
+
+
+@pytest.mark.parametrize("up", [None, (0, -1, 0)])
+def test_a_job_neither_picks_nor_pushes_a_shelf(pipeline, shared, up):
+    folder = shared / "real/apc_shelf"
+    for frame in read_frames(folder):
+        session, frame = GraspSession(pipeline), replace(frame, up=up)
+        action = ending(session, frame)
+        assert action.kind != "done"
+        if move := action.grasp or action.push:
+            (mask,) = (o.mask for o in session.detect(frame).objects if o.id == move.object_id)
+            assert np.mean(mesh_check.true_instances(folder, frame.name)[mask] > 0) > 0.5
+
+
+def test_a_job_is_done_in_an_empty_tote_but_not_over_soft_things(pipeline, pipeline_with, shared):
+    empty, full = (frame_named(shared / "real/arc_totes", name) for name in ("empty0", "full0"))
+    assert ending(GraspSession(pipeline), empty).kind == "done"
+    socks = pipeline_with(workspace=[-0.14, -0.04, 0.64, -0.06, 0.04, 0.72])
+    assert ending(GraspSession(socks), full).kind != "done"
+
+
+def test_a_chosen_box_gets_no_grasp_while_another_stands_on_it(pipeline, shared):
+    grasps = pipeline.detect(frame_named(shared / "real/osd_more", "test16"), at=(283, 240))
+    assert not grasps
+    assert grasps.rejected["other_object"]
+
+
+@pytest.mark.parametrize("scale", [0.5, 2])
+def test_a_long_lens_with_a_matrix_for_another_size_is_refused(pipeline, shared, scale):
+    frame = frame_named(shared / "real/ycb_video", "scene00")
+    matrix = frame.camera.matrix * [[scale], [scale], [1]]
+    assert pipeline.detect(Frame(frame.color, frame.depth, matrix)).rejected == {"image_size": 1}

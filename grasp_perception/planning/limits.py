@@ -11,6 +11,9 @@ from ..utils.arrays import Array
 from .collision import hits_boxes
 
 MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
+MIN_PEDESTAL_HEIGHT_M = 0.05  # what lies on a lower object mostly rests on others too
+MAX_TOP_GAP_M = 0.05  # from an object's top to the lowest that is seen of one which stands on it
+MAX_CENTER_ERROR_M = 0.015  # of such a one, since only its front is seen
 MAX_RADIUS_RATIO = 1.3  # a point this much farther out than most is a stray
 
 
@@ -41,7 +44,7 @@ def violations(query: Query, tool: Tool, found: Candidates) -> dict[str, Array]:
 
 
 def carries_other(choice: Choice, labels: Array) -> Array:
-    """Return which chosen objects (N,) hold one that is not chosen, as a bowl holds a spoon."""
+    """Return which chosen objects (N,) hold one that is not chosen, in them or on their top."""
     scene = choice.scene
     instances, (points, owners) = scene.instances, scene.instances.surface
     points = (points @ plane_axes(scene.up).T).astype("f4")
@@ -57,6 +60,10 @@ def carries_other(choice: Choice, labels: Array) -> Array:
             sample = other[:: len(other) // 16 + 1, :2].tolist()
             inside = [cv2.pointPolygonTest(hull, point, False) > 0 for point in sample]
             if floor < middle and low < rim and np.mean(inside) > MIN_CARRIED_SHARE:
+                return True
+            center = np.median(other[:, :2], axis=0).tolist()
+            on_top = rim - floor > MIN_PEDESTAL_HEIGHT_M and 0 < low - rim < MAX_TOP_GAP_M
+            if on_top and cv2.pointPolygonTest(hull, center, True) > -MAX_CENTER_ERROR_M:
                 return True
         return False
 

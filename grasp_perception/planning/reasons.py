@@ -107,6 +107,8 @@ class Causes:
         remedy = REMEDIES[step]
         if step in _BLOCKING and (other := self.blocker(label)):
             remedy = f"Object {self._scene.instances.ids[other]} is in the way. {remedy}"
+        elif step == "blocked":
+            remedy = f"The cause may be a wall, or space that the camera cannot see. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
 
     @cached_property
@@ -186,5 +188,7 @@ def explain_no_grasps(
         remedy += " No level surface is in view, so check that up or pose points against gravity."
     if rejected and no_objects:
         cause = f"no object was found, and {cause}"
+        if (step or main_step(rejected)) == "too_wide":  # those were on furniture
+            remedy = REMEDIES["not_loose"]
         remedy = f"If there is one, this may help. {remedy}"
     return f"{cause.capitalize()}. {remedy}"

@@ -24,6 +24,7 @@ from .scene import Scene
 
 MIN_OBJECT_AREA_M2 = 0.0004  # a smaller patch with no grasp is most likely noise
 MIN_SMALL_OBJECT_CHANCE = 0.9  # and so is a small one that is more doubtful
+MIN_INSIDE_AREA_M2 = 0.002  # in the workspace, of an object whose center is not
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
 MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
@@ -76,7 +77,13 @@ class Choice:
     def listed(self) -> Array:
         """(K + 1,): which labels are reported as objects, even if they get no grasp."""
         scene, instances = self.scene, self.scene.instances
-        listed = scene.limits.contains(instances.centers) & (instances.areas > MIN_OBJECT_AREA_M2)
+        listed = scene.limits.contains(instances.centers)
+        if scene.limits.workspace is not None:  # a large thing may fill it from outside
+            (points, labels), count = instances.surface, len(listed)
+            inside = np.bincount(labels, scene.limits.contains(points), count)
+            shares = inside / np.bincount(labels, minlength=count).clip(1)
+            listed |= shares * instances.areas > MIN_INSIDE_AREA_M2
+        listed &= instances.areas > MIN_OBJECT_AREA_M2
         listed &= (instances.areas > SMALL_AREA_M2) | (instances.loose > MIN_SMALL_OBJECT_CHANCE)
         if scene.limits.workspace is None:
             listed &= scene.over_support(instances.centers)

@@ -21,7 +21,8 @@ from .visibility import Visibility
 
 MIN_LOOSE_LOGIT = 0.5  # of a pixel
 MIN_OBJECT_LOGIT, MIN_MEAN_LOGIT = 0.7, 1.2  # of a region, and of its pixels
-UNSURE_LOGITS, UNSURE_COST = (-4, 2), 4
+HEAP_LOGIT = 4  # for a region that has objects all around it
+UNSURE_LOGITS, UNSURE_COST, MAX_UNSURE_SHARE = (-4, 2), 4, 0.3
 SURE_MERGE_LOGIT = 2.5
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 MIN_PIXELS = 12
@@ -58,6 +59,9 @@ def group_pixels(
 
     Near `places` (N, 3) less is enough, since a thing that lies along a wall looks like part of it.
     """
+    (low, high), some = UNSURE_LOGITS, logits.loose[::4, ::4]
+    unsure = np.mean((low < some) & (some < high))
+    places = places if unsure < MAX_UNSURE_SHARE else None
     if places is not None:
         near = _near_places(view, places)
         logits = logits._replace(loose=logits.loose + np.float32(PLACE_LOGIT) * near)
@@ -71,13 +75,16 @@ def group_pixels(
         favored = np.bincount(owners, near.take(pixels), len(objectness))
         objectness += PLACE_OBJECT_LOGIT * favored / graph.regions[:, PIXELS].clip(1)
     sizes, loose, islands = graph.regions[:, [PIXELS, LOOSE, ISLAND]].T
-    kept = (sizes >= MIN_PIXELS) & (objectness > MIN_OBJECT_LOGIT)
-    # Both networks must agree. If the first is unsure of much of a frame, it is worth less there.
-    low, high = UNSURE_LOGITS
-    unsure = np.mean((low < logits.loose[::4, ::4]) & (logits.loose[::4, ::4] < high))
-    kept &= loose + ISLAND_LOGIT * islands > (MIN_MEAN_LOGIT + UNSURE_COST * unsure**2) * sizes
+    means = (loose + ISLAND_LOGIT * islands) / sizes.clip(1)
+    possible = (sizes >= MIN_PIXELS) & (means > MIN_MEAN_LOGIT)  # both networks must agree
+    kept = possible & (objectness > MIN_OBJECT_LOGIT)
+    for _ in range(2):  # furniture seldom lies amid objects
+        kept = possible & (objectness + HEAP_LOGIT * graph.bordering(kept) > MIN_OBJECT_LOGIT)
     labels.put(pixels, (kept.cumsum() * kept).take(owners))
-    return labels, np.r_[0, sigmoid(objectness[kept])]
+    # If the segmenter is unsure of much of a frame, it is also wrong more often where it is sure.
+    doubted = means < MIN_MEAN_LOGIT + UNSURE_COST * unsure**2
+    chances = np.where(doubted, 0.5, sigmoid(objectness.clip(MIN_OBJECT_LOGIT)))
+    return labels, np.r_[0, chances[kept]]
 
 
 def sure_parts(view: Visibility, logits: Logits, support: SupportPlane, apart: Perceptron) -> Array:

@@ -64,6 +64,13 @@ class RegionGraph(NamedTuple):
             members @ self.regions, members @ self.outlines, pairs[apart], self.edges[apart]
         )
 
+    def bordering(self, chosen: Array) -> Array:
+        """Return the share (K + 1,) of each region's outline along the `chosen` (K + 1,)."""
+        ends, lengths = self.pairs.ravel(), self.edges[:, LENGTH].repeat(2)
+        whole = np.bincount(ends, lengths, len(chosen)) + self.outlines[:, LENGTH]
+        along = np.bincount(ends, lengths * chosen[self.pairs[:, ::-1].ravel()], len(chosen))
+        return np.asarray(along / whole.clip(1))
+
     def components(self) -> Array:
         """Return for each region (K + 1,) the first one that it is connected with."""
         first = np.arange(len(self.regions))

@@ -39,7 +39,7 @@ USUAL_SIZES = (
 USUAL_PRINCIPAL_OFFSET, MAX_PRINCIPAL_OFFSET = 0.03, 0.08
 OFF_CENTER_SOURCES = CROP_SOURCE, CLOUD_SOURCE, IRREGULAR_SOURCE
 MIN_MODE_WIDTH = 640  # a smaller image of a usual size is often a crop
-MAX_FOCAL_WIDTHS = 1.45  # a longer lens sees less than 38 degrees
+MAX_FOCAL_WIDTHS = 1.45, 1.75  # for any size, and for a mode; these lenses see 38 and 32 degrees
 
 MAX_SUPPORT_DISTANCE_M = 2.0  # in tenths of a millimeter, a table 0.2 m away reads as this
 MAX_POINT_SPACING_M = 0.008  # on the support; a finger is about this thick
@@ -111,7 +111,8 @@ def calibration_for_another_size(camera: Camera) -> str | None:
     is_a_mode = own in USUAL_SIZES and camera.width >= MIN_MODE_WIDTH
     sizes = (size for size in USUAL_SIZES if is_a_mode or same_aspect_ratio(size, own))
     other = min(sizes, key=offset, default=own)
-    if offset(other) > USUAL_PRINCIPAL_OFFSET or camera.fx > MAX_FOCAL_WIDTHS * other[0]:
+    longest = MAX_FOCAL_WIDTHS[is_a_mode and same_aspect_ratio(other, own)] * other[0]
+    if offset(other) > USUAL_PRINCIPAL_OFFSET or camera.fx > longest:
         return None
     return (
         f"The calibration {camera.source}".rstrip()

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..geometry.transforms import OrientedBox, make_pose, transform_points, yaw_rotation
 from ..grasp import Grasp, Push
+from ..planning.checks import MIN_LOOSE
 from ..planning.results import Grasps
 from ..scene.choice import Choice
 from ..scene.covering import objects_around, objects_on
@@ -178,7 +179,8 @@ class Job:
             around = objects_around(instances, label, MAX_DISTURBANCE_M)
             yield set_aside([*around[:1], *blockers, *around[1:]], "is in the way")
         if means.settings.pushes:
-            ids = [n for n in inside if self._pushes[n] < MAX_PUSHES]
+            fixed = instances.ids[(instances.loose < MIN_LOOSE) & (not choice.explicit)]
+            ids = [n for n in inside if self._pushes[n] < MAX_PUSHES and n not in fixed]
             if pushes := means.push(choice.among(ids)):
                 reason = f"Object {pushes[0].object_id} has no grasp, and a push should make room."
                 yield Action("push", reason, push=pushes[0], options=pushes)

@@ -53,6 +53,7 @@ class _Sighting:
     center: Array
     area: float  # in square meters, across the line of sight
     may_jump: bool  # not if the image's edge hid a part of it, or if it was picked
+    listed: bool = True  # whether it was reported as an object
     misses: int = 0
     hidden: bool = False  # whether the last frame could not see its place
     gone: bool = False  # whether its place has been seen without it since
@@ -130,18 +131,19 @@ class ObjectTracks:
 
     @property
     def places(self) -> Array:
-        """The last centers (N, 3) of all known objects, also of those that have gone."""
-        return np.reshape([each.center for each in self._known.values()], (-1, 3))
+        """The last centers (N, 3) of the objects that were listed, also of those that have gone."""
+        return np.reshape([each.center for each in self._known.values() if each.listed], (-1, 3))
 
     def picked(self, object_id: int | None) -> None:
         """Note that an object was taken away, so that a twin which turns up is not taken for it."""
         if object_id in self._known:
             self._known[object_id].may_jump = False
 
-    def update(self, instances: Instances, motion: Array) -> Instances:
+    def update(self, instances: Instances, motion: Array, listed: Array | None = None) -> Instances:
         """Return a frame's instances with lasting ids.
 
-        `motion` is the 4x4 transform from the last frame's optical frame to this one's.
+        `motion` is the 4x4 transform from the last frame's optical frame to this one's. `listed`
+        is `Choice.listed`.
         """
         for each in () if np.array_equal(motion, np.eye(4)) else self._known.values():
             each.points = transform_points(motion, each.points)
@@ -151,6 +153,8 @@ class ObjectTracks:
             label: _Sighting.of(each, view, instances.centers[label])
             for label, each in zip(labels.tolist(), scene_objects(instances, labels), strict=True)
         }
+        for label, each in seen.items():
+            each.listed = listed is None or listed[label]
         ids, self._last = self._match(seen, instances, np.linalg.inv(motion)), view
         self.shifts = {old: seen[new].center - self._known[old].center for new, old in ids.items()}
         for new in sorted(set(range(1, instances.count + 1)) - ids.keys()):

@@ -292,7 +292,7 @@ class GraspSession:
             views = self._views.update(scene.visibility, pose, time, count, age)
         self._job.move(motion)
         self._tried.update(scene.visibility, motion, time)
-        instances = self._objects.update(scene.instances, motion)
+        instances = self._objects.update(scene.instances, motion, choice.listed)
         scene = replace(scene, instances=instances, others=(*scene.others, *views))
         return replace(choice, scene=scene)
 

@@ -55,6 +55,7 @@ def test_a_graph_holds_each_regions_sums_and_the_lengths_of_its_edges(labels, im
     assert lengths == {(2, 1): 8, (3, 2): 6}
     assert graph.outlines[1:, sums.LENGTH].tolist() == [14, 8, 12, 18]
     assert graph.outlines[1:, -1].tolist() == [6, 6, 6, 0]
+    assert graph.bordering(np.arange(5) == 2)[1:] == pytest.approx([8 / 22, 0, 6 / 18, 0])
     assert graph.components().tolist() == [0, 1, 1, 1, 4]
 
 
