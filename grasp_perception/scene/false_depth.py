@@ -12,22 +12,48 @@ from .visibility import MEASURED, Visibility
 MIN_CLEAR_LOGIT, MIN_GLASS_LOOSE_LOGIT = 0.0, -2.5  # to meet glass is worse than to go around it
 MIN_HOLE_SHARE, MAX_RAISED_SHARE = 0.04, 0.1  # of the pixels of a thing that depth misses
 MIN_PIXELS, STEP = 50, 3  # of such a thing; and from one pixel that is examined to the next
+MIN_FACE_LOGIT, MIN_FACE_PIXELS, MAX_FACE_HEIGHT_M = -2.0, 25, 0.0015  # that depth passes through
+
+_SQUARE = np.ones((3, 3), np.uint8)
 
 
 def false_depth(view: Visibility, logits: Logits, support: SupportPlane) -> Array:
-    """Return the pixels (h, w) of glass, and of things that are too thin or dark for the sensor.
+    """Return the pixels (h, w) of glass, and of things that are too thin or dark for the sensor."""
+    false = (logits.clear > MIN_CLEAR_LOGIT) & (logits.loose > MIN_GLASS_LOOSE_LOGIT)
+    if support.observed:
+        heights = support.axes[2].astype("f4") @ view.points.swapaxes(0, 1) + support.camera_height
+        false |= _dark_things(view, logits.loose > 0, heights)
+        false |= _clear_faces(view, logits.loose > MIN_FACE_LOGIT, heights)
+    return false
 
-    Such a thing reads as the support, as a card does, but it also leaves some dark holes.
-    """
-    glass = (logits.clear > MIN_CLEAR_LOGIT) & (logits.loose > MIN_GLASS_LOOSE_LOGIT)
-    count, found = cv2.connectedComponents((logits.loose > 0).view(np.uint8))
-    parts = np.asarray(found, np.int32)
-    pixels = np.flatnonzero(logits.loose.ravel()[::STEP] > 0) * STEP
+
+def _dark_things(view: Visibility, loose: Array, heights: Array) -> Array:
+    """Return the things (h, w) that read as the support, as a card does, but leave dark holes."""
+    count, parts = _components(loose)
+    pixels = np.flatnonzero(loose.ravel()[::STEP]) * STEP
     measured, colors = view.unseen.take(pixels) == MEASURED, view.color.reshape(-1, 3)
     dark = colors.take(pixels, axis=0) @ np.ones(3) < sum(cv2.mean(view.color[::8]))  # no glare
-    level = np.abs(support.from_camera(view.surface(pixels))[2]) < MIN_RAISED_M
-    cues = ~measured & dark, measured & ~level
+    cues = ~measured & dark, np.abs(heights.take(pixels)) > MIN_RAISED_M
     holes, raised, sizes = (np.bincount(parts.take(pixels), each, count) for each in (*cues, None))
     missed = (holes > MIN_HOLE_SHARE * sizes) & (raised < MAX_RAISED_SHARE * sizes)
-    missed &= support.observed & (STEP * sizes > MIN_PIXELS)
-    return np.asarray(glass | missed.take(parts) if missed.any() else glass)
+    missed &= STEP * sizes > MIN_PIXELS
+    return np.asarray(missed.take(parts) if missed.any() else False)
+
+
+def _clear_faces(view: Visibility, loose: Array, heights: Array) -> Array:
+    """Return the wide parts (h, w) of things that lie exactly on the support, and end in holes."""
+    level = loose & (np.abs(heights) < MIN_RAISED_M)
+    faces = cv2.morphologyEx(level.view(np.uint8), cv2.MORPH_OPEN, _SQUARE) > 0
+    if np.count_nonzero(faces) < MIN_FACE_PIXELS:
+        return np.asarray(False)
+    (count, parts), pixels = _components(faces), np.flatnonzero(faces)
+    by_holes = cv2.dilate((view.unseen > MEASURED).view(np.uint8), _SQUARE, iterations=2)
+    cues = heights.take(pixels), by_holes.take(pixels), None
+    rises, rims, sizes = (np.bincount(parts.take(pixels), each, count) for each in cues)
+    clear = (sizes >= MIN_FACE_PIXELS) & (rises < MAX_FACE_HEIGHT_M * sizes) & (rims > sizes**0.5)
+    return np.asarray(clear.take(parts) if clear.any() else False)
+
+
+def _components(mask: Array) -> tuple[int, Array]:
+    count, parts = cv2.connectedComponents(mask.view(np.uint8))
+    return count, parts

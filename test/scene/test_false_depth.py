@@ -34,3 +34,17 @@ def test_depth_is_false_on_glass_and_on_a_dark_thing_that_reads_as_the_table(
     logits.loose[THING], logits.clear[THING] = 3, clear
     found = false_depth(build_visibility(frame), logits, scene.cloud.support)
     assert np.array_equal(found, (logits.loose > 0) & distrusted)
+
+
+@pytest.mark.parametrize(("height", "distrusted"), [(0, True), (0.004, False)])
+def test_a_pale_face_with_a_rim_of_holes_is_glass_unless_it_has_a_thickness(height, distrusted):
+    raycaster = Raycaster(0.6, 0, QVGA)
+    scene, frame = perceive(raycaster.frame(Box(xy=(0.2, 0)))), raycaster.frame()
+    inner = frame.depth[THING] - height
+    frame.depth[109:131, 139:181] = np.nan
+    frame.depth[THING] = inner
+    logits = scene.logits
+    logits.loose[:] = logits.clear[:] = -6
+    logits.loose[THING] = -1
+    found = false_depth(build_visibility(frame), logits, scene.cloud.support)
+    assert np.array_equal(found, (logits.loose > -2) & distrusted)

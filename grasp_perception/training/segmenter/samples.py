@@ -23,6 +23,7 @@ ROWS, COLUMNS = 192, 256
 DECOY, CLEAR, IGNORED = 127, 128, 128
 # A scene is always kept if objects cover this much of it. An empty one is kept by the other chance.
 FULL_COVERAGE, EMPTY_CHANCE = 0.06, 0.45
+MIN_SEEN_THROUGH_M = 0.012  # noise alone does not put a surface so much farther away
 QUICK_PER_SETTLED = 9  # views for each scene of MuJoCo
 
 _View = tuple[Array, Array, Array, Camera]  # color, depth and labels (ROWS, COLUMNS)
@@ -57,7 +58,10 @@ def _settled_views(random: Generator) -> Iterator[_View]:
             if view := build_visibility(random_frame(exact, random)):
                 slack = np.subtract(view.filled.shape, (ROWS, COLUMNS))
                 top, left = (slack * random.beta(3, 3, 2)).astype(int)
-                images = view.color, view.measured, view.from_frame(exact.image.bodies)
+                bodies, true = map(view.from_frame, (exact.image.bodies, exact.image.depth))
+                beyond = (bodies > 0) & (view.measured > true + MIN_SEEN_THROUGH_M)
+                clear = cv2.morphologyEx(beyond.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3)))
+                images = view.color, view.measured, bodies + CLEAR * clear
                 color, depth, labels = (each[top:, left:][:ROWS, :COLUMNS] for each in images)
                 yield color, depth, labels, view.camera
 
