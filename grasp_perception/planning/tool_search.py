@@ -87,8 +87,13 @@ class ToolSearch:
         query = self._query
         found = tried._replace(quality=scores(query, tried, self.tool.calibration))
         found = rank_candidates(found, query.axis, followed)
-        if query.last_resort:
-            found = self._confirmed(found)
+        # A chosen object can afford a second look, and falls back on the first if that finds none.
+        if query.last_resort or query.choice.explicit and not self._followed:
+            rejections, confirmed = Rejections(self.rejections.batches), self._confirmed(found)
+            passed = check_candidates(query, self.tool, confirmed, self._settings, rejections)
+            if query.last_resort or len(passed.pixels):
+                self.rejections = rejections
+                return passed
         return check_candidates(query, self.tool, found, self._settings, self.rejections)
 
     def _confirmed(self, found: Candidates) -> Candidates:
