@@ -37,7 +37,7 @@ def _dark_things(view: Visibility, loose: Array, heights: Array) -> Array:
     holes, raised, sizes = (np.bincount(parts.take(pixels), each, count) for each in (*cues, None))
     missed = (holes > MIN_HOLE_SHARE * sizes) & (raised < MAX_RAISED_SHARE * sizes)
     missed &= STEP * sizes > MIN_PIXELS
-    return np.asarray(missed.take(parts) if missed.any() else False)
+    return missed.take(parts) if missed.any() else np.zeros_like(loose)
 
 
 def _clear_faces(view: Visibility, loose: Array, heights: Array) -> Array:
@@ -45,13 +45,13 @@ def _clear_faces(view: Visibility, loose: Array, heights: Array) -> Array:
     level = loose & (np.abs(heights) < MIN_RAISED_M)
     faces = cv2.morphologyEx(level.view(np.uint8), cv2.MORPH_OPEN, _SQUARE) > 0
     if np.count_nonzero(faces) < MIN_FACE_PIXELS:
-        return np.asarray(False)
+        return np.zeros_like(loose)
     (count, parts), pixels = _components(faces), np.flatnonzero(faces)
     by_holes = cv2.dilate((view.unseen > MEASURED).view(np.uint8), _SQUARE, iterations=2)
     cues = heights.take(pixels), by_holes.take(pixels), None
     rises, rims, sizes = (np.bincount(parts.take(pixels), each, count) for each in cues)
     clear = (sizes >= MIN_FACE_PIXELS) & (rises < MAX_FACE_HEIGHT_M * sizes) & (rims > sizes**0.5)
-    return np.asarray(clear.take(parts) if clear.any() else False)
+    return clear.take(parts) if clear.any() else np.zeros_like(loose)
 
 
 def _components(mask: Array) -> tuple[int, Array]:
