@@ -14,9 +14,10 @@ from .checks import check_candidates, rank_candidates, without_needless_risk
 from .passes import Pass
 from .score import scores
 from .search import SEEDS, score_poses, search
-from .selection import share_out
+from .selection import find_duplicates, share_out
 
 CONFIRMED, MIN_CONFIRMED_SCORE = 40, 0.1
+SURE_SCORE = 0.95  # such a grasp needs no second look
 # Meters along X, Y and Z, and radians about Z: about the error of a calibrated arm.
 NUDGES = np.array([(1, 1, 1, 1), (1, -1, -1, 1), (-1, 1, -1, -1), (-1, -1, 1, -1)]) * (
     0.002,
@@ -87,14 +88,18 @@ class ToolSearch:
         query = self._query
         found = tried._replace(quality=scores(query, tried, self.tool.calibration))
         found = rank_candidates(found, query.axis, followed)
-        # A chosen object can afford a second look, and falls back on the first if that finds none.
-        if query.last_resort or query.choice.explicit and not self._followed:
-            rejections, confirmed = Rejections(self.rejections.batches), self._confirmed(found)
-            passed = check_candidates(query, self.tool, confirmed, self._settings, rejections)
-            if query.last_resort or len(passed.pixels):
-                self.rejections = rejections
-                return passed
-        return check_candidates(query, self.tool, found, self._settings, self.rejections)
+        check = partial(check_candidates, query, self.tool, settings=self._settings)
+        if query.last_resort:
+            return check(self._confirmed(found), rejections=self.rejections)
+        passed = check(found, rejections=self.rejections)
+        if self._followed or not query.choice.explicit or (passed.quality > SURE_SCORE).any():
+            return passed
+        # A chosen object can afford a second look. What that confirms comes before the rest.
+        sure = check(self._confirmed(found), rejections=Rejections())
+        rest = passed._replace(quality=passed.quality.clip(max=sure.quality.min(initial=1)))
+        both = sure.followed_by(rest)
+        labels = query.scene.instances.labels.take(both.pixels)
+        return both.take(~find_duplicates(both.poses, 2 * labels + query.on_axis(both.poses)))
 
     def _confirmed(self, found: Candidates) -> Candidates:
         """Return ranked candidates, of which the best are judged by the mean of poses around them.
