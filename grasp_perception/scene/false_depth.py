@@ -1,5 +1,7 @@
 """Where depth shows the support in place of a thing that color shows."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -17,14 +19,16 @@ MIN_FACE_LOGIT, MIN_FACE_PIXELS, MAX_FACE_HEIGHT_M = -2.0, 25, 0.0015  # that de
 _SQUARE = np.ones((3, 3), np.uint8)
 
 
-def false_depth(view: Visibility, logits: Logits, support: SupportPlane) -> Array:
-    """Return the pixels (h, w) of glass, and of things that are too thin or dark for the sensor."""
-    false = (logits.clear > MIN_CLEAR_LOGIT) & (logits.loose > MIN_GLASS_LOOSE_LOGIT)
-    if support.observed:
-        heights = support.axes[2].astype("f4") @ view.points.swapaxes(0, 1) + support.camera_height
-        false |= _dark_things(view, logits.loose > 0, heights)
-        false |= _clear_faces(view, logits.loose > MIN_FACE_LOGIT, heights)
-    return false
+def without_false_depth(view: Visibility, logits: Logits, support: SupportPlane) -> Visibility:
+    """Return the view with holes at glass, and at things too thin or dark for the sensor."""
+    glass = (logits.clear > MIN_CLEAR_LOGIT) & (logits.loose > MIN_GLASS_LOOSE_LOGIT)
+    if not support.observed:
+        return view.with_holes(glass)
+    heights = support.axes[2].astype("f4") @ view.points.swapaxes(0, 1) + support.camera_height
+    glass |= _clear_faces(view, logits.loose > MIN_FACE_LOGIT, heights)
+    dark, view = _dark_things(view, logits.loose > 0, heights), view.with_holes(glass)
+    # An opaque thing that reads as the support is thin, so only its own holes may be tall.
+    return replace(view.with_holes(dark), hole_radii=view.hole_radii) if dark.any() else view
 
 
 def _dark_things(view: Visibility, loose: Array, heights: Array) -> Array:

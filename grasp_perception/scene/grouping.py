@@ -23,7 +23,7 @@ MIN_LOOSE_LOGIT = 0.5  # of a pixel
 MIN_OBJECT_LOGIT, MIN_MEAN_LOGIT = 0.7, 1.2  # of a region, and of its pixels
 HEAP_LOGIT = 4  # for a region that has objects all around it
 UNSURE_LOGITS, UNSURE_COST, MAX_UNSURE_SHARE = (-4, 2), 4, 0.3
-SURE_MERGE_LOGIT = 2.5
+MERGE_LOGIT, SURE_MERGE_LOGIT = 0.7, 2.5  # a wrong merge hides an object, and a wrong cut does not
 NO_BORDER_LOGIT = -3.0  # lower values are all alike
 MIN_PIXELS = 12
 MAX_PATCHES = 600  # only noise has more
@@ -66,7 +66,7 @@ def group_pixels(
         near = _near_places(view, places)
         logits = logits._replace(loose=logits.loose + np.float32(PLACE_LOGIT) * near)
     labels, pixels, graph = find_patches(view, logits, support)
-    owners = merge_patches(graph, grouping.apart).owners
+    owners = merge_patches(graph, grouping.apart.shifted(MERGE_LOGIT)).owners
     graph = graph.merged(owners)
     features = object_features(graph, support, frame_features(view, logits.loose))
     objectness = np.r_[-np.inf, grouping.objectness(features)]

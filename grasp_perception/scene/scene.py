@@ -16,7 +16,7 @@ from ..utils.arrays import Array, quantile
 from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
-from .false_depth import false_depth
+from .false_depth import without_false_depth
 from .grouping import Grouping, Logits, group_pixels
 from .instances import MAX_HOLES_PER_POINT, MIN_RAISED_M, Instances
 from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
@@ -181,7 +181,7 @@ class Scene:
         view = build_visibility(frame, self.up)
         if view is None or view.filled.shape != self.logits.loose.shape:
             return None
-        view = view.with_holes(false_depth(view, self.logits, self.cloud.support))
+        view = without_false_depth(view, self.logits, self.cloud.support)
         instances = replace(self.instances, view=view)
         return replace(self, frame=frame, visibility=view, instances=instances)
 
@@ -235,7 +235,7 @@ def build_scene(
     if (cloud := cloud_of(frame)) is None:
         return None
     logits = segmented()
-    view = replace(view, up=cloud.up).with_holes(false_depth(view, logits, cloud.support))
+    view = without_false_depth(replace(view, up=cloud.up), logits, cloud.support)
     if frame.instances is None:
         groups = group_pixels(view, logits, cloud.support, segment.grouping, places)
         labels, chances = join_pieces(view, *groups)

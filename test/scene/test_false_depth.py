@@ -5,16 +5,23 @@ import pytest
 from perceived import perceive
 from raycast import QVGA, Box, Raycaster
 
-from grasp_perception.scene.false_depth import false_depth
+from grasp_perception.scene.false_depth import without_false_depth
+from grasp_perception.scene.visibility import THING as SURE_THING
 from grasp_perception.scene.visibility import build_visibility
 
 THING = np.s_[110:130, 140:180]
+
+
+def assert_distrusted(before, after, mask):
+    np.testing.assert_array_equal(after.measured, np.where(mask, np.nan, before.measured))
+    np.testing.assert_array_equal(after.unseen, np.where(mask, SURE_THING, before.unseen))
 
 
 @pytest.mark.parametrize(
     ("gray", "holes", "height", "clear", "distrusted"),
     [
         pytest.param(20, True, 0, -6, True, id="a dark frame"),
+        pytest.param(20, True, 0.003, -6, True, id="a dark wire"),
         pytest.param(150, False, 0, 2, True, id="glass"),
         pytest.param(20, False, 0, -6, False, id="a card"),
         pytest.param(255, True, 0, -6, False, id="glare"),
@@ -32,8 +39,11 @@ def test_depth_is_false_on_glass_and_on_a_dark_thing_that_reads_as_the_table(
     logits = scene.logits
     logits.loose[:] = logits.clear[:] = -6
     logits.loose[THING], logits.clear[THING] = 3, clear
-    found = false_depth(build_visibility(frame), logits, scene.cloud.support)
-    assert np.array_equal(found, (logits.loose > 0) & distrusted)
+    before = build_visibility(frame)
+    after = without_false_depth(before, logits, scene.cloud.support)
+    assert_distrusted(before, after, (logits.loose > 0) & distrusted)
+    if height:  # it is no clear face, so it cannot hide a tall thing
+        np.testing.assert_array_equal(after.hole_radii, before.hole_radii)
 
 
 @pytest.mark.parametrize(("height", "distrusted"), [(0, True), (0.004, False)])
@@ -46,5 +56,6 @@ def test_a_pale_face_with_a_rim_of_holes_is_glass_unless_it_has_a_thickness(heig
     logits = scene.logits
     logits.loose[:] = logits.clear[:] = -6
     logits.loose[THING] = -1
-    found = false_depth(build_visibility(frame), logits, scene.cloud.support)
-    assert np.array_equal(found, (logits.loose > -2) & distrusted)
+    before = build_visibility(frame)
+    after = without_false_depth(before, logits, scene.cloud.support)
+    assert_distrusted(before, after, (logits.loose > -2) & distrusted)

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ...detectors.segmenter import Segmenter
 from ...errors import GraspError
 from ...frame import Frame
-from ...scene.grouping import MIN_PIXELS, Grouping, find_patches
+from ...scene.grouping import MERGE_LOGIT, MIN_PIXELS, Grouping, find_patches
 from ...scene.merging import EDGE_FEATURES, merge_patches
 from ...scene.objectness import OBJECT_FEATURES, SMALL_AREA_M2, frame_features, object_features
 from ...scene.perceptron import Perceptron
@@ -113,7 +113,8 @@ def _edge_samples(example: LabeledPatches, apart: Perceptron) -> tuple[Array, Ar
 
 def _object_samples(example: LabeledPatches, apart: Perceptron) -> tuple[Array, Array, Array]:
     """Return the features of each region, whether it is on objects, and its weight."""
-    owners, support = merge_patches(example.graph, apart).owners, example.support
+    owners = merge_patches(example.graph, apart.shifted(MERGE_LOGIT)).owners
+    support = example.support
     graph = example.graph.merged(owners)
     sizes = graph.regions[1:, PIXELS]
     centers, kept = graph.regions[1:, X : Z + 1] / sizes[:, None], sizes >= MIN_PIXELS
