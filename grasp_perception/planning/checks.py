@@ -60,27 +60,27 @@ def check_candidates(
 
     # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
     needed = np.maximum(MIN_GRIP + found.risk.clip(max=MAX_RISK), MIN_FAR_GRIP * _is_far_out(found))
-    min_score: Array | float = settings.min_score
-    if query.last_resort:
-        doubtful = (found.risk < MAX_DOUBTFUL_RISK) & (found.grip > MIN_DOUBTFUL_GRIP)
-        needed, min_score = needed * ~doubtful, min_score * ~doubtful
-    failures = {
-        tool.weak_step: (found.grip < needed) | _is_at_a_corner(found, query, tool),
-        **violations(query, tool, found),
-        "blocked": found.blocked | (found.risk > MAX_RISK),
-    }
+    needed = needed * ~_is_harmless(found, query)
+    found = without(**{tool.weak_step: (found.grip < needed) | _is_at_a_corner(found, query, tool)})
+    if not len(found.pixels):
+        return found
+    failures = violations(query, tool, found)
+    failures["blocked"] = found.blocked | (found.risk > MAX_RISK)
     failures["other_object"] = query.choice.sureness_at(found.pixels) < MIN_SURENESS
     if not query.choice.explicit:
         loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
         failures["not_loose"] |= loose < MIN_LOOSE
-    found = without(**failures, low_score=found.quality < min_score)
+    low = (found.quality < settings.min_score) & ~_is_harmless(found, query)
+    found = without(**failures, low_score=low)
+    if not len(found.pixels):
+        return found
     failures = {"other_object": np.zeros(len(found.pixels), bool)} | tool.faults(query, found)
     if query.choice.explicit:
         failures["other_object"] |= carries_other(query.choice, labels.take(found.pixels))
     found = without(**failures)
-    found = without(duplicate=find_duplicates(found.poses, _groups(found, query)))
+    found = without(duplicate=find_duplicates(found.poses, objects_and_sides(found, query)))
 
-    groups = _groups(found, query)
+    groups = objects_and_sides(found, query)
     enough = max(2 * settings.max_grasps, 2 * len(set(groups.tolist())))
     spare = _is_far_out(found) & (group_ranks(groups) >= 3)
     found = without(surplus=spare | ~share_out(groups, enough))
@@ -101,6 +101,12 @@ def still_passes(query: Query, tool: Tool, found: Candidates) -> Array:
     return np.asarray(sound & found.allowed & ~_collides(query, tool, found))
 
 
+def _is_harmless(found: Candidates, query: Query) -> Array:
+    """Return which candidates a last resort may take, however doubtful their grip is."""
+    harmless = (found.risk < MAX_DOUBTFUL_RISK) & (found.grip > MIN_DOUBTFUL_GRIP)
+    return np.asarray(query.last_resort & harmless)
+
+
 def _collides(query: Query, tool: Tool, found: Candidates) -> Array:
     boxes, points = tool.sweep(found.widths, NOISE_M), occupied_points(query.scene)
     return hits_points(found.poses, boxes, points)
@@ -111,7 +117,7 @@ def is_safe(found: Candidates) -> Array:
     return np.asarray(found.risk <= found.risk[:1].max(initial=LOW_RISK))
 
 
-def _groups(found: Candidates, query: Query) -> Array:
+def objects_and_sides(found: Candidates, query: Query) -> Array:
     """Return a number (N,) for each candidate's object and side: from above, or from elsewhere."""
     labels = query.scene.instances.labels.take(found.pixels)
     return np.asarray(2 * labels + query.on_axis(found.poses))

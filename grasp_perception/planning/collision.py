@@ -107,14 +107,13 @@ def _unmeasured_things(scene: Scene) -> Array:
     Nothing says how tall a black or a clear thing is, so it is taken to be as tall as it can be.
     """
     view = scene.visibility
-    things = view.unseen > MIN_THING_CONTRAST
-    if scene.unmeasured.any():
-        things |= scene.unmeasured.take(scene.instances.labels) & (view.unseen > 0)
-    doubt = view.filled - view.nearest
-    pixels = np.flatnonzero(things & (doubt > MIN_DOUBT_M))[::3]
+    holes = np.flatnonzero(view.unseen > 0)
+    things = view.unseen.take(holes) > MIN_THING_CONTRAST
+    things |= scene.unmeasured.take(scene.instances.labels.take(holes))
+    pixels = holes[things & (view.filled.take(holes) - view.nearest.take(holes) > MIN_DOUBT_M)][::3]
     feet = view.surface(pixels)
     alone = np.abs(scene.height_above_support(feet.T)) < 0.01
-    shrink = (doubt.take(pixels) / view.filled.take(pixels))[alone]
+    shrink = (1 - view.nearest.take(pixels) / view.filled.take(pixels))[alone]
     return np.hstack([feet[:, alone] * (1 - part * shrink) for part in (0.4, 0.7, 1)])
 
 

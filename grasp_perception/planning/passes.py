@@ -39,7 +39,7 @@ LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
 # These follow, for the objects that have no grasp yet.
 OBJECT_PASSES: Sequence[Pass] = (
     Pass(0.6, 0.6, rounds=2),
-    Pass(0, 0.8, rounds=3, hope=0.03),
+    Pass(0, 0.8, rounds=3, hope=0.06),
     Pass(1.5, 1.5, rounds=4, hope=0.1),
 )
 

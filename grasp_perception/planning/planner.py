@@ -44,7 +44,12 @@ class GraspPlanner:
         """Compute what `plan` needs of any scene, as while a detector runs on another thread."""
         for tool in self.tools.values():
             tool.prepare(scene)
-        _ = occupied_points(scene), scene.instances.surface
+        _ = (
+            occupied_points(scene),
+            scene.maybe_glass,
+            scene.instances.widths,
+            scene.instances.reliefs,
+        )
 
     def plan(
         self,

@@ -10,7 +10,7 @@ from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
 from ..tools.query import Query
 from ..utils.arrays import Array, group_maxima
-from .checks import check_candidates, rank_candidates, without_needless_risk
+from .checks import check_candidates, objects_and_sides, rank_candidates, without_needless_risk
 from .passes import Pass
 from .score import scores
 from .search import SEEDS, score_poses, search
@@ -98,8 +98,7 @@ class ToolSearch:
         sure = check(self._confirmed(found), rejections=Rejections())
         rest = passed._replace(quality=passed.quality.clip(max=sure.quality.min(initial=1)))
         both = sure.followed_by(rest)
-        labels = query.scene.instances.labels.take(both.pixels)
-        return both.take(~find_duplicates(both.poses, 2 * labels + query.on_axis(both.poses)))
+        return both.take(~find_duplicates(both.poses, objects_and_sides(both, query)))
 
     def _confirmed(self, found: Candidates) -> Candidates:
         """Return ranked candidates, of which the best are judged by the mean of poses around them.
