@@ -5,7 +5,7 @@ Each check returns the likely cause with its remedy, or None. They all run on ev
 
 import logging
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from ..geometry.cloud_camera import CLOUD_SOURCE, IRREGULAR_SOURCE
 from ..geometry.clouds import back_project, pixel_rays, surface_normals
 from ..geometry.planes import find_planes, plane_tolerance
 from ..settings import CheckName
-from ..utils.arrays import Array
+from ..utils.arrays import Array, quantile
 from .cloud import OrganizedCloud
 from .depth_scale import MAX_SCALE_ERROR, DepthScale
 from .edges import edges_are_displaced
@@ -44,7 +44,7 @@ MAX_FOCAL_WIDTHS = 1.45, 1.75  # for any size, and for a mode; these lenses see 
 MAX_SUPPORT_DISTANCE_M = 2.0  # in tenths of a millimeter, a table 0.2 m away reads as this
 MAX_POINT_SPACING_M = 0.008  # on the support; a finger is about this thick
 CURVATURE_ROWS = 24  # curvature is measured on a grid about this high
-MIN_FLAT_FRACTION, MIN_FLAT_GAIN = 0.15, 1.5
+MIN_FLAT_FRACTION, MAX_BEND_ERROR = 0.15, 0.3
 THING_HEIGHTS_M, MIN_THING_POINTS = (0.015, 0.3), 20
 
 MAX_WALL_COSINE = 0.25  # between up and the normal of a plane that may be a wall
@@ -165,16 +165,19 @@ def cloud_in_a_world_frame(cloud: OrganizedCloud) -> str | None:
 def depth_along_the_ray(frame: Frame) -> str | None:
     """Return the cause if depth seems to be the length of each ray, and not its z coordinate.
 
-    The largest plane in view then grows once depth is read as ray length.
+    The largest surface in view then has just the curvature that this gives a plane.
     """
     depth, camera = frame.depth, frame.camera
     assert depth is not None and camera
     stride = max(1, min(depth.shape) // CURVATURE_ROWS)
-    points = back_project(depth, camera, stride)
-    as_length = next(_plane_sizes(points / np.linalg.norm(pixel_rays(camera, stride), axis=0)), 0)
-    if as_length <= MIN_FLAT_FRACTION * np.count_nonzero(~np.isnan(points[2])):
+    points, rays = back_project(depth, camera, stride), pixel_rays(camera, stride)
+    if (plane := next(find_planes(points / np.linalg.norm(rays, axis=0)), None)) is None:
         return None
-    if any(as_length <= MIN_FLAT_GAIN * size for size in _plane_sizes(points)):
+    measured = ~np.isnan(points[2])
+    bend, size = _fit_bend(rays[:, measured], points[2, measured], plane.inliers[measured])
+    if abs(bend - 1) > MAX_BEND_ERROR or size < MIN_FLAT_FRACTION * np.count_nonzero(measured):
+        return None
+    if any(size <= np.count_nonzero(each.inliers) for each in find_planes(points)):
         return None
     return (
         "The support is curved, as when depth is the distance along each pixel's ray. "
@@ -183,9 +186,21 @@ def depth_along_the_ray(frame: Frame) -> str | None:
     )
 
 
-def _plane_sizes(points: Array) -> Iterator[int]:
-    """Yield how many of the points (3, h, w) lie on each plane. The first is often the largest."""
-    return (int(np.count_nonzero(plane.inliers)) for plane in find_planes(points))
+def _fit_bend(rays: Array, depths: Array, inliers: Array) -> tuple[float, int]:
+    """Return how bent the surface is that starts from some `inliers` (N,), and its size in points.
+
+    The bend is 0 if `depths` (N,) along `rays` (3, N) are a plane's z, and 1 if they are its range.
+    """
+    inverse = 1 / depths.astype(float)
+    terms = np.column_stack([rays.T, (1 - np.linalg.norm(rays, axis=0)) * inverse])
+    tolerance = plane_tolerance(depths) * inverse**2
+    for _ in range(4):
+        if np.count_nonzero(inliers) < MIN_THING_POINTS:
+            return 0, 0
+        weights = np.linalg.lstsq(terms[inliers], inverse[inliers])[0]
+        errors = np.abs(inverse - terms @ weights)
+        inliers = errors < np.minimum(tolerance, 3.5 * quantile(errors[inliers], 0.5) + 1e-4)
+    return float(weights[3]), int(np.count_nonzero(inliers))
 
 
 def unregistered_depth(frame: Frame) -> str | None:

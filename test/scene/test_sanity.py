@@ -214,6 +214,12 @@ def test_of_the_public_frames_only_the_faulty_ones_are_refused(shared):
     }
 
 
+@pytest.mark.parametrize("name", ["osd", "ycb_video", "rutgers_tote", "ic_bin", "m2t2"])
+def test_a_real_sensors_depth_along_the_ray_is_refused(shared, name):
+    for frame in read_frames(shared / "real" / name):
+        assert sanity.depth_along_the_ray(along_the_ray(frame))
+
+
 def test_the_public_bad_files_are_refused(shared):
     frame = next(read_frames(shared / "cornell-rgbd"))
     camera = read_camera(shared / "bad-input/half-size-matrix.yaml")
