@@ -75,7 +75,7 @@ def check_candidates(
     if not len(found.pixels):
         return found
     failures = {"other_object": np.zeros(len(found.pixels), bool)} | tool.faults(query, found)
-    if query.choice.explicit:
+    if query.choice.explicit or not query.last_resort:
         failures["other_object"] |= carries_other(query.choice, labels.take(found.pixels))
     found = without(**failures)
     found = without(duplicate=find_duplicates(found.poses, objects_and_sides(found, query)))

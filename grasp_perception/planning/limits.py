@@ -1,13 +1,16 @@
 """Which candidates break one of the user's limits. These steer every round of the search."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
 from ..scene.choice import MIN_OBJECT_AREA_M2, Choice
+from ..scene.instances import Instances
 from ..scene.support import plane_axes
 from ..tools.contract import Candidates, Tool
 from ..tools.query import Query
-from ..utils.arrays import Array
+from ..utils.arrays import Array, quantile
 from .collision import hits_boxes
 
 MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
@@ -44,27 +47,44 @@ def violations(query: Query, tool: Tool, found: Candidates) -> dict[str, Array]:
 
 
 def carries_other(choice: Choice, labels: Array) -> Array:
-    """Return which chosen objects (N,) hold one that is not chosen, in them or on their top."""
-    scene = choice.scene
-    instances, (points, owners) = scene.instances, scene.instances.surface
-    points = (points @ plane_axes(scene.up).T).astype("f4")
-    others = set(np.flatnonzero(instances.areas > MIN_OBJECT_AREA_M2)) & set(owners)
-    others -= set(instances.labels[choice.region])
+    """Return which objects (N,) have another standing on their top, which is not chosen with them.
 
-    def carries(own: Array) -> bool:
-        radii = np.linalg.norm(own - np.median(own, axis=0), axis=1)
-        own = own[radii <= MAX_RADIUS_RATIO * np.quantile(radii, 0.9)]
-        hull, (floor, rim) = cv2.convexHull(own[:, :2].copy()), np.quantile(own[:, 2], [0.1, 0.95])
-        for other in (points[owners == each] for each in others):
-            low, middle = np.quantile(other[:, 2], [0.1, 0.5])
-            sample = other[:: len(other) // 16 + 1, :2].tolist()
-            inside = [cv2.pointPolygonTest(hull, point, False) > 0 for point in sample]
-            if floor < middle and low < rim and np.mean(inside) > MIN_CARRIED_SHARE:
-                return True
-            center = np.median(other[:, :2], axis=0).tolist()
-            on_top = rim - floor > MIN_PEDESTAL_HEIGHT_M and 0 < low - rim < MAX_TOP_GAP_M
-            if on_top and cv2.pointPolygonTest(hull, center, True) > -MAX_CENTER_ERROR_M:
-                return True
-        return False
+    Of a chosen object, what lies in it counts too. In a plain job, that comes along or falls back.
+    """
+    instances = choice.scene.instances
+    points, (floors, middles, rims) = _upright_surfaces(instances)
+    others = (instances.areas > MIN_OBJECT_AREA_M2) & ~(choice.explicit & (choice.shares > 0))
 
-    return np.isin(labels, [n for n in set(labels) & set(owners) if carries(points[owners == n])])
+    def carries(label: int) -> bool:
+        floor, rim = floors[label], rims[label]
+        on_top = others & (rim < floors) & (floors < rim + MAX_TOP_GAP_M)
+        on_top &= rim - floor > MIN_PEDESTAL_HEIGHT_M
+        within = others & (floor < middles) & (floors < rim) & choice.explicit
+        if not (on_top | within).any():
+            return False
+        radii = np.linalg.norm(points[label] - np.median(points[label], axis=0), axis=1)
+        hull = cv2.convexHull(
+            points[label][radii <= MAX_RADIUS_RATIO * quantile(radii, 0.9), :2].copy()
+        )
+        for other in np.flatnonzero(within):
+            sample = points[other][:: len(points[other]) // 16 + 1, :2].tolist()
+            if (
+                np.mean([cv2.pointPolygonTest(hull, p, False) > 0 for p in sample])
+                > MIN_CARRIED_SHARE
+            ):
+                return True
+        centers = (np.median(points[n][:, :2], axis=0).tolist() for n in np.flatnonzero(on_top))
+        return any(cv2.pointPolygonTest(hull, p, True) > -MAX_CENTER_ERROR_M for p in centers)
+
+    return np.isin(labels, [n for n in set(labels.tolist()) if carries(n)])
+
+
+@lru_cache(maxsize=1)  # each pass of a search asks
+def _upright_surfaces(instances: Instances) -> tuple[list[Array], Array]:
+    """Return each label's points (P, 3) with z up, and its low, middle and high z (3, K + 1)."""
+    points, labels = instances.surface
+    points = points @ plane_axes(instances.up).T.astype("f4")
+    sizes = np.bincount(labels, minlength=len(instances.loose))
+    points, ends = points[np.argsort(10 * labels + points[:, 2])], sizes.cumsum()
+    ranks = (ends - sizes + np.outer((0.1, 0.5, 0.95), sizes)).astype(int)
+    return np.split(points, ends[:-1]), np.where(sizes, np.r_[points[:, 2], 0][ranks], np.nan)

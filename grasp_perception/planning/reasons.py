@@ -49,6 +49,7 @@ _MAY_BE_BLOCKED = np.isin(_STEPS, (*_BLOCKING, "weak_grip"))
 UNSEARCHED = "The search's budget ran out before this object. Choose it, or raise effort."
 MIN_POSES = 12  # on an object, for it to count as searched
 MAX_FLAT_HEIGHT_M = 0.01
+MAX_EASY_WIDTH = 0.8  # of the opening; a wider object leaves the fingers little room
 POINT_STEP = 3  # so few of an object's points show that it is in the way
 BLOCKED_POSES, MIN_BLOCKED_SHARE = 12, 0.3  # that are examined, and that one object must be in
 
@@ -85,9 +86,12 @@ class Causes:
             return "unmeasured"
         counts = dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False))
         width = self._scene.instances.widths[labels].max()
-        if "too_wide" in counts and width < self._tool.max_width:  # only its long way is
-            del counts["too_wide"]
+        tight = "too_wide" in counts and width > MAX_EASY_WIDTH * self._tool.max_width
+        if width < self._tool.max_width:  # only its long way is
+            counts.pop("too_wide", 0)
         step = main_step(counts)
+        if step == "blocked" and tight and not any(map(self.blocker, labels)):
+            return "too_wide"  # the fingers meet the object itself
         if step != "flat":
             return step
         if counts.get("no_seal"):  # a cup takes flat things too

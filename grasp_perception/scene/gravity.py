@@ -1,6 +1,6 @@
 """Estimating the direction of up from depth alone.
 
-A camera that looks down may have any roll. One that looks nearly level is taken to be upright.
+A camera that looks down may have any roll. One that looks nearly level is upright, or upside down.
 """
 
 import math
@@ -19,7 +19,7 @@ from .surfaces import MIN_LEVEL_COSINE, Surfaces
 MIN_CAMERA_TILT_COSINE = math.cos(math.radians(72))  # from straight down, for any roll
 MAX_ROLL_TANGENT = math.tan(math.radians(30))  # of an upright camera
 MAX_RISE_SINE = math.sin(math.radians(12))  # how far an upright camera may look up
-UPRIGHT_ODDS = 10  # most cameras are upright
+UPRIGHT_ODDS, INVERTED_ODDS = 10, 8  # against any roll, and against an upside-down camera
 
 CONTACT_REACH_M = 0.05  # things touch their support, and only come near a wall
 MAX_USUAL_HEIGHT_M = 0.2  # little of what rests on a plane is higher
@@ -27,6 +27,7 @@ MAX_USUAL_HEIGHT_M = 0.2  # little of what rests on a plane is higher
 STRAY_RESTING, STRAY_HOVERING, STRAY_BEHIND = 0.001, 0.01, 0.03
 STRAY_OBJECTS = 0.01  # the square root of such a fraction
 FLOATING_ODDS = 0.001  # of a plane that no object touches, against one that all do
+SURE_VOTE, MIN_INVERTED_SINE = 0.3, 0.4  # of a table that an upside-down camera sees like a wall
 MIN_VOTE = 0.05  # a bare plane of 40 by 40 cm gets this, seen from straight above
 
 FACE_COLUMNS, MAX_FACES = 160, 200  # the width of the grid of normals, and how many of them vote
@@ -47,7 +48,8 @@ def estimate_up_direction(surfaces: Surfaces, depth: Array, camera: Camera) -> A
     winner = _vote(surfaces)
     ups = _possible_ups()
     along = ups[:, (np.abs(winner.normal @ ups) < FACE_TOLERANCE_RAD / 2) & (_prior(ups) == 1)]
-    if along.size and (winner.backdrop or winner.top_heavy):
+    inverted = winner.normal[1] > MIN_INVERTED_SINE and winner.votes > SURE_VOTE
+    if along.size and (winner.backdrop or winner.top_heavy) and not inverted:
         up = _up_from_faces(depth, camera, along)
         if winner.backdrop:
             return up
@@ -95,8 +97,9 @@ def _vote(surfaces: Surfaces) -> _Winner:
 def _prior(ups: Array) -> Array:
     """Return how likely a camera is to see each of the unit vectors (3, N) as up, from 0 to 1."""
     x, y, z = ups
-    upright = (np.abs(x) < -y * MAX_ROLL_TANGENT) & (z < MAX_RISE_SINE)
-    return np.where(upright, 1, (-z > MIN_CAMERA_TILT_COSINE) * z * z / UPRIGHT_ODDS)
+    unrolled = (np.abs(x) < np.abs(y) * MAX_ROLL_TANGENT) & (z < MAX_RISE_SINE)
+    rolled = (-z > MIN_CAMERA_TILT_COSINE) * z * z / UPRIGHT_ODDS
+    return np.where(unrolled, np.where(y < 0, 1, 1 / INVERTED_ODDS), rolled)
 
 
 def _is_backdrop(surfaces: Surfaces, index: int, parallel: Array) -> bool:

@@ -18,6 +18,7 @@ MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
 MAX_HOLES_PER_POINT = 4  # an object with more holes for each raised point has no usable depth
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 WIDTH_POINTS = 256  # so many of an object's points tell its width
+FOOT_REACH_M = 0.04  # around an object, as seen from above
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
 
@@ -147,8 +148,11 @@ class Instances:
         slack = 0.1 * (high - low) + 0.002
         near = ((low - slack < points.T) & (high + slack > points.T)).all(axis=1)
         (x, y), sides, degrees = cv2.minAreaRect(points[:2, near].T.astype("f4", order="C"))
-        beneath = around[2][around[2] < low[2] + 0.002]
-        bottom = min(low[2], quantile(beneath, 0.5)) if len(beneath) else low[2]
+        # What shows beside it from far below is the floor, or the table behind a stack.
+        lower = around[2] < low[2] + 0.002
+        close = ((low - FOOT_REACH_M < around.T) & (high + FOOT_REACH_M > around.T))[:, :2].all(1)
+        beneath = around[2][lower & close if (lower & close).any() else lower]
+        bottom = min(low[2], quantile(beneath, 0.3)) if len(beneath) else low[2]
         yaw = np.radians(degrees + 90 * (sides[1] > sides[0]))
         pose, cos, sin = np.eye(4), np.cos(yaw), np.sin(yaw)
         pose[:3] = axes.T @ [[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, (bottom + high[2]) / 2]]

@@ -74,14 +74,13 @@ class WorkspaceLimits:
         return [each for each in self.obstacles if each.kind == "tote"]
 
     def known_floors(self, frame: Frame, up: Callable[[], Array]) -> list[OrientedBox]:
-        """Return thin boxes in the optical frame, on the support's true plane or the totes' floors.
+        """Return boxes in the optical frame, centered on the true support or the totes' floors.
 
         `up` gives the direction against gravity, if that is needed.
         """
         if self.support_height is None:
             poses = (obstacle_pose(tote, up(), self.to_workspace) for tote in self.totes)
-            sizes = ((*tote.size[:2], TOTE_FLOOR_MARGIN_M) for tote in self.totes)
-            return list(map(OrientedBox, poses, sizes))
+            return list(map(OrientedBox, poses, (tote.size for tote in self.totes)))
         to_world = frame.pose if self.to_workspace is None else self.to_workspace
         if to_world is None:
             raise GraspError(

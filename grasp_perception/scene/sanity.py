@@ -19,7 +19,7 @@ from ..geometry.planes import find_planes, plane_tolerance
 from ..settings import CheckName
 from ..utils.arrays import Array, quantile
 from .cloud import OrganizedCloud
-from .depth_scale import MAX_SCALE_ERROR, DepthScale
+from .depth_scale import MAX_SCALE_ERROR, MAX_USUAL_SCALE_ERROR, DepthScale
 from .edges import edges_are_displaced
 from .levels import find_support
 from .support import GRID_COLUMNS
@@ -84,6 +84,8 @@ class Checks:
                 return Fault(name, f"{cause} If the input is right, add {name} to skip_checks.")
         if self._names and cloud.support.distance / cloud.camera.fx > MAX_POINT_SPACING_M:
             _warn_of_coarse_depth()
+        if scale and scale.is_plausible and abs(scale.ratio - 1) > MAX_USUAL_SCALE_ERROR:
+            _warn_of_scale(round(100 * (scale.ratio - 1)))
         return None
 
 
@@ -93,6 +95,15 @@ def _warn_of_coarse_depth() -> None:
         "the points of depth lie over %.0f mm apart, so grasps will be few. "
         "Give the full resolution, with no voxel filter, or move the camera closer.",
         MAX_POINT_SPACING_M * 1000,
+    )
+
+
+@cache
+def _warn_of_scale(percent: int) -> None:
+    log.warning(
+        "depth is off by %+d%% against support_height or the tote, and was corrected. "
+        "Check that height and the camera's pose, or calibrate the camera.",
+        percent,
     )
 
 

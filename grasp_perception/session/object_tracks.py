@@ -30,7 +30,7 @@ MAX_STEP_M = 0.035  # between two frames. A longer move needs color, and no riva
 # Two colors are alike if the logarithms of these differ by less: each channel against their mean,
 # and that mean, which changes with the exposure and the side in view.
 COLOR_TOLERANCES = np.array([0.12, 0.12, 0.12, 0.4])
-SIZE_TOLERANCE_M, SIZE_TOLERANCE_SHARE = 0.008, 0.1  # of each side of a box; the two add up
+SIZE_TOLERANCE_M, SIZE_TOLERANCE_SHARE = 0.006, 0.08  # of each side of a box; the two add up
 
 _SAMPLED = np.random.default_rng(0).random(SAMPLES)
 
@@ -139,7 +139,7 @@ class ObjectTracks:
         if object_id in self._known:
             self._known[object_id].may_jump = False
 
-    def update(self, instances: Instances, motion: Array, listed: Array | None = None) -> Instances:
+    def update(self, instances: Instances, motion: Array, listed: Array) -> Instances:
         """Return a frame's instances with lasting ids.
 
         `motion` is the 4x4 transform from the last frame's optical frame to this one's. `listed`
@@ -154,7 +154,7 @@ class ObjectTracks:
             for label, each in zip(labels.tolist(), scene_objects(instances, labels), strict=True)
         }
         for label, each in seen.items():
-            each.listed = listed is None or listed[label]
+            each.listed = listed[label]
         ids, self._last = self._match(seen, instances, np.linalg.inv(motion)), view
         self.shifts = {old: seen[new].center - self._known[old].center for new, old in ids.items()}
         for new in sorted(set(range(1, instances.count + 1)) - ids.keys()):

@@ -66,6 +66,13 @@ def test_an_objects_box_is_the_true_one(grasps, box):
     assert abs(axes[:, 0] @ box.axes[:, 0]) > np.cos(np.radians(6))
 
 
+def test_the_box_of_a_stacks_top_does_not_reach_to_the_table_behind_it(pipeline):
+    raycaster = Raycaster(0.7, 50, QVGA)
+    boxes = [Box((0.1, 0.1, 0.2), yaw=0), Box((0.1, 0.1, 0.04), (0, 0), 0, (40, 60, 200), base=0.2)]
+    frame = replace(raycaster.frame(*boxes, noise=0.001), instances=raycaster.trace(boxes)[3] + 1)
+    assert pipeline.detect(frame).objects[1].size[2] == pytest.approx(0.04, abs=0.02)
+
+
 def test_each_object_has_its_own_grasps_or_a_reason(grasps):
     for box in BOXES[:3]:
         found = object_of(grasps, box)

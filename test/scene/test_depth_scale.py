@@ -7,6 +7,7 @@ import pytest
 from raycast import QVGA, Box, Raycaster
 
 from grasp_perception import GraspError, GraspSession
+from grasp_perception.scene import sanity
 
 RAYCASTER, BOX = Raycaster(0.7, 25, QVGA), Box()
 
@@ -47,6 +48,27 @@ def test_the_top_of_a_large_flat_box_is_not_taken_for_the_support(pipeline_with)
     frame = scaled(1.02, Box((0.32, 0.26, 0.04), yaw=0.2), raycaster=raycaster)
     scale = pipeline_with(support_height=0).detect(frame).scene.scale
     assert scale.ratio == pytest.approx(1.02, abs=0.002)
+
+
+@pytest.mark.parametrize("factor", [1, 1.02])
+@pytest.mark.parametrize("height", [0.03, 0.05])
+def test_a_board_on_a_table_may_be_the_support(pipeline_with, height, factor):
+    board = Box((0.4, 0.3, height), yaw=0, color=(90, 90, 160))
+    frame = scaled(factor, board, Box(base=height))
+    scale = pipeline_with(support_height=height).detect(frame).scene.scale
+    assert scale.ratio == pytest.approx(factor, abs=0.002)
+
+
+@pytest.mark.parametrize("there", [True, False])
+def test_a_tote_corrects_depth_only_if_its_walls_are_there(pipeline_with, there, caplog):
+    sanity._warn_of_scale.cache_clear()
+    walls = [Box((0.42, 0.01, 0.12), (0, side * 0.155), 0) for side in (-1, 1)]
+    walls += [Box((0.01, 0.32, 0.12), (side * 0.205, 0), 0) for side in (-1, 1)]
+    x, y, z = RAYCASTER.to_camera(np.zeros(3))
+    pipeline = pipeline_with(obstacles=[f"tote {x} {y} {z} 0.4 0.3 0.12"])
+    scale = pipeline.detect(scaled(0.95, BOX, *walls * there)).scene.scale
+    assert (scale and scale.ratio) == (pytest.approx(0.95, abs=0.002) if there else None)
+    assert ("off by -5%" in caplog.text) == there
 
 
 @pytest.mark.parametrize("height", [-0.2, 0.15, 0.9])

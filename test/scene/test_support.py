@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 from perceived import perceive
-from raycast import KINECT, Box, Raycaster
+from raycast import KINECT, QVGA, Box, Raycaster
 from scipy.spatial.transform import Rotation
 
+from grasp_perception import Frame
 from grasp_perception.scene.levels import find_support
 
 CLUTTER = [Box((0.15, 0.1, 0.05), (x, y)) for x in (-0.2, 0, 0.2) for y in (-0.1, 0.1)]
@@ -220,3 +221,11 @@ def test_a_table_with_only_a_flat_thing_on_it_is_no_wall_before_the_floor(roll):
     scene = perceive(raycaster.frame(table, card))
     assert scene.cloud.support.observed
     assert scene.cloud.support.camera_height == pytest.approx(raycaster.position[2] - 0.7, abs=0.01)
+
+
+@pytest.mark.parametrize("tilt", [20, 55, 88])
+def test_an_upside_down_camera_finds_gravity(tilt):
+    raycaster = Raycaster(0.7, tilt, QVGA, height=0.1 * (tilt > 80))
+    frame = raycaster.frame(Box(), Box((0.05, 0.05, 0.12), (0.12, 0.03)), noise=0.001)
+    turned = Frame(frame.color[::-1, ::-1].copy(), frame.depth[::-1, ::-1].copy(), QVGA)
+    assert perceive(turned).up @ (raycaster.pose[2, :3] * (-1, -1, 1)) > 0.99

@@ -48,6 +48,10 @@ def test_objects_keep_their_ids_when_they_move_swap_or_hide(ids):
     assert ids(TWIN, replace(BLUE, xy=RED.xy, color=(40, 180, 60)))[1] > max(one, two, three)
 
 
+def test_an_object_of_the_same_color_but_other_sides_gets_a_new_id(ids):
+    assert ids(RED) != ids(replace(RED, size=(0.085, 0.052, 0.052)))
+
+
 @pytest.mark.parametrize("color", [True, False])
 def test_objects_keep_their_ids_under_a_moving_camera_and_on_a_belt(ids, color):
     first = ids(RED, TWIN, color=color)

@@ -15,6 +15,7 @@ from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
 from ...data.messages.presets import matching_presets
+from ...scene.depth_scale import MAX_USUAL_SCALE_ERROR
 from ..common.runtime import create_plain_publisher, create_steady_timer
 from .detection import FrameResult
 from .subscription import AdaptiveSubscription, message_type_name
@@ -26,7 +27,6 @@ OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.E
 
 DiagnosticState = tuple[bytes, str]  # a level and a message
 
-MAX_USUAL_SCALE_ERROR = 0.02
 BAD_SCALE = (
     f"depth is off by over {MAX_USUAL_SCALE_ERROR:.0%} against support_height or the tote. "
     "Calibrate the camera, and check its pose and that setting."

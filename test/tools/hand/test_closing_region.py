@@ -71,6 +71,16 @@ def test_a_tray_is_not_delivered_with_a_block_in_it(pipeline):
     assert filled.rejected["other_object"]
 
 
+def test_a_pedestal_is_not_pulled_from_under_its_load(pipeline):
+    raycaster = Raycaster(0.6, 50, QVGA)
+    boxes = [Box((0.07, 0.04, 0.14)), Box((0.14, 0.11, 0.04), color=GREEN, base=0.14)]
+    assert pipeline.detect(raycaster.frame(boxes[0], noise=0.001))
+    frame = replace(raycaster.frame(*boxes, noise=0.001), instances=raycaster.trace(boxes)[3] + 1)
+    grasps = pipeline.detect(frame)
+    assert grasps.rejected["other_object"]
+    assert all(grasp.object_id == 2 for grasp in grasps)
+
+
 def test_a_click_stays_on_its_side_of_a_step(pipeline):
     raycaster = Raycaster(0.6, 20, QVGA)
     boxes = [Box((0.1, 0.035, 0.08), (0, -0.02), 0), Box((0.035, 0.14, 0.025), (0, 0.07), 0)]
