@@ -41,6 +41,7 @@ OBJECT_PASSES: Sequence[Pass] = (
     Pass(0.6, 0.6, rounds=2),
     Pass(0, 0.8, rounds=3, hope=0.06),
     Pass(1.5, 1.5, rounds=4, hope=0.1),
+    Pass(2, 1.5, restart=True, rounds=4, hope=0.2),
 )
 
 
