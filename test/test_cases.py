@@ -98,9 +98,6 @@ def test_bowl(detect):
         assert closing_error(best, normals[held][contact]) <= 26.6
 
 
-@pytest.mark.xfail(
-    reason="depth shows only the label, which is taken for the whole object", strict=True
-)
 def test_clear_bottle(detect):
     grasps = detect("clear-bottle")
     assert dist(grasps[0].position, (0, -0.017, 0.57)) < NEAR_M

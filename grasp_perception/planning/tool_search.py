@@ -17,6 +17,7 @@ from .search import SEEDS, score_poses, search
 from .selection import find_duplicates, share_out
 
 CONFIRMED, MIN_CONFIRMED_SCORE = 40, 0.1
+WIDER, MAX_WIDENING_RISK = 1.35, 0.03  # a tool opens a step wider if that is about as safe
 SURE_SCORE = 0.95  # such a grasp needs no second look
 # Meters along X, Y and Z, and radians about Z: about the error of a calibrated arm.
 NUDGES = np.array([(1, 1, 1, 1), (1, -1, -1, 1), (-1, 1, -1, -1), (-1, -1, 1, -1)]) * (
@@ -114,12 +115,19 @@ class ToolSearch:
         poses = around.poses.moved(NUDGES[:, :3].repeat(len(best), axis=0))
         turns = NUDGES[:, 3:].repeat(len(best), axis=0) * poses.rotations[..., 0]
         poses = Poses.from_axes(poses.positions, poses.closing + turns, poses.approach)
-        seen = self.tool.score_exactly(query, poses, around.widths)
-        quality, risk, grip = (
-            each.reshape(len(NUDGES), -1).mean(axis=0)
-            for each in (seen.quality, seen.risk, seen.grip)
+
+        def means(widths: Array) -> Array:
+            seen = self.tool.score_exactly(query, poses, widths)
+            values = np.array([seen.quality, seen.risk, seen.grip, seen.widths])
+            return np.asarray(values.reshape(4, len(NUDGES), -1).mean(axis=1))
+
+        # A real thing may be thicker, where it is hidden, than the model expects.
+        own, wider = (
+            means(around.widths),
+            means(np.minimum(WIDER * around.widths, self.tool.max_width)),
         )
-        sure = found.take(best)._replace(quality=quality, risk=risk, grip=grip)
+        risk, grip, widths = np.where(wider[1] < own[1] + MAX_WIDENING_RISK, wider, own)[1:]
+        sure = found.take(best)._replace(quality=own[0], risk=risk, grip=grip, widths=widths)
         sure = sure._replace(
             quality=np.minimum(scores(query, sure, self.tool.calibration), found.quality[best])
         )

@@ -141,9 +141,10 @@ def test_the_flags_that_detect_suggests_give_the_right_grasps(tmp_path, small_fr
     assert status == 2
     viewpoint = errors[errors.index("--viewpoint") : errors.index(", and for a topic")].split()
     assert "--depth-unit" in detect(turned, *viewpoint)[2]
-    answers = detect(turned, *viewpoint, "--depth-unit", "0.001"), detect(cloud_of(small_frame))
+    plain = 1000 * cloud_of(small_frame) * 0.001  # rounded alike, since the search is chaotic
+    answers = detect(turned, *viewpoint, "--depth-unit", "0.001"), detect(plain)
     one, other = (json.loads(out)["grasps"][0]["position"] for _, out, _ in answers)
-    assert one == pytest.approx(other, abs=0.002)
+    assert one == pytest.approx(other, abs=1e-6)
 
 
 def test_one_scene_gives_the_same_sound_grasp_in_every_form(read, pipeline, box_frame):
