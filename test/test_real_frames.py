@@ -92,3 +92,9 @@ def test_a_long_lens_with_a_matrix_for_another_size_is_refused(pipeline, shared,
     frame = frame_named(shared / "real/ycb_video", "scene00")
     matrix = frame.camera.matrix * [[scale], [scale], [1]]
     assert pipeline.detect(Frame(frame.color, frame.depth, matrix)).rejected == {"image_size": 1}
+
+
+def test_lone_things_that_barely_fit_the_hand_are_not_called_blocked(pipeline, shared):
+    objects = pipeline.detect(frame_named(shared / "real/osd_more", "test36")).objects
+    reasons = [each.reason for each in objects if not each.grasps]
+    assert reasons and all("too wide" in each for each in reasons)
