@@ -1,16 +1,13 @@
 """How long a frame is searched: alone, or in a stream, where it goes on from the last frame."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..detectors.proposals import Proposals
 from ..geometry.poses import Poses
-from ..utils.arrays import Array
 
 MAX_NEW_FRACTION = 0.5  # of a `Hints`; with more, the frame shows another scene
 MIN_KEPT_SCORE = 0.85  # of the last frame's best; with less, a short search is not enough
-GOOD_QUALITY = 0.6
 STREAM_EFFORT = 0.3
 BASE_EFFORT, EFFORT_PER_OBJECT, MAX_EFFORT = 0.6, 0.25, 2.5
 SEEDING_PERIOD = 3  # first poses are costly, so a stream tries new ones once in so many frames
@@ -25,13 +22,6 @@ class Pass(NamedTuple):
     restart: bool = False  # improving the same poses for too long only finds the model's errors
     rounds: int | None = None  # of improvement; by default they follow the effort
     hope: float = 0  # the pass is left out unless some pose has already reached this quality
-
-    def may_help(self, qualities: Array) -> Array:
-        """Return for which objects, by their best qualities (N,), the pass is worth its time.
-
-        Once a pose is good, a long search finds only its like, even if that fails a check.
-        """
-        return (qualities >= self.hope) & (qualities < (GOOD_QUALITY if self.hope else math.inf))
 
     def for_objects(self, count: int) -> "Pass":
         """Return the pass with the efforts for so many objects."""

@@ -79,7 +79,7 @@ class GraspPlanner:
             passes = hints.passes(max(each.best_score for each in searches.values()))
         wanted = choice.listed & (choice.shares > 0)
         for work in passes:
-            if not any(work.may_help(each.best_qualities).any() for each in searches.values()):
+            if max(each.best_qualities.max() for each in searches.values()) < work.hope:
                 break
             rest = [in_background(partial(each.run, work)) for each in others]
             best = max([first.run(work), *(each() for each in rest)])
@@ -162,7 +162,7 @@ def _search_the_rest(searches: Sequence[ToolSearch], wanted: Array) -> None:
     for work, search in product(OBJECT_PASSES, searches):
         for each in searches:
             wanted[each.labels] = False
-        if (hopeful := wanted & work.may_help(search.best_qualities)).any():
+        if (hopeful := wanted & (search.best_qualities >= work.hope)).any():
             search.run_on(hopeful, work.for_objects(int(hopeful.sum())))
 
 
