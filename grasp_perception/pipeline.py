@@ -172,7 +172,7 @@ class GraspPipeline:
         proposals = hints.proposals if hints else None
         if self._detector and proposals is None and hands_of(self.tools):
             proposed = in_background(partial(propose, self._detector, choice, self.settings.effort))
-            self._planner.prepare(scene)
+            self._planner.prepare(choice)
             proposals = proposed()
         return self._planner.plan(choice, proposals, hints, failed, last_resort)
 
@@ -228,6 +228,7 @@ class GraspPipeline:
             if scene and (unlimited._planner or unlimited._detector):
                 unlimited.plan(choice := unlimited.choose(scene, scene.camera.matrix[:2, 2]))
                 unlimited.plan_pushes(choice)
+            NO_POSES.separations(NO_POSES)  # which only a session asks for
 
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""

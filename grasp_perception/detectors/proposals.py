@@ -7,13 +7,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..geometry.poses import Poses, unit
+from ..geometry.poses import Pose, Poses, pose_at, unit
+from ..geometry.vectors import dot, plus, vector_at
 from ..scene.choice import Choice
 from ..scene.scene import Scene
 from ..scene.views import Roi, View, make_view, view_size
 from ..scene.visibility import look_up
 from ..utils.arrays import Array
-from ..utils.kernels import as_float32, kernel
+from ..utils.kernels import inlined, kernel
 from .contract import MAX_CANDIDATES, Detector, ScoredRectangle
 
 MAX_PROPOSALS = 48
@@ -40,13 +41,15 @@ def propose(detector: Detector, choice: Choice, effort: float = 1) -> Proposals:
     scene, region = choice.scene, (detector.pixel_size, None)
     if roi := find_roi(choice, detector.pixel_size, effort) if detector.accepts_roi else region:
         view = make_view(scene.frame, scene.cloud, roi[0], choice.mask, roi[1])
-        return lift_rectangles(find_rectangles(detector, view), scene)
+        return lift_rectangles(find_rectangles(detector, view, MAX_PROPOSALS), scene)
     return lift_rectangles([], scene)
 
 
-def find_rectangles(detector: Detector, view: View) -> list[ScoredRectangle]:
+def find_rectangles(
+    detector: Detector, view: View, count: int = MAX_CANDIDATES
+) -> list[ScoredRectangle]:
     """Return the detector's rectangles in a view, best first, in the frame's pixels."""
-    found = sorted(detector.detect(view), key=lambda each: -each.score)[:MAX_CANDIDATES]
+    found = sorted(detector.detect(view), key=lambda each: -each.score)[:count]
     return [ScoredRectangle(score, each.transformed(view.to_frame)) for score, each in found]
 
 
@@ -64,33 +67,36 @@ def lift_rectangles(candidates: Sequence[ScoredRectangle], scene: Scene) -> Prop
     heights = (middle @ scene.up) * depths
     top = heights.argmax(axis=0), np.arange(len(best))
     # Under a tilted camera, a rectangle's angle is not the hand's yaw.
-    closing = unit(np.cross(np.cross(one, other), scene.up))
+    closing = unit(other * (one @ scene.up)[:, None] - one * (other @ scene.up)[:, None])
     scores = np.array([each.score for each in best])
     return Proposals(middle[top] * depths[top][:, None], closing, scores)
 
 
-def detector_scores(poses: Poses, proposals: Proposals | None) -> Array:
-    """Return (2, N): the best score of a rectangle near each pose, and of one that is aligned."""
-    if proposals is None or not len(proposals.scores):
-        return np.zeros((2, poses.size))
-    return _detector_scores(*poses.for_kernels(), as_float32(np.column_stack(proposals).T))
+def proposal_table(proposals: Proposals | None) -> Array:
+    """Return a row (K, 7) for each proposal: its point, its closing direction and its score."""
+    return np.column_stack(proposals) if proposals else np.zeros((0, 7))
+
+
+@inlined
+def detector_score(table: Array, pose: Pose) -> tuple[float, float]:
+    """Return the best score of a rectangle near a pose, and of one that is also aligned."""
+    best, best_aligned = 0.0, 0.0
+    for k in range(len(table)):
+        offset = plus(vector_at(table, k), -1.0, pose.position)
+        # A rectangle lies on the surface and the pose under it, so the approach counts less.
+        square = dot(offset, offset) - 0.8 * dot(offset, pose.approach) ** 2
+        near = table[k, 6] / (1 + (square / PROPOSAL_RADIUS_M**2) ** 2)
+        aligned = near * dot((table[k, 3], table[k, 4], table[k, 5]), pose.closing) ** 4
+        best, best_aligned = max(best, near), max(best_aligned, aligned)
+    return best, best_aligned
 
 
 @kernel
-def _detector_scores(positions: Array, rotations: Array, proposals: Array) -> Array:
-    scores, p = np.zeros((2, len(positions))), proposals
-    for n, r in enumerate(rotations):
-        for k in range(p.shape[1]):
-            x, y, z = (
-                p[0, k] - positions[n, 0],
-                p[1, k] - positions[n, 1],
-                p[2, k] - positions[n, 2],
-            )
-            # A rectangle lies on the surface and the pose under it, so the approach counts less.
-            square = x * x + y * y + z * z - 0.8 * (x * r[0, 2] + y * r[1, 2] + z * r[2, 2]) ** 2
-            near = p[6, k] / (1 + (square / PROPOSAL_RADIUS_M**2) ** 2)
-            aligned = near * (p[3, k] * r[0, 1] + p[4, k] * r[1, 1] + p[5, k] * r[2, 1]) ** 4
-            scores[0, n], scores[1, n] = max(scores[0, n], near), max(scores[1, n], aligned)
+def detector_scores(table: Array, poses: Poses) -> Array:
+    """Return the best score (N,) of a rectangle near each pose."""
+    scores = np.empty(len(poses.positions))
+    for n in range(len(scores)):
+        scores[n] = detector_score(table, pose_at(poses, n))[0]
     return scores
 
 

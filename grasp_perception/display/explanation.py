@@ -8,8 +8,9 @@ import numpy as np
 from ..frame import Frame
 from ..planning.reasons import REMEDIES
 from ..planning.results import Grasps
+from ..scene.holes import MEASURED
 from ..scene.scene import Scene
-from ..scene.visibility import MEASURED
+from ..tools.contract import STEPS
 from ..utils.arrays import Array
 from .overlay import draw_frame, draw_objects, draw_overlay
 
@@ -83,12 +84,12 @@ def _tinted(picture: Array, scene: Scene) -> Array:
 def _draw_candidates(picture: Array, scene: Scene, grasps: Grasps) -> None:
     """Draw rejected candidates in place, as short closing lines. The nearest misses come on top."""
     assert grasps.rejections
-    for wanted in reversed(REMEDIES):
-        for reason, poses in grasps.rejections.batches:
-            if reason == wanted:
-                poses = poses.take(np.arange(0, poses.size, poses.size // MAX_MARKS + 1))
-                ends = poses.positions[:, None] + [[-MARK_M], [MARK_M]] * poses.closing[:, None]
-                pixels = scene.camera.project(ends.reshape(-1, 3)).clip(-1e4, 1e4)
-                lines = list(np.rint(pixels).astype(np.int32).reshape(-1, 2, 2))
-                color = _REASON_COLORS.get(reason, _LIMIT_COLOR)
-                cv2.polylines(picture, lines, False, color, 1, cv2.LINE_AA)
+    rejected, steps = grasps.rejections.gathered()
+    for reason in (each for each in reversed(REMEDIES) if each in STEPS):
+        (own,) = np.nonzero(steps == STEPS.index(reason))
+        poses = rejected.take(own[:: len(own) // MAX_MARKS + 1])
+        ends = poses.positions[:, None] + [[-MARK_M], [MARK_M]] * poses.closing[:, None]
+        pixels = scene.camera.project(ends.reshape(-1, 3)).clip(-1e4, 1e4)
+        lines = list(np.rint(pixels).astype(np.int32).reshape(-1, 2, 2))
+        color = _REASON_COLORS.get(reason, _LIMIT_COLOR)
+        cv2.polylines(picture, lines, False, color, 1, cv2.LINE_AA)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..utils.arrays import Array, cross
-from ..utils.kernels import as_float32, kernel
+from ..utils.arrays import Array
+from ..utils.kernels import as_float32, inlined, kernel
+from .vectors import cross, dot, normalized, plus, scaled, vector_at
 
 RANSAC_TRIALS = 128
 MAX_PLANES = 5
@@ -43,28 +44,20 @@ def find_planes(grid: Array, bridge_holes: bool = False) -> Iterator[Plane]:
     The points are in meters, with NaN at holes. RANSAC is seeded, so a frame always gives the same
     planes. With `bridge_holes`, a plane that is riddled with small holes stays in one piece.
     """
-    holes = np.isnan(grid[2])
+    holes, points = np.isnan(grid[2]), as_float32(grid).reshape(3, -1)
     remaining = ~holes.ravel()
     measured, min_inliers = remaining.nonzero()[0], max(16, MIN_PLANE_FRACTION * remaining.size)
     if len(measured) < min_inliers:
         return
-    # With a fourth coordinate of 1, a plane's four coefficients times a point give its distance.
-    points = np.ones((4, remaining.size), np.float32)
-    points[:3] = grid.reshape(3, -1)
-    cv2.patchNaNs(points, 0)
-    scaled_points = points / plane_tolerance(points[2])
-    hypotheses, voters = _plane_hypotheses(grid, measured), measured[::3]
-    votes = np.packbits(_distances(hypotheses, scaled_points.take(voters, axis=1)) < 1, axis=1)
+    hypotheses = _plane_hypotheses(points, holes.shape, measured, *_random_samples())
+    points, voters = np.where(remaining, points, np.float32(0)), measured[::3].copy()
+    tolerances = plane_tolerance(points[2])
+    votes = _votes(hypotheses, points.take(voters, axis=1), tolerances[voters])
     for _ in range(MAX_PLANES):
-        counts = np.bitwise_count(votes & np.packbits(remaining[voters])).sum(axis=1)
-        plane = hypotheses[counts.argmax()]
-        for fraction in (1.0, 1.0, 1.0, 0.6):  # of the tolerance; the last pass drops thin objects
-            sums = _moments(points, scaled_points, remaining, as_float32(plane), fraction)
-            if sums[3, 3] < min_inliers * fraction:
-                return
-            plane = _fit_plane(sums)
-        on_plane = remaining & (_distances(plane, scaled_points) < 1.5)
-        remaining &= ~on_plane
+        start = hypotheses[_most_voted(votes, remaining[voters])]
+        plane, on_plane = _refined(points, tolerances, remaining, start, float(min_inliers))
+        if not plane[3]:
+            return
         cells = on_plane.reshape(holes.shape)
         if bridge_holes:
             closed = cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_CLOSE, NEIGHBORHOOD)
@@ -118,60 +111,108 @@ def _random_samples() -> tuple[Array, Array]:
     random = np.random.default_rng(0)
     fractions = random.integers(2**32, size=RANSAC_TRIALS) / 2**32
     steps = random.normal(0, 1, (3, 2, RANSAC_TRIALS)) * random.uniform(2, 12, RANSAC_TRIALS)
-    return fractions, np.rint(steps).astype(np.intp).swapaxes(0, 1)
+    return fractions, np.rint(steps).astype(np.intp).swapaxes(0, 1).copy()
 
 
-def _plane_hypotheses(grid: Array, measured: Array) -> Array:
-    """Return plane coefficients (RANSAC_TRIALS, 4), each through three points of the grid.
+@kernel
+def _plane_hypotheses(
+    points: Array, shape: tuple[int, int], measured: Array, fractions: Array, steps: Array
+) -> Array:
+    """Return plane coefficients (RANSAC_TRIALS, 4), each through three of the points (3, h * w).
 
     The three lie near each other, and so often on one surface. `measured` holds the flat indices of
     the valid points.
     """
-    (fractions, (down, across)), (_, height, width) = _random_samples(), grid.shape
-    rows, columns = np.divmod(measured[(fractions * len(measured)).astype(np.intp)], width)
-    corners = grid[:, (rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)]
-    normals = cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
-    lengths = np.sqrt((normals * normals).sum(axis=0))
-    normals /= np.where(lengths > 0, lengths, np.nan)
-    return np.array([*normals, -(normals * corners[:, 0]).sum(axis=0)]).T
-
-
-def _distances(planes: Array, points: Array) -> Array:
-    """Return the distances (..., N) from planes (..., 4) to homogeneous points (4, N)."""
-    # einsum, unlike a matrix product, wakes no BLAS threads to compete with the network's.
-    distances = np.einsum("...i,in->...n", planes.astype(np.float32, order="C"), points)
-    return np.abs(distances, out=distances)
+    planes, corners = np.empty((len(fractions), 4), np.float32), np.empty((3, 3))
+    for n, fraction in enumerate(fractions):
+        row, column = divmod(measured[int(fraction * len(measured))], shape[1])
+        for k in range(3):
+            i = min(max(row + steps[0, k, n], 0), shape[0] - 1)
+            j = min(max(column + steps[1, k, n], 0), shape[1] - 1)
+            for axis in range(3):
+                corners[k, axis] = points[axis, i * shape[1] + j]
+        a, b, c = vector_at(corners, 0), vector_at(corners, 1), vector_at(corners, 2)
+        normal = normalized(cross(plus(b, -1.0, a), plus(c, -1.0, a)))
+        planes[n, 0], planes[n, 1], planes[n, 2] = normal
+        planes[n, 3] = -dot(normal, a) if dot(normal, normal) > 0.5 else np.nan
+    return planes
 
 
 @kernel
-def _moments(points: Array, scaled: Array, among: Array, plane: Array, limit: float) -> Array:
-    """Return the sum (4, 4) of the outer products of some homogeneous points (4, N).
+def _votes(planes: Array, points: Array, tolerances: Array) -> Array:
+    """Return which points (3, N) lie on each of the planes (P, 4): (P, N)."""
+    votes = np.empty((len(planes), len(tolerances)), np.bool_)
+    for p, (a, b, c, d) in enumerate(planes):
+        for n in range(len(tolerances)):
+            votes[p, n] = (
+                abs(a * points[0, n] + b * points[1, n] + c * points[2, n] + d) < tolerances[n]
+            )
+    return votes
 
-    They are those `among` (N,) the marked ones whose `scaled` copies are within `limit` of a plane.
+
+@kernel
+def _most_voted(votes: Array, counted: Array) -> int:
+    best, most = 0, 0
+    for p in range(len(votes)):
+        count = 0
+        for n in range(len(counted)):
+            count += votes[p, n] & counted[n]
+        best, most = p if count > most else best, max(count, most)
+    return best
+
+
+@kernel
+def _refined(
+    points: Array, tolerances: Array, remaining: Array, start: Array, min_inliers: float
+) -> tuple[Array, Array]:
+    """Return the plane (4,) fitted near `start` and its points (N,), which cease to be `remaining`.
+
+    The plane faces the camera. It is all zero if it has too few points.
     """
-    a, b, c, d = plane
+    plane, near = start.astype(np.float64), np.empty_like(remaining)
+    for fraction in (1.0, 1.0, 1.0, 0.6, 1.5):  # of the tolerance; the last fit drops thin objects
+        a, b, c, d = plane.astype(np.float32)
+        for n in range(len(near)):
+            distance = abs(a * points[0, n] + b * points[1, n] + c * points[2, n] + d)
+            near[n] = remaining[n] & (distance < np.float32(fraction) * tolerances[n])
+        if fraction <= 1 and _fit_plane(points, near, plane) < min_inliers * fraction:
+            return np.zeros(4), near
+    for n in range(len(near)):
+        remaining[n] &= not near[n]
+    return plane, near
+
+
+@inlined
+def _fit_plane(points: Array, among: Array, plane: Array) -> float:
+    """Make a plane (4,) the least-squares one of some points (3, N), and return their number."""
     xx = xy = xz = yy = yz = zz = sx = sy = sz = count = 0.0
     for n in range(len(among)):
-        distance = a * scaled[0, n] + b * scaled[1, n] + c * scaled[2, n] + d * scaled[3, n]
-        near = np.float64(among[n] & (abs(distance) < limit))
+        near = np.float64(among[n])
         x, y, z = near * points[0, n], near * points[1, n], near * points[2, n]
         xx, xy, xz = xx + x * x, xy + x * y, xz + x * z
         yy, yz, zz = yy + y * y, yz + y * z, zz + z * z
         sx, sy, sz, count = sx + x, sy + y, sz + z, count + near
-    return np.array(((xx, xy, xz, sx), (xy, yy, yz, sy), (xz, yz, zz, sz), (sx, sy, sz, count)))
-
-
-def _fit_plane(sums: Array) -> Array:
-    """Return the least-squares plane (4,) of points with these `_moments`, facing the camera."""
-    center = sums[3, :3] / sums[3, 3]
-    normal = cv2.eigen(sums[:3, :3] - sums[:3, 3:] * center)[2][2]
-    plane = np.array([*normal, -normal.dot(center)])
-    return plane if plane[3] > 0 else -plane
+    center = scaled((sx, sy, sz), 1 / count)
+    a, b, c = (
+        plus((xx, xy, xz), -sx, center),
+        plus((xy, yy, yz), -sy, center),
+        plus((xz, yz, zz), -sz, center),
+    )
+    normal = plane[0], plane[1], plane[2]
+    for _ in range(8):  # inverse iteration finds the covariance's least eigenvector
+        normal = normalized(
+            (dot(cross(b, c), normal), dot(cross(c, a), normal), dot(cross(a, b), normal))
+        )
+    plane[0], plane[1], plane[2] = scaled(normal, -np.sign(dot(normal, center)))
+    plane[3] = abs(dot(normal, center))
+    return count
 
 
 def _main_components(mask: Array) -> Array:
     """Return the parts of a uint8 mask (h, w) that are over a tenth of the largest one's size."""
-    _, patches = cv2.connectedComponents(mask, connectivity=4)
+    count, patches = cv2.connectedComponents(mask, connectivity=4)
+    if count < 3:
+        return mask > 0
     areas = np.bincount(patches.ravel())
     areas[0] = 0
     return np.asarray((areas > 0.1 * areas.max()).take(patches))

@@ -9,8 +9,9 @@ import numpy as np
 from ..camera import Camera
 from ..grasp import Grasp, Rectangle
 from ..utils.arrays import Array
-from ..utils.kernels import as_float32, kernel
+from ..utils.kernels import inlined, kernel
 from .transforms import matrix_to_quaternion, quaternion_to_matrix
+from .vectors import Vector, cross, dot, normalized, plus, scaled, vector_at
 
 # Two poses are the same grasp if they are this near, and close in this nearly the same direction.
 SAME_DISTANCE_M, SAME_ANGLE_RAD = 0.018, math.radians(30)
@@ -19,7 +20,10 @@ _SUM = np.ones((3, 1))  # a product is faster than a sum along a short axis
 
 
 class Poses(NamedTuple):
-    """Tool centre points (N, 3) and rotations (N, 3, 3), whose +Y closes and +Z approaches."""
+    """Tool centre points (N, 3) and rotations (N, 3, 3), whose +Y closes and +Z approaches.
+
+    Both are contiguous float64, since a kernel is compiled anew for every other layout.
+    """
 
     positions: Array
     rotations: Array
@@ -27,7 +31,7 @@ class Poses(NamedTuple):
     @classmethod
     def from_axes(cls, positions: Array, closing: Array, approach: Array) -> "Poses":
         """Return poses that keep `approach` (N, 3), with `closing` made perpendicular to it."""
-        return cls(positions, _rotations(np.array([closing, approach], float)))
+        return _from_axes(np.array([positions, closing, approach], float))
 
     @classmethod
     def of(cls, grasps: Sequence[Grasp]) -> "Poses":
@@ -56,10 +60,6 @@ class Poses(NamedTuple):
         """The unit vectors (N, 3) along which the hands move in."""
         return self.rotations[..., 2]
 
-    def for_kernels(self) -> tuple[Array, Array]:
-        """Return the positions and the rotations as contiguous float32."""
-        return as_float32(self.positions), as_float32(self.rotations)
-
     def take(self, indices: Array | slice) -> "Poses":
         """Return the poses at these indices, or where this boolean array is true."""
         return Poses(self.positions[indices], self.rotations[indices])
@@ -74,15 +74,8 @@ class Poses(NamedTuple):
         return Poses(self.positions @ rotation.T + transform[:3, 3], rotation @ self.rotations)
 
     def separations(self, others: "Poses") -> Array:
-        """Return how far each pose is from each other one (N, M). Below 1, it is the same grasp.
-
-        A deeper grip on the same place differs little, so a move along the approach counts less.
-        """
-        mine, theirs = self.positions, others.positions
-        squares = np.square(mine) @ _SUM - 2 * mine @ theirs.T + (np.square(theirs) @ _SUM).T
-        squares -= 0.9 * np.square(self.approach @ theirs.T - (self.approach * mine) @ _SUM)
-        angles = np.arccos(np.abs(self.closing @ others.closing.T).clip(max=1), dtype="f4")
-        return np.maximum(np.sqrt(squares.clip(0)) / SAME_DISTANCE_M, angles / SAME_ANGLE_RAD)
+        """Return the `separation` of each pose from each other one (N, M)."""
+        return _separations(self, others)
 
     def rotate(self, vectors: Array) -> Array:
         """Return vectors (N, 3), given in each pose's own axes, in the frame of the poses."""
@@ -118,32 +111,102 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.sqrt(np.square(vectors) @ _SUM + 1e-24))
 
 
-@kernel
-def _rotations(axes: Array) -> Array:
-    """Return rotations (N, 3, 3) for the rough Y axes and the Z axes in `axes` (2, N, 3)."""
-    rotations = np.empty((axes.shape[1], 3, 3))
-    for n, r in enumerate(rotations):
-        r[:, 1], r[:, 2] = axes[0, n], axes[1, n]
-        for k in (2, 0, 1):
-            a, b = (k + 1) % 3, (k + 2) % 3
-            for i in range(3 if k < 2 else 0):
-                r[i, k] = r[i - 2, a] * r[i - 1, b] - r[i - 1, a] * r[i - 2, b]
-            scale = 1 / np.sqrt(r[0, k] ** 2 + r[1, k] ** 2 + r[2, k] ** 2 + 1e-24)
-            for i in range(3):
-                r[i, k] *= scale
-    return rotations
+class Pose(NamedTuple):
+    """One of `Poses` inside a kernel: its position, and its X, Y and Z axes."""
+
+    position: Vector
+    across: Vector
+    closing: Vector
+    approach: Vector
 
 
 @kernel
-def to_tool(
-    points: Array, position: Array, rotation: Array, bounds: Array, local: Array, inside: Array
-) -> None:
-    """Write points (3, P) in one pose's axes to `local`, and mark those `inside` a box (2, 3)."""
-    inside[:] = True
+def empty_poses(count: int) -> Poses:
+    """Return room for so many poses."""
+    return Poses(np.empty((count, 3)), np.empty((count, 3, 3)))
+
+
+@inlined
+def pose_at(poses: Poses, n: int) -> Pose:
+    """Return one of the poses."""
+    r = poses.rotations
+    x, y = (r[n, 0, 0], r[n, 1, 0], r[n, 2, 0]), (r[n, 0, 1], r[n, 1, 1], r[n, 2, 1])
+    return Pose(vector_at(poses.positions, n), x, y, (r[n, 0, 2], r[n, 1, 2], r[n, 2, 2]))
+
+
+@inlined
+def put_pose(poses: Poses, n: int, pose: Pose) -> None:
+    """Write one of the poses."""
     for k in range(3):
-        a, b, c = rotation[0, k], rotation[1, k], rotation[2, k]
-        offset = a * position[0] + b * position[1] + c * position[2]
-        low, high = bounds[0, k], bounds[1, k]
+        poses.positions[n, k], poses.rotations[n, k, 0] = pose.position[k], pose.across[k]
+        poses.rotations[n, k, 1], poses.rotations[n, k, 2] = pose.closing[k], pose.approach[k]
+
+
+@inlined
+def pose_from_axes(position: Vector, closing: Vector, approach: Vector) -> Pose:
+    """Return the pose that keeps `approach`, with `closing` made perpendicular to it."""
+    z = normalized(approach)
+    x = normalized(cross(closing, z))
+    return Pose(position, x, cross(z, x), z)
+
+
+@inlined
+def shifted(pose: Pose, distance: float, direction: Vector) -> Pose:
+    """Return the pose moved along a direction in the frame that it is given in."""
+    return Pose(plus(pose.position, distance, direction), pose.across, pose.closing, pose.approach)
+
+
+@inlined
+def to_axes(pose: Pose, vector: Vector) -> Vector:
+    """Return a vector in a pose's own axes."""
+    return dot(pose.across, vector), dot(pose.closing, vector), dot(pose.approach, vector)
+
+
+@inlined
+def from_axes(pose: Pose, vector: Vector) -> Vector:
+    """Return the inverse of `to_axes`."""
+    x, y, z = vector
+    return plus(plus(scaled(pose.across, x), y, pose.closing), z, pose.approach)
+
+
+@inlined
+def separation(pose: Pose, other: Pose) -> float:
+    """Return how far a pose is from another. Below 1, it is the same grasp.
+
+    A deeper grip on the same place differs little, so a move along the approach counts less.
+    """
+    offset = plus(other.position, -1.0, pose.position)
+    distance = np.sqrt(max(dot(offset, offset) - 0.9 * dot(offset, pose.approach) ** 2, 0))
+    angle = np.arccos(min(abs(dot(pose.closing, other.closing)), 1))
+    return float(max(distance / SAME_DISTANCE_M, angle / SAME_ANGLE_RAD))
+
+
+@kernel
+def _separations(poses: Poses, others: Poses) -> Array:
+    apart = np.empty((len(poses.positions), len(others.positions)))
+    for n in range(len(apart)):
+        for m in range(apart.shape[1]):
+            apart[n, m] = separation(pose_at(poses, n), pose_at(others, m))
+    return apart
+
+
+@kernel
+def _from_axes(rows: Array) -> Poses:
+    poses, positions, closing, approach = empty_poses(rows.shape[1]), rows[0], rows[1], rows[2]
+    for n in range(len(positions)):
+        axes = vector_at(closing, n), vector_at(approach, n)
+        put_pose(poses, n, pose_from_axes(vector_at(positions, n), *axes))
+    return poses
+
+
+@inlined
+def to_tool(points: Array, pose: Pose, bounds: Array, local: Array, inside: Array) -> None:
+    """Write points (3, P) in a pose's axes to `local`, and mark those `inside` a box (2, 3)."""
+    inside[:] = True
+    for k, axis in enumerate((pose.across, pose.closing, pose.approach)):
+        a, b, c = np.float32(axis[0]), np.float32(axis[1]), np.float32(axis[2])
+        offset = np.float32(dot(axis, pose.position))
+        low, high = np.float32(bounds[0, k]), np.float32(bounds[1, k])
         for p in range(len(inside)):
             value = a * points[0, p] + b * points[1, p] + c * points[2, p] - offset
             local[k, p] = value

@@ -1,13 +1,20 @@
 """Which of a search's candidates become grasps: their ranking, and the checks that they pass."""
 
+from typing import Any
+
 import numpy as np
 
+from ..geometry.poses import Poses, pose_at
+from ..geometry.vectors import Vector, as_vector, dot
+from ..scene.covering import carries_other
+from ..scene.occupied import NOISE_M, occupied_points
 from ..settings import Settings
 from ..tools.contract import MAX_SLIDE_M, Candidates, Rejections, Tool
 from ..tools.query import Query
 from ..utils.arrays import Array, group_ranks
-from .collision import NOISE_M, hits_points, occupied_points
-from .limits import carries_other, violations
+from ..utils.kernels import also_in_kernels, kernel
+from .collision import hits_points
+from .limits import violations
 from .selection import HYSTERESIS, find_duplicates, share_out
 
 LOW_RISK, MAX_RISK = 0.025, 0.3  # more than a low risk is taken only if nothing is safer
@@ -28,12 +35,21 @@ def rank_candidates(found: Candidates, axis: Array, followed: int) -> Candidates
 
     Of those with nearly one score, one that is centered and comes along `axis` (3,) is the best.
     """
-    centered = np.abs(found.corrections[:, :2]).max(axis=1) < MAX_STRAIGHT_OFFSET_M
-    straight = centered & (found.poses.approach @ axis > 1 - 1e-6)
-    ranks, risk = found.quality + STRAIGHT_BONUS * straight, found.risk
+    bonuses = STRAIGHT_BONUS * _is_straight(found.poses, found.corrections, as_vector(axis))
+    ranks = found.quality + bonuses
     if followed:
         ranks, risk = _with_hysteresis(found, ranks, np.arange(len(ranks)) < followed)
-    return found._replace(risk=risk).take(np.argsort(-ranks, kind="stable"))
+        found = found._replace(risk=risk)
+    return found.take((-ranks).argsort(kind="stable"))
+
+
+@kernel
+def _is_straight(poses: Poses, corrections: Array, axis: Vector) -> Array:
+    straight = np.empty(len(corrections), np.bool_)
+    for n in range(len(straight)):
+        centered = max(abs(corrections[n, 0]), abs(corrections[n, 1])) < MAX_STRAIGHT_OFFSET_M
+        straight[n] = centered and dot(pose_at(poses, n).approach, axis) > 1 - 1e-6
+    return straight
 
 
 def _with_hysteresis(found: Candidates, ranks: Array, followed: Array) -> tuple[Array, Array]:
@@ -52,39 +68,65 @@ def check_candidates(
     query: Query, tool: Tool, found: Candidates, settings: Settings, rejections: Rejections
 ) -> Candidates:
     """Return those that pass every check, in order. Of duplicates, the earliest stays."""
-    scene = query.scene
-    labels = scene.instances.labels
+    choice, instances = query.choice, query.scene.instances
 
-    def without(**failures: Array) -> Candidates:
-        return found.take(rejections.record(found.poses, failures))
+    def without(**failures: Array) -> tuple[Candidates, Array]:
+        rest = found.take(rejections.record(found.poses, failures))
+        return rest, instances.labels.take(rest.pixels)
 
-    # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
-    needed = np.maximum(MIN_GRIP + found.risk.clip(max=MAX_RISK), MIN_FAR_GRIP * _is_far_out(found))
-    needed = needed * ~_is_harmless(found, query)
-    found = without(**{tool.weak_step: (found.grip < needed) | _is_at_a_corner(found, query, tool)})
-    if not len(found.pixels):
+    wide = (instances.widths > tool.max_width).take(instances.labels.take(found.pixels))
+    weak = _is_weak(found.grip, found.risk, found.corrections, wide, query.last_resort)
+    found, labels = without(**{tool.weak_step: weak})
+    if not len(labels):
         return found
     failures = violations(query, tool, found)
     failures["blocked"] = found.blocked | (found.risk > MAX_RISK)
-    failures["other_object"] = query.choice.sureness_at(found.pixels) < MIN_SURENESS
-    if not query.choice.explicit:
-        loose = found.loose * scene.instances.loose[labels.take(found.pixels)]
-        failures["not_loose"] |= loose < MIN_LOOSE
-    low = (found.quality < settings.min_score) & ~_is_harmless(found, query)
-    found = without(**failures, low_score=low)
-    if not len(found.pixels):
+    if choice.explicit:
+        failures["other_object"] = choice.sureness_at(found.pixels) < MIN_SURENESS
+    else:
+        failures["not_loose"] |= found.loose * instances.loose[labels] < MIN_LOOSE
+    failures["low_score"] = found.quality < settings.min_score
+    if query.last_resort:
+        failures["low_score"] &= ~_is_harmless(found.grip, found.risk)
+    found, labels = without(**failures)
+    if not len(labels):
         return found
-    failures = {"other_object": np.zeros(len(found.pixels), bool)} | tool.faults(query, found)
-    if query.choice.explicit or not query.last_resort:
-        failures["other_object"] |= carries_other(query.choice, labels.take(found.pixels))
-    found = without(**failures)
-    found = without(duplicate=find_duplicates(found.poses, objects_and_sides(found, query)))
-
-    groups = objects_and_sides(found, query)
+    failures = {"other_object": np.zeros(len(labels), bool)} | tool.faults(query, found)
+    if choice.explicit or not query.last_resort:
+        failures["other_object"] |= carries_other(choice, labels)
+    # A candidate that has failed hides no other, so it joins a group of its own kind.
+    failed = np.logical_or.reduce([*failures.values()])
+    groups = np.where(failed, -1, group_ids(found, query))
+    failures["duplicate"] = find_duplicates(found.poses, groups)
+    (rest,) = np.nonzero(~(failed | failures["duplicate"]))
+    groups, far_out = groups[rest], np.abs(found.corrections[rest, 0]) >= MAX_SLIDE_M
     enough = max(2 * settings.max_grasps, 2 * len(set(groups.tolist())))
-    spare = _is_far_out(found) & (group_ranks(groups) >= 3)
-    found = without(surplus=spare | ~share_out(groups, enough))
-    return without(blocked=_collides(query, tool, found), not_loose=_is_astray(found, query))
+    failures["surplus"] = np.zeros_like(failed)
+    failures["surplus"][rest] = far_out & (group_ranks(groups) >= 3) | ~share_out(groups, enough)
+    found, labels = without(**failures)
+    offsets = np.abs(found.positions - instances.centers[labels])
+    # Far from most of their object, candidates are on false points in the air.
+    astray = (offsets > MAX_DEVIATIONS * instances.deviations[labels] + MAX_OUTSIDE_M).any(axis=1)
+    return without(blocked=_collides(query, tool, found), not_loose=astray)[0]
+
+
+@also_in_kernels
+def _is_harmless(grip: Any, risk: Any) -> Any:
+    """Return which candidates a last resort may take, however doubtful their grip is."""
+    return (risk < MAX_DOUBTFUL_RISK) & (grip > MIN_DOUBTFUL_GRIP)
+
+
+@kernel
+def _is_weak(grip: Array, risk: Array, corrections: Array, wide: Array, last_resort: bool) -> Array:
+    """Return which candidates (N,) would not hold. Some are on objects too `wide` for the tool."""
+    weak = np.empty(len(grip), np.bool_)
+    for n in range(len(weak)):
+        far_out = abs(corrections[n, 0]) >= MAX_SLIDE_M  # at an object's end or its corner
+        # Only a sure grip counts as blocked, since fingers also land on an object that is too wide.
+        needed = max(MIN_GRIP + min(risk[n], MAX_RISK), MIN_FAR_GRIP * far_out)
+        weak[n] = grip[n] < needed and not (last_resort and _is_harmless(grip[n], risk[n]))
+        weak[n] |= far_out and wide[n]  # the model misjudges a few such corners
+    return weak
 
 
 def without_needless_risk(query: Query, found: Candidates, rejections: Rejections) -> Candidates:
@@ -101,12 +143,6 @@ def still_passes(query: Query, tool: Tool, found: Candidates) -> Array:
     return np.asarray(sound & found.allowed & ~_collides(query, tool, found))
 
 
-def _is_harmless(found: Candidates, query: Query) -> Array:
-    """Return which candidates a last resort may take, however doubtful their grip is."""
-    harmless = (found.risk < MAX_DOUBTFUL_RISK) & (found.grip > MIN_DOUBTFUL_GRIP)
-    return np.asarray(query.last_resort & harmless)
-
-
 def _collides(query: Query, tool: Tool, found: Candidates) -> Array:
     boxes, points = tool.sweep(found.widths, NOISE_M), occupied_points(query.scene)
     return hits_points(found.poses, boxes, points)
@@ -117,28 +153,7 @@ def is_safe(found: Candidates) -> Array:
     return np.asarray(found.risk <= found.risk[:1].max(initial=LOW_RISK))
 
 
-def objects_and_sides(found: Candidates, query: Query) -> Array:
+def group_ids(found: Candidates, query: Query) -> Array:
     """Return a number (N,) for each candidate's object and side: from above, or from elsewhere."""
     labels = query.scene.instances.labels.take(found.pixels)
-    return np.asarray(2 * labels + query.on_axis(found.poses))
-
-
-def _is_astray(found: Candidates, query: Query) -> Array:
-    """Return which candidates are far from most of their object: on false points in the air."""
-    instances = query.scene.instances
-    labels = instances.labels.take(found.pixels)
-    reach = MAX_DEVIATIONS * instances.deviations[labels] + MAX_OUTSIDE_M
-    return np.asarray((np.abs(found.positions - instances.centers[labels]) > reach).any(axis=1))
-
-
-def _is_at_a_corner(found: Candidates, query: Query, tool: Tool) -> Array:
-    """Return which are far out on a thing too wide for the tool. The model misjudges a few."""
-    instances = query.scene.instances
-    suspect = _is_far_out(found) & (found.grip > MIN_DOUBTFUL_GRIP)
-    labels = np.where(suspect, instances.labels.take(found.pixels), 0)
-    return (instances.widths > tool.max_width)[labels] if labels.any() else labels > 0
-
-
-def _is_far_out(found: Candidates) -> Array:
-    """Return which candidates hold an object at its end or its corner, which is a last resort."""
-    return np.asarray(np.abs(found.corrections[:, 0]) >= MAX_SLIDE_M)
+    return np.asarray(2 * labels + query.on_axis(found.poses), int)

@@ -12,6 +12,7 @@ from ..geometry.poses import NO_POSES, Poses
 from ..grasp import Grasp
 from ..scene.choice import Choice
 from ..scene.objects import scene_objects
+from ..scene.occupied import occupied_points
 from ..scene.scene import Scene
 from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
@@ -19,7 +20,6 @@ from ..tools.query import Query
 from ..utils.arrays import Array
 from ..utils.threads import in_background
 from .checks import is_safe, still_passes
-from .collision import occupied_points
 from .limits import with_limits
 from .passes import LAST_RESORT, OBJECT_PASSES, PASSES, Hints
 from .reasons import NOT_CHOSEN, Causes, explain_no_grasps, main_step
@@ -40,16 +40,13 @@ class GraspPlanner:
     tools: Mapping[str, Tool]
     settings: Settings
 
-    def prepare(self, scene: Scene) -> None:
-        """Compute what `plan` needs of any scene, as while a detector runs on another thread."""
+    def prepare(self, choice: Choice) -> None:
+        """Compute what `plan` needs of any choice, as while a detector runs on another thread."""
         for tool in self.tools.values():
-            tool.prepare(scene)
-        _ = (
-            occupied_points(scene),
-            scene.maybe_glass,
-            scene.instances.widths,
-            scene.instances.reliefs,
-        )
+            tool.prepare(choice)
+        scene, instances = choice.scene, choice.scene.instances
+        _ = occupied_points(scene), scene.maybe_glass, choice.shares
+        _ = instances.widths, instances.reliefs, instances.deviations, instances.planar_surface
 
     def plan(
         self,

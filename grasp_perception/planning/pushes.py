@@ -18,12 +18,13 @@ from ..geometry.transforms import matrix_to_quaternion
 from ..grasp import Push
 from ..gripper import Gripper
 from ..scene.height_map import CELL_M, CELLS, HeightMap, heights_at
+from ..scene.occupied import occupied_points
 from ..scene.scene import Scene
 from ..tools.hand.sweep import hand_boxes
 from ..tools.query import Query
 from ..utils.arrays import Array, group_ranks
 from ..utils.kernels import as_float32, kernel
-from .collision import hits_boxes, hits_points, occupied_points
+from .collision import hits_boxes, hits_points
 
 STARTS, ROUNDS, DIRECTIONS, GRASPS = 12_000, 4, 24, 60  # that are tried for each object
 FREE_STARTS, CHECKED = 500, 30  # of those, how many are followed; and then checked again

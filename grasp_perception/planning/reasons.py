@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from ..frame import Frame
-from ..geometry.poses import NO_POSES, Poses
+from ..geometry.poses import Poses
 from ..scene.scene import Scene
-from ..tools.contract import Rejections, Tool
+from ..tools.contract import STEPS, Rejections, Tool
 from ..utils.arrays import Array
 from .collision import MAX_STRAY_POINTS, count_points
 
@@ -44,8 +44,10 @@ REMEDIES = {
     "view it from another side, or raise effort.",
     "flat": "The object must rise above the surface in depth: raise it, or move the camera closer.",
 }
-_STEPS, _BLOCKING = list(REMEDIES), ("other_object", "blocked")
-_MAY_BE_BLOCKED = np.isin(_STEPS, (*_BLOCKING, "weak_grip"))
+_BLOCKING = "other_object", "blocked"
+_MAY_BE_BLOCKED = np.isin(STEPS, (*_BLOCKING, "weak_grip"))
+_HAS_REMEDY = np.isin(STEPS, list(REMEDIES))
+_LATE_STEPS = list(REMEDIES)[: list(REMEDIES).index("no_seal")]
 UNSEARCHED = "The search's budget ran out before this object. Choose it, or raise effort."
 MIN_POSES = 12  # on an object, for it to count as searched
 MAX_FLAT_HEIGHT_M = 0.01
@@ -59,32 +61,31 @@ class Causes:
 
     def __init__(self, rejections: Rejections, scene: Scene, tool: Tool) -> None:
         self._scene, self._tool, self._blockers = scene, tool, dict[int, int]()
-        self._batches = rejections.batches
+        self._rejections = rejections
 
     @cached_property
-    def _poses(self) -> Poses:
-        return Poses.concatenate([NO_POSES, *(p for step, p in self._batches if step in REMEDIES)])
+    def _rejected(self) -> tuple[Poses, Array, Array]:
+        """The poses, the index (N,) in `STEPS` of what rejected each, and its label or else -1."""
+        poses, steps = self._rejections.gathered()
+        if not poses.size:
+            return poses, steps, steps
+        labels = self._scene.instances.labels.take(self._tool.held_pixels(self._scene, poses))
+        return poses, steps, np.where(_HAS_REMEDY[steps], labels, -1)
 
     @cached_property
-    def _steps(self) -> Array:
-        """The index in `REMEDIES` of the step that rejected each of `_poses`."""
-        sizes = [(_STEPS.index(step), p.size) for step, p in self._batches if step in REMEDIES]
-        return np.repeat(*np.array(sizes, int).reshape(-1, 2).T)
-
-    @cached_property
-    def _labels(self) -> Array:
-        if not self._poses.size:
-            return self._steps
-        return self._scene.instances.labels.take(self._tool.held_pixels(self._scene, self._poses))
+    def _counts(self) -> Array:
+        """(K + 1, steps): how many poses each step rejected on each object."""
+        (_, steps, labels), size = self._rejected, len(self._scene.instances.loose) + 1
+        counts = np.bincount((labels + 1) * len(STEPS) + steps, minlength=size * len(STEPS))
+        return counts.reshape(size, -1)[1:]
 
     def main_step(self, labels: Array) -> str | None:
         """Return the step that explains why these objects (N,) have no grasp, if any was tried."""
-        steps = self._steps[(self._labels == labels[:, None]).any(axis=0)]
-        if not len(steps):
+        totals = self._counts[labels].sum(axis=0).tolist()
+        if not (counts := {step: n for step, n in zip(STEPS, totals, strict=True) if n}):
             return None
         if self._scene.unmeasured[labels].all():
             return "unmeasured"
-        counts = dict(zip(_STEPS, np.bincount(steps).tolist(), strict=False))
         width = self._scene.instances.widths[labels].max()
         tight = "too_wide" in counts and width > MAX_EASY_WIDTH * self._tool.max_width
         if width < self._tool.max_width:  # only its long way is
@@ -106,7 +107,7 @@ class Causes:
         step = self.main_step(np.array([label])) or "flat"
         step = "unmeasured" if self._scene.unmeasured[label] else step
         plain = step in ("unmeasured", "no_seal") or self._heights[label] < MAX_FLAT_HEIGHT_M
-        if not plain and np.count_nonzero(self._labels == label) < MIN_POSES:
+        if not plain and self._counts[label].sum() < MIN_POSES:
             return UNSEARCHED
         remedy = REMEDIES[step]
         if step in _BLOCKING and (other := self.blocker(label)):
@@ -127,18 +128,22 @@ class Causes:
             self._blockers[label] = self._find_blocker(label)
         return self._blockers[label]
 
+    @cached_property
+    def _obstruction(self) -> tuple[Array, Array, Array]:
+        """The boxes of `BLOCKED_POSES` tools, and some of the objects' points with their labels."""
+        # At several widths, the boxes also cover what the tool would close on.
+        boxes = np.concatenate(self._tool.sweep(self._tool.max_width * np.array([0.3, 0.6, 0.9])))
+        points, labels = (each[::POINT_STEP].T.copy() for each in self._scene.instances.surface)
+        return boxes[None].repeat(BLOCKED_POSES, axis=0).astype("f4"), points, labels
+
     def _find_blocker(self, label: int) -> int:
-        blocked = _MAY_BE_BLOCKED[self._steps]
-        (indices,) = np.nonzero(blocked & (self._labels == label))
+        poses, steps, labels = self._rejected
+        (indices,) = np.nonzero(_MAY_BE_BLOCKED[steps] & (labels == label))
         if not len(indices):
             return 0
-        poses = self._poses.take(indices[:: len(indices) // BLOCKED_POSES + 1])
-        # At several widths, the boxes also cover what the tool would close on.
-        sweeps = np.concatenate(self._tool.sweep(self._tool.max_width * np.array([0.3, 0.6, 0.9])))
-        points, labels = (each[::POINT_STEP] for each in self._scene.instances.surface)
-        counts = count_points(
-            poses, np.tile(sweeps, (poses.size, 1, 1, 1)), points.T, labels.copy()
-        )
+        poses = poses.take(indices[:: len(indices) // BLOCKED_POSES + 1])
+        sweeps, points, labels = self._obstruction
+        counts = count_points(poses, sweeps[: poses.size], points, labels)
         shares = (POINT_STEP * counts > 2 * MAX_STRAY_POINTS).mean(axis=0)
         shares[np.arange(len(shares)) == label] = 0
         return int(shares.argmax()) if shares.max() > MIN_BLOCKED_SHARE else 0
@@ -147,7 +152,7 @@ class Causes:
 def main_step(rejected: Mapping[str, int]) -> str:
     """Return the latest step that rejected a good part of the candidates which were on a thing."""
     # Any table has candidates that hold nothing.
-    counts = {step: rejected.get(step, 0) for step in _STEPS[: _STEPS.index("no_seal")]}
+    counts = {step: rejected.get(step, 0) for step in _LATE_STEPS}
     return next((step for step, n in counts.items() if n > sum(counts.values()) / 5), "flat")
 
 

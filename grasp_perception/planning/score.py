@@ -15,7 +15,7 @@ MAX_DOUBTFUL_SCORE = 0.49  # with a high risk, or on what may be glass
 
 def scores(query: Query, found: Candidates, calibration: ScoreCalibration) -> Array:
     """Return the chance (N,) that each candidate lifts an object, kept low where harm is likely."""
-    scene, nearby = query.scene, detector_scores(found.poses, query.proposals)[0]
+    scene, nearby = query.scene, detector_scores(query.proposal_table, found.poses)
     chances = calibration.probability(nearby.clip(MIN_CANDIDATE_SCORE), logit(found.quality))
     # Real clear things are often much larger than their holes, and only from above does the outline
     # of a thing with no depth say where its sides are.

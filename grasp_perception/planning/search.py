@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ..geometry.poses import Poses
-from ..tools.budget import spread_out
+from ..geometry.poses import Poses, pose_at
+from ..tools.budget import cell_of, spread_out
 from ..tools.contract import Candidates, Tool
-from ..tools.query import Query
-from ..utils.arrays import Array, group_maxima
+from ..tools.query import Cone, Query, is_on_axis
+from ..utils.arrays import Array
+from ..utils.kernels import kernel
 from .limits import with_limits
 
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
@@ -35,38 +36,44 @@ def search(
     """
     found = score_poses(query, tool, seeds)
     found = earlier.followed_by(found) if earlier else found
-    labels = query.scene.instances.labels
-    priority = _priority(query, found)
+    labels, weights = query.scene.instances.labels, query.choice.sureness_at(found.pixels)
     for parents, successors in ROUNDS[: rounds or math.ceil(effort * ROUNDS_PER_EFFORT)]:
-        hopeful = np.flatnonzero(_is_hopeful(query, found, priority))
-        if not len(hopeful):
+        seen = found.poses, found.quality, found.allowed, labels.take(found.pixels), weights
+        aim = query.cone, query.in_focus, query.focus is not None
+        if not len(chosen := _parents(*seen, *aim, round(effort * parents))):
             break
-        places = np.column_stack([found.positions, query.on_axis(found.poses)])[hopeful]
-        objects = labels.take(found.pixels[hopeful])
-        chosen = hopeful[
-            spread_out(places, objects, priority[hopeful], round(effort * parents), (0.7, 0.6))
-        ]
-        priority[chosen] *= 0.7  # or the same few would be improved in every round
         new = score_poses(query, tool, tool.improve(query, found.take(chosen), successors, random))
         found = found.followed_by(new)
-        priority = np.concatenate([priority, _priority(query, new)])
+        weights = np.concatenate([weights, query.choice.sureness_at(new.pixels)])
     return found
 
 
-def _is_hopeful(query: Query, found: Candidates, priority: Array) -> Array:
-    """Return which candidates (N,) may lead to a rival of the best, or of their object's best."""
-    if query.focus is None:
-        return np.asarray(priority > MIN_SHARE * found.quality.max(initial=0))
-    labels = query.scene.instances.labels.take(found.pixels)
-    best = group_maxima(labels, priority, len(query.focus))
-    least = np.where(best < GOOD_PRIORITY, (MIN_OBJECT_SHARE * best).clip(MIN_PRIORITY), np.inf)
-    return np.asarray(priority > least[labels])
+@kernel
+def _parents(
+    poses: Poses, quality: Array, allowed: Array, labels: Array, weights: Array, cone: Cone,
+    in_focus: Array, by_object: bool, count: int,
+) -> Array:  # fmt: skip
+    """Return the indices of the candidates to improve next, and lower their `weights` (N,).
 
-
-def _priority(query: Query, found: Candidates) -> Array:
-    """Return how much each candidate (N,) is worth improving."""
-    wanted = found.allowed & query.in_focus(query.scene.instances.labels.take(found.pixels))
-    return np.asarray(found.quality * wanted * query.choice.sureness_at(found.pixels))
+    They may lead to a rival of the best candidate, or `by_object` to one of their object's best.
+    """
+    priority, cells = np.empty(len(quality)), np.empty(len(quality), np.int32)
+    best, own_best = 0.0, np.zeros(len(in_focus))
+    for n, label in enumerate(labels):
+        pose, priority[n] = (
+            pose_at(poses, n),
+            quality[n] * weights[n] * allowed[n] * in_focus[label],
+        )
+        best, own_best[label] = max(best, quality[n]), max(own_best[label], priority[n])
+        cells[n] = cell_of(pose.position) + is_on_axis(cone, pose.approach)
+    for n, label in enumerate(labels):
+        least = max(MIN_OBJECT_SHARE * own_best[label], MIN_PRIORITY)
+        least = least if own_best[label] < GOOD_PRIORITY else np.inf
+        priority[n] *= priority[n] > (least if by_object else MIN_SHARE * best)
+    chosen = spread_out(cells, labels, priority, count, (0.7, 0.6))
+    for n in chosen:
+        weights[n] *= 0.7  # or the same few would be improved in every round
+    return chosen
 
 
 def score_poses(query: Query, tool: Tool, poses: Poses, steady: bool = False) -> Candidates:

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from ..geometry.poses import Poses
+from ..geometry.poses import Poses, pose_at, separation
 from ..utils.arrays import Array, group_ranks
+from ..utils.kernels import kernel
 
 HYSTERESIS = 0.05  # a grasp needs this much more score to displace one from the last frame
 
 
+@kernel
 def find_duplicates(poses: Poses, groups: Array) -> Array:
     """Return which poses repeat an earlier one of their group (N,)."""
-    same = (poses.separations(poses) < 1) & (groups[:, None] == groups)
-    repeats = np.zeros(poses.size, bool)
-    for index in range(poses.size):
-        if not repeats[index]:
-            repeats[index + 1 :] |= same[index, index + 1 :]
+    repeats = np.zeros(len(groups), np.bool_)
+    for n in range(len(groups)):
+        for later in range(n + 1, 0 if repeats[n] else len(groups)):
+            if groups[later] == groups[n] and not repeats[later]:
+                repeats[later] = separation(pose_at(poses, n), pose_at(poses, later)) < 1
     return repeats
 
 

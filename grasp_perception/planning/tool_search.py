@@ -10,7 +10,7 @@ from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
 from ..tools.query import Query
 from ..utils.arrays import Array, group_maxima
-from .checks import check_candidates, objects_and_sides, rank_candidates, without_needless_risk
+from .checks import check_candidates, group_ids, rank_candidates, without_needless_risk
 from .passes import Pass
 from .score import scores
 from .search import SEEDS, score_poses, search
@@ -99,7 +99,7 @@ class ToolSearch:
         sure = check(self._confirmed(found), rejections=Rejections())
         rest = passed._replace(quality=passed.quality.clip(max=sure.quality.min(initial=1)))
         both = sure.followed_by(rest)
-        return both.take(~find_duplicates(both.poses, objects_and_sides(both, query)))
+        return both.take(np.flatnonzero(~find_duplicates(both.poses, group_ids(both, query))))
 
     def _confirmed(self, found: Candidates) -> Candidates:
         """Return ranked candidates, of which the best are judged by the mean of poses around them.
@@ -131,5 +131,5 @@ class ToolSearch:
         sure = sure._replace(
             quality=np.minimum(scores(query, sure, self.tool.calibration), found.quality[best])
         )
-        rest = found.take(~found.allowed | (found.quality <= MIN_CONFIRMED_SCORE))
+        rest = found.take(np.flatnonzero(~found.allowed | (found.quality <= MIN_CONFIRMED_SCORE)))
         return rank_candidates(sure.followed_by(rest), query.axis, 0)

@@ -62,6 +62,8 @@ class Choice:
     def shares(self) -> Array:
         """(K + 1,): the share of each label's pixels that is chosen. The background's is 0."""
         labels, count = self.scene.instances.labels, len(self.scene.instances.loose)
+        if not self.explicit:
+            return np.asarray(1.0 * (self.scene.instances.areas > 0))
         on_objects = labels > 0
         inside = np.bincount(labels[on_objects & self.region], minlength=count)
         return np.asarray(inside / np.bincount(labels[on_objects], minlength=count).clip(1))
@@ -118,6 +120,20 @@ class Choice:
         if self.mask is None:
             return np.ones(len(points), bool)
         return np.asarray(self.mask[self.scene.pixels_at(points)])
+
+    def misplaced(self, points: Array) -> dict[str, Array]:
+        """Return for some keys of `Grasps.rejected` which points (N, 3) may not hold a grasp."""
+        scene, failed = self.scene, {}
+        if scene.limits.workspace is not None:
+            failed["outside_workspace"] = ~scene.limits.contains(points)
+        if self.explicit:
+            failed["outside_mask"] = ~self.contains(points)
+        said_where = bool(failed)
+        if scene.robot_mask is not None:
+            failed["on_robot"] = scene.robot_mask[scene.pixels_at(points)]
+        if not said_where:
+            failed["off_support"] = ~scene.over_support(points)
+        return failed
 
     def sureness_at(self, pixels: Array) -> Array:
         """Return `sureness` at flat pixels (N,). It is 1 if there was no click."""
@@ -181,7 +197,8 @@ def _fit_objects(scene: Scene, mask: Array, outlined: bool) -> Choice:
 
     side = 2 * max(1, round(MASK_SLACK_M / instances.view.pixel_size)) + 1
     square, image = np.ones((side, side), np.uint8), target.view(np.uint8)
-    inside, beyond = counts(target), counts(cv2.dilate(image, square) == 0)
+    near = cv2.dilate(image, square) > 0
+    inside, beyond = counts(target), counts(~near)
     chosen = counts(cv2.erode(image, square) > 0) >= MIN_PART_PIXELS
     chosen |= (inside > beyond) | (4 * inside > inside[1:].sum())
     if (grazed := np.flatnonzero(~chosen[1:] & (inside[1:] > 0)) + 1).size:
@@ -191,6 +208,10 @@ def _fit_objects(scene: Scene, mask: Array, outlined: bool) -> Choice:
         # A mask may ask for what is no loose object, such as a basket.
         instances = instances.with_object(raised & (labels == 0), 0)
     if outlined and instances.given is None:
+        # Between two objects the outline decides. From above, a pixel is much of a stack's height.
+        neighbors = cv2.dilate((labels * ~chosen[labels]).astype("f4"), square).astype(np.int32)
+        ceded = near & ~target & (labels > 0) & chosen[labels] & (neighbors > 0)
+        instances = replace(instances, labels=np.where(ceded, neighbors, instances.labels))
         # It may also part two objects that the segmenter took for one, unless it marks only a spot.
         chosen &= (inside * instances.view.pixel_size**2 > 2 * MAX_CLICK_AREA_M2) | (
             3 * inside > beyond

@@ -51,8 +51,7 @@ class OrganizedCloud:
     def heights(self, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
         """Return the heights (h, w) above the support, in meters, in a window of the grid."""
         rays = pixel_rays(self.camera, self.stride)[:, *window]
-        up = self.support.axes[2].astype(np.float32)
-        return np.einsum("i,ihw->hw", up, rays) * self.depth[window] + self.support.camera_height
+        return self.support.heights(self.depth[window], rays)
 
     def normals(self, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
         """Return unit surface normals (3, h, w) in the camera's frame, in a window of the grid."""

@@ -1,8 +1,12 @@
 """Which objects lie on which, as far as one view shows."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
+from ..utils.arrays import Array, quantile
+from .choice import MIN_OBJECT_AREA_M2, Choice
 from .instances import Instances
 from .support import plane_axes
 
@@ -11,6 +15,11 @@ MAX_REACH_M = 0.03  # from the lower object's nearest point, seen from above, in
 MAX_GAP_M = 0.012  # the same outside it. Outlines lose a pixel or two.
 MIN_RISE_M = 0.004  # above that point
 MAX_POINTS = 300  # of an object
+MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
+MIN_PEDESTAL_HEIGHT_M = 0.05  # what lies on a lower object mostly rests on others too
+MAX_TOP_GAP_M = 0.05  # from an object's top to the lowest that is seen of one which stands on it
+MAX_CENTER_ERROR_M = 0.015  # of such a one, since only its front is seen
+MAX_RADIUS_RATIO = 1.3  # a point this much farther out than most is a stray
 
 
 def objects_on(instances: Instances, label: int) -> list[int]:
@@ -51,3 +60,42 @@ def objects_around(instances: Instances, label: int, reach: float) -> list[int]:
     distances = np.linalg.norm(points[others, None, :2] - own[:, :2], axis=2).min(axis=1)
     weights = np.bincount(labels[others], (1 - distances / reach).clip(0) ** 4, 1)
     return [n for n in np.argsort(-weights).tolist() if weights[n] > 0]
+
+
+def carries_other(choice: Choice, labels: Array) -> Array:
+    """Return which objects (N,) have another standing on their top, which is not chosen with them.
+
+    Of a chosen object, what lies in it counts too. In a plain job, that comes along or falls back.
+    """
+    on_top, within = _at_heights(choice)
+    carrying = np.asarray((on_top | within).any(axis=1))
+    for label in set(labels[carrying[labels]].tolist()):
+        carrying[label] = _holds(
+            choice.scene.instances.upright, label, on_top[label], within[label]
+        )
+    return np.asarray(carrying[labels])
+
+
+@lru_cache(maxsize=1)  # each pass of a search asks
+def _at_heights(choice: Choice) -> tuple[Array, Array]:
+    """Return (K + 1, K + 1): whether a column's object is as high as a row's top, or its inside."""
+    instances = choice.scene.instances
+    _, floors, middles, rims, _ = instances.heights
+    others = (instances.areas > MIN_OBJECT_AREA_M2) & ~(choice.explicit & (choice.shares > 0))
+    floor, rim = floors[:, None], rims[:, None]
+    on_top = (rim < floors) & (floors < rim + MAX_TOP_GAP_M) & (rim - floor > MIN_PEDESTAL_HEIGHT_M)
+    return others & on_top, others & (floor < middles) & (floors < rim) & choice.explicit
+
+
+def _holds(points: list[Array], label: int, on_top: Array, within: Array) -> bool:
+    """Return whether one of the objects (K + 1,) at those heights is over an object."""
+    radii = np.linalg.norm(points[label] - np.median(points[label], axis=0), axis=1)
+    hull = cv2.convexHull(
+        points[label][radii <= MAX_RADIUS_RATIO * quantile(radii, 0.9), :2].copy()
+    )
+    for other in np.flatnonzero(within):
+        sample = points[other][:: len(points[other]) // 16 + 1, :2].tolist()
+        if np.mean([cv2.pointPolygonTest(hull, p, False) > 0 for p in sample]) > MIN_CARRIED_SHARE:
+            return True
+    centers = (np.median(points[n][:, :2], axis=0).tolist() for n in np.flatnonzero(on_top))
+    return any(cv2.pointPolygonTest(hull, p, True) > -MAX_CENTER_ERROR_M for p in centers)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..geometry.clouds import pixel_rays
 from ..utils.arrays import Array, sigmoid
-from ..utils.kernels import kernel
+from ..utils.kernels import inlined, kernel
 from .merging import merge_patches
 from .objectness import frame_features, object_features
 from .perceptron import Perceptron
@@ -97,13 +97,12 @@ def find_patches(
     view: Visibility, logits: Logits, support: SupportPlane
 ) -> tuple[Array, Array, RegionGraph]:
     """Return the patches (h, w) of all that may be loose, their flat pixels, and their graph."""
-    rays, up = pixel_rays(view.camera, 1), support.axes[2].astype("f4")
-    heights = np.einsum("i,ihw->hw", up, rays) * view.with_bumps + np.float32(support.camera_height)
-    islands = _islands((heights > MIN_ISLAND_HEIGHT_M) & support.observed)
+    rays = pixel_rays(view.camera, 1)
+    heights = support.heights(view.with_bumps, rays)
+    islands = _islands(heights > (MIN_ISLAND_HEIGHT_M if support.observed else np.inf))
     border = cv2.GaussianBlur(logits.border, (3, 3), 0.7)
     pixels = np.flatnonzero(logits.loose + np.float32(ISLAND_LOGIT) * islands > MIN_LOOSE_LOGIT)
-    levels = (16 * border.take(pixels).clip(NO_BORDER_LOGIT, 7)).astype(np.int8)
-    labels = _watershed(border, pixels[np.argsort(levels, kind="stable")])
+    labels = _watershed(border, pixels)
     pixels = pixels[labels.take(pixels) > 0]
     seen = view.filled, heights, view.unseen, islands, view.color, rays
     images = PixelMaps(logits.loose, border, logits.clear, *seen, logits.embedding)
@@ -120,14 +119,16 @@ def _islands(raised: Array) -> Array:
 def _inner_parts(parts: Array, count: int, max_size: int) -> Array:
     (rows, columns), sizes = parts.shape, np.zeros(count, np.int64)
     for i in range(rows):
-        for j in range(columns):
-            if parts[i, j]:
-                at_edge = min(i, j, rows - 1 - i, columns - 1 - j) < EDGE_PIXELS
-                sizes[parts[i, j]] += max_size if at_edge else 1
+        start = 0
+        for j in range(1, columns + 1):  # run by run, which is faster than pixel by pixel
+            if j == columns or parts[i, j] != parts[i, j - 1]:
+                at_edge = min(i, start, rows - 1 - i, columns - j) < EDGE_PIXELS
+                sizes[parts[i, start]] += max_size if at_edge else j - start
+                start = j
     sizes[0], islands = max_size, np.empty(parts.shape, np.bool_)
     for i in range(rows):
         for j in range(columns):
-            islands[i, j] = sizes[parts[i, j]] < max_size
+            islands[i, j] = sizes[np.uint32(parts[i, j])] < max_size
     return islands
 
 
@@ -140,32 +141,50 @@ def _near_places(view: Visibility, places: Array) -> Array:
 
 
 @kernel
-def _watershed(heights: Array, order: Array) -> Array:
-    """Return the basins (h, w), numbered from 1, of the flat pixels in `order` from low to high."""
-    rows, columns = heights.shape
-    basins, roots, count = np.zeros((rows, columns), np.int32), np.arange(len(order) + 1), 0
-    for pixel in order:
-        row, column = divmod(pixel, columns)
-        own, lowest = 0, np.inf
-        for i, j in ((row - 1, column), (row, column - 1), (row, column + 1), (row + 1, column)):
-            if 0 <= i < rows and 0 <= j < columns and basins[i, j]:
-                other = own if basins[i, j] == own else _root(roots, basins[i, j])
-                if own and heights[row, column] <= NO_BORDER_LOGIT:
-                    roots[other] = own
-                elif heights[i, j] < lowest:
-                    own, lowest = other, heights[i, j]
-        count += own == 0
-        basins[row, column] = own or count
-    numbers, flat = np.zeros(count + 1, np.int32), basins.ravel()
-    for pixel in order:  # the first number counts the others
-        root = _root(roots, flat[pixel])
-        if not numbers[root] and numbers[0] < MAX_PATCHES:
-            numbers[root] = numbers[0] = numbers[0] + 1
-        flat[pixel] = numbers[root]
-    return basins
+def _flooding_order(heights: Array, pixels: Array) -> Array:
+    """Return flat pixels (N,) from low to high, to a sixteenth of a logit, by a counting sort."""
+    levels, starts = np.empty(len(pixels), np.uint8), np.zeros(257, np.int64)
+    for n, pixel in enumerate(pixels):
+        levels[n] = 128 + int(16 * min(max(heights[pixel], NO_BORDER_LOGIT), 7))
+        starts[levels[n] + 1] += 1
+    order = np.empty(len(pixels), np.uint32)
+    for k in range(256):
+        starts[k + 1] += starts[k]
+    for n, level in enumerate(levels):
+        order[starts[level]] = pixels[n]
+        starts[level] += 1
+    return order
 
 
 @kernel
+def _watershed(image: Array, pixels: Array) -> Array:
+    """Return the basins (h, w), numbered from 1, that some flat pixels (N,) of an image form."""
+    heights: Array = image.ravel()
+    columns = np.uint32(image.shape[1])
+    order, basins = _flooding_order(heights, pixels), np.zeros(image.size, np.int32)
+    roots, count = np.arange(len(order) + 1), 0
+    for pixel in order:
+        own, lowest, column = 0, np.inf, pixel % columns
+        at = np.int64(pixel)
+        for near in (at - columns, at - (column > 0), at + (column < columns - 1), at + columns):
+            if 0 <= near < len(basins) and basins[near]:
+                other = own if basins[near] == own else _root(roots, basins[near])
+                if own and heights[pixel] <= NO_BORDER_LOGIT:
+                    roots[other] = own
+                elif heights[near] < lowest:
+                    own, lowest = other, float(heights[near])
+        count += own == 0
+        basins[pixel] = own or count
+    numbers = np.zeros(count + 1, np.int32)
+    for pixel in order:  # the first number counts the others
+        root = _root(roots, basins[pixel])
+        if not numbers[root] and numbers[0] < MAX_PATCHES:
+            numbers[root] = numbers[0] = numbers[0] + 1
+        basins[pixel] = numbers[root]
+    return basins.reshape(image.shape)
+
+
+@inlined
 def _root(roots: Array, index: int) -> int:
     while roots[index] != index:
         roots[index] = roots[roots[index]]

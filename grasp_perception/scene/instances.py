@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ MIN_RAISED_M = 0.007  # above the support, which noise alone does not reach
 MAX_HOLES_PER_POINT = 4  # an object with more holes for each raised point has no usable depth
 MIN_INNER_PIXELS = 8  # an object with fewer is all outline
 WIDTH_POINTS = 256  # so many of an object's points tell its width
+HEIGHT_QUANTILES = 0, 0.1, 0.5, 0.95, 1
 FOOT_REACH_M = 0.04  # around an object, as seen from above
 OUTLIER_FRACTION = 0.02  # of an object's points at each side of its box, such as flying pixels
 
@@ -65,35 +67,47 @@ class Instances:
 
     @cached_property
     def surface(self) -> tuple[Array, Array]:
-        """Points (P, 3) of all objects, as float32 in the optical frame, and their labels (P,)."""
-        # A pixel of an outline may show what is behind the object, and so may a hole.
-        cross, labels = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), self.labels.astype("f4")
-        inner = np.equal(cv2.erode(labels, cross), cv2.dilate(labels, cross))
-        pixels = np.flatnonzero(self.labels > 0)
-        owners = self.labels.take(pixels)
-        inner = inner.take(pixels) & ~np.isnan(self.view.measured.take(pixels))
-        thin = np.bincount(owners[inner], minlength=len(self.loose)) < MIN_INNER_PIXELS
-        pixels = pixels[inner | thin[owners]][::2]
-        return self.view.surface(pixels).T.astype("f4", order="C"), self.labels.take(pixels)
+        """Points (P, 3) of all objects, as float32 in the optical frame, and their labels (P,).
+
+        They are sorted by label.
+        """
+        view, rays = self.view, pixel_rays(self.view.camera, 1)
+        return _surface(self.labels, len(self.loose), view.measured, view.filled, rays)
+
+    @cached_property
+    def planar_surface(self) -> tuple[Array, Array]:
+        """The same with the points as (3, P), over which a kernel vectorizes."""
+        return self.surface[0].T.copy(), self.surface[1]
+
+    @cached_property
+    def upright(self) -> list[Array]:
+        """Each label's points (P, 3) of `surface`, in the `plane_axes` of `up`."""
+        points = self.surface[0] @ plane_axes(self.up).T.astype("f4")
+        ends = self.surface[1].searchsorted(np.arange(len(self.loose) + 1, dtype=np.int32))
+        return [points[first:end] for first, end in pairwise(ends.tolist())]
+
+    @cached_property
+    def heights(self) -> Array:
+        """(5, K + 1): the `HEIGHT_QUANTILES` of each label's points along `up`, or NaN."""
+        heights = np.full((len(self.loose), len(HEIGHT_QUANTILES)), np.nan)
+        for own, points in zip(heights, self.upright, strict=True):
+            if last := len(points):
+                own[:] = np.sort(points[:, 2])[
+                    [min(int(q * last), last - 1) for q in HEIGHT_QUANTILES]
+                ]
+        return heights.T
 
     @cached_property
     def reliefs(self) -> Array:
         """(K + 1,): the meters from each object's lowest visible point to its highest."""
-        (points, labels), ends = self.surface, np.full((2, len(self.loose)), -np.inf, np.float32)
-        for end, sign in zip(ends, (1, -1), strict=True):
-            np.maximum.at(end, labels, points @ (sign * self.up).astype("f4"))
-        return np.asarray(ends.sum(axis=0).clip(0))
+        return np.fmax(self.heights[-1] - self.heights[0], 0)
 
     @cached_property
     def widths(self) -> Array:
         """(K + 1,): the meters across each object's outline from above, the narrowest way."""
-        (points, labels), widths = self.surface, np.zeros(len(self.loose))
-        level = points @ plane_axes(self.up)[:2].T.astype("f4")
-        for label in range(1, len(widths)):
-            (own,) = np.nonzero(labels == label)
-            if len(own):
-                widths[label] = min(cv2.minAreaRect(level[own[:: len(own) // WIDTH_POINTS + 1]])[1])
-        return widths + 2 * self.view.pixel_size * (np.arange(len(widths)) > 0)
+        some = (own[:: len(own) // WIDTH_POINTS + 1, :2].copy() for own in self.upright[1:])
+        widths = (min(cv2.minAreaRect(own)[1]) if len(own) else 0 for own in some)
+        return np.array([0, *(each + 2 * self.view.pixel_size for each in widths)], float)
 
     def with_ids(self, ids: Array) -> "Instances":
         """Return the same instances with other ids (K + 1,), and with all that is cached."""
@@ -160,6 +174,37 @@ class Instances:
         return OrientedBox(
             pose, (max(sides) + rim, min(sides) + rim, max(float(high[2] - bottom), 0.001))
         )
+
+
+@kernel
+def _surface(
+    labels: Array, count: int, measured: Array, filled: Array, rays: Array
+) -> tuple[Array, Array]:
+    """Return `Instances.surface`: every second pixel inside an object, or on it if it is thin."""
+    (rows, columns), found = labels.shape, 0
+    cells, sizes = np.empty((labels.size, 3), np.uint16), np.zeros((2, count), np.int64)
+    for i in range(rows):
+        above, below = labels[max(i - 1, 0)], labels[min(i + 1, rows - 1)]
+        for j, label in enumerate(labels[i]):
+            if label:
+                # A pixel of an outline may show what is behind the object, and so may a hole.
+                across = labels[i, max(j - 1, 0)] == label == labels[i, min(j + 1, columns - 1)]
+                inner = across & (above[j] == label == below[j]) & (measured[i, j] > 0)
+                cells[found, 0], cells[found, 1], cells[found, 2], found = i, j, inner, found + 1
+                sizes[int(inner), label] += 1
+    thin, slots, total = sizes[1] < MIN_INNER_PIXELS, np.empty(count, np.int64), 0
+    for label in range(count):  # two slots for each point
+        slots[label] = 2 * total
+        total += (sizes[1, label] + thin[label] * sizes[0, label] + 1) // 2
+    points, owners = np.empty((total, 3), np.float32), np.empty(total, np.int32)
+    for n in range(found):
+        i, j = cells[n, 0], cells[n, 1]
+        label = labels[i, j]
+        if cells[n, 2] or thin[label]:
+            at, z = np.uint32(slots[label] >> 1), filled[i, j]
+            points[at, 0], points[at, 1], points[at, 2] = rays[0, i, j] * z, rays[1, i, j] * z, z
+            owners[at], slots[label] = label, slots[label] + 1
+    return points, owners
 
 
 @kernel

@@ -160,7 +160,7 @@ def _with_hidden_part(
     It does not grow where the camera sees through the plane, since the level has ended there.
     """
     up = level.axes[2].astype(np.float32)
-    all_heights = np.einsum("i,ihw->hw", up, surfaces.grid) + level.camera_height
+    all_heights = level.from_camera(surfaces.grid)[2]
     heights = all_heights[surfaces.thing_cells]
     above = (surfaces.noise < heights) & (heights < MAX_OBJECT_HEIGHT_M)
     feet = surfaces.things.compress(above, axis=1) - np.outer(up, heights[above])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..utils.arrays import Array
-from ..utils.kernels import kernel, squashed
+from ..utils.kernels import inlined, kernel, squashed
 from .perceptron import Perceptron, perceptron_logit
 from .regions import (
     AREA,
@@ -84,18 +84,18 @@ def _agglomerate(
     return owners, sides[:count], features[order[:count]], merged[:count]
 
 
-@kernel
+@inlined
 def _apart_logit(hidden: Array, output: Array, features: Array) -> float:
     return max(perceptron_logit(hidden, output, features), features[BORDER] - SURE_BORDER_LOGIT)
 
 
-@kernel
+@inlined
 def _add(sums: Array, more: Array) -> None:
     for k in range(len(sums)):
         sums[k] += more[k]
 
 
-@kernel
+@inlined
 def _fill_features(edge: Array, one: Array, other: Array, features: Array) -> None:
     """Describe an edge, the smaller and the larger of its regions, and how those differ."""
     a, b = (one, other) if one[PIXELS] < other[PIXELS] else (other, one)

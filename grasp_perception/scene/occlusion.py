@@ -4,6 +4,7 @@ Inverse depth is linear along any line on a plane, and along a cylinder's axis. 
 together if many lines of the image pass straight from one to the other, behind something else.
 """
 
+import cv2
 import numpy as np
 
 from ..utils.arrays import Array
@@ -24,13 +25,15 @@ def join_pieces(view: Visibility, labels: Array, loose: Array) -> tuple[Array, A
     votes = np.zeros((len(loose), len(loose), 5))
     depth, focal = view.filled, float(view.camera.fx)
     _vote(labels, depth, view.color, focal, votes)
-    _vote(labels.T, depth.T, view.color.swapaxes(0, 1), focal, votes)
+    _vote(*map(cv2.transpose, (labels, depth, view.color)), focal, votes)
     lines, agreeing = votes[..., 0], votes[..., 1]
     alike = np.abs(votes[..., 2:]).max(axis=2) < MAX_COLOR_DIFFERENCE * agreeing
     owners = np.arange(len(loose))
     for pair in np.argwhere(alike & (agreeing >= np.maximum(MIN_LINES, MIN_SHARE * lines))):
         owners[owners == owners[pair].max()] = owners[pair].min()
     kept, owners = np.unique(owners, return_inverse=True)
+    if len(kept) == len(loose):
+        return labels, loose
     return owners.astype(np.int32).take(labels), loose[kept]
 
 

@@ -14,7 +14,8 @@ from ..errors import GraspError
 from ..frame import Frame
 from ..geometry.transforms import transform_points
 from ..utils.arrays import Array
-from .visibility import OUT_OF_VIEW, Visibility, build_visibility
+from .holes import OUT_OF_VIEW
+from .visibility import Visibility, build_visibility
 
 MAX_COMPARED_DEPTH_M = 1.5
 MIN_CHANGED_AREA_M2 = 0.0002  # a smaller patch is noise

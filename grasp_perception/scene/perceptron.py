@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..utils.arrays import Array
-from ..utils.kernels import kernel
+from ..utils.kernels import inlined
 
 
 class Perceptron(NamedTuple):
@@ -24,7 +24,7 @@ class Perceptron(NamedTuple):
         return self._replace(output=np.r_[self.output[:-1], self.output[-1] + logit])
 
 
-@kernel
+@inlined
 def perceptron_logit(hidden: Array, output: Array, features: Array) -> float:
     """Return the logit of a `Perceptron` for features (F,)."""
     logit = output[-1]

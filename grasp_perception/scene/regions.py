@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..utils.arrays import Array
-from ..utils.kernels import kernel, squashed
+from ..utils.kernels import inlined, kernel, squashed
 from .embedding import EMBEDDING_SIZE, EMBEDDING_STRIDE
 
 REACH_PX = 2  # to each side of an edge, past the blur of an outline
@@ -80,7 +80,7 @@ class RegionGraph(NamedTuple):
         return first
 
 
-@kernel
+@inlined
 def vector_distance(one: Array, other: Array) -> float:
     """Return the distance between the mean vectors of two regions, from their sums."""
     squares = 0.0
@@ -89,7 +89,7 @@ def vector_distance(one: Array, other: Array) -> float:
     return float(np.sqrt(squares))
 
 
-@kernel
+@inlined
 def vector_spread(sums: Array) -> float:
     """Return how far a region's vectors lie from their mean, as a root mean square."""
     squares = sums[SQUARED_VECTOR] / sums[INNER]
@@ -143,13 +143,13 @@ def _sum_up(
     return regions, outlines, pairs[:found], edges[:found]
 
 
-@kernel
+@inlined
 def _chance(logit: float) -> float:
     """Return about the sigmoid, which would take longer."""
     return 0.5 + 0.5 * logit / np.sqrt(3 + logit * logit)
 
 
-@kernel
+@inlined
 def _pixel_measures(
     loose: float, border: float, clear: float, red: float, green: float, blue: float, u: float,
     v: float, depth: float, above: float, unseen: float, island: bool, focal: float,
@@ -164,7 +164,7 @@ def _pixel_measures(
     )  # fmt: skip
 
 
-@kernel
+@inlined
 def _edge_measures(
     images: tuple[Array, ...], row: int, column: int, i: int, j: int
 ) -> tuple[Any, ...]:

@@ -10,9 +10,12 @@ import numpy as np
 
 from ..camera import Camera
 from ..frame import Frame
+from ..geometry.clouds import pixel_rays
 from ..geometry.transforms import OrientedBox
+from ..geometry.vectors import as_vector
 from ..settings import CheckName
 from ..utils.arrays import Array, quantile
+from ..utils.kernels import kernel
 from ..utils.threads import in_background
 from .cloud import OrganizedCloud, find_cloud
 from .depth_scale import DepthScale, measure_scale
@@ -23,17 +26,15 @@ from .limits import NO_LIMITS, WorkspaceLimits, obstacle_boxes
 from .occlusion import join_pieces
 from .other_views import check_views, other_views
 from .sanity import Checks, Fault
-from .support import MAX_GRASP_OVERHANG_M
+from .space import MAX_GRASP_HEIGHT_M, MAX_OVERHANG_M, SceneArrays, over_support
 from .visibility import Visibility, build_visibility
 
-MAX_OVERHANG_M = 0.1  # how far outside a support's outline it still gives a height
 MIN_SHELF_TILT_SINE, MIN_SHELF_PITCH_M, MAX_BOARD_DEPTH_M = 0.8, 0.15, 1.2
 MIN_TABLE_DEPTH_M = 0.5
 MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
 MAX_OPAQUE_LOGIT = -2.3  # of being clear: one chance in ten
 MIN_OPAQUE_CONTRAST, MAX_GLASS_RAISED_SHARE = 50, 0.5  # of 255; and of its pixels
 MAX_RANGE_M = 1.5  # or farther, where the support is
-MAX_GRASP_HEIGHT_M = 0.45  # what is higher above a support does not stand on it
 
 
 class Segment(Protocol):
@@ -70,6 +71,20 @@ class Scene:
     def up(self) -> Array:
         """The unit vector (3,) against gravity."""
         return self.cloud.up
+
+    @cached_property
+    def arrays(self) -> SceneArrays:
+        """The scene as kernels read it."""
+        view, support, floor = self.visibility, self.cloud.support, self.unseen_floor
+        return SceneArrays(
+            *(view.to_image, view.filled, view.with_bumps, view.unseen, view.nearest_around),
+            self.instances.labels,
+            support.all_levels,
+            as_vector(self.up),
+            float(support.camera_height),
+            np.nan if floor is None else floor,
+            max(MAX_RANGE_M, support.distance + MAX_GRASP_HEIGHT_M),
+        )
 
     @cached_property
     def obstacles(self) -> list[OrientedBox]:
@@ -116,13 +131,9 @@ class Scene:
     @cached_property
     def _depth_shares(self) -> Array:
         """(2, K + 1): the shares of each label's pixels that are holes, and that rise in depth."""
-        view, labels = self.instances.view, self.instances.labels
-        pixels = np.flatnonzero(labels > 0)[::2]
-        holes = np.isnan(view.measured.take(pixels))
-        raised = ~holes & (self.cloud.support.from_camera(view.surface(pixels))[2] > MIN_RAISED_M)
-        owners, count = labels.take(pixels), len(self.instances.loose)
-        missing, risen, sizes = (np.bincount(owners, each, count) for each in (holes, raised, None))
-        return np.asarray(np.array([missing, risen]) / sizes.clip(1))
+        view, instances = self.instances.view, self.instances
+        heights = self.cloud.support.heights(view.measured, pixel_rays(view.camera, 1))
+        return _hole_and_raised_shares(instances.labels, len(instances.loose), heights)
 
     @cached_property
     def unmeasured(self) -> Array:
@@ -164,16 +175,7 @@ class Scene:
 
         That leaves out what hovers, what lies on the room's floor, and what is too far away.
         """
-        support = self.cloud.support
-        near = points[:, 2] < max(MAX_RANGE_M, support.distance + MAX_GRASP_HEIGHT_M)
-        if not support.observed:
-            return np.asarray(near)
-        heights = support.heights_above_levels(points, -MAX_GRASP_OVERHANG_M)
-        over, rises = heights < MAX_GRASP_HEIGHT_M, points @ self.up + support.camera_height
-        if (unknown := near & np.isnan(heights) & (rises > 0)).any():
-            feet = points[unknown] - np.outer(rises[unknown], self.up)
-            over[unknown] = ~self.visibility.sees_through(feet)
-        return np.asarray(near & over)
+        return over_support(self.arrays, np.ascontiguousarray(points, float))
 
     def seen_again(self, frame: Frame) -> "Scene | None":
         """Return the same support and objects with a later frame's depth, if it has as much."""
@@ -184,6 +186,22 @@ class Scene:
         view = without_false_depth(view, self.logits, self.cloud.support)
         instances = replace(self.instances, view=view)
         return replace(self, frame=frame, visibility=view, instances=instances)
+
+
+@kernel
+def _hole_and_raised_shares(labels: Array, count: int, heights: Array) -> Array:
+    sums = np.zeros((3, count))
+    for i in range(len(labels)):
+        for j in range(i % 2, labels.shape[1], 2):
+            label = labels[i, j]
+            if label:
+                sums[0, label] += np.isnan(heights[i, j])
+                sums[1, label] += heights[i, j] > MIN_RAISED_M
+                sums[2, label] += 1
+    for label in range(count):
+        for k in range(2):
+            sums[k, label] /= max(sums[2, label], 1)
+    return sums[:2]
 
 
 def build_scene(
@@ -236,6 +254,7 @@ def build_scene(
         return None
     logits = segmented()
     view = without_false_depth(replace(view, up=cloud.up), logits, cloud.support)
+    in_background(view.prepare)  # while this thread finds the objects
     if frame.instances is None:
         groups = group_pixels(view, logits, cloud.support, segment.grouping, places)
         labels, chances = join_pieces(view, *groups)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..geometry.planes import Plane, plane_tolerance
 from ..utils.arrays import Array
-from .support import MAX_OBJECT_HEIGHT_M, SupportPlane, with_outline
+from .support import MAX_OBJECT_HEIGHT_M, with_outline
 
 MIN_FURNITURE_SIZE_M = 0.33  # a plane this long is furniture, not a face of an object
 MIN_LEVEL_COSINE = 0.98  # a support slopes by at most 11 degrees
@@ -33,16 +33,17 @@ class Surfaces:
         """
         self.grid, self.weights, self.planes, self._objects = grid, weights, list(planes), objects
         self.object_cells = np.zeros(weights.shape, bool) if objects is None else objects
-        shares = [self.object_cells[plane.inliers].mean() for plane in self.planes]
-        self.on_objects = np.greater(shares, MIN_OBJECT_SHARE)
+        self._cells = np.reshape([plane.inliers for plane in self.planes], (-1, *weights.shape))
+        cues = np.array([weights, self.object_cells, np.ones_like(weights)]).reshape(3, -1)
+        self.areas, on_objects, sizes = cues @ self._cells.reshape(-1, weights.size).T  # amounts
+        self.on_objects = on_objects > MIN_OBJECT_SHARE * sizes
         self.outlined = [with_outline(plane, grid) for plane in self.planes]
         self.normals = np.reshape([plane.normal for plane in self.planes], (-1, 3))
         self.offsets = np.array([plane.offset for plane in self.planes])
-        self.areas = np.array([weights[plane.inliers].sum() for plane in self.planes])  # amounts
         sides = np.reshape([cv2.minAreaRect(each.outline)[1] for each in self.outlined], (-1, 2))
         self.widths, self.large = sides.min(axis=1), sides.max(axis=1) > MIN_FURNITURE_SIZE_M
         self.spans = np.array([cv2.contourArea(each.outline) for each in self.outlined])  # in m²
-        self.out_of_view = np.array([_runs_out_of_view(plane) for plane in self.planes], bool)
+        self.out_of_view = np.sum([edge.any(axis=1) for edge in _edges(self._cells)], axis=0) > 1
         self.large &= ~self.on_objects
         self.furniture = self.large | self.out_of_view & ~self.on_objects
 
@@ -54,7 +55,7 @@ class Surfaces:
         self.noise = 2 * plane_tolerance(self.things[2])
         # (P, N): of each thing above each plane, or NaN outside its outline
         self.heights = np.reshape(
-            [_heights_over(each, self.things) for each in self.outlined],
+            [each.heights_over(self.things) for each in self.outlined],
             (len(self.planes), len(self.noise)),
         )
 
@@ -66,10 +67,7 @@ class Surfaces:
 
     def cells_of(self, chosen: Array) -> Array:
         """Return the (h, w) mask of the cells that lie on the `chosen` (P,) planes."""
-        cells = np.zeros(self.weights.shape, bool)
-        for index in chosen.nonzero()[0]:
-            cells |= self.planes[index].inliers
-        return cells
+        return np.asarray(self._cells[chosen].any(axis=0))
 
     def loads(self, chosen: Array, reach: float) -> Array:
         """Return the amount (P,) of things that rest on each of the `chosen` (P,) planes.
@@ -101,13 +99,6 @@ def center_weights(rows: int, columns: int) -> Array:
     return np.outer(np.hanning(rows) ** 2 + 0.03, np.hanning(columns) ** 2 + 0.03)
 
 
-def _runs_out_of_view(plane: Plane) -> bool:
-    """Return whether the plane touches at least two edges of the image."""
-    cells = plane.inliers
-    return bool(sum(edge.any() for edge in (cells[0], cells[-1], cells[:, 0], cells[:, -1])) > 1)
-
-
-def _heights_over(support: SupportPlane, points: Array) -> Array:
-    """Return the heights (N,) of camera-frame points (3, N), or NaN outside the outline."""
-    local = support.from_camera(points)
-    return np.where(support.distance_inside(local[:2].T) > 0, local[2], np.nan)
+def _edges(images: Array) -> tuple[Array, ...]:
+    """Return the cells (P, N) along each of the four edges of images (P, h, w)."""
+    return images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]

@@ -77,8 +77,10 @@ def make_view(
     sx, sy = (columns.stop - columns.start) / size[0], (rows.stop - rows.start) / size[1]
     to_frame = np.array([[sx, 0, columns.start + (sx - 1) / 2], [0, sy, rows.start + (sy - 1) / 2]])
 
-    interpolation = cv2.INTER_AREA if sx > 1 else cv2.INTER_LINEAR
-    color = cv2.resize(frame.color[rows, columns], size, interpolation=interpolation)
+    color = frame.color[rows, columns]
+    if window and sx > 2:  # areas are averaged much faster by a whole factor
+        color = cv2.resize(color, [math.ceil(sx / 2) * side for side in size])
+    color = cv2.resize(color, size, interpolation=cv2.INTER_AREA if sx > 1 else cv2.INTER_LINEAR)
     if mask is not None:
         wanted = mask[rows, columns].view(np.uint8)
         mask = cv2.resize(wanted, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0

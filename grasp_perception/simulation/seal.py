@@ -71,7 +71,7 @@ def cast_probes(cup: Cup, poses: Poses, triangles: Array, bodies: Array) -> tupl
     distances = np.full((poses.size, len(starts)), np.inf)
     met = np.full(distances.shape, -1)
     bounds = np.stack([triangles.min(axis=1), triangles.max(axis=1)], axis=1)
-    _cast(*poses.for_kernels(), starts, triangles, bounds, bodies.astype(int), distances, met)
+    _cast(*map(as_float32, poses), starts, triangles, bounds, bodies.astype(int), distances, met)
     return distances, met
 
 

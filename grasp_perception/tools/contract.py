@@ -4,20 +4,28 @@ The search, the limits and the selection know nothing else of it. In all poses t
 along +Z. A *width* is the size that it is set to, in meters: for a hand, its opening.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.random import Generator
 
 from ..detectors.weights import ScoreCalibration
-from ..geometry.poses import Poses
+from ..geometry.poses import NO_POSES, Poses
+from ..scene.choice import Choice
 from ..scene.scene import Scene
 from ..utils.arrays import Array
+from ..utils.kernels import kernel
 from .query import Query
 
 MAX_SLIDE_M = 0.03  # in one correction; a pose that needs more is far from its object's center
+# The keys of `Grasps.rejected` for a tool's poses.
+STEPS = (
+    *("flat", "weak_grip", "no_seal", "too_wide", "off_support", "outside_mask", "not_loose"),
+    *("on_robot", "outside_workspace", "outside_image", "wrong_side", "blocked", "too_thin"),
+    *("other_object", "low_score", "failed_before", "duplicate", "surplus"),
+)
 
 
 class Candidates(NamedTuple):
@@ -41,39 +49,56 @@ class Candidates(NamedTuple):
         return Poses(self.positions, self.rotations)
 
     def take(self, indices: Array) -> "Candidates":
-        """Return the candidates at these indices, or where this boolean array is true."""
-        return Candidates(*(each[indices] for each in self))
+        """Return the candidates at these indices (N,)."""
+        return Candidates._make([each.take(indices, 0) for each in self])
 
     def followed_by(self, more: "Candidates") -> "Candidates":
         """Return these candidates, and then `more`."""
-        return Candidates(*map(np.concatenate, zip(self, more, strict=True)))
+        return Candidates._make(map(np.concatenate, zip(self, more, strict=True)))
 
 
 class Rejections:
-    """The poses that were rejected in one frame, under the keys of `Grasps.rejected`.
+    """The poses that were rejected in one frame, each with the index of its step in `STEPS`.
 
-    `cause` is the key that best explains an empty answer.
+    `cause` is the step that best explains an empty answer.
     """
 
-    def __init__(self, batches: Iterable[tuple[str, Poses]] = ()) -> None:
-        self.batches = list(batches)
+    def __init__(self, batches: Iterable[tuple[Poses, Array]] = ()) -> None:
+        self.batches = list(batches)  # a pose that passed has the step -1
         self.cause = "flat"
 
     def record(self, poses: Poses, failures: Mapping[str, Array]) -> Array:
-        """Record each pose under the first test (N,) that it failed. Return which failed none."""
-        passed = np.ones(poses.size, bool)
-        for reason, failed in failures.items():
-            if (first := passed & failed).any():
-                self.batches.append((reason, poses.take(first)))
-                passed &= ~failed
+        """Record each pose under the first test (N,) that it failed. Return the others' indices."""
+        steps, passed = _first_failures(np.array([*failures.values()]), _indices(*failures))
+        self.batches.append((poses, steps))
         return passed
 
+    def gathered(self) -> tuple[Poses, Array]:
+        """Return all rejected poses, and their steps (N,)."""
+        poses, steps = zip((NO_POSES, np.zeros(0, int)), *self.batches, strict=True)
+        (rejected,) = np.nonzero((every := np.concatenate(steps)) >= 0)
+        return Poses.concatenate(poses).take(rejected), every[rejected]
+
     def counts(self) -> dict[str, int]:
-        """Return the number of poses for each reason."""
-        counts: Counter[str] = Counter()
-        for reason, poses in self.batches:
-            counts[reason] += poses.size
-        return dict(counts)
+        """Return the number of poses for each step that rejected any."""
+        steps = np.concatenate([np.zeros(0, int), *(steps for _, steps in self.batches)])
+        counts = np.bincount(steps + 1)[1:].tolist()
+        return {step: count for step, count in zip(STEPS, counts, strict=False) if count}
+
+
+@cache
+def _indices(*steps: str) -> Array:
+    return np.array([STEPS.index(each) for each in steps])
+
+
+@kernel
+def _first_failures(failed: Array, indices: Array) -> tuple[Array, Array]:
+    steps, passed, count = np.full(failed.shape[1], -1), np.empty(failed.shape[1], np.int64), 0
+    for n in range(len(steps)):
+        for test in range(len(failed) - 1, -1, -1):
+            steps[n] = indices[test] if failed[test, n] else steps[n]
+        passed[count], count = n, count + (steps[n] < 0)
+    return steps, passed[:count]
 
 
 class Tool(Protocol):
@@ -95,8 +120,8 @@ class Tool(Protocol):
     def calibration(self) -> ScoreCalibration:
         """The curve from its candidates' quality to the chance of a pick."""
 
-    def prepare(self, scene: Scene) -> None:
-        """Compute now what the other methods would compute and keep when they first see a scene."""
+    def prepare(self, choice: Choice) -> None:
+        """Compute now what the other methods would compute and keep for a choice."""
 
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return at most `count` first poses, and record those that were hopeless."""

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from ..detectors.proposals import Proposals
-from ..geometry.poses import NO_POSES, Poses, unit
+from ..detectors.proposals import Proposals, proposal_table
+from ..geometry.poses import NO_POSES, Poses
+from ..geometry.vectors import Vector, as_vector, dot
 from ..scene.choice import Choice
 from ..scene.scene import Scene
 from ..settings import Settings
 from ..utils.arrays import Array
+from ..utils.kernels import inlined, kernel
 
 CONE_RAD = math.radians(30)  # of `above` around straight down, and of `side` around level
 MAX_ANGLE_RAD = math.radians(95)  # from straight down; no arm comes from under a table
@@ -23,6 +26,35 @@ _ANGLES = {
     "above": (0.0, CONE_RAD),
     "side": (math.pi / 2 - CONE_RAD, MAX_ANGLE_RAD),
 }
+
+
+class Cone(NamedTuple):
+    """A query's directions as kernels read them."""
+
+    axis: Vector
+    min_angle: float
+    max_angle: float
+
+
+@inlined
+def is_in_cone(cone: Cone, approach: Vector) -> bool:
+    """Return whether an approach direction is allowed."""
+    angle = np.arccos(min(max(dot(approach, cone.axis), -1), 1))
+    return bool(cone.min_angle <= angle <= cone.max_angle + 1e-6)
+
+
+@inlined
+def is_on_axis(cone: Cone, approach: Vector) -> bool:
+    """Return whether an approach is within `CONE_RAD` of the axis: usually, from above."""
+    return bool(dot(approach, cone.axis) >= np.cos(CONE_RAD))
+
+
+@kernel
+def _in_cone(cone: Cone, approach: Array) -> Array:
+    inside = np.empty(len(approach), np.bool_)
+    for n, (x, y, z) in enumerate(approach):
+        inside[n] = is_in_cone(cone, (x, y, z))
+    return inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,44 +90,25 @@ class Query:
         """The scene in which to grasp."""
         return self.choice.scene
 
-    def in_focus(self, labels: Array) -> Array:
-        """Return which labels, in an array of any shape, the search is for."""
-        return np.ones(labels.shape, bool) if self.focus is None else self.focus.take(labels)
+    @cached_property
+    def cone(self) -> Cone:
+        """The allowed directions."""
+        return Cone(as_vector(self.axis), float(self.min_angle), float(self.max_angle))
 
-    def misplaced(self, points: Array) -> dict[str, Array]:
-        """Return for each reason which points (N, 3) may not be a grasp's position."""
-        scene = self.scene
-        failed = {"outside_workspace": ~scene.limits.contains(points)}
-        failed["outside_mask"] = ~self.choice.contains(points)
-        if scene.robot_mask is not None:
-            failed["on_robot"] = scene.robot_mask[scene.pixels_at(points)]
-        if not self.choice.explicit and scene.limits.workspace is None:  # else the user said where
-            failed["off_support"] = ~scene.over_support(points)
-        return failed
+    @cached_property
+    def proposal_table(self) -> Array:
+        """The proposals as kernels read them."""
+        return proposal_table(self.proposals)
+
+    @cached_property
+    def in_focus(self) -> Array:
+        """(K + 1,): which labels the search is for."""
+        return np.ones(len(self.scene.instances.loose), bool) if self.focus is None else self.focus
 
     def on_axis(self, poses: Poses) -> Array:
-        """Return which poses approach within `CONE_RAD` of the axis: usually, from above."""
+        """Return `is_on_axis` of each pose."""
         return np.asarray(poses.approach @ self.axis >= math.cos(CONE_RAD))
 
     def in_cone(self, approach: Array) -> Array:
         """Return which approach directions (N, 3) are allowed."""
-        angles = np.arccos((approach @ self.axis).clip(-1, 1))
-        return np.asarray((angles >= self.min_angle) & (angles <= self.max_angle + 1e-6))
-
-    def draw_approaches(self, points: Array, random: Generator) -> Array:
-        """Return an allowed approach direction for each point (N, 3).
-
-        Half are as near to the axis as is allowed, and a quarter lean a little. The others lean
-        far, and come mostly from the camera's side, since only there is the way seen to be free.
-        In a shelf, most are of that last kind.
-        """
-        kinds, spread = random.integers(4, size=len(points)), self.max_angle - self.min_angle
-        slight, far = random.uniform((0, 0.3), (1, 1.1), (len(points), 2)).T
-        if self.scene.shelf_opening and self.max_angle == MAX_ANGLE_RAD:
-            front = random.random(len(points)) < 0.75
-            kinds[front], far[front] = 3, 0.75 + 0.2 * far[front]
-        leans = (kinds == 2) * slight * CONE_RAD + (kinds == 3) * far * spread
-        angles = self.min_angle + np.minimum(leans, spread) + 1e-9
-        aside = random.normal(size=points.shape) + 2.5 * unit(points) * (angles > CONE_RAD)[:, None]
-        aside = unit(aside - np.outer(aside @ self.axis, self.axis))
-        return np.outer(np.cos(angles), self.axis) + np.sin(angles)[:, None] * aside
+        return _in_cone(self.cone, np.ascontiguousarray(approach, float))

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..geometry.poses import Poses
+from ..scene.holes import OUT_OF_VIEW
 from ..scene.scene import Scene
-from ..scene.visibility import OUT_OF_VIEW, look_up
+from ..scene.visibility import look_up
 from ..utils.arrays import Array
 
 
@@ -18,8 +19,8 @@ def leaves_view_in_shelf(scene: Scene, poses: Poses, radius: float, behind: Arra
     if opening is None:
         return np.zeros(poses.size, bool)
     wrist = np.array([(x, y, -z) for x, y in ((r, 0), (-r, 0), (0, r), (0, -r)) for z in behind])
-    seen = view.project(poses.rotations, poses.positions, wrist)
+    seen = view.project(poses, wrist)
     hidden = (look_up(view.unseen, seen, OUT_OF_VIEW) == OUT_OF_VIEW) | (seen[2] < 0)
     inward, front = opening
-    inside = wrist @ (inward @ poses.rotations).T + poses.positions @ inward > front
-    return np.asarray((hidden & inside).any(axis=0))
+    inside = inward @ poses.rotations @ wrist.T + (poses.positions @ inward)[:, None] > front
+    return np.asarray((hidden & inside).any(axis=1))

@@ -46,9 +46,10 @@ def group_maxima(groups: Array, values: Array, count: int) -> Array:
 def quantile(values: Array, fraction: float) -> float:
     """Return `np.quantile(values, fraction)` for a 1-D array that is not empty and has no NaN."""
     rank = fraction * (len(values) - 1)
-    ranks = math.floor(rank), math.ceil(rank)
-    below, above = np.partition(values, ranks).take(ranks).tolist()
-    return below + (above - below) * (rank % 1)
+    parted = np.partition(values, index := math.floor(rank))  # it is slow for two ranks at once
+    below = parted[index].item()
+    above = parted[index + 1 :].min().item() if rank > index else below
+    return float(below + (above - below) * (rank % 1))
 
 
 def to_8_bits(values: Array) -> Array:

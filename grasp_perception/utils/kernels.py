@@ -5,12 +5,13 @@ import zlib
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
 from numba.core import event
 from numba.core.dispatcher import Dispatcher
+from numba.extending import register_jitable
 
 from .arrays import Array
 
@@ -25,12 +26,27 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _CONSTANTS = int, float, np.ndarray
 
 
-def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
+def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
     """Return the function as Numba compiles it at its first call. The result is kept on disk."""
     # Numba's cache notices only changes to the kernel's own file, so the name stands for the rest.
     function.__qualname__ += f"_{_digest(function.__globals__.values()):08x}"
-    compiler = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy")
+    options |= {"cache": True, "nogil": True}
+    compiler = numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)
     return compiler(function)
+
+
+def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Return a kernel for the loops of other kernels. It cannot allocate or return an array.
+
+    It counts no references to its arrays, which would take longer than its work.
+    """
+    return kernel(function, forceinline=True, _nrt=False, no_cfunc_wrapper=True)
+
+
+def also_in_kernels(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Return the function unchanged. The kernels of its own module may then call it too."""
+    register_jitable(function)
+    return function
 
 
 def _digest(values: Collection[object]) -> int:
@@ -41,13 +57,13 @@ def _digest(values: Collection[object]) -> int:
     return zlib.crc32(b"".join(parts))
 
 
-@kernel
+@inlined
 def squashed(value: np.float32, scale: float) -> np.float32:
     """Return a value from -1 to 1, which is half of that at plus or minus `scale`."""
     return value / (abs(value) + np.float32(scale))
 
 
-@kernel
+@inlined
 def to_byte(value: np.float32) -> np.uint8:
     """Return a value from -1 to 1 as the input of a quantized network."""
     return np.uint8(np.int32(value * np.float32(BYTE_SCALE) + np.float32(BYTE_ZERO + 0.5)))

@@ -11,8 +11,8 @@ from raycast import QVGA, Box, Raycaster
 from grasp_perception import Frame, GraspError
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.gripper import PANDA
-from grasp_perception.planning.collision import occupied_points
 from grasp_perception.scene.choice import Choice
+from grasp_perception.scene.occupied import occupied_points
 from grasp_perception.tools.hand.features import grasp_features, hand_grids
 from grasp_perception.tools.query import Query
 

@@ -6,7 +6,7 @@ from perceived import perceive
 from raycast import QVGA, Box, Raycaster
 
 from grasp_perception.scene.false_depth import without_false_depth
-from grasp_perception.scene.visibility import THING as SURE_THING
+from grasp_perception.scene.holes import THING as SURE_THING
 from grasp_perception.scene.visibility import build_visibility
 
 THING = np.s_[110:130, 140:180]

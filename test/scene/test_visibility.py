@@ -5,15 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from raycast import KINECT, QVGA, Box, Raycaster
+from scipy.ndimage import distance_transform_edt
 
-from grasp_perception.scene.visibility import (
-    GLARE,
-    HOLE,
-    MEASURED,
-    OUT_OF_VIEW,
-    build_visibility,
-    look_up,
-)
+from grasp_perception.scene.holes import GLARE, HOLE, MEASURED, OUT_OF_VIEW, fill_holes
+from grasp_perception.scene.visibility import build_visibility, look_up
 
 RAYCASTER = Raycaster(0.7, 25, QVGA)
 PATCH = np.s_[100:120, 150:170]
@@ -106,7 +101,7 @@ def test_a_reduced_image_keeps_the_geometry_and_maps_back_to_the_frame(distortio
 def test_a_look_up_tells_free_space_from_hidden_space_and_from_what_is_out_of_view():
     view = visibility(RAYCASTER.frame(Box()))
     points = RAYCASTER.to_camera(np.array([(0, 0, 0.06), (0, 0, 0.03), (2, 0, 0)]))
-    seen = view.project(np.eye(3)[None], np.zeros((1, 3)), points)
+    seen = view.project_points(points)
     above, inside, _ = (look_up(view.filled, seen) - seen[2]).ravel()
     assert inside < -0.009 and above > 0.019
     assert look_up(view.unseen, seen, OUT_OF_VIEW).ravel().tolist() == [0, 0, OUT_OF_VIEW]
@@ -116,3 +111,15 @@ def test_any_number_of_points_can_be_looked_up():
     view = build_visibility(Raycaster(0.8, 0).frame(), np.array([0, 0, -1.0]))
     points = np.outer(np.repeat([0.5, 0.9], 40_000), (0, 0, 1))
     assert np.array_equal(view.sees_through(points), points[:, 2] < 0.8)
+
+
+def test_a_hole_takes_the_depth_of_the_nearest_measured_pixel():
+    random = np.random.default_rng(0)
+    depth = random.uniform(0.5, 1, (30, 40)).astype("f4")
+    depth[random.random(depth.shape) < 0.97] = np.nan
+    filled, radii, sources = fill_holes(depth)
+    exact = distance_transform_edt(np.isnan(depth))
+    taken = np.hypot(*(np.divmod(sources.astype(int), 40) - np.indices(depth.shape)))
+    assert radii == pytest.approx(exact, rel=0.025)
+    assert taken == pytest.approx(exact, rel=0.05)
+    assert np.array_equal(filled, depth.take(sources))

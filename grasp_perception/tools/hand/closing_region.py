@@ -9,13 +9,15 @@ from itertools import product
 
 import numpy as np
 
-from ...geometry.poses import Poses, to_tool, unit
+from ...geometry.pinhole import depth_behind, nearest_cell, pose_projection, project_point
+from ...geometry.poses import Pose, Poses, pose_at, to_axes, to_tool, unit
 from ...gripper import Gripper
 from ...scene.choice import Choice
 from ...scene.scene import Scene
-from ...scene.visibility import image_map, nearest_pixel, project_point
+from ...scene.space import SceneArrays
 from ...utils.arrays import Array
-from ...utils.kernels import as_float32, kernel
+from ...utils.kernels import as_float32, inlined, kernel
+from .shape import HandShape, hand_shape
 
 SPACING_M = 0.005  # of the points that fill the closing region
 MIN_FOREIGN_POINTS = 2  # fewer are noise at an outline
@@ -27,35 +29,40 @@ _ASKEW = unit(np.array([*product(np.linspace(-0.7, 0.7, 9), [1], np.linspace(-0.
 
 
 def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
-    """Return the flat index (N,) of the pixel of `visibility` that shows what each hand holds.
+    """Return the flat index (N,) of the pixel of `visibility` that shows what each hand holds."""
+    return _held_pixels(scene.arrays, hand_shape(gripper), poses)
+
+
+@inlined
+def held_cell(scene: SceneArrays, hand: HandShape, pose: Pose) -> tuple[int, int]:
+    """Return the row and the column of the pixel that shows what a hand holds.
 
     Of some points between the fingers, it takes a central one that lies just behind an object.
     """
-    view, labels = scene.visibility, scene.instances.labels
-    grid = _between_fingers(gripper)
-    return _held_pixels(view.filled, labels, view.to_image, *poses.for_kernels(), grid)
+    projection, least = pose_projection(scene.to_image, pose), np.float32(np.inf)
+    best, limit = (np.uint32(0), np.uint32(0)), np.float32(0.03)
+    for y in (0.0, -0.004, 0.004, -0.008, 0.008, -0.012, 0.012):
+        if least <= abs(y):
+            break
+        for back in (0.0, 0.15, 0.4):
+            u, v, z = project_point(
+                projection, (0.0, y, hand.tip_reach - back * hand.finger_length)
+            )
+            cell = nearest_cell(u, v, scene.filled.shape)
+            gap = scene.filled[cell] - z
+            cost = np.float32(abs(y)) + min(max(gap, np.float32(-0.2) * gap), limit)
+            cost += limit * (scene.labels[cell] == 0)
+            best, least = (cell if cost < least else best), min(cost, least)
+    return best  # type: ignore[return-value]
 
 
 @kernel
-def _held_pixels(
-    depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array, grid: Array
-) -> Array:
-    (rows, columns), held = depth.shape, np.zeros(len(positions), np.intp)
-    depths, owners = depth.ravel(), labels.ravel()
-    pixels, distances = np.empty(grid.shape[1], np.uint32), np.empty(grid.shape[1], np.float32)
-    for n in range(len(held)):
-        own, least = image_map(to_image, positions[n], rotations[n]), np.float32(np.inf)
-        for m in range(len(pixels)):
-            u, v, distances[m] = project_point(own, grid[0, m], grid[1, m], grid[2, m])
-            pixels[m] = nearest_pixel(u, v, columns, rows)
-        best, limit = pixels[0], np.float32(0.03)
-        for m in range(len(pixels)):
-            gap = depths[pixels[m]] - distances[m]
-            cost = abs(grid[1, m]) + min(max(gap, np.float32(-0.2) * gap), limit)
-            cost += limit * (owners[pixels[m]] == 0)
-            best, least = (pixels[m] if cost < least else best), min(cost, least)
-        held[n] = best
-    return held
+def _held_pixels(scene: SceneArrays, hand: HandShape, poses: Poses) -> Array:
+    pixels = np.empty(len(poses.positions), np.intp)
+    for n in range(len(pixels)):
+        row, column = held_cell(scene, hand, pose_at(poses, n))
+        pixels[n] = row * scene.labels.shape[1] + column
+    return pixels
 
 
 def closes_on_other(choice: Choice, poses: Poses, gripper: Gripper, variants: Array) -> Array:
@@ -66,49 +73,57 @@ def closes_on_other(choice: Choice, poses: Poses, gripper: Gripper, variants: Ar
     scene = choice.scene
     if scene.instances.count < 2 or not poses.size:
         return np.zeros((poses.size, len(variants)), bool)
-    grid, inside = _closing_regions(gripper, tuple(map(tuple, variants.tolist())))
-    hidden = scene.visibility.depths_behind(scene.visibility.filled, poses, grid) > -SPACING_M / 2
-    held = scene.instances.labels.take(held_pixels(scene, poses, gripper))
-    (points, labels), owners = scene.instances.surface, np.zeros(hidden.shape, np.int32)
-    bounds = np.array([grid.min(axis=0) - MAX_THICKNESS_M, grid.max(axis=0) + MAX_THICKNESS_M])
-    arrays = map(as_float32, (*poses, scene.up @ poses.rotations, grid, bounds, points.T))
-    _find_owners(*arrays, labels, held, hidden, owners)
-    own = owners == held[:, None]
-    foreign = (choice.distinct.take(owners) & ~own) @ inside
-    return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own @ inside))
+    grid, bounds, inside = _closing_regions(gripper, variants.tobytes())
+    surface = *scene.instances.planar_surface, choice.distinct
+    own, foreign = (
+        _owners(scene.arrays, hand_shape(gripper), poses, grid, bounds, *surface) @ inside
+    )
+    return np.asarray((foreign >= MIN_FOREIGN_POINTS) | (foreign > own))
 
 
 @kernel
-def _find_owners(
-    positions: Array, rotations: Array, ups: Array, grid: Array, bounds: Array, points: Array,
-    labels: Array, held: Array, hidden: Array, owners: Array,
-) -> None:  # fmt: skip
-    """Fill `owners` (N, M) with the label of the surface nearest to each `hidden` point of `grid`.
+def _owners(
+    scene: SceneArrays, hand: HandShape, poses: Poses, grid: Array, bounds: Array, points: Array,
+    labels: Array, distinct: Array,
+) -> Array:  # fmt: skip
+    """Return (2, N, M): 1 where a hidden point of `grid` is the held object's, or another's.
 
-    It stays 0 if that surface is far or lower, as a thing ends at the top that is seen. A hand that
-    has only its `held` object near it is skipped.
+    It is nobody's if the nearest surface is far or lower, as a thing ends at the top that is seen.
+    A hand that has only the held object near it is skipped.
     """
-    local, near = np.empty_like(points), np.empty(points.shape[1], np.bool_)
-    for n in range(len(positions)):
-        to_tool(points, positions[n], rotations[n], bounds, local, near)
-        some = np.flatnonzero(near)
-        if (labels[some] == held[n]).all():
-            continue
-        xs, ys, zs = local[0][some], local[1][some], local[2][some]
-        squares = np.empty_like(xs)
-        for m in np.flatnonzero(hidden[n]):
+    owners = np.zeros((2, len(poses.positions), len(grid)), np.float32)
+    local, near, some = np.empty_like(points), np.empty(len(labels), np.bool_), labels.copy()
+    xs, ys, zs, squares = local[0], local[1], local[2], np.empty(len(labels), np.float32)
+    bits = squares.view(np.int32)  # they sort like the squares, and their minimum vectorizes
+    for n in range(len(poses.positions)):
+        pose = pose_at(poses, n)
+        held, count, foreign = scene.labels[held_cell(scene, hand, pose)], 0, 0
+        to_tool(points, pose, bounds, local, near)
+        for p in range(len(near)):
+            foreign += near[p] & (labels[p] != held)
+        for p in range(len(near) if foreign else 0):
+            if near[p]:
+                xs[count], ys[count], zs[count], some[count] = xs[p], ys[p], zs[p], labels[p]
+                count += 1
+        projection, up = pose_projection(scene.to_image, pose), to_axes(pose, scene.up)
+        for m in range(len(grid) if foreign else 0):
             x, y, z = grid[m, 0], grid[m, 1], grid[m, 2]
-            for p in range(len(some)):
-                squares[p] = (xs[p] - x) ** 2 + (ys[p] - y) ** 2 + (zs[p] - z) ** 2
-            bits, least = squares.view(np.int32), np.int32(2**31 - 1)  # integers compare faster
-            for p in range(len(some)):
-                least = min(least, bits[p])
-            p = 0
-            while bits[p] != least:
-                p += 1
-            rise = (x - xs[p]) * ups[n, 0] + (y - ys[p]) * ups[n, 1] + (z - zs[p]) * ups[n, 2]
+            if depth_behind(scene.filled, projection, (x, y, z)) <= -SPACING_M / 2:
+                continue
+            least, p = np.int32(2**31 - 1), count
+            for q in range(count):
+                squares[q] = (xs[q] - x) ** 2 + (ys[q] - y) ** 2 + (zs[q] - z) ** 2
+            for q in range(count):
+                least = min(least, bits[q])
+            for q in range(count):
+                p = min(p, q if bits[q] == least else count)
+            rise = (x - xs[p]) * up[0] + (y - ys[p]) * up[1] + (z - zs[p]) * up[2]
             if squares[p] < MAX_THICKNESS_M**2 and rise < MAX_RISE_M:
-                owners[n, m] = labels[some[p]]
+                owners[0, n, m], owners[1, n, m] = (
+                    some[p] == held,
+                    some[p] != held and distinct[some[p]],
+                )
+    return owners
 
 
 def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Array:
@@ -129,11 +144,12 @@ def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Arr
 
 
 @lru_cache(maxsize=8)
-def _closing_regions(
-    gripper: Gripper, variants: tuple[tuple[float, ...], ...]
-) -> tuple[Array, Array]:
-    """Return points (M, 3) in the hand's frame, and which each variant closes on (M, V)."""
-    depths, shifts, openings = np.transpose(variants)
+def _closing_regions(gripper: Gripper, variants: bytes) -> tuple[Array, Array, Array]:
+    """Return points (M, 3) in the hand's frame, bounds (2, 3) of all near them, and a mask (M, V).
+
+    The mask says which of the points each variant closes on.
+    """
+    depths, shifts, openings = np.frombuffer(variants).reshape(-1, 3).T
     widths = openings * gripper.max_opening
     tips = gripper.tip_reach + depths + gripper.advance(widths) + TIP_MARGIN_M
     steps = np.ceil((np.abs(shifts) + widths / 2).max() / SPACING_M)
@@ -144,10 +160,5 @@ def _closing_regions(
         [*product(np.array([-0.4, 0.4]) * gripper.finger_width, along, [*near_tips, *behind])]
     )
     inside = (np.abs(grid[:, 1:2] - shifts) < widths / 2) & (grid[:, 2:] < tips + 1e-6)
-    return grid, inside.astype("f4")
-
-
-@lru_cache(maxsize=8)
-def _between_fingers(gripper: Gripper) -> Array:
-    depths = gripper.tip_reach - gripper.finger_length * np.array([0, 0.15, 0.4])
-    return as_float32(np.transpose(list(product([0], np.linspace(-0.012, 0.012, 7), depths))))
+    bounds = np.array([grid.min(axis=0) - MAX_THICKNESS_M, grid.max(axis=0) + MAX_THICKNESS_M])
+    return as_float32(grid), bounds, as_float32(inside)

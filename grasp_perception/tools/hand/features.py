@@ -5,19 +5,25 @@ surface may be unknown. It costs the same from every direction and needs no supp
 points are laid out from the gripper's dimensions, so one model serves every two-finger hand.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
 
-from ...detectors.proposals import detector_scores
-from ...geometry.poses import Poses
+from ...detectors.proposals import detector_score
+from ...geometry.pinhole import is_in_image, nearest_pixel, pose_projection, project_grid
+from ...geometry.poses import Pose, Poses, empty_poses, pose_at, put_pose, to_axes
+from ...geometry.vectors import dot, normalized, plus, scaled, vector_at
 from ...gripper import PANDA, Gripper
+from ...scene.holes import OUT_OF_VIEW
 from ...scene.scene import Scene
-from ...scene.visibility import OUT_OF_VIEW, Visibility, nearest_pixel, project_grid
+from ...scene.space import SceneArrays, height_above_support
+from ...scene.visibility import Visibility
 from ...utils.arrays import Array
 from ...utils.kernels import BYTE_ZERO, as_float32, kernel, squashed, to_byte
 from ..query import Query
-from .closing_region import held_pixels
+from .closing_region import held_cell
+from .shape import HandShape, hand_shape
 
 SCALE_M = 0.015  # distances are resolved finely up to about this, and coarsely beyond
 CONTRAST_SCALE = 25  # of 255: the same for differences in color
@@ -26,77 +32,92 @@ COLUMNS = 33  # of points along the closing axis
 POSE_FEATURES = 33  # the last features, which describe the pose and not the space around it
 
 
+@kernel
 def facing_camera(poses: Poses) -> Poses:
     """Return the same poses, with the X and Y axes flipped to point toward the camera's side.
 
     The hand is symmetric, so the model need learn only one of four mirror images. The result may
     be left-handed.
     """
-    signs = np.where(np.einsum("nij,ni->nj", poses.rotations, poses.positions) > 0, -1, 1)
-    signs[:, 2] = 1
-    return Poses(poses.positions, poses.rotations * signs[:, None])
+    facing = empty_poses(len(poses.positions))
+    for n in range(len(poses.positions)):
+        position, x, y, z = pose_at(poses, n)
+        x = scaled(x, -1.0 if dot(x, position) > 0 else 1.0)
+        y = scaled(y, -1.0 if dot(y, position) > 0 else 1.0)
+        put_pose(facing, n, Pose(position, x, y, z))
+    return facing
 
 
 def grasp_features(query: Query, poses: Poses, gripper: Gripper) -> Array:
     """Return features (N, FEATURES) as `to_byte` gives them, for poses from `facing_camera`."""
     scene, view, choice = query.scene, query.scene.visibility, query.choice
-    (fine, coarse, lines), poses = hand_grids(gripper), Poses(*poses.for_kernels())
-    labels, chosen = scene.instances.labels, choice.region
-    held = labels.take(held_pixels(scene, poses, gripper))
-    images = view.appearance, labels, chosen, choice.explicit
-    parts = [
-        *_space_features(scene, poses, fine, False),
-        *_space_features(scene, poses, coarse, True),
-        _image_features(*images, view.to_image, *poses, lines, held),
-        _pose_features(query, poses, gripper, held),
-    ]
-    return np.concatenate(parts, axis=1)
+    (fine, coarse, lines), hand = hand_grids(gripper), hand_shape(gripper)
+    features, objects = np.empty((poses.size, FEATURES), np.uint8), scene.instances
+    first = _space_features(scene, poses, fine, False, features, 0)
+    first = _space_features(scene, poses, coarse, True, features, first)
+    known = query.proposals is not None, view.has_color, bool(scene.others)
+    known += objects.given is not None, choice.explicit  # type: ignore[assignment]
+    shared = np.array([view.camera.fx, *view.noise, *_log_sizes(gripper), *known])
+    tables = query.proposal_table, objects.centers, objects.loose
+    held = _pose_features(scene.arrays, hand, poses, shared, *tables, features)
+    images = view.appearance, objects.labels, choice.region, choice.explicit
+    _image_features(*images, view.to_image, poses, lines, held, features, first)
+    return features
 
 
-def _space_features(scene: Scene, poses: Poses, grid: Array, coarse: bool) -> tuple[Array, Array]:
-    """Return how far each point (N, M) is before the surface, and `unseen` for the first half.
+def _space_features(
+    scene: Scene, poses: Poses, grid: Array, coarse: bool, features: Array, first: int
+) -> int:
+    """Write how far each of M points is before the surface, and `unseen` for the first half.
 
-    Of several views, the one that measured the most free space counts.
+    They go to the columns from `first` on, and the next free one is returned. Of several views, the
+    one that measured the most free space counts.
     """
     size = grid.shape[1]
+    end = first + size + size // 2
 
-    def look(view: Visibility, count: int) -> tuple[Array, Array]:
+    def look(view: Visibility, out: Array, first: int, end: int) -> Array:
         depth, unseen = view.coarse if coarse else (view.filled, view.unseen)
-        gaps, why = np.empty((poses.size, size), "u1"), np.empty((poses.size, count), "u1")
-        _look_up(depth, unseen, view.to_image, *poses, grid, not coarse, gaps, why)
-        return gaps, why
+        _look_up(depth, unseen, view.to_image, poses, grid, not coarse, out, first, end)
+        return out
 
-    gaps, unseen = look(scene.visibility, size if scene.others else size // 2)
-    for view in scene.others:
-        other_gaps, other_unseen = look(view, size)
-        to_beat = np.where(unseen == BYTE_ZERO, gaps, BYTE_ZERO // 2)  # or SCALE_M behind
-        better = (other_unseen == BYTE_ZERO) & (other_gaps > to_beat)
-        gaps, unseen = np.where(better, other_gaps, gaps), np.where(better, other_unseen, unseen)
-    return gaps, unseen[:, : size // 2]
+    if not scene.others:
+        look(scene.visibility, features, first, end)
+        return end
+    best, *others = (
+        look(view, np.empty((poses.size, 2 * size), np.uint8), 0, 2 * size).reshape(-1, 2, size)
+        for view in (scene.visibility, *scene.others)
+    )
+    for other in others:
+        to_beat = np.where(best[:, 1] == BYTE_ZERO, best[:, 0], BYTE_ZERO // 2)  # or SCALE_M behind
+        better = (other[:, 1] == BYTE_ZERO) & (other[:, 0] > to_beat)
+        best = np.where(better[:, None], other, best)
+    features[:, first:end] = best.reshape(-1, 2 * size)[:, : end - first]
+    return end
 
 
 @kernel
 def _look_up(
-    depth: Array, unseen: Array, to_image: Array, positions: Array, rotations: Array, grid: Array,
-    smooth: bool, gaps: Array, why: Array,
+    depth: Array, unseen: Array, to_image: Array, poses: Poses, grid: Array, smooth: bool,
+    out: Array, first: int, end: int,
 ) -> None:  # fmt: skip
-    """Fill `gaps` (N, M) with each point's distance to `depth`, and `why` (N, K) from `unseen`."""
+    """Fill some columns of `out` with each point's distance to `depth`, and then from `unseen`."""
     (rows, columns), size, zero = depth.shape, grid.shape[1], np.float32(0)
     depths, reasons, below, one = depth.ravel(), unseen.ravel(), np.uint32(columns), np.uint32(1)
     right, bottom = np.float32(columns - 1.001), np.float32(rows - 1.001)
     seen, pixels, values = np.empty_like(grid), np.empty(size, np.uint32), np.empty(size, "f4")
     us, vs, zs = seen[0], seen[1], seen[2]
     # Each loop does little, so that the compiler vectorizes it.
-    for n in range(len(positions)):
-        project_grid(to_image, positions[n], rotations[n], grid, seen)
-        for m in range(why.shape[1] if smooth else size):
-            pixels[m] = nearest_pixel(us[m], vs[m], columns, rows)
-        for m in range(why.shape[1]):
+    for n in range(len(out)):
+        gaps, why = out[n, first : first + size], out[n, first + size : end]
+        project_grid(pose_projection(to_image, pose_at(poses, n)), grid, seen)
+        for m in range(len(why) if smooth else size):
+            pixels[m] = nearest_pixel(us[m], vs[m], depth.shape)
+        for m in range(len(why)):
             values[m] = reasons[pixels[m]]
-        for m in range(why.shape[1]):
-            u, v = us[m] + np.float32(0.5), vs[m] + np.float32(0.5)
-            inside = (min(u, v) >= zero) & (u < np.float32(columns)) & (v < np.float32(rows))
-            why[n, m] = to_byte(values[m] if inside else np.float32(OUT_OF_VIEW))
+        for m in range(len(why)):
+            inside = is_in_image(us[m], vs[m], depth.shape)
+            why[m] = to_byte(values[m] if inside else np.float32(OUT_OF_VIEW))
         if smooth:
             for m in range(size):
                 u, v = min(max(us[m], zero), right), min(max(vs[m], zero), bottom)
@@ -111,32 +132,33 @@ def _look_up(
             for m in range(size):
                 values[m] = depths[pixels[m]]
         for m in range(size):
-            gaps[n, m] = to_byte(squashed(values[m] - zs[m], SCALE_M))
+            gaps[m] = to_byte(squashed(values[m] - zs[m], SCALE_M))
 
 
 @kernel
 def _image_features(
     appearance: Array, labels: Array, chosen: Array, explicit: bool, to_image: Array,
-    positions: Array, rotations: Array, lines: Array, held: Array,
-) -> Array:  # fmt: skip
-    """Return four values (N, 4 * M) for the points of `lines`, which show what depth misses.
+    poses: Poses, lines: Array, held: Array, out: Array, first: int,
+) -> None:  # fmt: skip
+    """Write four values from column `first` on for each point of `lines`.
 
-    They are its contrast to the color between the fingers, its color edge, whether it is on the
-    `held` object (N,) or on another, and whether it is chosen.
+    They show what depth misses: its contrast to the color between the fingers, its color edge,
+    whether it is on the `held` object (N,) or on another, and whether it is chosen.
     """
     (rows, columns), size = labels.shape, lines.shape[1]
-    features, seen = np.empty((len(held), 4, size), np.uint8), np.empty_like(lines)
+    seen = np.empty_like(lines)
     looks, owners, wanted = np.empty((4, size), np.float32), labels.ravel(), chosen.ravel()
     colors, pixels = appearance.ravel(), np.empty(size, np.uint32)
     zero, right, bottom = np.float32(0), np.float32(columns - 1.001), np.float32(rows - 1.001)
     for n in range(len(held)):
-        project_grid(to_image, positions[n], rotations[n], lines, seen)
+        features = out[n, first : first + 4 * size].reshape(4, size)
+        project_grid(pose_projection(to_image, pose_at(poses, n)), lines, seen)
         for m in range(size):
-            pixels[m] = nearest_pixel(seen[0, m], seen[1, m], columns, rows)
+            pixels[m] = nearest_pixel(seen[0, m], seen[1, m], labels.shape)
         for m in range(size):
             side = np.float32(0.7 if owners[pixels[m]] == held[n] else -0.7)
-            features[n, 2, m] = to_byte(side * (owners[pixels[m]] > 0))
-            features[n, 3, m] = to_byte(explicit * (wanted[pixels[m]] - np.float32(0.5)))
+            features[2, m] = to_byte(side * (owners[pixels[m]] > 0))
+            features[3, m] = to_byte(explicit * (wanted[pixels[m]] - np.float32(0.5)))
             u, v = min(max(seen[0, m], zero), right), min(max(seen[1, m], zero), bottom)
             i, u, v = 4 * (np.int32(v) * columns + np.int32(u)), u - np.floor(u), v - np.floor(v)
             for k in range(4):
@@ -150,9 +172,8 @@ def _image_features(
             contrast = max(
                 abs(looks[0, m] - red), abs(looks[1, m] - green), abs(looks[2, m] - blue)
             )
-            features[n, 0, m] = to_byte(squashed(contrast, CONTRAST_SCALE))
-            features[n, 1, m] = to_byte(squashed(looks[3, m], CONTRAST_SCALE))
-    return features.reshape(len(held), 4 * size)
+            features[0, m] = to_byte(squashed(contrast, CONTRAST_SCALE))
+            features[1, m] = to_byte(squashed(looks[3, m], CONTRAST_SCALE))
 
 
 @lru_cache(maxsize=8)
@@ -191,48 +212,46 @@ def _grid(*axes: Array | list[float]) -> Array:
     return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, 3)
 
 
-def _pose_features(query: Query, poses: Poses, gripper: Gripper, held: Array) -> Array:
-    """Return (N, POSE_FEATURES): gravity, line of sight, support, hand, detector and object."""
-    scene, instances, view = query.scene, query.scene.instances, query.scene.visibility
-    known = [query.proposals is not None, view.has_color, bool(scene.others)]
-    known += [instances.given is not None, query.choice.explicit]
-    values = np.empty((poses.size, POSE_FEATURES))
-    values[:, 9:11], values[:, 14:22] = np.divide(view.noise, 0.004), _log_sizes(gripper)
-    values[:, 22:27], values[:, 27:29] = known, detector_scores(poses, query.proposals).T
-    hand = gripper.tip_reach, gripper.palm_distance, gripper.palm_width, gripper.palm_length
-    heights, objects = scene.height_above_support(poses.positions), (instances.centers, held)
-    values[:, 32] = instances.loose[held]
-    return _with_geometry(values, *poses, scene.up, heights, *objects, hand, float(view.camera.fx))
-
-
 @kernel
-def _with_geometry(
-    values: Array, positions: Array, rotations: Array, up: Array, heights: Array, centers: Array,
-    held: Array, hand: tuple[float, ...], focal: float,
+def _pose_features(
+    scene: SceneArrays, hand: HandShape, poses: Poses, shared: Array, proposals: Array,
+    centers: Array, loose: Array, features: Array,
 ) -> Array:  # fmt: skip
-    """Return `values` as bytes, with those filled in that depend on where each pose is."""
-    tip, palm, palm_width, palm_length = hand
-    features = np.empty(values.shape, np.uint8)
-    for n, own in enumerate(values):
-        (x, y, z), r, height = positions[n], rotations[n], heights[n]
-        a, b, c = centers[held[n], 0] - x, centers[held[n], 1] - y, centers[held[n], 2] - z
-        for k in range(3):
-            own[k] = r[0, k] * up[0] + r[1, k] * up[1] + r[2, k] * up[2]
-            own[3 + k] = -(r[0, k] * x + r[1, k] * y + r[2, k] * z) / np.sqrt(x * x + y * y + z * z)
-            offset = np.float32(r[0, k] * a + r[1, k] * b + r[2, k] * c)
-            own[29 + k] = squashed(offset, 0.04) * (held[n] > 0)
-        corner = palm * own[2] + (palm_width * abs(own[0]) + palm_length * abs(own[1])) / 2
-        for k, lower, scale in ((6, 0.0, 0.06), (7, -tip * own[2], SCALE_M), (8, corner, SCALE_M)):
+    """Write the last features: gravity, line of sight, support, hand, detector and object.
+
+    `shared` holds the focal length, the noise and 13 features. Return the labels (N,) of what the
+    hands hold.
+    """
+    labels, own = np.empty(len(features), np.int32), np.empty(POSE_FEATURES)
+    own[9], own[10] = shared[1] / 0.004, shared[2] / 0.004
+    for k in range(13):
+        own[14 + k] = shared[3 + k]
+    for n in range(len(features)):
+        pose = pose_at(poses, n)
+        labels[n] = held = scene.labels[held_cell(scene, hand, pose)]
+        height, z = height_above_support(scene, pose.position), pose.position[2]
+        own[0], own[1], own[2] = to_axes(pose, scene.up)
+        own[3], own[4], own[5] = to_axes(pose, scaled(normalized(pose.position), -1.0))
+        sides = hand.palm_width * abs(own[0]) + hand.palm_length * abs(own[1])
+        tip, corner = -hand.tip_reach * own[2], hand.palm_distance * own[2] + sides / 2
+        for k, lower, scale in ((6, 0.0, 0.06), (7, tip, SCALE_M), (8, corner, SCALE_M)):
             own[k] = 0 if np.isnan(height) else squashed(np.float32(height - lower), scale)
-        own[11], own[12], own[13] = np.isnan(height), z - 0.8, z / focal / 0.003 - 1
+        own[11], own[12], own[13] = np.isnan(height), z - 0.8, z / shared[0] / 0.003 - 1
+        own[27], own[28] = detector_score(proposals, pose)
+        for k, offset in enumerate(
+            to_axes(pose, plus(vector_at(centers, held), -1.0, pose.position))
+        ):
+            own[29 + k] = squashed(np.float32(offset), 0.04) * (held > 0)
+        own[32] = loose[held]
         for k in range(POSE_FEATURES):
-            features[n, k] = to_byte(np.float32(min(max(own[k], -1), 1)))
-    return features
+            features[n, FEATURES - POSE_FEATURES + k] = to_byte(np.float32(min(max(own[k], -1), 1)))
+    return labels
 
 
 @lru_cache(maxsize=8)
-def _log_sizes(gripper: Gripper) -> Array:
-    return np.log(np.divide(list(gripper.dimensions.values()), list(PANDA.dimensions.values())))
+def _log_sizes(gripper: Gripper) -> list[float]:
+    sizes = zip(gripper.dimensions.values(), PANDA.dimensions.values(), strict=True)
+    return [math.log(own / usual) for own, usual in sizes]
 
 
 def _feature_windows() -> tuple[Array, Array]:
@@ -256,3 +275,7 @@ def _feature_windows() -> tuple[Array, Array]:
 
 WINDOW_FEATURES, OTHER_FEATURES = _feature_windows()
 INPUT_ORDER = np.r_[WINDOW_FEATURES.ravel(), OTHER_FEATURES].astype(np.uint16)  # the network's
+# The export's order. Its fast convolutions need a multiple of four inputs, and ignore those added.
+EXPORT_ORDER = np.concatenate(
+    [np.pad(each, (-len(each) % 4, 0)) for each in (*WINDOW_FEATURES, OTHER_FEATURES)]
+).astype(np.uint16)

@@ -8,9 +8,21 @@ import numpy as np
 from numpy.random import Generator
 
 from ...detectors.weights import NEUTRAL, ScoreCalibration
-from ...geometry.poses import Poses
+from ...geometry.poses import (
+    Poses,
+    empty_poses,
+    from_axes,
+    pose_at,
+    pose_from_axes,
+    put_pose,
+    shifted,
+    to_axes,
+)
+from ...geometry.vectors import Vector, as_vector, dot, plus, scaled
 from ...gripper import Gripper
+from ...scene.choice import Choice
 from ...scene.scene import Scene
+from ...scene.space import SceneArrays
 from ...utils.arrays import Array
 from ...utils.kernels import as_float32, kernel
 from ..contract import MAX_SLIDE_M, Candidates, Rejections
@@ -20,7 +32,8 @@ from .closing_region import closes_on_other, held_pixels, too_thin
 from .features import facing_camera
 from .prediction import DEPTHS_M, OPENINGS, VARIANTS, Prediction, nearest_variants
 from .quality import QualityModel
-from .sampling import sample_poses, steep_surfaces
+from .sampling import sample_poses, wanted_sides
+from .shape import HandShape, hand_shape
 from .sweep import (
     MIN_TIP_HEIGHT_M,
     SWEEP_M,
@@ -34,6 +47,7 @@ RANDOM_MOVE = np.array([0.015, 0.002, 0.004, 0.25])  # deviations along X, Y and
 RANDOM_TILT_RAD = 0.22
 STEADINESS = np.exp(-20 * np.abs(VARIANTS[:, :2]).sum(axis=1))  # a move of 5 mm must gain a tenth
 MOVES = VARIANTS[:, ::-1] * (0, 1, 1)  # of each variant, along X, Y and Z
+UNMOVED = np.outer(OPENINGS, (0, 0, 1))  # the variants that differ only in their opening
 WRIST_PLACES_M = np.linspace(0.1, SWEEP_M, 4)  # behind the palm
 HIDDEN_FINGER_COST = 0.3  # of quality; real things have more behind them, such as a handle
 MIN_HOPEFUL_GRIP = 0.6
@@ -81,10 +95,9 @@ class Hand:
         """The key of `Grasps.rejected` for fingers that would not hold."""
         return "weak_grip"
 
-    def prepare(self, scene: Scene) -> None:
-        """Find the sides of things, and the images that the quality model reads."""
-        view = scene.visibility
-        _ = steep_surfaces(scene), view.coarse, view.appearance, view.noise, view.has_color
+    def prepare(self, choice: Choice) -> None:
+        """Find the sides of things."""
+        wanted_sides(choice)
 
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return poses that straddle the sides of things, or the detector's rectangles."""
@@ -93,44 +106,37 @@ class Hand:
     def improve(self, query: Query, parents: Candidates, count: int, random: Generator) -> Poses:
         """Return the model's correction of each parent, and random moves."""
         scene = query.scene
-        axis = scene.shelf_opening[0] if scene.shelf_opening else query.axis
-        noise = random.normal(size=(count, len(parents.quality), 7))
-        changes = random.integers(3, size=noise.shape[:2])
-        arrays = *parents.poses.for_kernels(), parents.corrections, np.asarray(axis, float)
-        moved = _successors(*arrays, noise, changes)
-        return above_support(Poses.from_axes(*moved), scene, self.gripper)
+        axis = as_vector(scene.shelf_opening[0]) if scene.shelf_opening else query.cone.axis
+        noise = random.standard_normal((count, len(parents.quality), 7))
+        hand, draws = hand_shape(self.gripper), (noise, random.random(noise.shape[:2]))
+        return _successors(scene.arrays, hand, parents.poses, parents.corrections, axis, *draws)
 
     def score(self, query: Query, poses: Poses, steady: bool = False) -> Candidates:
         """Return each pose as its best variant."""
         poses, scene, gripper = facing_camera(poses), query.scene, self.gripper
         prediction = self.predict(query, poses)
-        quality, overlaps = (
-            as_float32(prediction.quality),
-            support_overlap(poses, scene, gripper, 0.0),
+        arrays = prediction.quality, as_float32(prediction.correction), _variant_moves(gripper)
+        variants, quality, corrections, sunk = _best_variants(
+            scene.arrays, hand_shape(gripper), poses, *arrays, steady
         )
-        arrays = quality, as_float32(prediction.correction), _variant_moves(gripper)
-        variants, corrections, positions, lifts = _best_variants(
-            *poses.for_kernels(), *arrays, overlaps, scene.up, steady
-        )
-        moved = Poses(positions, poses.rotations)
-        found = self._candidates(scene, moved, prediction, quality, variants)
-        found.quality[:] *= 1 - HIDDEN_FINGER_COST * hidden_fingers(
-            moved, found.widths, scene, gripper
-        )
-        blocked = found.blocked | (lifts > MIN_TIP_HEIGHT_M + 0.001)
-        return found._replace(blocked=blocked, corrections=corrections)
+        found = self._candidates(scene, poses, prediction, quality, variants, corrections)
+        quality *= 1 - HIDDEN_FINGER_COST * hidden_fingers(poses, found.widths, scene, gripper)
+        np.logical_or(found.blocked, sunk, out=found.blocked)
+        return found
 
     def score_exactly(self, query: Query, poses: Poses, widths: Array) -> Candidates:
         """Return each pose as its unmoved variant with that width."""
         poses, variants = facing_camera(poses), nearest_variants(widths / self.gripper.max_opening)
         prediction = self.predict(query, poses)
-        return self._candidates(query.scene, poses, prediction, prediction.quality, variants)
+        quality = prediction.quality[np.arange(poses.size), variants].astype(float)
+        corrections = np.zeros((poses.size, 4))
+        return self._candidates(query.scene, poses, prediction, quality, variants, corrections)
 
     def faults(self, query: Query, found: Candidates) -> dict[str, Array]:
         """Return which hands close on a second object, or on too little."""
         scene, gripper = query.scene, self.gripper
         openings = np.abs(found.widths[:, None] / gripper.max_opening - OPENINGS).argmin(axis=1)
-        other = closes_on_other(query.choice, found.poses, gripper, np.outer(OPENINGS, (0, 0, 1)))
+        other = closes_on_other(query.choice, found.poses, gripper, UNMOVED)
         return {
             "other_object": other[np.arange(len(other)), openings],
             "too_thin": too_thin(scene, found.poses, found.widths, gripper),
@@ -149,52 +155,65 @@ class Hand:
         return poses.separations(others)
 
     def _candidates(
-        self, scene: Scene, poses: Poses, prediction: Prediction, quality: Array, variants: Array
-    ) -> Candidates:
+        self, scene: Scene, poses: Poses, prediction: Prediction, quality: Array, variants: Array,
+        corrections: Array,
+    ) -> Candidates:  # fmt: skip
         """Return the poses with what is predicted for one variant (N,) of each."""
-        own = np.arange(poses.size), variants
-        behind = self.gripper.palm_distance + WRIST_PLACES_M
+        gripper, chances = self.gripper, map(as_float32, prediction[:2])
+        widths, risk, grip = _of_variants(*chances, variants, float(gripper.max_opening))
+        behind = gripper.palm_distance + WRIST_PLACES_M
         return Candidates(
             *poses,
-            widths=VARIANTS[variants, 2] * self.gripper.max_opening,
-            quality=quality[own],
-            risk=1 - prediction.free[own],
-            grip=prediction.grip[own],
-            loose=prediction.loose,
-            blocked=leaves_view_in_shelf(scene, poses, self.gripper.wrist_radius, behind),
+            widths=widths,
+            quality=quality,
+            risk=risk,
+            grip=grip,
+            loose=prediction.loose.astype(float),
+            blocked=leaves_view_in_shelf(scene, poses, gripper.wrist_radius, behind),
             allowed=np.ones(poses.size, bool),
-            pixels=self.held_pixels(scene, poses),
-            corrections=np.zeros((poses.size, 4)),
+            pixels=held_pixels(scene, poses, gripper),
+            corrections=corrections,
         )
 
 
 @kernel
+def _of_variants(free: Array, grip: Array, variants: Array, max_opening: float) -> Array:
+    """Return the width, the risk and the grip (3, N) of one variant of each pose."""
+    values = np.empty((3, len(variants)))
+    for n, v in enumerate(variants):
+        values[0, n] = VARIANTS[v, 2] * max_opening
+        values[1, n], values[2, n] = 1 - free[n, v], grip[n, v]
+    return values
+
+
+@kernel
 def _successors(
-    positions: Array, rotations: Array, corrections: Array, axis: Array, noise: Array,
-    changes: Array,
-) -> tuple[Array, Array, Array]:  # fmt: skip
-    """Return positions, closing and approach directions (K * N, 3), for `noise` (K, N, 7).
+    scene: SceneArrays, hand: HandShape, parents: Poses, corrections: Array, axis: Vector,
+    noise: Array, changes: Array,
+) -> Poses:  # fmt: skip
+    """Return K poses for each of N parents, for normal `noise` (K, N, 7) and uniform `changes`.
 
     The first successor only takes the correction, and the later ones are ever more random.
     """
-    moved, move = np.empty((3, changes.size, 3)), np.empty(4)
+    poses, move = empty_poses(changes.size), np.empty(4)
     for index in range(changes.size):
-        kind, n = divmod(index, len(positions))
-        r, own, change = rotations[n], noise[kind, n], changes[kind, n] * (kind > 0)
+        kind, n = divmod(index, len(corrections))
+        parent, own, change = pose_at(parents, n), noise[kind, n], changes[kind, n] * (kind > 0)
         for k in range(4):
             move[k] = corrections[n, k] + (0.0, 0.4, 1.0)[min(kind, 2)] * RANDOM_MOVE[k] * own[k]
         # Only the first slides toward the center of mass, where there may be no room.
         move[0] -= corrections[n, 0] * (kind > 0)
+        position = plus(parent.position, 1.0, from_axes(parent, (move[0], move[1], move[2])))
+        closing = plus(scaled(parent.closing, np.cos(move[3])), -np.sin(move[3]), parent.across)
         # Of the random ones, a third tilt and a third straighten toward the axis.
-        cosine = r[0, 2] * axis[0] + r[1, 2] * axis[1] + r[2, 2] * axis[2]
-        upright = change == 2 and cosine > np.cos(1.5 * CONE_RAD)
-        for k in range(3):
-            shift = r[k, 0] * move[0] + r[k, 1] * move[1] + r[k, 2] * move[2]
-            moved[0, index, k] = positions[n, k] + shift
-            moved[1, index, k] = r[k, 1] * np.cos(move[3]) - r[k, 0] * np.sin(move[3])
-            tilted = r[k, 2] + (change == 1) * RANDOM_TILT_RAD * own[4 + k]
-            moved[2, index, k] = axis[k] if upright else tilted
-    return moved[0], moved[1], moved[2]
+        approach = parent.approach
+        if 1 / 3 < change <= 2 / 3:
+            approach = plus(approach, RANDOM_TILT_RAD, (own[4], own[5], own[6]))
+        elif change > 2 / 3 and dot(approach, axis) > np.cos(1.5 * CONE_RAD):
+            approach = axis
+        pose = pose_from_axes(position, closing, approach)
+        put_pose(poses, index, above_support(scene, hand, pose))
+    return poses
 
 
 @lru_cache(maxsize=8)
@@ -206,40 +225,42 @@ def _variant_moves(gripper: Gripper) -> Array:
 
 @kernel
 def _best_variants(
-    positions: Array, rotations: Array, quality: Array, predicted: Array, tips: Array,
-    overlaps: Array, up: Array, steady: bool,
+    scene: SceneArrays, hand: HandShape, poses: Poses, quality: Array, predicted: Array,
+    tips: Array, steady: bool,
 ) -> tuple[Array, Array, Array, Array]:  # fmt: skip
-    """Return each pose's best variant, its `Candidates.corrections`, position and needed lift.
+    """Move each pose to its best variant by `quality` (N, V), and a few millimeters off a support.
 
-    `quality` (N, V) is lowered in place where a variant is in the support, which the unmoved hand
-    `overlaps` (N,). A position is lifted off that support by a few millimeters at most.
+    Return that variant, its quality, `Candidates.corrections`, and whether it is in the support.
     """
-    variants, corrections = np.zeros(len(quality), np.intp), np.empty((len(quality), 4))
-    moved, lifts = np.empty(positions.shape), np.empty(len(quality))
+    variants, corrections = np.empty(len(quality), np.intp), np.empty((len(quality), 4))
+    qualities, sunk = np.zeros(len(quality)), np.empty(len(quality), np.bool_)
     by_depth, per_depth = np.empty(len(DEPTHS_M)), len(VARIANTS) // len(DEPTHS_M)
-    for n, r in enumerate(rotations):
-        rise_y = r[0, 1] * up[0] + r[1, 1] * up[1] + r[2, 1] * up[2]
-        rise_z, best, chosen = r[0, 2] * up[0] + r[1, 2] * up[1] + r[2, 2] * up[2], -1.0, 0
+    for n in range(len(quality)):
+        pose, best, chosen, highest = pose_at(poses, n), -1.0, 0, 0.0
+        overlap, (_, rise_y, rise_z) = (
+            support_overlap(scene, hand, pose, 0.0),
+            to_axes(pose, scene.up),
+        )
         for k in range(len(DEPTHS_M)):
             most = 1e-30
             for v in range(k * per_depth, (k + 1) * per_depth):
-                clear = overlaps[n] < rise_y * tips[0, v] + rise_z * tips[1, v]
-                quality[n, v] *= 1 if clear else 0.01
-                worth = quality[n, v] * (STEADINESS[v] if steady else 1.0)
-                chosen = v if worth > best else chosen
-                best, most = max(best, worth), max(most, quality[n, v])
-            by_depth[k] = most
+                clear = overlap < rise_y * tips[0, v] + rise_z * tips[1, v]
+                own = quality[n, v] * (1 if clear else 0.01)
+                worth, most = own * (STEADINESS[v] if steady else 1.0), max(most, own)
+                if worth > best:
+                    best, chosen, qualities[n] = worth, v, own
+            by_depth[k], highest = most, max(highest, most)
         # The best depth lies between the variants', so it is their mean, weighted toward the best.
-        total, moment, highest = 0.0, 0.0, by_depth.max()
+        total, moment = 0.0, 0.0
         for k in range(len(DEPTHS_M)):
             weight = (by_depth[k] / highest) ** 16
             total, moment = total + weight, moment + weight * DEPTHS_M[k]
-        _, y, z = MOVES[chosen]
+        y, z = MOVES[chosen, 1], MOVES[chosen, 2]
         corrections[n, 0] = min(max(predicted[n, 0], -MAX_SLIDE_M), MAX_SLIDE_M)
         corrections[n, 1], corrections[n, 2] = predicted[n, 1] - y, moment / total - z
         corrections[n, 3], variants[n] = predicted[n, 2], chosen
-        lifts[n] = overlaps[n] - rise_y * y - rise_z * tips[1, chosen] + MIN_TIP_HEIGHT_M
-        lift = min(max(lifts[n], 0), MIN_TIP_HEIGHT_M)
-        for k in range(3):
-            moved[n, k] = positions[n, k] + r[k, 1] * y + r[k, 2] * z + lift * up[k]
-    return variants, corrections, moved, lifts
+        lift = overlap - rise_y * y - rise_z * tips[1, chosen] + MIN_TIP_HEIGHT_M
+        sunk[n] = lift > MIN_TIP_HEIGHT_M + 0.001
+        pose = shifted(pose, 1.0, from_axes(pose, (0.0, y, z)))
+        put_pose(poses, n, shifted(pose, min(max(lift, 0.0), MIN_TIP_HEIGHT_M), scene.up))
+    return variants, qualities, corrections, sunk

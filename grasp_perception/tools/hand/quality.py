@@ -17,8 +17,8 @@ from ...utils.kernels import BYTE_SCALE, BYTE_ZERO, as_float32, kernel
 from ...utils.threads import in_halves
 from ..query import Query
 from .adaptation import Adaptation, grasp_cues
-from .features import INPUT_ORDER, grasp_features
-from .prediction import CORRECTION_UNITS, Prediction
+from .features import EXPORT_ORDER, INPUT_ORDER, grasp_features
+from .prediction import CORRECTION_UNITS, VARIANTS, Prediction
 from .recalibration import MEASURES, RECALIBRATION, recalibrated
 
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
@@ -64,9 +64,25 @@ class QualityModel:
 
 
 def _decoded(outputs: Array) -> Prediction:
-    chances = 0.5 + 0.5 * np.tanh(0.5 * outputs[:, :-3])  # the sigmoid, with no overflow
-    free, grip, preference = chances[:, :-1].reshape(len(chances), 3, -1).swapaxes(0, 1)
-    return Prediction(free, grip, preference, chances[:, -1], outputs[:, -3:] * CORRECTION_UNITS)
+    tanh, corrections = _sorted_outputs(as_float32(outputs))
+    chances = 0.5 + 0.5 * np.tanh(tanh, out=tanh)  # the sigmoid, which no kernel does as fast
+    free, grip, preference = chances[: -len(outputs)].reshape(3, len(outputs), -1)
+    return Prediction(free, grip, preference, chances[-len(outputs) :], corrections)
+
+
+@kernel
+def _sorted_outputs(outputs: Array) -> tuple[Array, Array]:
+    """Return half of each logit, in the order of `Prediction`'s arrays, and the corrections."""
+    count, size = len(outputs), len(VARIANTS)
+    halves, corrections = np.empty(count * (3 * size + 1), np.float32), np.empty((count, 3), "f4")
+    for n in range(count):
+        for k in range(3):
+            source, target = outputs[n, k * size :], halves[(k * count + n) * size :]
+            for v in range(size):
+                target[v] = np.float32(0.5) * source[v]
+            corrections[n, k] = outputs[n, k - 3] * CORRECTION_UNITS[k]
+        halves[n - count] = 0.5 * outputs[n, -4]
+    return halves, corrections
 
 
 def _network(weights: Weights, device: str) -> Callable[[Array], Array]:
@@ -81,7 +97,8 @@ def _network(weights: Weights, device: str) -> Callable[[Array], Array]:
 
         run = QualityNetwork.of(weights.tensors).eval().to(device).run
     coefficients = weights.tensors.get(RECALIBRATION, np.zeros(1 + MEASURES, np.float32))
-    return lambda x: recalibrated(run(_gathered(x, INPUT_ORDER)), x, coefficients)
+    order = EXPORT_ORDER if device == "cpu" else INPUT_ORDER
+    return lambda x: recalibrated(run(_gathered(x, order)), x, coefficients)
 
 
 @kernel

@@ -8,7 +8,7 @@ space cannot recognize a scene, and puts the right fear back.
 import numpy as np
 
 from ...gripper import PANDA
-from ...scene.visibility import GLARE, HOLE, OUT_OF_VIEW
+from ...scene.holes import GLARE, HOLE, OUT_OF_VIEW
 from ...utils.arrays import Array
 from ...utils.kernels import BYTE_SCALE, BYTE_ZERO, kernel
 from .features import FEATURES, POSE_FEATURES, hand_grids

@@ -1,34 +1,47 @@
 """The first hand poses of a search, from surface normals and from a detector's rectangles."""
 
 from functools import lru_cache
-from itertools import product
-from typing import Any
 
-import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ...geometry.clouds import pixel_rays
-from ...geometry.poses import Poses, unit
+from ...geometry.pinhole import (
+    Projection,
+    depth_behind,
+    nearest_cell,
+    pose_projection,
+    project_point,
+)
+from ...geometry.poses import (
+    Pose,
+    Poses,
+    empty_poses,
+    from_axes,
+    pose_at,
+    pose_from_axes,
+    put_pose,
+    shifted,
+)
+from ...geometry.vectors import Vector, normalized, perpendicular, plus, scaled, vector_at
 from ...gripper import Gripper
-from ...scene.scene import Scene
-from ...scene.visibility import MEASURED, image_map, nearest_pixel, project_point
+from ...scene.choice import Choice
+from ...scene.space import SceneArrays
 from ...utils.arrays import Array
-from ...utils.kernels import as_float32, kernel
-from ..budget import spread_out
+from ...utils.kernels import inlined, kernel
+from ..budget import cells_of, spread_out
 from ..contract import Rejections
-from ..query import Query
-from .closing_region import held_pixels
+from ..query import CONE_RAD, MAX_ANGLE_RAD, Cone, Query, is_in_cone
+from .closing_region import held_cell
+from .shape import HandShape, hand_shape
+from .sides import Sides, find_sides
 from .sweep import above_support
 
 DRAWS_PER_POSE = 3  # most surface points are on something too wide, which is cheap to tell
-MIN_SLOPE = 0.25  # the sine of a surface's angle from level; a sensor's noise tilts a table less
 ASSUMED_THICKNESS_M = 0.04  # of an object behind its visible surface, for centring the hand
 LEAN_RAD = 0.15, 0.8  # the range of tilts that may clear a wall
 MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
 HIDDEN_PALM_WEIGHT = 0.05  # a palm behind a surface is most likely blocked, so it is tried last
-BACKGROUND_WEIGHT = 0.02  # a few poses start off the objects, to say why those get no grasp
-BACKGROUND_STEP = 7
+BACKGROUND_WEIGHT = 0.14  # a few poses start off the objects, to say why those get no grasp
 DECAYS = 0.2, 0.93  # for `spread_out`
 BACK_STEP_M, BACK_STEPS, SIDE_STEPS = 0.006, 24, 23  # in search of the surface, and of its ends
 
@@ -37,189 +50,172 @@ def sample_poses(
     query: Query, gripper: Gripper, count: int, random: Generator, rejections: Rejections
 ) -> Poses:
     """Return at most `count` poses that may straddle something, and record those that cannot."""
-    scene, proposals = query.scene, query.proposals
-    points, normals = _surface_seeds(query, DRAWS_PER_POSE * count, random)
-    approach = query.draw_approaches(points, random)
-    # Some hands lean with the surface, as on a bowl's wall or on an object that lies askew.
-    leaning = unit(approach - normals * (approach * normals).sum(axis=1, keepdims=True))
-    leans = (random.random(len(points)) < 0.25) & query.in_cone(leaning)
-    approach[leans] = leaning[leans]
-    poses = Poses.from_axes(points - 0.004 * normals, normals, approach)
+    scene, proposals, hand = query.scene, query.proposals, hand_shape(gripper)
+    sides = wanted_sides(query.choice)
+    seeds = _draw_seeds(sides.labels, sides.weights, query.in_focus, DRAWS_PER_POSE * count)
+    in_shelf = bool(scene.shelf_opening) and query.max_angle == MAX_ANGLE_RAD
+    draws = random.random((len(seeds), 5)), random.standard_normal((len(seeds), 3))
+    poses = _facing_sides(sides, seeds, query.cone, in_shelf, *draws)
     priority = random.random(poses.size)
     if proposals and len(proposals.scores) and query.focus is None:
-        approach = np.tile(query.axis, (len(proposals.scores), 1))
+        approach = np.broadcast_to(query.axis, proposals.points.shape)
         drawn = Poses.from_axes(proposals.points + 0.004 * approach, proposals.closing, approach)
-        wanted = rejections.record(drawn, query.misplaced(drawn.positions))
+        wanted = rejections.record(drawn, query.choice.misplaced(drawn.positions))
         poses = Poses.concatenate([drawn.take(wanted), poses])
-        priority = np.r_[1 + proposals.scores[wanted], priority]
-    if not poses.size:
-        return poses
-    poses, middles, spans, own_spans = _straddle(poses, scene, gripper, random)
-    widest = gripper.max_opening + 0.005
-    failures = {"flat": spans == 0, "too_wide": own_spans > widest, "blocked": spans > widest}
-    kept = rejections.record(poses, failures) & poses.closing.any(axis=1)
-    if not kept.any():
-        return poses.take(kept)
-    centered = poses.moved(np.outer(middles, (0, 1, 0))).take(kept)
-    poses, priority = lean_clear(centered, query, gripper, random), priority[kept]
-    priority *= np.where(_palm_overlaps(poses, scene, gripper).any(axis=1), HIDDEN_PALM_WEIGHT, 1)
-    objects = scene.instances.labels.take(held_pixels(scene, poses, gripper))
-    (wanted,) = np.nonzero(query.in_focus(objects))
-    spread = spread_out(poses.positions[wanted], objects[wanted], priority[wanted], count, DECAYS)
-    return poses.take(wanted[spread])
-
-
-def lean_clear(poses: Poses, query: Query, gripper: Gripper, random: Generator) -> Poses:
-    """Return the poses, each tilted away from whatever its palm meets, such as a bin's wall."""
-    overlaps = _palm_overlaps(poses, query.scene, gripper)
-    toward = unit(overlaps @ (_palm_face(gripper) * (1, 1, 0)))
-    slopes = np.tan(random.uniform(*LEAN_RAD, (poses.size, 1)))
-    approach = unit(poses.approach + slopes * poses.rotate(toward))
-    approach = np.where(query.in_cone(approach)[:, None], approach, poses.approach)
-    return Poses.from_axes(poses.positions, poses.closing, approach)
-
-
-def _palm_overlaps(poses: Poses, scene: Scene, gripper: Gripper) -> Array:
-    """Return which points (N, M) of `_palm_face` lie behind a surface."""
-    view = scene.visibility
-    return view.depths_behind(view.coarse[0], poses, _palm_face(gripper)) > MIN_PALM_OVERLAP_M
-
-
-@lru_cache(maxsize=8)
-def _palm_face(gripper: Gripper) -> Array:
-    """Return points (M, 3) on the long edges of the palm, in the hand's frame."""
-    along = np.linspace(-1, 1, 13) * gripper.palm_length / 2
-    sides = np.array([-1, 1]) * gripper.palm_width / 2
-    return np.array(list(product(sides, along, [-gripper.palm_distance])))
-
-
-def _surface_seeds(query: Query, count: int, random: Generator) -> tuple[Array, Array]:
-    """Return points and normals (N, 3) on the sides and silhouettes of the wanted things."""
-    pixels, points, normals, weights = steep_surfaces(query.scene)
-    labels = query.scene.instances.labels.take(pixels)
-    wanted = query.choice.region.take(pixels) & query.in_focus(labels)
-    # The background gets few poses, so few of its points are enough.
-    wanted &= (labels > 0) | (np.arange(len(labels)) % BACKGROUND_STEP == 0)
-    (some,) = wanted.nonzero()
-    wanted[some] = ~np.any(list(query.misplaced(points.take(some, axis=0)).values()), axis=0)
-    if not wanted.any():
-        return points[wanted], normals[wanted]
-    # A large object gets more poses than a small one, but not in proportion.
-    totals = np.bincount(labels, weights * wanted) + 1e-9
-    shares = np.sqrt(totals[1:].max(initial=1e-9) / totals)
-    shares[0] = BACKGROUND_WEIGHT * BACKGROUND_STEP
-    total = (weights * wanted * shares.take(labels)).cumsum()
-    chosen = total.searchsorted((np.arange(count) + 0.5) / count * total[-1])
-    return points[chosen], normals[chosen]
+        priority = np.concatenate([1 + proposals.scores[wanted], priority])
+    flat, too_wide, blocked = _straddle(scene.arrays, hand, poses, random.random(poses.size))
+    kept = rejections.record(poses, {"flat": flat, "too_wide": too_wide, "blocked": blocked})
+    poses, palm_depth, leans = (
+        poses.take(kept),
+        scene.visibility.coarse[0],
+        random.random(len(kept)),
+    )
+    weights, objects = _lean_clear(scene.arrays, palm_depth, hand, query.cone, poses, leans)
+    priority = priority[kept] * weights * query.in_focus[objects]
+    return poses.take(spread_out(cells_of(poses.positions), objects, priority, count, DECAYS))
 
 
 @lru_cache(maxsize=1)  # each pass of a search asks
-def steep_surfaces(scene: Scene) -> tuple[Array, Array, Array, Array]:
-    """Return flat pixels (N,) on steep surfaces, their points and normals (N, 3), and weights.
-
-    Smoothing turns a silhouette into a steep slope, so its normal is that of the hidden side.
-    """
-    view, depth = scene.visibility, scene.visibility.with_bumps
-    inverse, rays = cv2.GaussianBlur(1 / depth, (0, 0), 1.5), pixel_rays(view.camera, 1)
-    du, dv = (cv2.Sobel(inverse, -1, *axis, scale=-1 / 8) for axis in ((1, 0), (0, 1)))
-    gradient = du * np.float32(view.camera.fx), dv * np.float32(view.camera.fy)
-    rows = _find_steep(
-        depth, inverse, *gradient, view.unseen, as_float32(rays), as_float32(scene.up)
-    )
-    return rows[:, 0].astype(int), rows[:, 1:4], rows[:, 4:7], rows[:, 7]
+def wanted_sides(choice: Choice) -> Sides:
+    """Return the sides of things, with no weight where a grasp is not wanted."""
+    sides = find_sides(choice.scene)
+    misplaced = np.array([*choice.misplaced(sides.points).values()]).any(axis=0)
+    return sides._replace(weights=sides.weights * (choice.region.take(sides.pixels) > misplaced))
 
 
 @kernel
-def _find_steep(
-    depth: Array, inverse: Array, du: Array, dv: Array, unseen: Array, rays: Array, up: Array
-) -> Array:
-    """Return a row (N, 8) of `steep_surfaces`, for every second pixel that has a weight."""
-    rows, columns = depth.shape
-    found, count = np.empty(((rows + 1) * (columns + 1) // 4, 8)), 0
-    for i in range(0, rows, 2):
-        for j in range(0, columns, 2):
-            # Inverse depth is linear on a plane, and its coefficients are the plane's normal.
-            x, y = np.float64(du[i, j]), np.float64(dv[i, j])
-            u, v, d = rays[0, i, j], rays[1, i, j], np.float64(depth[i, j])
-            z = -inverse[i, j] - x * u - y * v
-            length = np.sqrt(x * x + y * y + z * z)
-            slope = np.sqrt(max(0, 1 - ((x * up[0] + y * up[1] + z * up[2]) / length) ** 2))
-            # Of a silhouette, only the near side is on the object.
-            bulge = (1 - inverse[i, j] * d) * d
-            weight = 0.15 * (unseen[i, j] == MEASURED) + min(max(bulge / 0.002 - 0.2, 0), 1)
-            if slope > MIN_SLOPE and bulge > -0.002 and weight > 0:
-                point, normal = (u * d, v * d, d), (x / length, y / length, z / length)
-                found[count, 0], found[count, 7] = i * columns + j, weight * (slope - MIN_SLOPE)
-                for k in range(3):
-                    found[count, 1 + k], found[count, 4 + k] = point[k], normal[k]
-                count += 1
-    return found[:count]
+def _draw_seeds(labels: Array, weights: Array, in_focus: Array, count: int) -> Array:
+    """Return `count` indices of weighted points (P,), evenly spaced in weight, or none.
 
-
-def _straddle(
-    poses: Poses, scene: Scene, gripper: Gripper, random: Generator
-) -> tuple[Poses, Array, Array, Array]:
-    """Return poses as deep as a grip on what they start in, and measures (N,) along their Y axes.
-
-    Those are the middle and the width of all that is there without a gap, and the width of the
-    object that the pose starts in.
+    A large object gets more than a small one, but not in proportion.
     """
-    view, labels = scene.visibility, scene.instances.labels
-    images = view.with_bumps, labels, view.to_image
-    # Back out to the object's surface, and go in again by some part of the fingers' length.
-    surface = -BACK_STEP_M * (_steps_inside(*images, *poses.for_kernels()) + 0.5)
-    bite = gripper.finger_length * random.uniform(0.15, 0.75, poses.size)
-    moves = (surface + bite - gripper.tip_reach)[:, None] * poses.approach
-    poses = above_support(Poses(poses.positions + moves, poses.rotations), scene, gripper)
-
-    held, step = labels.take(held_pixels(scene, poses, gripper)), gripper.max_opening / 20
-    spans = _spans(*images, *poses.for_kernels(), held, step, gripper.tip_reach - 0.002)
-    return poses, spans[0], spans[1], spans[2]
+    totals, largest, whole = np.zeros(len(in_focus)), 1e-9, 0.0
+    for p in range(len(labels)):
+        totals[labels[p]] += weights[p] * in_focus[labels[p]]
+        largest = max(largest, totals[labels[p]] * (labels[p] > 0))
+    shares: Array = np.empty_like(totals)
+    for label, total in enumerate(totals):
+        shares[label] = np.sqrt(largest / (total + 1e-9)) if label else BACKGROUND_WEIGHT
+        shares[label] *= in_focus[label]
+        whole += shares[label] * total
+    seeds, found, passed = np.empty(count, np.intp), 0, 0.0
+    for p in range(len(labels)):
+        passed += weights[p] * shares[labels[p]]
+        while found < count and passed > (found + 0.5) / count * whole:
+            seeds[found], found = p, found + 1
+    return seeds[:found]
 
 
 @kernel
-def _label_at(depth: Array, labels: Array, own: Any, y: float, z: float) -> int:
+def _facing_sides(
+    sides: Sides, seeds: Array, cone: Cone, in_shelf: bool, uniform: Array, normal: Array
+) -> Poses:
+    """Return poses just inside some points of `sides`, which close along their normals.
+
+    Half approach as near to the axis as is allowed, and a quarter lean a little. The others lean
+    far, and come mostly from the camera's side, since only there is the way seen to be free. In a
+    shelf, most are of that last kind.
+    """
+    poses, spread = empty_poses(len(seeds)), cone.max_angle - cone.min_angle
+    for n, seed in enumerate(seeds):
+        point, outward = vector_at(sides.points, seed), vector_at(sides.normals, seed)
+        kind, slight, far, front, askew = uniform[n]
+        lean = (
+            0.0 if kind < 0.5 else slight * CONE_RAD if kind < 0.75 else (0.3 + 0.8 * far) * spread
+        )
+        lean = (0.81 + 0.16 * far) * spread if in_shelf and front < 0.75 else lean
+        angle = cone.min_angle + min(lean, spread) + 1e-9
+        aside = plus(vector_at(normal, n), 2.5 * (angle > CONE_RAD), normalized(point))
+        aside = perpendicular(aside, cone.axis)
+        approach = plus(scaled(cone.axis, np.cos(angle)), np.sin(angle), aside)
+        # Some hands lean with the surface, as on a bowl's wall or on an object that lies askew.
+        if askew < 0.25 and is_in_cone(cone, perpendicular(approach, outward)):
+            approach = perpendicular(approach, outward)
+        put_pose(poses, n, pose_from_axes(plus(point, -0.004, outward), outward, approach))
+    return poses
+
+
+@inlined
+def _label_at(scene: SceneArrays, projection: Projection, y: float, z: float) -> int:
     """Return the label of what a point of a pose's middle plane is in, or -1 for nothing."""
-    u, v, distance = project_point(own, np.float32(0), np.float32(y), np.float32(z))
-    i, j = divmod(nearest_pixel(u, v, depth.shape[1], depth.shape[0]), np.uint32(depth.shape[1]))
-    return labels[i, j] if 0 < distance - depth[i, j] < ASSUMED_THICKNESS_M else -1
+    u, v, distance = project_point(projection, (0.0, y, z))
+    cell = nearest_cell(u, v, scene.labels.shape)
+    behind, label = distance - scene.with_bumps[cell], int(scene.labels[cell])
+    return label if (behind > 0) & (behind < ASSUMED_THICKNESS_M) else -1
 
 
 @kernel
-def _steps_inside(
-    depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array
-) -> Array:
-    """Return for how many steps (N,) back along its approach each pose stays inside a thing."""
-    counts = np.zeros(len(positions))
-    for n in range(len(positions)):
-        own = image_map(to_image, positions[n], rotations[n])
-        for step in range(1, BACK_STEPS + 1):
-            if _label_at(depth, labels, own, 0.0, -BACK_STEP_M * step) < 0:
-                break
-            counts[n] = step
-    return counts
+def _straddle(scene: SceneArrays, hand: HandShape, poses: Poses, bites: Array) -> Array:
+    """Move each pose to a grip on what it starts in. Return which (3, N) cannot have one.
 
+    That is because nothing is there, because its object is too wide, or because all that is there
+    without a gap is. Widths are measured on the closing line, just above the fingertips.
+    """
+    failures, step, tip = np.empty((3, len(bites)), np.bool_), hand.max_opening / 20, hand.tip_reach
+    for n in range(len(bites)):
+        # Back out to the object's surface, and go in again by some part of the fingers' length.
+        pose, back = pose_at(poses, n), 1
+        projection = pose_projection(scene.to_image, pose)
+        while back <= BACK_STEPS and _label_at(scene, projection, 0.0, -BACK_STEP_M * back) >= 0:
+            back += 1
+        bite = hand.finger_length * (0.15 + 0.6 * bites[n]) - BACK_STEP_M * (back - 0.5)
+        pose = above_support(scene, hand, shifted(pose, bite - tip, pose.approach))
 
-@kernel
-def _spans(
-    depth: Array, labels: Array, to_image: Array, positions: Array, rotations: Array, held: Array,
-    step: float, tip: float,
-) -> Array:  # fmt: skip
-    """Return the measures (3, N) of `_straddle`, on the closing line just above the fingertips."""
-    spans = np.zeros((3, len(positions)))
-    for n in range(len(positions)):
-        own, found = image_map(to_image, positions[n], rotations[n]), False
+        projection, found = pose_projection(scene.to_image, pose), False
         for k in range(-2, 3):
-            found |= _label_at(depth, labels, own, k * step, tip) >= 0
+            found |= _label_at(scene, projection, k * step, tip - 0.002) >= 0
+        held = scene.labels[held_cell(scene, hand, pose)] if found else -1
+        middle = span = own_span = 0.0
         for side in (-1, 1):
             steps = own_steps = 1
-            while steps < SIDE_STEPS:
-                label = _label_at(depth, labels, own, side * (steps + 1) * step, tip)
+            while found and steps < SIDE_STEPS:
+                label = _label_at(scene, projection, side * (steps + 1) * step, tip - 0.002)
                 if label < 0:
                     break
-                own_steps += (own_steps == steps) & (label == held[n])
+                own_steps += (own_steps == steps) & (label == held)
                 steps += 1
-            spans[0, n] += side * steps * step / 2
-            spans[1, n] += steps * step * found
-            spans[2, n] += own_steps * step
-    return spans
+            middle += side * steps * step / 2
+            span, own_span = span + steps * step, own_span + own_steps * step
+        widest = hand.max_opening + 0.005
+        failures[0, n] = not found or pose.closing == (0.0, 0.0, 0.0)
+        failures[1, n], failures[2, n] = own_span > widest, span > widest
+        put_pose(poses, n, shifted(pose, middle * (span <= widest), pose.closing))
+    return failures
+
+
+@inlined
+def _palm_contacts(
+    depth: Array, to_image: Array, hand: HandShape, pose: Pose
+) -> tuple[int, Vector]:
+    """Return how many points on the palm's long edges lie behind a surface, and their sum."""
+    projection, count, total = pose_projection(to_image, pose), 0, (0.0, 0.0, 0.0)
+    for x in (-hand.palm_width / 2, hand.palm_width / 2):
+        for k in range(-6, 7):
+            y = k * hand.palm_length / 12
+            met = depth_behind(depth, projection, (x, y, -hand.palm_distance)) > MIN_PALM_OVERLAP_M
+            count, total = count + met, plus(total, 1.0 * met, (x, y, 0.0))
+    return count, total
+
+
+@kernel
+def _lean_clear(
+    scene: SceneArrays, depth: Array, hand: HandShape, cone: Cone, poses: Poses, leans: Array
+) -> tuple[Array, Array]:
+    """Tilt each pose away from whatever its palm meets in `depth`, such as a bin's wall.
+
+    Return a weight (N,) for each, and the label of what it holds.
+    """
+    weights, labels = np.empty(len(leans)), np.empty(len(leans), np.int32)
+    for n in range(len(leans)):
+        pose = pose_at(poses, n)
+        contacts, toward = _palm_contacts(depth, scene.to_image, hand, pose)
+        if contacts:
+            slope = np.tan(LEAN_RAD[0] + (LEAN_RAD[1] - LEAN_RAD[0]) * leans[n])
+            approach = normalized(plus(pose.approach, slope, from_axes(pose, normalized(toward))))
+            if is_in_cone(cone, approach):
+                pose = pose_from_axes(pose.position, pose.closing, approach)
+                contacts = _palm_contacts(depth, scene.to_image, hand, pose)[0]
+        put_pose(poses, n, pose)
+        weights[n] = HIDDEN_PALM_WEIGHT if contacts else 1
+        labels[n] = scene.labels[held_cell(scene, hand, pose)]
+    return weights, labels

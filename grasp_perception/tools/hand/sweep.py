@@ -1,16 +1,18 @@
 """The room that an open hand needs on its whole way in."""
 
 from functools import lru_cache
-from itertools import product
 
 import numpy as np
 
-from ...geometry.poses import Poses
+from ...geometry.pinhole import depth_behind, pose_projection
+from ...geometry.poses import Pose, Poses, pose_at, shifted, to_axes
+from ...geometry.vectors import dot, vector_at
 from ...gripper import WRIST_SETBACK_M, Gripper
 from ...scene.scene import Scene
-from ...scene.visibility import image_map, nearest_pixel, project_point
+from ...scene.space import SceneArrays, clearance
 from ...utils.arrays import Array
-from ...utils.kernels import as_float32, kernel
+from ...utils.kernels import inlined, kernel
+from .shape import HandShape, hand_shape
 
 SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
 PALM_MARGIN_M = 0.002
@@ -54,63 +56,45 @@ def _boxes(gripper: Gripper, noise: float) -> tuple[Array, Array, Array]:
 
 def hidden_fingers(poses: Poses, widths: Array, scene: Scene, gripper: Gripper) -> Array:
     """Return the share (N,) of each hand's open fingers that is hidden in every view."""
-    hidden, arrays = np.ones((poses.size, 2, 3), bool), poses.for_kernels()
-    halves = as_float32((widths + gripper.finger_thickness) / 2)
-    sizes = gripper.finger_width / 2, gripper.tip_reach - HIDDEN_DEPTH_M
-    for view in (scene.visibility, *scene.others):
-        _clear_visible(view.filled, view.to_image, *arrays, halves, *sizes, hidden)
-    return np.asarray(hidden.reshape(poses.size, -1) @ np.full(6, 1 / 6))
+    hidden, hand = np.ones((poses.size, 6), bool), hand_shape(gripper)
+    for view in (*scene.others, scene.visibility):
+        shares = _clear_visible(view.filled, view.to_image, hand, poses, widths, hidden)
+    return shares
 
 
 @kernel
 def _clear_visible(
-    depth: Array, to_image: Array, positions: Array, rotations: Array, halves: Array, side: float,
-    tip: float, hidden: Array,
-) -> None:  # fmt: skip
-    """Clear `hidden` (N, 2, 3) where one view shows each of three points on each fingertip."""
-    (rows, columns), depths = depth.shape, depth.ravel()
-    for n in range(len(positions)):
-        own = image_map(to_image, positions[n], rotations[n])
-        for finger in range(2):
-            for k in range(3):
-                u, v, z = project_point(own, (k - 1) * side, (2 * finger - 1) * halves[n], tip)
-                behind = z - depths[nearest_pixel(u, v, columns, rows)]
-                hidden[n, finger, k] &= behind > HIDDEN_DEPTH_M
+    depth: Array, to_image: Array, hand: HandShape, poses: Poses, widths: Array, hidden: Array
+) -> Array:
+    """Clear `hidden` (N, 6) where a view shows three points on each tip. Return the shares left."""
+    shares, tip = np.zeros(len(widths)), hand.tip_reach - HIDDEN_DEPTH_M
+    for n in range(len(widths)):
+        projection = pose_projection(to_image, pose_at(poses, n))
+        x, y = hand.finger_width / 2, (widths[n] + hand.finger_thickness) / 2
+        for k in range(6):
+            point = (k % 3 - 1) * x, (k // 3 * 2 - 1) * y, tip
+            hidden[n, k] &= depth_behind(depth, projection, point) > HIDDEN_DEPTH_M
+            shares[n] += hidden[n, k] / 6
+    return shares
 
 
-def above_support(poses: Poses, scene: Scene, gripper: Gripper) -> Poses:
-    """Return the poses, raised where any part of a half-open hand would be in the support."""
-    advance = gripper.advance(gripper.max_opening / 2)
-    lift = support_overlap(poses, scene, gripper, advance) + MIN_TIP_HEIGHT_M
-    return Poses(poses.positions + lift.clip(0)[:, None] * scene.up, poses.rotations)
+@inlined
+def above_support(scene: SceneArrays, hand: HandShape, pose: Pose) -> Pose:
+    """Return the pose, raised if any part of a half-open hand would be in the support."""
+    lift = support_overlap(scene, hand, pose, hand.half_open_advance) + MIN_TIP_HEIGHT_M
+    return shifted(pose, max(lift, 0.0), scene.up)
 
 
-def support_overlap(poses: Poses, scene: Scene, gripper: Gripper, advance: float) -> Array:
-    """Return how many meters (N,) each hand reaches into the support. It is negative if clear.
+@inlined
+def support_overlap(scene: SceneArrays, hand: HandShape, pose: Pose, advance: float) -> float:
+    """Return how many meters the open hand reaches into the support. It is negative if clear.
 
     `advance` is how far the fingertips will move forward as they close, in meters.
     """
-    below = _reaches(as_float32(poses.rotations), _corners(gripper, advance), as_float32(-scene.up))
-    if scene.unseen_floor is not None:
-        return np.asarray(below - poses.positions @ scene.up + scene.unseen_floor)
-    return np.asarray(np.fmax(below - scene.height_above_support(poses.positions), -1))
-
-
-@kernel
-def _reaches(rotations: Array, corners: Array, way: Array) -> Array:
-    """Return how far (N,) each pose's `corners` (M, 3) reach from its origin in a direction."""
-    reaches = np.full(len(rotations), -1.0)
-    for n, r in enumerate(rotations):
-        x = r[0, 0] * way[0] + r[1, 0] * way[1] + r[2, 0] * way[2]
-        y = r[0, 1] * way[0] + r[1, 1] * way[1] + r[2, 1] * way[2]
-        z = r[0, 2] * way[0] + r[1, 2] * way[1] + r[2, 2] * way[2]
-        for m in range(len(corners)):
-            reaches[n] = max(reaches[n], x * corners[m, 0] + y * corners[m, 1] + z * corners[m, 2])
-    return reaches
-
-
-@lru_cache(maxsize=16)
-def _corners(gripper: Gripper, advance: float) -> Array:
-    """Return points (M, 3) whose convex hull holds the open hand."""
-    x, y, z = gripper.finger_width / 2, gripper.max_opening / 2, gripper.tip_reach + advance
-    return np.vstack([gripper.body_corners, *product((-x, x), (-y, y), [z])])
+    up = to_axes(pose, scene.up)
+    sides = abs(up[0]) * hand.finger_width + abs(up[1]) * hand.max_opening
+    below = sides / 2 - up[2] * (hand.tip_reach + advance)
+    for m in range(len(hand.body_corners)):
+        below = max(below, -dot(up, vector_at(hand.body_corners, m)))
+    overlap = below - clearance(scene, pose.position)
+    return overlap if overlap > -1 else -1.0

@@ -9,11 +9,12 @@ from functools import lru_cache
 import numpy as np
 
 from ...cup import CUP_20, Cup
-from ...geometry.poses import Poses
+from ...geometry.pinhole import is_in_image, nearest_cell, pose_projection, project_grid
+from ...geometry.poses import Poses, pose_at
+from ...scene.holes import OUT_OF_VIEW
 from ...scene.scene import Scene
-from ...scene.visibility import OUT_OF_VIEW, nearest_pixel, project_grid
 from ...utils.arrays import Array
-from ...utils.kernels import as_float32, kernel, squashed
+from ...utils.kernels import as_float32, inlined, kernel, squashed
 
 SPOKES = 12
 NEAR = 0.35, 0.7, 1.0, 1.35, 1.9  # in the lip's plane, as multiples of its radius
@@ -40,7 +41,7 @@ def suction_features(scene: Scene, poses: Poses, cup: Cup, pixels: Array) -> tup
     spokes = np.empty((poses.size, SPOKES, SPOKE_FEATURES), np.float32)
     images = view.filled, view.unseen, *view.coarse, view.appearance, scene.logits.border
     slants, grid = as_float32(vectors[:, 1, 2].clip(0.2)), _grid(cup)
-    arguments = instances.labels, view.to_image, *poses.for_kernels(), grid, pixels, slants
+    arguments = instances.labels, view.to_image, poses, grid, pixels, slants
     _look_up(*images, *arguments, spokes)
     spokes[..., -3:] = _DIRECTIONS @ vectors[..., :2].mT
 
@@ -79,20 +80,19 @@ def _grid(cup: Cup) -> Array:
 @kernel
 def _look_up(
     depth: Array, unseen: Array, coarse_depth: Array, coarse_unseen: Array, appearance: Array,
-    border: Array, labels: Array, to_image: Array, positions: Array, rotations: Array, grid: Array,
+    border: Array, labels: Array, to_image: Array, poses: Poses, grid: Array,
     pixels: Array, slants: Array, spokes: Array,
 ) -> None:  # fmt: skip
-    (rows, columns), seen, points = depth.shape, np.empty_like(grid), grid.shape[1] // SPOKES
-    for n in range(len(positions)):
-        project_grid(to_image, positions[n], rotations[n], grid, seen)
+    columns, seen, points = depth.shape[1], np.empty_like(grid), grid.shape[1] // SPOKES
+    for n in range(len(spokes)):
+        project_grid(pose_projection(to_image, pose_at(poses, n)), grid, seen)
         row, column = divmod(pixels[n], columns)
         for spoke in range(SPOKES):
             out, k = spokes[n, spoke], 0
             for point in range(points):
                 m = spoke * points + point
                 u, v, z = seen[0, m], seen[1, m], seen[2, m]
-                i, j = divmod(np.int64(nearest_pixel(u, v, columns, rows)), columns)
-                inside = -0.5 <= u < columns - 0.5 and -0.5 <= v < rows - 0.5
+                (i, j), inside = nearest_cell(u, v, depth.shape), is_in_image(u, v, depth.shape)
                 if point >= PLANE_POINTS:
                     out[k] = squashed(coarse_depth[i, j] - z, 0.015)
                     out[k + 1] = coarse_unseen[i, j] if inside else OUT_OF_VIEW
@@ -110,7 +110,7 @@ def _look_up(
                     k += 4
 
 
-@kernel
+@inlined
 def _interpolated(image: Array, u: float, v: float) -> float:
     u, v = min(max(u, 0), image.shape[1] - 1.001), min(max(v, 0), image.shape[0] - 1.001)
     i, j = int(v), int(u)

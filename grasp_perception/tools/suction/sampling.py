@@ -11,7 +11,7 @@ from ...geometry.poses import Poses, unit
 from ...scene.scene import Scene
 from ...utils.arrays import Array
 from ...utils.kernels import kernel
-from ..budget import spread_out
+from ..budget import cells_of, spread_out
 from ..contract import Rejections
 from ..query import Query
 
@@ -34,7 +34,7 @@ def sound_pixels(scene: Scene) -> Array:
 
 
 @lru_cache(maxsize=1)
-def _room(scene: Scene) -> tuple[Array, Array]:
+def lip_room(scene: Scene) -> tuple[Array, Array]:
     """Return the flat pixels (P,) of the objects, and the meters from each to an outline."""
     view, labels = scene.visibility, scene.instances.labels
     inner = sound_pixels(scene).copy()
@@ -50,9 +50,9 @@ def sample_poses(
 ) -> Poses:
     """Return up to `count` poses, shared between the chosen objects."""
     scene, radius = query.scene, cup.diameter / 2
-    (pixels, room), instances = _room(scene), scene.instances
+    (pixels, room), instances = lip_room(scene), scene.instances
     labels = instances.labels.take(pixels)
-    wanted = query.choice.region.take(pixels) & query.in_focus(labels)
+    wanted = query.choice.region.take(pixels) & query.in_focus[labels]
     # Small objects get more than their area's share, and so do places with room.
     weights = wanted * np.where(room > MIN_ROOM * radius, room.clip(max=3 * radius) / radius, 0.05)
     weights = weights / np.bincount(labels, minlength=1).take(labels) ** 0.7
@@ -62,15 +62,15 @@ def sample_poses(
     points = scene.visibility.surface(pixels[drawn]).T
     poses, roughness = on_surface(query, points, np.full(len(drawn), 1.3 * radius), 0 * drawn)
     failed = {"no_seal": (room[drawn] <= MIN_ROOM * radius) | np.isinf(roughness)}
-    failed |= query.misplaced(poses.positions)
+    failed |= query.choice.misplaced(poses.positions)
     failed["wrong_side"] = ~query.in_cone(_leaned(poses.approach, query.axis, MAX_LEAN_RAD))
     kept = rejections.record(poses, failed)
 
     poses, labels = poses.take(kept), labels[drawn[kept]]
     levers = np.linalg.norm(np.cross(instances.centers[labels] - poses.positions, scene.up), axis=1)
     worth = np.exp(poses.approach @ query.axis - 3 * roughness[kept] / cup.compliance - 30 * levers)
-    points = poses.positions[spread_out(poses.positions, labels, worth, count, (0.85, 0.8))]
-    return varied_poses(query, cup, points, random)
+    best = spread_out(cells_of(poses.positions), labels, worth, count, (0.85, 0.8))
+    return varied_poses(query, cup, poses.positions[best], random)
 
 
 def varied_poses(query: Query, cup: Cup, points: Array, random: Generator) -> Poses:

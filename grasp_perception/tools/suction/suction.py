@@ -11,6 +11,7 @@ from numpy.random import Generator
 from ...cup import LIP_HEIGHT_M, Cup
 from ...detectors.weights import NEUTRAL, ScoreCalibration
 from ...geometry.poses import Poses
+from ...scene.choice import Choice
 from ...scene.scene import Scene
 from ...utils.arrays import Array
 from ..contract import Candidates, Rejections
@@ -18,7 +19,7 @@ from ..query import Query
 from ..shelves import leaves_view_in_shelf
 from .features import suction_features
 from .model import Prediction, SuctionModel
-from .sampling import facing, sample_poses, sound_pixels, varied_poses
+from .sampling import facing, lip_room, sample_poses, sound_pixels, varied_poses
 
 APPROACH_M = 0.15
 MARGIN_M = 0.002  # around the body
@@ -63,10 +64,9 @@ class Suction:
         """The key of `Grasps.rejected` for a cup that would not hold."""
         return "no_seal"
 
-    def prepare(self, scene: Scene) -> None:
-        """Find the seams, and the images that the suction model reads."""
-        view = scene.visibility
-        _ = sound_pixels(scene), view.coarse, view.appearance, view.noise, view.has_color
+    def prepare(self, choice: Choice) -> None:
+        """Find the seams, and the room between them."""
+        lip_room(choice.scene)
 
     def sample(self, query: Query, count: int, random: Generator, rejections: Rejections) -> Poses:
         """Return poses on smooth places."""
@@ -116,7 +116,7 @@ class Suction:
         scene, view = query.scene, query.scene.visibility
         if not len(found.pixels):
             return {}
-        under = view.nearest_pixels(view.project(*found.poses[::-1], _LIP * self.cup.diameter))
+        under = view.nearest_pixels(view.project(found.poses, _LIP * self.cup.diameter)).T
         labels = scene.instances.labels.take(under)
         other = (labels != scene.instances.labels.take(found.pixels)) & (labels > 0)
         unsound = (~sound_pixels(scene).take(under)).sum(axis=0)

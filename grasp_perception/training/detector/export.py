@@ -153,6 +153,7 @@ def quantize(
             activation_type=quantization.QuantType.QUInt8,
             extra_options={
                 "TensorQuantOverrides": overrides,
+                "OpTypesToExcludeOutputQuantization": ["Gemm"],  # such a layer gives the logits
                 "ForceQuantizeNoInputCheck": takes_bytes,
                 "CalibMovingAverage": takes_bytes,  # one odd image must not coarsen a range
             },

@@ -1,9 +1,8 @@
-"""The loop that fits the quality model's network to samples, and its export."""
+"""The loop that fits the quality model's network to samples."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
@@ -13,29 +12,14 @@ from ...tools.hand.quality import EXPORT
 from ...tools.hand.quality_network import QualityNetwork
 from ...utils.arrays import Array
 from ...utils.kernels import BYTE_SCALE, BYTE_ZERO
-from ..detector.export import quantize, to_onnx
 from ..optimization import optimize
+from .export import export
 from .samples import LABEL_SCALE
 
 BATCH_SIZE = 4096
 # The poses of one search are much alike. Without these and dropout, the network recognizes its
 # training scenes, and is too sure of what is hidden in others.
 INPUT_NOISE, WEIGHT_DECAY = 0.03, 0.1
-RANGE_POSES = 48  # a range of int8 is the mean of those of so many poses, which leaves out extremes
-
-
-def export(network: QualityNetwork, features: Array) -> Array:
-    """Return the network as bytes of int8 ONNX. Some features (N, FEATURES) set the ranges."""
-    inputs = (features.take(INPUT_ORDER, axis=1) - np.float32(BYTE_ZERO)) / BYTE_SCALE
-    model = to_onnx(network.eval(), torch.from_numpy(inputs), {0: "poses"})
-    model = quantize(
-        model,
-        np.array_split(inputs, len(inputs) // RANGE_POSES + 1),
-        "last",
-        ("Slice", "Reshape", "Gemm", "Relu"),
-        takes_bytes=True,
-    )
-    return np.frombuffer(model.SerializeToString(), np.uint8)
 
 
 def quality_loss(outputs: Tensor, labels: Tensor, corrections: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ def label_poses(solid: Solid, poses: Poses, cup: Cup) -> Prediction:
     strain = seal_strain(cup, distances, met).clip(max=9)
     body = met[:, -1].clip(0, len(solid.masses) - 1)
     cylinders = np.array(cup.cylinders, np.float32)
-    clearance = _clearances(*poses.for_kernels(), as_float32(solid.points), cylinders)
+    clearance = _clearances(*map(as_float32, poses), as_float32(solid.points), cylinders)
 
     # What rests on an object slides off it, so only a part of that weight is carried.
     weight = GRAVITY * (solid.masses[body] + 0.6 * solid.loads[body]) * (body > 0)

@@ -33,7 +33,7 @@ def chosen(pipeline, raycaster, boxes, index, how):
 
 
 @pytest.mark.parametrize("how", ["mask", "instances"])
-@pytest.mark.parametrize("tilt", [30, 50])
+@pytest.mark.parametrize("tilt", [22, 26, 30, 50])
 def test_the_top_of_a_stack_is_taken_without_the_block_below(pipeline, tilt, how):
     raycaster, size = Raycaster(0.6, tilt, QVGA), (0.07, 0.04, 0.022)
     boxes = [Box(size, color=GREEN), Box(size, color=BLUE, base=0.022), Box(size, base=0.044)]

@@ -11,10 +11,10 @@ from grasp_perception.geometry.transforms import OrientedBox, make_pose
 from grasp_perception.gripper import PANDA, ROBOTIQ_2F85, ROBOTIQ_2F140
 from grasp_perception.planning.collision import (
     MAX_STRAY_POINTS,
-    NOISE_M,
     hits_boxes,
     hits_points,
 )
+from grasp_perception.scene.occupied import NOISE_M
 from grasp_perception.tools.hand.sweep import PALM_MARGIN_M, hand_boxes
 
 HANDS = pytest.mark.parametrize(

@@ -41,14 +41,14 @@ def hand_that_likes(variant, correction=(0, 0, 0)):
     return Hand(PANDA, predict)
 
 
-def test_depths_behind_an_image_are_those_of_the_projected_points(query):
+def test_points_that_are_fixed_to_poses_are_projected_as_by_the_camera(query):
     view, random = query.scene.visibility, np.random.default_rng(0)
     poses = Poses(random.normal((0, 0, 0.6), 0.03, (20, 3)), Rotation.random(20, 0).as_matrix())
     grid = random.normal(0, 0.02, (30, 3))
     points = (poses.positions[:, None] + grid @ poses.rotations.mT).reshape(-1, 3)
-    columns, rows = np.rint(view.camera.project(points)).astype(int).T
-    behind = view.depths_behind(view.filled, poses, grid).ravel()
-    assert behind == pytest.approx(points[:, 2] - view.filled[rows, columns], abs=1e-5)
+    *pixels, depths = view.project(poses, grid).reshape(3, -1)
+    assert np.transpose(pixels) == pytest.approx(view.camera.project(points), abs=1e-3)
+    assert depths == pytest.approx(points[:, 2], abs=1e-5)
 
 
 def test_first_poses_across_a_bar_are_centered_on_it(query):

@@ -29,7 +29,7 @@ from grasp_perception.tools.hand.quality import (
 from grasp_perception.tools.hand.quality_network import QualityNetwork
 from grasp_perception.tools.hand.recalibration import recalibrated
 from grasp_perception.training.quality.curve import fit_score_calibration
-from grasp_perception.training.quality.network import export
+from grasp_perception.training.quality.export import export
 from grasp_perception.training.quality.recalibration import recalibrate
 from grasp_perception.training.quality.samples import Samples
 from grasp_perception.utils.arrays import logit
