@@ -22,6 +22,7 @@ MIN_GRIP = 0.6  # and the risk on top of it
 MIN_FAR_GRIP = 0.7  # far from the center of mass, where a doubtful grip slips
 MIN_DOUBTFUL_GRIP, MAX_DOUBTFUL_RISK = 0.35, 0.06  # of a last resort: a miss does no harm
 MIN_SURENESS = 0.6  # that it holds the object which was clicked
+MIN_CHECKED_QUALITY = 0.2  # during a search
 MIN_LOOSE = 0.72  # the product of the segmenter's chance and the quality model's
 MAX_DEVIATIONS, MAX_OUTSIDE_M = 2.2, 0.06  # from the center: of the object's points, and beyond
 STRAIGHT_BONUS, MAX_STRAIGHT_OFFSET_M = 0.003, 0.003
@@ -94,6 +95,8 @@ def check_candidates(
     failures = {"other_object": np.zeros(len(labels), bool)} | tool.faults(query, found)
     if choice.explicit or not query.last_resort:
         failures["other_object"] |= carries_other(choice, labels)
+    if query.thorough:  # or a blocked candidate would hide its clear neighbors as duplicates
+        failures["blocked"] = _collides(query, tool, found)
     # A candidate that has failed hides no other, so it joins a group of its own kind.
     failed = np.logical_or.reduce([*failures.values()])
     groups = np.where(failed, -1, group_ids(found, query))
@@ -127,6 +130,16 @@ def _is_weak(grip: Array, risk: Array, corrections: Array, wide: Array, last_res
         weak[n] = grip[n] < needed and not (last_resort and _is_harmless(grip[n], risk[n]))
         weak[n] |= far_out and wide[n]  # the model misjudges a few such corners
     return weak
+
+
+def with_costly_checks(query: Query, tool: Tool, found: Candidates) -> Candidates:
+    """Return the candidates, of which a good one is no longer `allowed` if it would fail those."""
+    (good,) = np.nonzero(found.allowed & (found.quality > MIN_CHECKED_QUALITY))
+    if not len(good):
+        return found
+    some, allowed = found.take(good), found.allowed.copy()
+    allowed[good] = ~np.any([_collides(query, tool, some), *tool.faults(query, some).values()], 0)
+    return found._replace(allowed=allowed)
 
 
 def without_needless_risk(query: Query, found: Candidates, rejections: Rejections) -> Candidates:

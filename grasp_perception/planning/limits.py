@@ -8,7 +8,7 @@ from ..camera import Camera
 from ..geometry.poses import Poses, pose_at
 from ..geometry.vectors import plus
 from ..tools.contract import Candidates, Tool
-from ..tools.query import Cone, Query, is_in_cone
+from ..tools.query import Cone, Query, is_in_cone, is_on_axis
 from ..utils.arrays import Array
 from ..utils.kernels import kernel
 from .collision import hits_boxes
@@ -26,7 +26,8 @@ def with_limits(query: Query, tool: Tool, found: Candidates) -> Candidates:
 def violations(query: Query, tool: Tool, found: Candidates) -> dict[str, Array]:
     """Return for each key of `Grasps.rejected` which candidates are not wanted."""
     poses, choice = found.poses, query.choice
-    images = choice.region, query.scene.instances.labels, _field_of_view(query.scene.camera)
+    scene = query.scene
+    images = choice.region, scene.instances.labels, scene.unmeasured, _field_of_view(scene.camera)
     unchosen, *more = _violations(
         poses, found.widths, found.pixels, float(tool.contact_width), query.cone, *images
     )
@@ -49,7 +50,7 @@ def _field_of_view(camera: Camera) -> Array:
 @kernel
 def _violations(
     poses: Poses, widths: Array, pixels: Array, contact_width: float, cone: Cone, chosen: Array,
-    labels: Array, view: Array,
+    labels: Array, unmeasured: Array, view: Array,
 ) -> Array:  # fmt: skip
     """Return which tools (4, N) hold nothing chosen, no object, leave the view, leave the cone."""
     failed = np.zeros((4, len(widths)), np.bool_)
@@ -61,5 +62,7 @@ def _violations(
             end = plus(pose.position, side * widths[n], pose.closing)
             for k in range(2):
                 failed[2, n] |= not view[0, k] + margin < end[k] / end[2] < view[1, k] - margin
-        failed[3, n] = not is_in_cone(cone, pose.approach)
+        # Only from above does the outline of a thing with no depth say where its sides are.
+        blind = unmeasured[labels[cell]] and not is_on_axis(cone, pose.approach)
+        failed[3, n] = blind or not is_in_cone(cone, pose.approach)
     return failed

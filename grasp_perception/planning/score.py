@@ -17,10 +17,8 @@ def scores(query: Query, found: Candidates, calibration: ScoreCalibration) -> Ar
     """Return the chance (N,) that each candidate lifts an object, kept low where harm is likely."""
     scene, nearby = query.scene, detector_scores(query.proposal_table, found.poses)
     chances = calibration.probability(nearby.clip(MIN_CANDIDATE_SCORE), logit(found.quality))
-    # Real clear things are often much larger than their holes, and only from above does the outline
-    # of a thing with no depth say where its sides are.
+    # Real clear things are often much larger than their holes.
     labels = scene.instances.labels.take(found.pixels)
     doubtful = scene.maybe_glass[labels] | (found.risk > HIGH_RISK)
     chances = chances * np.where(doubtful, MAX_DOUBTFUL_SCORE, 1)
-    chances = chances * query.choice.sureness_at(found.pixels)
-    return np.where(scene.unmeasured[labels] & ~query.on_axis(found.poses), 0, chances)
+    return np.asarray(chances * query.choice.sureness_at(found.pixels))

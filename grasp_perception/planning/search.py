@@ -11,11 +11,12 @@ from ..tools.contract import Candidates, Tool
 from ..tools.query import Cone, Query, is_on_axis
 from ..utils.arrays import Array
 from ..utils.kernels import kernel
+from .checks import with_costly_checks
 from .limits import with_limits
 
 # The budget of one search: so many first poses, then in each round so many of the best so far, each
 # with so many successors. A round has a fixed cost too, so their number also follows the effort.
-SEEDS = 144
+SEEDS = 96
 ROUNDS, ROUNDS_PER_EFFORT = ((28, 3), (24, 2), (16, 2), (16, 2)), 2
 MIN_SHARE, MIN_OBJECT_SHARE = 0.03, 0.1  # of the best quality; a worse pose hardly leads to a rival
 MIN_PRIORITY, GOOD_PRIORITY = 0.001, 0.7  # between these, an object is worth more search
@@ -64,7 +65,10 @@ def _parents(
             pose_at(poses, n),
             quality[n] * weights[n] * allowed[n] * in_focus[label],
         )
-        best, own_best[label] = max(best, quality[n]), max(own_best[label], priority[n])
+        best, own_best[label] = (
+            max(best, quality[n] * allowed[n]),
+            max(own_best[label], priority[n]),
+        )
         cells[n] = cell_of(pose.position) + is_on_axis(cone, pose.approach)
     for n, label in enumerate(labels):
         least = max(MIN_OBJECT_SHARE * own_best[label], MIN_PRIORITY)
@@ -81,4 +85,5 @@ def score_poses(query: Query, tool: Tool, poses: Poses, steady: bool = False) ->
     if not poses.size:
         numbers, flags = np.zeros((5, 0)), np.zeros((2, 0), bool)
         return Candidates._make([*poses, *numbers, *flags, np.zeros(0, int), np.zeros((0, 4))])
-    return with_limits(query, tool, tool.score(query, poses, steady))
+    found = with_limits(query, tool, tool.score(query, poses, steady))
+    return with_costly_checks(query, tool, found) if query.thorough else found

@@ -10,9 +10,15 @@ from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
 from ..tools.query import Query
 from ..utils.arrays import Array, group_maxima
-from .checks import check_candidates, group_ids, rank_candidates, without_needless_risk
+from .checks import (
+    check_candidates,
+    group_ids,
+    rank_candidates,
+    with_costly_checks,
+    without_needless_risk,
+)
 from .passes import Pass
-from .score import scores
+from .score import MAX_DOUBTFUL_SCORE, scores
 from .search import SEEDS, score_poses, search
 from .selection import find_duplicates, share_out
 
@@ -40,6 +46,7 @@ class ToolSearch:
         self._query, self.tool, self._settings = query, tool, settings
         self._random, self._followed = np.random.default_rng(seed), followed.size
         self._tried = self._found = score_poses(query, tool, followed, steady=True)
+        self._searched = False
         self._hopeless = self.rejections = Rejections()
 
     @property
@@ -49,10 +56,12 @@ class ToolSearch:
 
     @property
     def best_qualities(self) -> Array:
-        """(K + 1,): the highest quality of all that was tried on each object, and is allowed."""
+        """(K + 1,): the highest quality that is allowed on each object, if it can get a grasp."""
         instances, tried = self._query.scene.instances, self._tried
         labels = instances.labels.take(tried.pixels)
-        return group_maxima(labels, tried.quality * tried.allowed, len(instances.loose))
+        best = group_maxima(labels, tried.quality * tried.allowed, len(instances.loose))
+        barred = self._query.scene.maybe_glass & (self._settings.min_score > MAX_DOUBTFUL_SCORE)
+        return np.asarray(best * ~barred)
 
     @property
     def labels(self) -> Array:
@@ -61,7 +70,7 @@ class ToolSearch:
 
     def run(self, work: Pass) -> float:
         """Search once more, and return the best chance so far that the tool is free and grips."""
-        self._search(self._query, work, self._hopeless)
+        self._search(None, work, self._hopeless)
         self.rejections = Rejections(self._hopeless.batches)
         self._found = self._check(self._tried, self._followed)
         return float(((1 - self._found.risk) * self._found.grip).max(initial=-1))
@@ -69,7 +78,7 @@ class ToolSearch:
     def run_on(self, wanted: Array, work: Pass) -> None:
         """Search once more, only on the `wanted` labels (K + 1,)."""
         count, labels = len(self._tried.pixels), self._query.scene.instances.labels
-        self._search(replace(self._query, focus=wanted), work, self.rejections)
+        self._search(wanted, work, self.rejections)
         new = count + np.flatnonzero(wanted[labels.take(self._tried.pixels[count:])])
         self._found = self._found.followed_by(self._check(self._tried.take(new), 0))
 
@@ -77,7 +86,11 @@ class ToolSearch:
         """Return the candidates to offer, best first, with their scores as `quality`."""
         return without_needless_risk(self._query, self._found, self.rejections)
 
-    def _search(self, query: Query, work: Pass, hopeless: Rejections) -> None:
+    def _search(self, focus: Array | None, work: Pass, hopeless: Rejections) -> None:
+        if self._searched and not self._query.thorough:
+            self._query = replace(self._query, thorough=True)
+            self._tried = with_costly_checks(self._query, self.tool, self._tried)
+        query, self._searched = replace(self._query, focus=focus), True
         tool, random, effort = self.tool, self._random, self._settings.effort
         count = round(work.seed_effort * effort * SEEDS)
         seeds = tool.sample(query, count, random, hopeless) if count else NO_POSES

@@ -34,6 +34,7 @@ MIN_TABLE_DEPTH_M = 0.5
 MIN_HOLE_SHARE = 0.25  # of a thing with no usable depth; with fewer holes it is merely flat
 MAX_OPAQUE_LOGIT = -2.3  # of being clear: one chance in ten
 MIN_OPAQUE_CONTRAST, MAX_GLASS_RAISED_SHARE = 50, 0.5  # of 255; and of its pixels
+CONTRAST_PER_LOGIT = 8  # so much less contrast counts as much as one more logit of being clear
 MAX_RANGE_M = 1.5  # or farther, where the support is
 
 
@@ -145,7 +146,7 @@ class Scene:
     def maybe_glass(self) -> Array:
         """Which labels (K + 1,) are mostly holes or read as the table, and are not clearly opaque.
 
-        Glass has the color of what is behind it, even where the segmenter does not know it.
+        Glass has the color of what is behind it, which counts on top of the segmenter's opinion.
         """
         (holes, raised), view, labels = self._depth_shares, self.visibility, self.instances.labels
         if not view.has_color:
@@ -155,9 +156,9 @@ class Scene:
             own = labels == label
             around = (cv2.dilate(own.view(np.uint8), np.ones((9, 9))) > 0) & (labels == 0)
             offsets = view.color[own] - np.array(cv2.mean(view.color, around.view(np.uint8))[:3])
-            faint = quantile(np.abs(offsets).max(axis=1), 0.75) < MIN_OPAQUE_CONTRAST
-            clear = self.logits.clear[own].mean() > MAX_OPAQUE_LOGIT
-            glass[label] = faint or clear and self.unmeasured[label]
+            faintness = max(0, MIN_OPAQUE_CONTRAST - quantile(np.abs(offsets).max(axis=1), 0.75))
+            clear = self.logits.clear[own].mean() + faintness / CONTRAST_PER_LOGIT
+            glass[label] = clear > MAX_OPAQUE_LOGIT and (faintness > 0 or self.unmeasured[label])
         return glass
 
     def pixels_at(self, points: Array) -> tuple[Array, Array]:

@@ -68,6 +68,7 @@ class Query:
     proposals: Proposals | None = None  # None if there is no detector
     failed: Poses = NO_POSES  # grasps that were tried in vain
     last_resort: bool = False  # whether to search much longer, and to take a doubtful grip
+    thorough: bool = False  # whether the search is steered by the costly checks too
     focus: Array | None = None  # (K + 1,): the labels on which to spend the search, if not on all
 
     @classmethod

@@ -22,25 +22,26 @@ from ...geometry.poses import (
     put_pose,
     shifted,
 )
-from ...geometry.vectors import Vector, normalized, perpendicular, plus, scaled, vector_at
+from ...geometry.vectors import Vector, dot, normalized, perpendicular, plus, scaled, vector_at
 from ...gripper import Gripper
 from ...scene.choice import Choice
 from ...scene.space import SceneArrays
 from ...utils.arrays import Array
-from ...utils.kernels import inlined, kernel
+from ...utils.kernels import inlined, kernel, squashed
 from ..budget import cells_of, spread_out
 from ..contract import Rejections
 from ..query import CONE_RAD, MAX_ANGLE_RAD, Cone, Query, is_in_cone
 from .closing_region import held_cell
+from .prediction import OPENINGS
 from .shape import HandShape, hand_shape
 from .sides import Sides, find_sides
 from .sweep import above_support
 
-DRAWS_PER_POSE = 3  # most surface points are on something too wide, which is cheap to tell
+DRAWS_PER_POSE = 5  # most surface points are on something too wide, which is cheap to tell
 ASSUMED_THICKNESS_M = 0.04  # of an object behind its visible surface, for centring the hand
 LEAN_RAD = 0.15, 0.8  # the range of tilts that may clear a wall
 MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
-HIDDEN_PALM_WEIGHT = 0.05  # a palm behind a surface is most likely blocked, so it is tried last
+MIN_PROMISE = 0.03  # this leaves out about half of the poses, and very few good ones
 BACKGROUND_WEIGHT = 0.14  # a few poses start off the objects, to say why those get no grasp
 DECAYS = 0.2, 0.93  # for `spread_out`
 BACK_STEP_M, BACK_STEPS, SIDE_STEPS = 0.006, 24, 23  # in search of the surface, and of its ends
@@ -70,8 +71,11 @@ def sample_poses(
         scene.visibility.coarse[0],
         random.random(len(kept)),
     )
-    weights, objects = _lean_clear(scene.arrays, palm_depth, hand, query.cone, poses, leans)
-    priority = priority[kept] * weights * query.in_focus[objects]
+    contacts = _lean_clear(palm_depth, scene.visibility.to_image, hand, query.cone, poses, leans)
+    promise, objects = _promise(scene.arrays, hand, poses, contacts)
+    hopeless = promise < MIN_PROMISE * (not query.last_resort)
+    rejections.record(poses, {"weak_grip": hopeless})
+    priority = priority[kept] * promise * (query.in_focus[objects] > hopeless)
     return poses.take(spread_out(cells_of(poses.positions), objects, priority, count, DECAYS))
 
 
@@ -136,9 +140,9 @@ def _facing_sides(
 
 
 @inlined
-def _label_at(scene: SceneArrays, projection: Projection, y: float, z: float) -> int:
-    """Return the label of what a point of a pose's middle plane is in, or -1 for nothing."""
-    u, v, distance = project_point(projection, (0.0, y, z))
+def _label_at(scene: SceneArrays, projection: Projection, point: Vector) -> int:
+    """Return the label of what a point in a pose's axes is in, or -1 for nothing."""
+    u, v, distance = project_point(projection, point)
     cell = nearest_cell(u, v, scene.labels.shape)
     behind, label = distance - scene.with_bumps[cell], int(scene.labels[cell])
     return label if (behind > 0) & (behind < ASSUMED_THICKNESS_M) else -1
@@ -156,20 +160,23 @@ def _straddle(scene: SceneArrays, hand: HandShape, poses: Poses, bites: Array) -
         # Back out to the object's surface, and go in again by some part of the fingers' length.
         pose, back = pose_at(poses, n), 1
         projection = pose_projection(scene.to_image, pose)
-        while back <= BACK_STEPS and _label_at(scene, projection, 0.0, -BACK_STEP_M * back) >= 0:
+        while (
+            back <= BACK_STEPS
+            and _label_at(scene, projection, (0.0, 0.0, -BACK_STEP_M * back)) >= 0
+        ):
             back += 1
         bite = hand.finger_length * (0.15 + 0.6 * bites[n]) - BACK_STEP_M * (back - 0.5)
         pose = above_support(scene, hand, shifted(pose, bite - tip, pose.approach))
 
         projection, found = pose_projection(scene.to_image, pose), False
         for k in range(-2, 3):
-            found |= _label_at(scene, projection, k * step, tip - 0.002) >= 0
+            found |= _label_at(scene, projection, (0.0, k * step, tip - 0.002)) >= 0
         held = scene.labels[held_cell(scene, hand, pose)] if found else -1
         middle = span = own_span = 0.0
         for side in (-1, 1):
             steps = own_steps = 1
             while found and steps < SIDE_STEPS:
-                label = _label_at(scene, projection, side * (steps + 1) * step, tip - 0.002)
+                label = _label_at(scene, projection, (0.0, side * (steps + 1) * step, tip - 0.002))
                 if label < 0:
                     break
                 own_steps += (own_steps == steps) & (label == held)
@@ -199,23 +206,56 @@ def _palm_contacts(
 
 @kernel
 def _lean_clear(
-    scene: SceneArrays, depth: Array, hand: HandShape, cone: Cone, poses: Poses, leans: Array
-) -> tuple[Array, Array]:
+    depth: Array, to_image: Array, hand: HandShape, cone: Cone, poses: Poses, leans: Array
+) -> Array:
     """Tilt each pose away from whatever its palm meets in `depth`, such as a bin's wall.
 
-    Return a weight (N,) for each, and the label of what it holds.
+    Return how many of `_palm_contacts` (N,) each then has.
     """
-    weights, labels = np.empty(len(leans)), np.empty(len(leans), np.int32)
+    counts = np.empty(len(leans))
     for n in range(len(leans)):
         pose = pose_at(poses, n)
-        contacts, toward = _palm_contacts(depth, scene.to_image, hand, pose)
+        contacts, toward = _palm_contacts(depth, to_image, hand, pose)
         if contacts:
             slope = np.tan(LEAN_RAD[0] + (LEAN_RAD[1] - LEAN_RAD[0]) * leans[n])
             approach = normalized(plus(pose.approach, slope, from_axes(pose, normalized(toward))))
             if is_in_cone(cone, approach):
                 pose = pose_from_axes(pose.position, pose.closing, approach)
-                contacts = _palm_contacts(depth, scene.to_image, hand, pose)[0]
+                contacts = _palm_contacts(depth, to_image, hand, pose)[0]
         put_pose(poses, n, pose)
-        weights[n] = HIDDEN_PALM_WEIGHT if contacts else 1
+        counts[n] = contacts
+    return counts
+
+
+@kernel
+def _promise(
+    scene: SceneArrays, hand: HandShape, poses: Poses, contacts: Array
+) -> tuple[Array, Array]:
+    """Return about the odds (N,) that each pose leads to a grasp, and the label that it holds.
+
+    They fall if a finger has no room, if the palm has `contacts`, if the thing is a wedge as at a
+    corner, and if the hand closes up and down. The weights are those of a logistic regression on
+    the quality model's answers in simulated scenes.
+    """
+    odds, labels = np.empty(len(contacts)), np.empty(len(contacts), np.int32)
+    step, tip = hand.max_opening / 20, hand.tip_reach
+    for n in range(len(contacts)):
+        pose, room, wedge = pose_at(poses, n), -1.0, 0
+        projection = pose_projection(scene.to_image, pose)
+        for opening in OPENINGS:
+            y, least = (opening * hand.max_opening + hand.finger_thickness) / 2, 1.0
+            for k in range(4):
+                point = (k % 2 - 0.5) * 0.8 * hand.finger_width, (k // 2 * 2 - 1) * y, tip - 0.005
+                least = min(least, -depth_behind(scene.filled, projection, point))
+            room = max(room, least)
+        for k in range(4):
+            edge, y, steps = k % 2 * 2 - 1, (k // 2 * 2 - 1) * step, 1
+            x = edge * hand.finger_width / 2
+            while steps < 15 and _label_at(scene, projection, (x, steps * y, tip - 0.002)) >= 0:
+                steps += 1
+            wedge += edge * steps
+        faults = 2.9 * squashed(contacts[n], 2) + 1.7 * squashed(abs(wedge), 3)
+        faults += 2.9 * abs(dot(pose.closing, scene.up))
+        odds[n] = np.exp(1.6 * squashed(room, 0.01) - faults)
         labels[n] = scene.labels[held_cell(scene, hand, pose)]
-    return weights, labels
+    return odds, labels
