@@ -149,19 +149,25 @@ class Instances:
 
         It holds the visible surface, and reaches down to what is seen around the object's foot.
         """
-        own, axes = (self.labels == label).view(np.uint8), plane_axes(self.up)
-        square = np.ones((3, 3), np.uint8)
+        own, axes, view = (self.labels == label).view(np.uint8), plane_axes(self.up), self.view
+        left, top, width, height = cv2.boundingRect(own)
+        window = np.s_[max(top - 4, 0) : top + height + 4, max(left - 4, 0) : left + width + 4]
+        own, depth, square = own[window], view.filled[window], np.ones((3, 3), np.uint8)
         ring = cv2.dilate(own, square, iterations=4) > cv2.dilate(own, square, iterations=2)
         # A pixel of the outline may show what is behind the object, so `rim` stands for it.
-        inner = cv2.erode(own, square) > np.isnan(self.view.measured)
+        inner = cv2.erode(own, square) > np.isnan(view.measured[window])
+        seen = (pixel_rays(view.camera, 1)[:, *window] * depth).reshape(3, -1)
         points, around = (
-            axes @ self.view.surface(np.flatnonzero(each))
-            for each in (inner if inner.sum() > MIN_INNER_PIXELS else own, ring)
+            axes.astype("f4") @ seen.compress(each.ravel(), axis=1)
+            for each in (inner if np.count_nonzero(inner) > MIN_INNER_PIXELS else own, ring)
         )
-        low, high = np.quantile(points, [OUTLIER_FRACTION, 1 - OUTLIER_FRACTION], axis=1)
+        skipped = round(OUTLIER_FRACTION * (points.shape[1] - 1))
+        low, high = np.sort(points)[:, [skipped, -1 - skipped]].T.astype(float)
         slack = 0.1 * (high - low) + 0.002
-        near = ((low - slack < points.T) & (high + slack > points.T)).all(axis=1)
-        (x, y), sides, degrees = cv2.minAreaRect(points[:2, near].T.astype("f4", order="C"))
+        near = (
+            np.abs(points - ((low + high) / 2)[:, None]) < ((high - low) / 2 + slack)[:, None]
+        ).all(0)
+        (x, y), sides, degrees = cv2.minAreaRect(points[:2].compress(near, axis=1).T.copy())
         # What shows beside it from far below is the floor, or the table behind a stack.
         lower = around[2] < low[2] + 0.002
         close = ((low - FOOT_REACH_M < around.T) & (high + FOOT_REACH_M > around.T))[:, :2].all(1)
@@ -170,7 +176,7 @@ class Instances:
         yaw = np.radians(degrees + 90 * (sides[1] > sides[0]))
         pose, cos, sin = np.eye(4), np.cos(yaw), np.sin(yaw)
         pose[:3] = axes.T @ [[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, (bottom + high[2]) / 2]]
-        rim = 2 * float(np.median(self.view.filled[own > 0])) / self.view.camera.fx
+        rim = 2 * quantile(depth[own > 0], 0.5) / view.camera.fx
         return OrientedBox(
             pose, (max(sides) + rim, min(sides) + rim, max(float(high[2] - bottom), 0.001))
         )

@@ -30,10 +30,9 @@ def occupied_points(scene: Scene) -> Array:
         plane, rotation = support.planes[0] @ np.linalg.inv(each.pose), each.pose[:3, :3]
         own = _off_plane(each.measured, pixel_rays(each.camera, 1), plane, noise)
         parts.append(own if each is view else (own - each.pose[:3, 3]) @ rotation)
-    heights = np.outer(np.arange(WALL_STEP_M, MAX_WALL_RISE_M, WALL_STEP_M), scene.up)
-    parts.append(
-        (_wall_tops(view.measured, rays, scene.arrays.up)[:, None] + heights).reshape(-1, 3)
-    )
+    if len(tops := _wall_tops(view.measured, rays, scene.arrays.up)):
+        heights = np.outer(np.arange(WALL_STEP_M, MAX_WALL_RISE_M, WALL_STEP_M), scene.up)
+        parts.append((tops[:, None] + heights).reshape(-1, 3))
     parts.append(_unmeasured_things(scene.arrays, view.nearest, rays, scene.unmeasured))
     return np.concatenate(parts, dtype=np.float32).T.copy()
 

@@ -1,12 +1,12 @@
 """Checks for frames that can be read, but whose poses would be wrong.
 
-Each check returns the likely cause with its remedy, or None. They all run on every frame.
+Each check returns the likely cause with its remedy, or None.
 """
 
 import logging
 import math
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +60,18 @@ class Fault(NamedTuple):
 
 
 class Checks:
-    """The named checks of one frame. The costly ones need no support, and run at once."""
+    """The named checks of one frame. The costly ones need no support, and run at once.
 
-    def __init__(self, frame: Frame, names: Collection[CheckName]) -> None:
-        self._names = names
-        self._along_the_ray = depth_along_the_ray(frame) if "ray_depth" in names else None
+    A support that is kept from an `earlier` frame has shown already that it is flat.
+    """
+
+    def __init__(
+        self, frame: Frame, names: Collection[CheckName], earlier: OrganizedCloud | None = None
+    ) -> None:
+        self._names, self._flat = names, earlier.support if earlier else None
+        self._along_the_ray = cache(partial(depth_along_the_ray, frame))
+        if "ray_depth" in names and not earlier:
+            self._along_the_ray()
         self._unregistered = unregistered_depth(frame) if "registration" in names else None
 
     def fault(self, frame: Frame, cloud: OrganizedCloud, scale: DepthScale | None) -> Fault | None:
@@ -74,7 +81,7 @@ class Checks:
             "image_size": lambda: calibration_for_another_size(cloud.camera),
             "depth_unit": lambda: depth_in_another_unit(cloud),
             "world_cloud": lambda: cloud_in_a_world_frame(cloud),
-            "ray_depth": lambda: self._along_the_ray,
+            "ray_depth": lambda: None if cloud.support is self._flat else self._along_the_ray(),
             "registration": lambda: self._unregistered,
             "gravity": lambda: wrong_gravity(frame, cloud.support.observed),
             "depth_scale": lambda: support_is_elsewhere(scale),

@@ -233,7 +233,7 @@ def build_scene(
         return None
     # While the segmenter runs, this thread checks the frame and finds its planes.
     segmented = cache(in_background(partial(_segmented, segment, view, robot_mask)))
-    checked, given = Checks(frame, checks), frame.instances
+    checked, given = Checks(frame, checks, earlier), frame.instances
     marked = None if given is None else view.from_frame(given) != 0
 
     def objects() -> Array:

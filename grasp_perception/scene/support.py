@@ -81,7 +81,9 @@ class SupportPlane:
 
     def heights(self, depth: Array, rays: Array) -> Array:
         """Return the heights (h, w) of float32 depth along rays (3, h, w), above the plane."""
-        return _heights(as_float32(depth), as_float32(rays), self.planes[0].astype("f4"))
+        rays = as_float32(rays).view()
+        rays.flags.writeable = False  # as `pixel_rays`, or the kernel would be compiled twice
+        return _heights(as_float32(depth), rays, self.planes[0].astype("f4"))
 
     def heights_over(self, points: Array) -> Array:
         """Return the heights (N,) of points (3, N) in the camera's frame, or NaN beside it."""
