@@ -9,7 +9,8 @@ from grasp_perception import GraspPipeline
 from grasp_perception.geometry.poses import Poses
 from grasp_perception.geometry.transforms import OrientedBox, make_pose
 from grasp_perception.gripper import PANDA, ROBOTIQ_2F85, Box, Gripper
-from grasp_perception.planning.collision import NOISE_M, hits_boxes, hits_points
+from grasp_perception.planning.collision import hits_boxes, hits_points
+from grasp_perception.scene.occupied import NOISE_M
 from grasp_perception.tools.hand.sweep import hand_boxes
 
 PLAIN = Gripper(**PANDA.dimensions)

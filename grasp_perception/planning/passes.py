@@ -34,6 +34,7 @@ PASSES: Sequence[Pass] = (
     Pass(1.25, 1.25, 0.88),
     Pass(2.5, 2.5, 0.8, restart=True, hope=0.005),
     Pass(2.5, 2.5, restart=True, hope=0.05),
+    Pass(4, 4, restart=True, hope=0.1),
 )
 LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
 # These follow, for the objects that have no grasp yet.

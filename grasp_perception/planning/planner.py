@@ -115,7 +115,7 @@ class GraspPlanner:
         objects, inside, chosen = [], choice.listed, choice.shares > 0
         inside[labels] = True
         causes = {
-            name: Causes(each.rejections, scene, each.tool) for name, each in searches.items()
+            name: Causes(each.rejections, choice, each.tool) for name, each in searches.items()
         }
         reported = np.flatnonzero(inside)
         described = scene_objects(scene.instances, reported)
@@ -139,7 +139,9 @@ class GraspPlanner:
         ):  # the first tool's cause stays
             # Poses off the objects fail in every frame, so they explain nothing.
             own_counts = search.rejections.counts()
-            step = rejections.cause = causes[name].main_step(reported) or main_step(own_counts)
+            step = rejections.cause = causes[name].main_step(
+                reported[chosen[reported]]
+            ) or main_step(own_counts)
             why = explain_no_grasps(scene, choice.mask, own_counts, step, not objects)
             reasons = {name: why} | reasons
         return Grasps(

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..frame import Frame
 from ..geometry.poses import Poses
+from ..scene.choice import Choice
 from ..scene.scene import Scene
 from ..tools.contract import STEPS, Rejections, Tool
 from ..utils.arrays import Array
@@ -50,6 +51,7 @@ _HAS_REMEDY = np.isin(STEPS, list(REMEDIES))
 _LATE_STEPS = list(REMEDIES)[: list(REMEDIES).index("no_seal")]
 UNSEARCHED = "The search's budget ran out before this object. Choose it, or raise effort."
 MIN_POSES = 12  # on an object, for it to count as searched
+MIN_WHOLE_SHARE = 0.8  # of an object, for it to count as wholly chosen
 MAX_FLAT_HEIGHT_M = 0.01
 MAX_EASY_WIDTH = 0.8  # of the opening; a wider object leaves the fingers little room
 POINT_STEP = 3  # so few of an object's points show that it is in the way
@@ -59,9 +61,9 @@ BLOCKED_POSES, MIN_BLOCKED_SHARE = 12, 0.3  # that are examined, and that one ob
 class Causes:
     """The rejected poses of a frame, sorted by the object that each was on."""
 
-    def __init__(self, rejections: Rejections, scene: Scene, tool: Tool) -> None:
-        self._scene, self._tool, self._blockers = scene, tool, dict[int, int]()
-        self._rejections = rejections
+    def __init__(self, rejections: Rejections, choice: Choice, tool: Tool) -> None:
+        self._scene, self._tool, self._blockers = choice.scene, tool, dict[int, int]()
+        self._rejections, self._shares = rejections, choice.shares
 
     @cached_property
     def _rejected(self) -> tuple[Poses, Array, Array]:
@@ -90,6 +92,8 @@ class Causes:
         tight = "too_wide" in counts and width > MAX_EASY_WIDTH * self._tool.max_width
         if width < self._tool.max_width:  # only its long way is
             counts.pop("too_wide", 0)
+        if self._shares[labels].min() > MIN_WHOLE_SHARE:  # those poses only lay beside it
+            counts.pop("outside_mask", 0)
         step = main_step(counts)
         if step == "blocked" and tight and not any(map(self.blocker, labels)):
             return "too_wide"  # the fingers meet the object itself

@@ -135,10 +135,8 @@ class ToolSearch:
             return np.asarray(values.reshape(4, len(NUDGES), -1).mean(axis=1))
 
         # A real thing may be thicker, where it is hidden, than the model expects.
-        own, wider = (
-            means(around.widths),
-            means(np.minimum(WIDER * around.widths, self.tool.max_width)),
-        )
+        own, opened = means(around.widths), np.minimum(WIDER * around.widths, self.tool.max_width)
+        wider = means(opened) if (opened > around.widths).any() else own
         risk, grip, widths = np.where(wider[1] < own[1] + MAX_WIDENING_RISK, wider, own)[1:]
         sure = found.take(best)._replace(quality=own[0], risk=risk, grip=grip, widths=widths)
         sure = sure._replace(

@@ -40,6 +40,10 @@ class GraspTracks:
         self._tracks: list[_Track] = []
         self._ids = count()
 
+    def forget(self) -> None:
+        """Hold no grasp of an earlier frame."""
+        self._tracks = []
+
     def update(
         self,
         now: SceneSnapshot,

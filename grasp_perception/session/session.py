@@ -128,6 +128,7 @@ class GraspSession:
         """Offer again what has failed, and start a new job. Objects keep their ids."""
         self._tried, self._job = TriedGrasps(), Job(self._job.tool)
         self._time = -math.inf  # or the last answer would be repeated
+        self._grasps.forget()  # or what replaced a failed grasp would stay before it
 
     # The rest serves callers inside the package.
 

@@ -25,7 +25,9 @@ TIP_MARGIN_M = 0.001  # an outline is no more exact
 MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
 MAX_RISE_M = 0.006  # of hidden space above the nearest surface, whose points lie some way apart
 
-_ASKEW = unit(np.array([*product(np.linspace(-0.7, 0.7, 9), [1], np.linspace(-0.4, 0.4, 5))])).T
+# Pads turn a thing that lies askew, until its narrowest width is between them. For each pair, that
+# is sought so many radians from the closing axis, in what is within so many pad widths of it.
+_SLABS = (0.6, 0.5), (1.05, 1.5)
 
 
 def held_pixels(scene: Scene, poses: Poses, gripper: Gripper) -> Array:
@@ -130,17 +132,17 @@ def too_thin(scene: Scene, poses: Poses, widths: Array, gripper: Gripper) -> Arr
     """Return which hands (N,) have less between their pads than they can close down to."""
     if not gripper.min_opening:
         return np.zeros(poses.size, bool)
-    points = scene.instances.surface[0]
-    local = (points - poses.positions[:, None]) @ poses.rotations
+    local = (scene.instances.surface[0] - poses.positions[:, None]) @ poses.rotations
     x, y, z = local.transpose(2, 0, 1)
-    between = (np.abs(x) < gripper.finger_width / 2) & (np.abs(y) < widths[:, None] / 2)
-    between &= (-gripper.palm_distance < z) & (z < gripper.tip_reach + gripper.pad_advance)
-    # Pads turn a thing that lies askew, until its narrowest width is between them.
-    spans = [
-        np.ptp(a[b] @ _ASKEW, axis=0).min() if b.any() else 0
-        for a, b in zip(local, between, strict=True)
-    ]
-    return np.array(spans) + scene.instances.view.pixel_size < gripper.min_opening  # no outline
+    between = (np.abs(y) < widths[:, None] / 2) & (-gripper.palm_distance < z)
+    between &= z < gripper.tip_reach + gripper.pad_advance
+    spans = np.full(poses.size, np.inf)
+    for angle, reach in _SLABS:
+        yaws = np.tan(np.arange(-angle, angle + 0.01, 0.15))
+        ways = unit(np.array([*product(yaws, [1], np.linspace(-0.4, 0.4, 5))])).T
+        for n, own in enumerate(between & (np.abs(x) < reach * gripper.finger_width)):
+            spans[n] = min(spans[n], np.ptp(local[n, own] @ ways, axis=0).min() if own.any() else 0)
+    return np.asarray(spans + scene.instances.view.pixel_size < gripper.min_opening)  # no outline
 
 
 @lru_cache(maxsize=8)

@@ -41,7 +41,7 @@ DRAWS_PER_POSE = 5  # most surface points are on something too wide, which is ch
 ASSUMED_THICKNESS_M = 0.04  # of an object behind its visible surface, for centring the hand
 LEAN_RAD = 0.15, 0.8  # the range of tilts that may clear a wall
 MIN_PALM_OVERLAP_M = 0.015  # less than this is cured by a shallower grip
-MIN_PROMISE = 0.03  # this leaves out about half of the poses, and very few good ones
+MIN_PROMISES = 0.03, 0.01  # usually, and in a longer search for a frame's best grasp
 BACKGROUND_WEIGHT = 0.14  # a few poses start off the objects, to say why those get no grasp
 DECAYS = 0.2, 0.93  # for `spread_out`
 BACK_STEP_M, BACK_STEPS, SIDE_STEPS = 0.006, 24, 23  # in search of the surface, and of its ends
@@ -73,7 +73,8 @@ def sample_poses(
     )
     contacts = _lean_clear(palm_depth, scene.visibility.to_image, hand, query.cone, poses, leans)
     promise, objects = _promise(scene.arrays, hand, poses, contacts)
-    hopeless = promise < MIN_PROMISE * (not query.last_resort)
+    longer = query.thorough and query.focus is None
+    hopeless = promise < (0 if query.last_resort else MIN_PROMISES[longer])
     rejections.record(poses, {"weak_grip": hopeless})
     priority = priority[kept] * promise * (query.in_focus[objects] > hopeless)
     return poses.take(spread_out(cells_of(poses.positions), objects, priority, count, DECAYS))
