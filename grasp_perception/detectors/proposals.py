@@ -21,7 +21,7 @@ MAX_PROPOSALS = 48
 PROPOSAL_RADIUS_M = 0.025  # a rectangle speaks for the poses about this near to it
 CONTEXT_PX = 12  # the least margin around the objects, in view pixels
 ROI_ALIGNMENT_PX = 16  # the network's largest stride, so a region sees what the whole view would
-MAX_ROI_PIXELS = 96 * 96  # bounds the detector's time; for the ResNet it is 0.32 m square
+MAX_ROI_PIXELS = 64 * 64  # of the objects' bounds, which limits the detector's time
 
 
 class Proposals(NamedTuple):

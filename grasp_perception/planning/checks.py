@@ -134,7 +134,8 @@ def _is_weak(grip: Array, risk: Array, corrections: Array, wide: Array, last_res
 
 def with_costly_checks(query: Query, tool: Tool, found: Candidates) -> Candidates:
     """Return the candidates, of which a good one is no longer `allowed` if it would fail those."""
-    (good,) = np.nonzero(found.allowed & (found.quality > MIN_CHECKED_QUALITY))
+    wanted = query.in_focus.take(query.scene.instances.labels.take(found.pixels))
+    (good,) = np.nonzero(wanted & found.allowed & (found.quality > MIN_CHECKED_QUALITY))
     if not len(good):
         return found
     some, allowed = found.take(good), found.allowed.copy()

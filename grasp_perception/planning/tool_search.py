@@ -87,10 +87,10 @@ class ToolSearch:
         return without_needless_risk(self._query, self._found, self.rejections)
 
     def _search(self, focus: Array | None, work: Pass, hopeless: Rejections) -> None:
+        query = replace(self._query, focus=focus, thorough=self._searched)
         if self._searched and not self._query.thorough:
-            self._query = replace(self._query, thorough=True)
-            self._tried = with_costly_checks(self._query, self.tool, self._tried)
-        query, self._searched = replace(self._query, focus=focus), True
+            self._tried = with_costly_checks(query, self.tool, self._tried)
+        self._query, self._searched = replace(query, focus=None), True
         tool, random, effort = self.tool, self._random, self._settings.effort
         count = round(work.seed_effort * effort * SEEDS)
         seeds = tool.sample(query, count, random, hopeless) if count else NO_POSES

@@ -96,7 +96,7 @@ def _network(weights: Weights, device: str) -> Callable[[Array], Array]:
         from .quality_network import QualityNetwork  # which imports torch
 
         run = QualityNetwork.of(weights.tensors).eval().to(device).run
-    coefficients = weights.tensors.get(RECALIBRATION, np.zeros(1 + MEASURES, np.float32))
+    coefficients = np.array(weights.tensors.get(RECALIBRATION, np.zeros(1 + MEASURES)), "f4")
     order = EXPORT_ORDER if device == "cpu" else INPUT_ORDER
     return lambda x: recalibrated(run(_gathered(x, order)), x, coefficients)
 

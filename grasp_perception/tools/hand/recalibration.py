@@ -34,14 +34,6 @@ _FRACTIONS[:, 3] = np.ceil(BYTE_ZERO + BYTE_SCALE * _FRACTIONS[:, 3]) - 1
 _FRACTIONS[:, 2:] = _FRACTIONS[:, 2:].clip(0, 255)  # now the least and the greatest such byte
 
 
-def recalibrated(outputs: Array, features: Array, coefficients: Array) -> Array:
-    """Return a network's outputs (N, outputs) for features, with the logits of `free` corrected."""
-    free = outputs[:, : len(VARIANTS)]
-    free *= 1 + coefficients[0]
-    free += (unseen_measures(features) @ coefficients[1:])[:, None]
-    return outputs
-
-
 @kernel
 def unseen_measures(features: Array) -> Array:
     """Return (N, MEASURES) for features (N, FEATURES). The first measure is 1.
@@ -60,3 +52,16 @@ def unseen_measures(features: Array) -> Array:
         for k in range(6):
             measures[n, k - 6] = (own[FEATURES - POSE_FEATURES + k] - 1.0 * BYTE_ZERO) / BYTE_SCALE
     return measures
+
+
+@kernel
+def recalibrated(outputs: Array, features: Array, coefficients: Array) -> Array:
+    """Return a network's outputs (N, outputs) for features, with the logits of `free` corrected."""
+    measures = unseen_measures(features)
+    for n in range(len(outputs)):
+        shift = np.float32(0)
+        for k in range(MEASURES):
+            shift += measures[n, k] * coefficients[1 + k]
+        for v in range(len(VARIANTS)):
+            outputs[n, v] = outputs[n, v] * (np.float32(1) + coefficients[0]) + shift
+    return outputs
