@@ -101,7 +101,12 @@ def _best_match_fraction(
     for n, (i, j) in enumerate(cells):
         if 0 <= i < rows and 0 <= j < columns:
             inside += 1
+            first, end = max(j - across, 0), min(j + across + 1, columns)
             for row in range(max(i - down, 0), min(i + down + 1, rows)):
-                for column in range(max(j - across, 0), min(j + across + 1, columns)):
-                    met[row - i + down, column - j + across] += edges[directions[n], row, column]
+                source, target = (
+                    edges[directions[n], row, first:end],
+                    met[row - i + down, first - j + across :],
+                )
+                for k in range(len(source)):
+                    target[k] += source[k]
     return float(met.max() / inside if inside >= max(MIN_EDGE_POINTS, 0.3 * len(cells)) else 0)

@@ -108,20 +108,23 @@ def _sum_up(
     numbers = np.zeros((count, count), np.int32)
     loose, border, clear, depth, heights, unseen, islands, color, rays, embedding = images
     for pixel in pixels:
-        row, column = divmod(pixel, columns)
-        a = labels[row, column]
+        cell = divmod(np.uint32(pixel), np.uint32(columns))  # unsigned indices are faster
+        row, column, a = np.int64(cell[0]), np.int64(cell[1]), np.uint32(labels[cell])
         red, green, blue = color[row, column, 0], color[row, column, 1], color[row, column, 2]
-        logits = loose[row, column], border[row, column], clear[row, column]
-        place = rays[0, row, column], rays[1, row, column], depth[row, column], heights[row, column]
-        flags = unseen[row, column], islands[row, column]
+        logits = loose[cell], border[cell], clear[cell]
+        place = rays[0, row, column], rays[1, row, column], depth[cell], heights[cell]
+        flags = unseen[cell], islands[cell]
         measures = _pixel_measures(
             *logits, red / 255, green / 255, blue / 255, *place, *flags, focal
         )
         for k in range(SQUARED_VECTOR):
             regions[a, k] += measures[k]
-        squares = 0.0
+        squares, coarse = (
+            0.0,
+            (np.uint32(row // EMBEDDING_STRIDE), np.uint32(column // EMBEDDING_STRIDE)),
+        )
         for k in range(EMBEDDING_SIZE):
-            value = embedding[row // EMBEDDING_STRIDE, column // EMBEDDING_STRIDE, k]
+            value = embedding[coarse[0], coarse[1], k]
             regions[a, VECTOR + k] += measures[INNER] * value
             squares += value * value
         regions[a, SQUARED_VECTOR] += measures[INNER] * squares

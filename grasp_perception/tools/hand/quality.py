@@ -24,7 +24,7 @@ from .recalibration import MEASURES, RECALIBRATION, recalibrated
 SHIPPED_QUALITY_MODEL = Path(__file__).with_name("quality.safetensors")
 EXPORT = "export"  # the tensor of a quality file that holds the bytes of the network as int8 ONNX
 INPUTS = {"features": "hand grids, version 1"}  # a file is refused if it was trained on others
-MIN_SPLIT_POSES = 24  # fewer are not worth a second thread
+MIN_SPLIT_POSES = 80  # fewer are not worth a second thread
 
 
 class QualityModel:
