@@ -225,10 +225,18 @@ class GraspPipeline:
         unlimited._limits = NO_LIMITS
         with announce_compiling():
             scene = unlimited.perceive(warm_up_frame())
-            if scene and (unlimited._planner or unlimited._detector):
+            assert scene
+            if unlimited._planner or unlimited._detector:
                 unlimited.plan(choice := unlimited.choose(scene, scene.camera.matrix[:2, 2]))
                 unlimited.plan_pushes(choice)
-            NO_POSES.separations(NO_POSES)  # which only a session asks for
+            # A session asks for these too.
+            view, centers = scene.visibility, scene.instances.centers
+            _ = (
+                view.sees_through(centers),
+                view.project_points(centers),
+                scene.over_support(centers),
+            )
+            NO_POSES.separations(NO_POSES)
 
     def _configure(self, settings: Settings) -> None:
         """Take on all settings but the detector's, and read the files that they name."""

@@ -50,9 +50,10 @@ def _clear_faces(view: Visibility, loose: Array, heights: Array) -> Array:
     faces = cv2.morphologyEx(level.view(np.uint8), cv2.MORPH_OPEN, _SQUARE) > 0
     if np.count_nonzero(faces) < MIN_FACE_PIXELS:
         return np.zeros_like(loose)
-    count, parts = _components(faces)
+    (count, parts), pixels = _components(faces), np.flatnonzero(faces)
     by_holes = cv2.dilate((view.unseen > MEASURED).view(np.uint8), _SQUARE, iterations=2)
-    rises, rims, sizes = _face_sums(parts, count, heights, by_holes)
+    cues = heights.take(pixels), by_holes.take(pixels), None
+    rises, rims, sizes = (np.bincount(parts.take(pixels), each, count) for each in cues)
     clear = (sizes >= MIN_FACE_PIXELS) & (rises < MAX_FACE_HEIGHT_M * sizes) & (rims > sizes**0.5)
     return clear.take(parts) if clear.any() else np.zeros_like(loose)
 
@@ -70,20 +71,6 @@ def _dark_sums(
                 dark = 1.0 * color[i, j, 0] + color[i, j, 1] + color[i, j, 2] < usual
                 sums[0, part] += dark and unseen[i, j] != MEASURED
                 sums[1, part] += abs(heights[i, j]) > MIN_RAISED_M
-                sums[2, part] += 1
-    return sums
-
-
-@kernel
-def _face_sums(parts: Array, count: int, heights: Array, by_holes: Array) -> Array:
-    """Return (3, count): the sum of each part's heights, its pixels `by_holes`, and all."""
-    sums = np.zeros((3, count))
-    for i in range(len(parts)):
-        for j in range(parts.shape[1]):
-            part = parts[i, j]
-            if part:
-                sums[0, part] += heights[i, j]
-                sums[1, part] += by_holes[i, j]
                 sums[2, part] += 1
     return sums
 

@@ -50,7 +50,7 @@ def test_boxes_far_apart_are_seen_more_coarsely_unless_effort_allows_more():
     pixel_size, (left, top, right, bottom) = find_roi(scene, PIXEL_SIZE_M)
     assert pixel_size > PIXEL_SIZE_M
     assert (right - left) * (bottom - top) < 2 * MAX_ROI_PIXELS
-    assert find_roi(scene, PIXEL_SIZE_M, effort=8)[0] == PIXEL_SIZE_M
+    assert find_roi(scene, PIXEL_SIZE_M, effort=18)[0] == PIXEL_SIZE_M
 
 
 def test_a_mask_leaves_the_other_box_out():

@@ -113,3 +113,15 @@ def test_the_object_that_blocks_another_is_named(pipeline_with):
     blocked, blocker = sorted(objects, key=lambda each: each.size[2])
     assert f"Object {blocker.id} is in the way" in blocked.reason
     assert "too wide" in blocker.reason
+
+
+def test_a_click_on_an_object_with_no_grasp_does_not_blame_a_mask(pipeline):
+    raycaster, low = Raycaster(0.7, 15), Box((0.05, 0.04, 0.02), yaw=0)
+    places = (0.062, 0), (-0.062, 0), (0, 0.057), (0, -0.057)
+    walls = [Box((0.07, 0.07, 0.03), xy, 0, (40, 60 + 40 * n, 200)) for n, xy in enumerate(places)]
+    grasps = pipeline.detect(
+        raycaster.frame(low, *walls, noise=0.001), at=raycaster.pixel((0, 0, 0.02))
+    )
+    assert not grasps
+    assert grasps.rejected["outside_mask"]
+    assert "Make the mask" not in grasps.reason

@@ -191,6 +191,7 @@ def test_failures_can_be_forgotten(session):
     first = session.next_action(frame_of(RED)).grasp
     session.report(False)
     assert session.next_action(frame_of(RED)).grasp.position != first.position
+    assert session.next_action(frame_of(RED)).grasp.position != first.position  # and it is held
     session.forget_failures()
     again = session.next_action(frame_of(RED)).grasp
     assert Poses.of([again]).separations(Poses.of([first])) < 1

@@ -10,7 +10,7 @@ from grasp_perception.planning.planner import GraspPlanner
 from grasp_perception.scene.choice import choose
 from grasp_perception.scene.limits import WorkspaceLimits
 from grasp_perception.settings import Obstacle, Settings
-from grasp_perception.tools.contract import Candidates
+from grasp_perception.tools.contract import Candidates, Rejections
 
 
 class Magnet:
@@ -74,3 +74,11 @@ def test_another_tool_is_searched_limited_and_selected():
     assert np.linalg.norm(raycaster.to_world(grasps[0].position) - (-0.13, 0, 0.04)) < 0.02
     (reason,) = (each.reason for each in grasps.objects if not each.grasps)
     assert "blocked" in reason
+
+
+def test_a_pose_is_recorded_under_the_first_test_that_it_fails():
+    poses, rejections = Poses(np.eye(3), np.tile(np.eye(3), (3, 1, 1))), Rejections()
+    failures = {"blocked": np.array([1, 0, 0], bool), "flat": np.array([1, 0, 1], bool)}
+    assert rejections.record(poses, failures).tolist() == [1]
+    assert rejections.counts() == {"blocked": 1, "flat": 1}
+    assert rejections.gathered()[0].positions.tolist() == [[1, 0, 0], [0, 0, 1]]

@@ -1,18 +1,23 @@
 """The hand's compiled stages, each against exact geometry or a plain derivation."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from perceived import perceive
 from raycast import QVGA, Box, Raycaster
 from scipy.spatial.transform import Rotation
 
-from grasp_perception.geometry.poses import Poses
+from grasp_perception.geometry.poses import Poses, pose_at
 from grasp_perception.gripper import PANDA
+from grasp_perception.planning.search import score_poses
 from grasp_perception.scene.choice import choose
 from grasp_perception.tools.contract import Rejections
 from grasp_perception.tools.hand.hand import Hand
 from grasp_perception.tools.hand.prediction import VARIANTS, Prediction
-from grasp_perception.tools.hand.sweep import MIN_TIP_HEIGHT_M, hidden_fingers
+from grasp_perception.tools.hand.sampling import _promise
+from grasp_perception.tools.hand.shape import hand_shape
+from grasp_perception.tools.hand.sweep import MIN_TIP_HEIGHT_M, hidden_fingers, support_overlap
 from grasp_perception.tools.query import Query
 
 CAMERA = Raycaster(0.6, 40, QVGA)
@@ -97,3 +102,37 @@ def test_a_sure_grip_that_may_touch_ranks_below_a_fair_one_that_is_safe():
     free, grip = np.array([[0.88, 0.94]]), np.array([[0.98, 0.75]])
     risky, safe = Prediction(free, grip, np.ones((1, 2)), np.ones(1), np.zeros((1, 3))).quality[0]
     assert safe > risky
+
+
+def test_a_pose_across_a_bar_has_more_promise_than_one_on_a_corner_or_with_no_room(query):
+    poses = from_above((0, 0, 0.05), (0.06, 0, 0.05), (0, 0, 0.05))
+    turns = Rotation.from_rotvec(np.outer(np.radians([0, 45, 90]), (0, 0, 1))).as_matrix()
+    poses = Poses(poses.positions, poses.rotations @ turns)
+    across, corner, along = _promise(query.scene.arrays, hand_shape(PANDA), poses, np.zeros(3))[0]
+    assert across > 1
+    assert max(corner, along) < across / 2
+
+
+def test_a_thorough_search_does_not_allow_a_finger_inside_the_bar(query):
+    hand, poses = hand_that_likes((0, 0, 0.8)), from_above((0, 0, 0.05), (0, 0.03, 0.05))
+    assert score_poses(query, hand, poses).allowed.tolist() == [True, True]
+    thorough = replace(query, thorough=True)
+    assert score_poses(thorough, hand, poses).allowed.tolist() == [True, False]
+
+
+def test_a_hand_reaches_into_the_table_as_far_as_its_lowest_corner(query):
+    random, scene = np.random.default_rng(0), query.scene
+    poses = Poses(
+        from_above((0, 0, 0.05)).positions.repeat(20, 0), Rotation.random(20, random).as_matrix()
+    )
+    tips = [
+        (x * PANDA.finger_width / 2, y * PANDA.max_opening / 2, PANDA.tip_reach)
+        for x in (-1, 1)
+        for y in (-1, 1)
+    ]
+    corners = poses.positions[:, None] + np.vstack([PANDA.body_corners, tips]) @ poses.rotations.mT
+    lowest = CAMERA.to_world(corners.reshape(-1, 3))[:, 2].reshape(20, -1).min(axis=1)
+    overlaps = [
+        support_overlap(scene.arrays, hand_shape(PANDA), pose_at(poses, n), 0.0) for n in range(20)
+    ]
+    assert overlaps == pytest.approx(-lowest, abs=0.001)
