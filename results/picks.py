@@ -16,6 +16,7 @@ from .run import Run
 # In the full and the quick form. A wall hides a view in some scenes, so that about 300 remain.
 SCENES = {"bin": (90, 60), "clicks": (140, 90), "objects": (80, 55), "views": (425, 280)}
 SCENES["faults"] = 1000, 200  # collisions are rare
+SCENES["tilted"] = 1200, 200  # of 300, the chaotic search alone moves a point
 SCENES |= dict.fromkeys(["job", "warehouse", "pushes", "fetch"], (90, 20))
 USUAL_SCENES = 300, 200
 CHUNK_SCENES = dict.fromkeys(["bin", "job", "warehouse", "pushes", "fetch"], 1)

@@ -4,6 +4,7 @@ Numbers are meters in the optical frame. Where a case says "near" or "about" and
 distance, the constants below do.
 """
 
+import re
 from dataclasses import replace
 from math import dist
 
@@ -83,6 +84,14 @@ def test_black_block(detect):
     for grasp in detect("black-block"):
         assert 0.6 - grasp.position[2] >= 0.062
         assert dist(grasp.position, (0.05, 0, 0.52)) < NEAR_M
+
+
+def test_reasons_in_a_tower_name_only_listed_objects_and_ask_for_no_second_choice(pipeline, read):
+    for at in (None, (321, 241), (321, 251)):
+        objects = pipeline.detect(read("tower"), at=at).objects
+        reasons = " ".join(each.reason or "" for each in objects)
+        assert "in the way" in reasons and "budget" not in reasons
+        assert {*map(int, re.findall(r"Object (\d+)", reasons))} <= {each.id for each in objects}
 
 
 def test_bowl(detect):

@@ -39,6 +39,7 @@ boxes = Box(), Box(xy=(0, 0.06), color=(0, 90, 200)), Box((0.2, 0.2, 0.1), (-0.2
 seen = raycaster.frame(*boxes, noise=0.001)
 for frame in (seen, Frame(seen.color, seen.depth, seen.camera, pose=raycaster.pose)):
     session.detect(frame), session.detect(frame), pipeline.detect(frame, at=(320, 240))
+frame.color.flags.writeable = frame.depth.flags.writeable = False
 pipeline.detect(frame, others=[frame])
 session.next_action(frame, at=(320, 240))
 pipeline.plan_pushes(pipeline.choose(pipeline.perceive(frame)))

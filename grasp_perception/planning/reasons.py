@@ -8,6 +8,7 @@ import numpy as np
 from ..frame import Frame
 from ..geometry.poses import Poses
 from ..scene.choice import Choice
+from ..scene.covering import objects_on
 from ..scene.scene import Scene
 from ..tools.contract import STEPS, Rejections, Tool
 from ..utils.arrays import Array
@@ -63,7 +64,7 @@ class Causes:
 
     def __init__(self, rejections: Rejections, choice: Choice, tool: Tool) -> None:
         self._scene, self._tool, self._blockers = choice.scene, tool, dict[int, int]()
-        self._rejections, self._shares = rejections, choice.shares
+        self._rejections, self._choice = rejections, choice
 
     @cached_property
     def _rejected(self) -> tuple[Poses, Array, Array]:
@@ -92,7 +93,7 @@ class Causes:
         tight = "too_wide" in counts and width > MAX_EASY_WIDTH * self._tool.max_width
         if width < self._tool.max_width:  # only its long way is
             counts.pop("too_wide", 0)
-        if self._shares[labels].min() > MIN_WHOLE_SHARE:  # those poses only lay beside it
+        if self._choice.shares[labels].min() > MIN_WHOLE_SHARE:  # those poses only lay beside it
             counts.pop("outside_mask", 0)
         step = main_step(counts)
         if step == "blocked" and tight and not any(map(self.blocker, labels)):
@@ -112,10 +113,15 @@ class Causes:
         step = "unmeasured" if self._scene.unmeasured[label] else step
         plain = step in ("unmeasured", "no_seal") or self._heights[label] < MAX_FLAT_HEIGHT_M
         if not plain and self._counts[label].sum() < MIN_POSES:
-            return UNSEARCHED
+            if not self._choice.explicit:
+                return UNSEARCHED
+            if self.blocker(label) or objects_on(self._scene.instances, label):
+                step = "other_object"  # too little of it shows to start from
         remedy = REMEDIES[step]
         if step in _BLOCKING and (other := self.blocker(label)):
-            remedy = f"Object {self._scene.instances.ids[other]} is in the way. {remedy}"
+            listed, ids = self._choice.listed[other], self._scene.instances.ids
+            name = f"Object {ids[other]}" if listed else "A thing that is not listed"
+            remedy = f"{name} is in the way. {remedy}"
         elif step == "blocked":
             remedy = f"The cause may be a wall, or space that the camera cannot see. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"

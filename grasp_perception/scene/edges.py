@@ -29,7 +29,7 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     cells, directions = _depth_edges(depth)
     if len(cells) < MIN_EDGE_POINTS or np.bincount(directions).max() > MAX_PARALLEL * len(cells):
         return False
-    color = subsample(color, stride)
+    color = subsample(color, stride).copy()  # a kernel is compiled anew for every other layout
     in_place = _best_match_fraction(_color_edges(color, cells, SLACK), cells, directions, SLACK)
     if in_place >= MIN_MATCH:
         return False

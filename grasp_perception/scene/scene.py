@@ -103,6 +103,8 @@ class Scene:
         if self.cloud.support.observed:
             return None
         heights = self.up @ self.visibility.points.reshape(3, -1)
+        if np.isnan(heights).all():  # all that was measured is glass
+            heights = self.up @ self.visibility.surface(np.arange(len(heights)))
         low, high = np.nanquantile(heights, [0.01, 0.99])
         return float(min(low + 0.022, high - 0.012))
 
