@@ -237,7 +237,7 @@ def build_visibility(frame: Frame, up: Array | None = None) -> Visibility | None
     color = cv2.resize(whole, (pinhole.width, pinhole.height), interpolation=cv2.INTER_AREA)
     if camera.distortion:
         color = cv2.remap(color, pixels // stride, None, cv2.INTER_NEAREST)
-    measured, millimeters = _sampled(np.ascontiguousarray(depth), pixels)
+    measured, millimeters = _sampled(np.require(depth, requirements=["C", "W"]), pixels)
     cv2.filterSpeckles(millimeters, 0, MAX_SPECK_PIXELS, SPECK_STEP_MM)
     holes = np.flatnonzero(millimeters == 0)
     if len(holes) == measured.size:

@@ -120,7 +120,6 @@ class Hand:
             scene.arrays, hand_shape(gripper), poses, *arrays, steady
         )
         found = self._candidates(scene, poses, prediction, quality, variants, corrections)
-        quality *= 1 - HIDDEN_FINGER_COST * hidden_fingers(poses, found.widths, scene, gripper)
         np.logical_or(found.blocked, sunk, out=found.blocked)
         return found
 
@@ -161,11 +160,12 @@ class Hand:
         """Return the poses with what is predicted for one variant (N,) of each."""
         gripper, chances = self.gripper, map(as_float32, prediction[:2])
         widths, risk, grip = _of_variants(*chances, variants, float(gripper.max_opening))
+        hidden = hidden_fingers(poses, widths, scene, gripper)
         behind = gripper.palm_distance + WRIST_PLACES_M
         return Candidates(
             *poses,
             widths=widths,
-            quality=quality,
+            quality=quality * (1 - HIDDEN_FINGER_COST * hidden),
             risk=risk,
             grip=grip,
             loose=prediction.loose.astype(float),
