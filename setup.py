@@ -16,7 +16,7 @@ setup(
     version="0.1.0",
     description="Ranked two-finger grasp poses from a depth camera.",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={
         NAME: [

@@ -4,11 +4,11 @@ import math
 import reprlib
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import Self
 
 from .camera import (
     MAX_DEPTH_M,

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from typing_extensions import Self
 
 from .cup import Cup
 from .data.images import read_mask

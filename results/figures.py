@@ -1,10 +1,11 @@
 """A figure with its 95% interval, and the ways to estimate one."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 import numpy as np
 from scipy import stats
+from typing_extensions import NotRequired, TypedDict
 
 
 class Figure(TypedDict):

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, chdir, closing
+from contextlib import ExitStack, closing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -77,8 +77,8 @@ def _pace(tree: Path, folder: Path, seconds: float) -> dict[str, Sequence[float]
     }
     with ExitStack() as stack:
         # `python -m` then finds the package in its working directory first.
-        with chdir(tree), mock.patch.dict(os.environ, PYTHONSAFEPATH=""):
-            node = stack.enter_context(fake.detector_process())
+        with mock.patch.dict(os.environ, PYTHONSAFEPATH=""):
+            node = stack.enter_context(fake.detector_process(cwd=tree))
         camera = stack.enter_context(closing(fake.FakeCamera(node, videos["at rest"][0][0])))
         for row, each in videos.items():
             latencies, sent = camera.play(each, RATE_HZ, seconds)

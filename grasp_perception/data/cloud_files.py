@@ -164,7 +164,8 @@ def _read_text_records(file: BufferedReader, dtype: np.dtype, count: int) -> Arr
     names = dtype.names or ()
     lines = (_WINDOWS_NAN.sub(b"nan", it) if b"(" in it or b"#" in it else it for it in file)
     try:
-        with warnings.catch_warnings(action="ignore"):  # about blank lines
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about blank lines
             table = np.loadtxt(lines, max_rows=count, ndmin=2, encoding="latin-1")
         if len(table) and table.shape[1] != len(names):
             raise ValueError(f"a row has {table.shape[1]} values")

@@ -81,7 +81,7 @@ def find_level_planes(grid: Array, up: Array, among: Array) -> Iterator[Plane]:
     heights = np.einsum("i,ihw->hw", up.astype(np.float32), grid)
     flat = among & (heights < 0)
     for one, other in (np.s_[1:, :], np.s_[:-1, :]), (np.s_[:, 1:], np.s_[:, :-1]):
-        runs = np.square(grid[:, *one] - grid[:, *other]).sum(axis=0)
+        runs = np.square(grid[(..., *one)] - grid[(..., *other)]).sum(axis=0)
         even = np.square(heights[one] - heights[other]) < MAX_LEVEL_SLOPE**2 * runs
         even &= runs < np.square(MAX_LEVEL_STEP * grid[2][one])
         has_even_neighbor = np.zeros_like(flat)

@@ -106,7 +106,7 @@ def _poses(rectangles: Sequence[Rectangle], cloud: OrganizedCloud) -> tuple[Pose
 
     retreat = UP[None].repeat(len(points), axis=0)
     if not support.observed:
-        normals = _quantile(cloud.normals()[:, *middle], 0.5).T
+        normals = _quantile(cloud.normals()[(..., *middle)], 0.5).T
         retreat = unit(normals @ support.axes.T + 1e-3 * UP)
         span -= retreat * (span * retreat).sum(axis=1, keepdims=True)
     widths = np.linalg.norm(span, axis=1)
@@ -119,5 +119,5 @@ def _quantile(samples: Array, fraction: float) -> Array:
     """Return a quantile along the last axis, leaving out holes. It is 0 where all are holes."""
     ranked = np.sort(samples)  # holes sort last
     counts = (~np.isnan(ranked)).sum(axis=-1)
-    found = ranked[*np.indices(counts.shape, sparse=True), (fraction * counts).astype(np.intp)]
+    found = ranked[(*np.indices(counts.shape, sparse=True), (fraction * counts).astype(np.intp))]
     return np.where(counts > 0, found, 0)

@@ -50,7 +50,7 @@ class OrganizedCloud:
 
     def heights(self, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
         """Return the heights (h, w) above the support, in meters, in a window of the grid."""
-        rays = pixel_rays(self.camera, self.stride)[:, *window]
+        rays = pixel_rays(self.camera, self.stride)[(..., *window)]
         return self.support.heights(self.depth[window], rays)
 
     def normals(self, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
@@ -74,7 +74,7 @@ class OrganizedCloud:
 
     def _camera_points(self, cells: tuple[Any, Any]) -> Array:
         """Return the points (3, ...) at `cells`, in meters in the camera's frame."""
-        return np.asarray(pixel_rays(self.camera, self.stride)[:, *cells] * self.depth[cells])
+        return np.asarray(pixel_rays(self.camera, self.stride)[(..., *cells)] * self.depth[cells])
 
     @cached_property
     def to_grid(self) -> Array:

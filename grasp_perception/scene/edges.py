@@ -57,7 +57,7 @@ def _depth_edges(depth: Array) -> tuple[Array, Array]:
     # A steep surface changes as much everywhere, while a step is narrow and stands out from it.
     cells = np.argwhere((steps - slope > MIN_DEPTH_STEP) & np.isfinite(across + down))
     cells = cells[:: 1 + len(cells) // MAX_EDGE_POINTS].copy()
-    angles = np.arctan2(down[*cells.T], across[*cells.T])
+    angles = np.arctan2(down[tuple(cells.T)], across[tuple(cells.T)])
     return cells, np.rint(angles / (np.pi / 4)).astype(int) % 4
 
 

@@ -156,7 +156,7 @@ class Instances:
         ring = cv2.dilate(own, square, iterations=4) > cv2.dilate(own, square, iterations=2)
         # A pixel of the outline may show what is behind the object, so `rim` stands for it.
         inner = cv2.erode(own, square) > np.isnan(view.measured[window])
-        seen = (pixel_rays(view.camera, 1)[:, *window] * depth).reshape(3, -1)
+        seen = (pixel_rays(view.camera, 1)[(..., *window)] * depth).reshape(3, -1)
         points, around = (
             axes.astype("f4") @ seen.compress(each.ravel(), axis=1)
             for each in (inner if np.count_nonzero(inner) > MIN_INNER_PIXELS else own, ring)

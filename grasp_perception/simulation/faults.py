@@ -132,7 +132,7 @@ def _band(mask: Array, random: Generator) -> Array:
     if random.random() < 0.6 and len(pixels) > 2:
         along = pixels @ np.linalg.eigh(np.cov(pixels.T))[1][:, 1]
         middle, reach = random.uniform(along.min(), along.max()), np.ptp(along) / 4
-        band[*pixels[np.abs(along - middle) < reach * random.uniform(0.3, 1)].T] = True
+        band[tuple(pixels[np.abs(along - middle) < reach * random.uniform(0.3, 1)].T)] = True
     return band
 
 

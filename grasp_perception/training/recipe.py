@@ -1,9 +1,10 @@
 """Recipes: YAML files that say which model to train, and how."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, model_validator
+from typing_extensions import Self
 
 from ..errors import GraspError, error_context
 from ..utils.files import expand_home

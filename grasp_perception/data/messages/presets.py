@@ -4,9 +4,10 @@ import os
 from collections.abc import Collection
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
+from typing_extensions import Self
 
 from ...errors import GraspError, error_context
 from ...settings import BaseSettings

@@ -33,11 +33,13 @@ FrameMessages = Mapping[str, Any]  # "info", "color" and "depth"
 
 
 @contextmanager
-def detector_process(parameters: Sequence[str] = ()) -> Iterator[subprocess.Popen[bytes]]:
+def detector_process(
+    parameters: Sequence[str] = (), cwd: Path | None = None
+) -> Iterator[subprocess.Popen[bytes]]:
     """Run a detector node in a subprocess during the block. `parameters` are name:=value."""
     command = "-m", "grasp_perception.ros.detector_node", "--ros-args", "-r", f"__ns:={NAMESPACE}"
     flags = (part for parameter in parameters for part in ("-p", parameter))
-    with subprocess.Popen([sys.executable, *command, *flags]) as detector:
+    with subprocess.Popen([sys.executable, *command, *flags], cwd=cwd) as detector:
         try:
             yield detector
         finally:

@@ -4,7 +4,7 @@ import atexit
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import cv2
 import mujoco
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
+from typing_extensions import Self
 
 from ...camera import Camera
 from ...frame import Frame

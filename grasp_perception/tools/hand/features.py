@@ -267,7 +267,7 @@ def _feature_windows() -> tuple[Array, Array]:
         points, edges = grid[:, start : start + 5].ravel(), pose - colors + start + np.arange(5)
         gaps, holes = points // 2 + points % 2 * ((count + 1) // 2), points[points % 2 == 0] // 2
         windows.append(
-            np.r_[gaps, count + holes, *(edges - kind * colors for kind in range(4)), shared]
+            np.hstack([gaps, count + holes, *(edges - kind * colors for kind in range(4)), shared])
         )
     own = np.array(windows)[:, : -len(shared)]
     return np.array(windows), np.setdiff1d(np.arange(FEATURES), own)

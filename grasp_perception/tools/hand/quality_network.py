@@ -1,12 +1,12 @@
 """The quality model's network in torch, for training and for a GPU."""
 
 from collections.abc import Mapping
-from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, relu
+from typing_extensions import Self
 
 from ...utils.arrays import Array
 from ...utils.kernels import BYTE_SCALE, BYTE_ZERO

@@ -91,7 +91,8 @@ def gain_shape_dictionary(patches: Tensor, atoms: Tensor) -> Tensor:
 def kmeans_centroids(patches: Tensor, count: int, seed: int) -> Tensor:
     """Return `count` k-means centroids of the patches."""
     kmeans = KMeans(count, init="random", n_init=1, max_iter=ITERATIONS, random_state=seed)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # equal patches
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # equal patches
         return patches.new_tensor(kmeans.fit(patches.cpu().numpy()).cluster_centers_)
 
 

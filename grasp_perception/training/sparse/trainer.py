@@ -134,7 +134,8 @@ def fit_svm(features: Array, good: Array, c: float) -> Array:
     mean, scale = feature_scaling(features)
     used = scale > 0  # the triangle coder has no negative half
     svm = LinearSVC(C=c, dual=True, tol=0.05, max_iter=300, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
         svm.fit((features[:, used] - mean[used]) * scale[used], good)
     weights = np.zeros(features.shape[1])
     weights[used] = svm.coef_[0] * scale[used]

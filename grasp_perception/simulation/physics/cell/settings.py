@@ -1,8 +1,9 @@
 """What stands in a cell. Everything is in the robot's base frame, in meters and radians."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
+from typing_extensions import Self
 
 from ....picking.settings import NumberList, checked_position
 from ....settings import BaseSettings, Obstacle
