@@ -8,17 +8,24 @@ ROS_WHEELS := -r requirements-ros.txt
 endif
 
 BIN := .venv/bin
+DEV_REQUIREMENTS := $(foreach each,dev realsense sim web words,requirements-$(each).txt)
 INSTALLED := .venv/installed-$(or $(ROS_DISTRO),wheels)
 # Fast DDS 3, from Kilted on, has another name in its variables.
-FAST_DDS := $(if $(filter-out jazzy,$(ROS_DISTRO)),FASTDDS,FASTRTPS)
+FAST_DDS := $(if $(filter-out humble jazzy,$(ROS_DISTRO)),FASTDDS,FASTRTPS)
+# Humble knows only an older variable for keeping DDS on loopback.
+HUMBLE := $(if $(filter humble,$(ROS_DISTRO)),ROS_LOCALHOST_ONLY=1)
 
-.PHONY: demo test results reference setup osmesa
+.PHONY: demo view test results reference setup osmesa
 
 # Loopback and a domain of its own keep the demo away from real robots.
 demo: $(INSTALLED)-minimal
-	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= ROS_DOMAIN_ID=77 \
+	ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST ROS_STATIC_PEERS= ROS_DOMAIN_ID=77 $(HUMBLE) \
 	$(FAST_DDS)_DEFAULT_PROFILES_FILE=config/fastdds_large_images.xml \
 	$(BIN)/python -m grasp_perception.ros.demo $(if $(FRAMES),--frames "$(FRAMES:~/%=$(HOME)/%)")
+
+# Opens the 3D page on the demo scene, or on FRAMES.
+view: $(INSTALLED)-web
+	$(BIN)/python -m grasp_perception view $(if $(FRAMES),"$(FRAMES:~/%=$(HOME)/%)")
 
 # ROS's own pytest plugins do not load under a current pytest, so only xdist is loaded.
 test: $(INSTALLED)-dev osmesa
@@ -57,12 +64,16 @@ $(INSTALLED)-minimal: setup.py requirements-minimal.txt requirements.txt require
 	grasp_perception.GraspPipeline()'
 	touch $@
 
+$(INSTALLED)-web: $(INSTALLED)-minimal requirements-web.txt
+	$(BIN)/python -m pip install --no-compile -r requirements-web.txt
+	touch $@
+
 # As in pip, a file that does not compile is no error: some packages ship templates as .py files.
 $(INSTALLED): $(INSTALLED)-minimal
 	$(BIN)/python -m compileall -qq -j 0 .venv/lib || true
 	$(BIN)/python -m pip install -r requirements.txt $(ROS_WHEELS)
 	touch $@
 
-$(INSTALLED)-dev: $(INSTALLED) requirements-dev.txt requirements-sim.txt
-	$(BIN)/python -m pip install -r requirements-dev.txt -r requirements-sim.txt
+$(INSTALLED)-dev: $(INSTALLED) $(DEV_REQUIREMENTS)
+	$(BIN)/python -m pip install $(addprefix -r ,$(DEV_REQUIREMENTS))
 	touch $@

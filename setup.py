@@ -4,6 +4,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "grasp_perception"
+EXTRAS = "realsense", "sim", "web", "words"
 
 
 def requirements(name):
@@ -25,6 +26,7 @@ setup(
             "detectors/shipped/*",
             "tools/*/*.safetensors",
             "training/recipes/*",
+            "words/*.txt",
         ]
     },
     data_files=[
@@ -37,7 +39,8 @@ setup(
         (f"share/{NAME}/config/robots", glob("config/robots/*.yaml")),
     ],
     install_requires=requirements("requirements.txt"),
-    extras_require={"sim": requirements("requirements-sim.txt"), "test": ["hypothesis", "pytest"]},
+    extras_require={extra: requirements(f"requirements-{extra}.txt") for extra in EXTRAS}
+    | {"test": ["hypothesis", "pytest"]},
     entry_points={
         "console_scripts": [
             f"{NAME} = {NAME}.cli.main:main",

@@ -20,6 +20,7 @@ _MODULES = {
     "Rectangle": ".grasp",
     "SceneObject": ".scene.objects",
     "read_frames": ".data.folder",
+    "robot_pose": ".picking.flange",
 }
 __all__ = list(_MODULES)
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from .grasp import Grasp as Grasp
     from .grasp import Push as Push
     from .grasp import Rectangle as Rectangle
+    from .picking.flange import robot_pose as robot_pose
     from .pipeline import GraspPipeline as GraspPipeline
     from .planning.results import Grasps as Grasps
     from .scene.objects import SceneObject as SceneObject

@@ -41,7 +41,7 @@ class Frame:
             Without it, the pipeline estimates it from the depth.
         pose: (4, 4) from the optical frame to a world whose +z is up. It takes the place of `up`.
         instances: (H, W) integers from a segmenter: one value for each object, and 0 for the
-            background. It is kept as int32.
+            background. Or its masks (N, H, W), which get the ids 1 to N. It is kept as int32.
 
     An image may be (H, W, 1) in place of (H, W). Depth, mask, instances and calibration of another
     resolution are scaled to the color image.
@@ -66,9 +66,9 @@ class Frame:
         name: str = "",
         up: ArrayLike | None = None,
         pose: ArrayLike | None = None,
-        instances: Array | None = None,
+        instances: ArrayLike | None = None,
     ) -> None:
-        color, depth, mask, instances = map(_without_channel_axis, (color, depth, mask, instances))
+        color, depth, mask = map(_without_channel_axis, (color, depth, mask))
         color = _uniform_gray(depth) if color is None else to_color_image(color)
         _check_size("color", color)
         size = color.shape[1], color.shape[0]
@@ -84,11 +84,11 @@ class Frame:
             nonzero = np.asarray(mask != 0).view(np.uint8)
             mask = resize_to_color("mask", nonzero, size).astype(bool)
         if instances is not None:
-            instances = resize_to_color("instances", _validate_instances(instances), size)
+            instances = resize_to_color("instances", instance_ids(instances, size), size)
         if up is not None:
             up = validate_up(up)
         if pose is not None:
-            pose = _validate_pose(pose)
+            pose = validate_pose(pose)
             up = validate_up(pose[2, :3])
         vars(self).update(color=color, depth=depth, camera=camera, mask=mask)
         vars(self).update(name=name, up=up, pose=pose, instances=instances)
@@ -134,14 +134,14 @@ def validate_up(up: ArrayLike) -> Array:
     return vector / math.hypot(*vector)
 
 
-def _validate_pose(pose: ArrayLike) -> Array:
+def validate_pose(pose: ArrayLike, what: str = "pose") -> Array:
     """Return a copy of `pose` (4, 4). Raise `GraspError` if it is not a rigid transform."""
-    matrix = finite_array("pose", pose, (4, 4), "a 4x4 transform from the optical frame")
+    matrix = finite_array(what, pose, (4, 4), "a 4x4 transform")
     rotation = matrix[:3, :3]
     if not np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-6):
-        raise GraspError(f"pose ends in the row {matrix[3].tolist()}, not 0 0 0 1. Transpose it.")
+        raise GraspError(f"{what} ends in the row {matrix[3].tolist()}, not 0 0 0 1. Transpose it.")
     if not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02) or np.linalg.det(rotation) < 0:
-        raise GraspError("pose scales or mirrors. Give a rotation and a translation in meters.")
+        raise GraspError(f"{what} scales or mirrors. Give a rotation and a translation in meters.")
     return matrix
 
 
@@ -163,15 +163,38 @@ def finite_array(what: str, value: ArrayLike, shape: tuple[int, ...], expected: 
     raise GraspError(f"{what} is {reprlib.repr(value)}. Give {expected}, as finite numbers.")
 
 
-def _validate_instances(instances: Array) -> Array:
-    """Return an image of object ids as int32. Raise `GraspError` if it holds anything else."""
-    ids = np.asarray(instances)
-    remedy = "Give one integer image, with 0 for the background and a positive id for each object."
+def instance_ids(instances: ArrayLike, size: tuple[int, int]) -> Array:
+    """Return a segmenter's output as an int32 image of ids, or raise `GraspError`.
+
+    It is an image of ids, or masks (N, H, W) or (N, 1, H, W). No masks give an image of `size`.
+    """
+    remedy = (
+        "Give one integer image, with 0 for the background and a positive id for each object, "
+        "or a stack of masks (N, H, W)."
+    )
+    try:
+        ids = np.asarray(instances)
+    except (ValueError, TypeError, RuntimeError) as error:  # as from a tensor on a GPU
+        raise GraspError(f"instances is not one array: {error}. {remedy}") from error
+    if ids.ndim != 2 and ids.shape[:1] == (0,):
+        return np.zeros(size[::-1], np.int32)
+    ids = ids[:, 0] if ids.ndim == 4 and ids.shape[1] == 1 else ids
+    ids = ids[..., 0] if ids.shape[2:] == (1,) else ids
+    if ids.dtype.kind in "buif" and ids.ndim == 3 and same_aspect_ratio(ids.shape[:0:-1], size):
+        return _stacked_ids(ids >= 0.5)
     if ids.dtype.kind not in "bui" or ids.ndim != 2 or not ids.size:
         raise GraspError(f"instances is {ids.dtype} of shape {ids.shape}. {remedy}")
     if ids.min() < 0 or int(ids.max()) > np.iinfo(np.int32).max:
         raise GraspError(f"instances has ids from {ids.min()} to {ids.max()}. {remedy}")
     return ids.astype(np.int32, order="C")
+
+
+def _stacked_ids(masks: Array) -> Array:
+    """Return the ids 1 to N of boolean masks (N, H, W). The smaller of two is on top."""
+    ids = np.zeros(masks.shape[1:], np.int32)
+    for index in np.argsort(-np.count_nonzero(masks, axis=(1, 2)), kind="stable"):
+        ids[masks[index]] = index + 1
+    return ids
 
 
 def to_color_image(image: Array) -> Array:

@@ -46,6 +46,7 @@ from .utils.arrays import Array
 from .utils.dependencies import explain_missing_packages
 from .utils.kernels import announce_compiling
 from .utils.threads import in_background, limit_threads, single_threaded
+from .words.matching import Matcher
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,8 @@ class GraspPipeline:
                 self._device = str(choose_device(chosen.device))
         self._segmenter = Segmenter(threads=chosen.threads)
         self._configure(chosen)
+        if chosen.text_model:
+            self.make_matcher().load()
         if hands_of(self.tools) and not self.calibrated:
             log.warning(NO_SCORE_CALIBRATION_WARNING, weights_path(chosen))
         self._warm_up()
@@ -91,7 +94,12 @@ class GraspPipeline:
         return bool(self._planner and (self._score_calibration or not self._detector))
 
     def detect(
-        self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
+        self,
+        frame: Frame,
+        *,
+        at: ArrayLike | None = None,
+        text: str | None = None,
+        others: Sequence[Frame] = (),
     ) -> Grasps:
         """Return the frame's grasps, best first, with poses in the camera's optical frame.
 
@@ -101,21 +109,46 @@ class GraspPipeline:
         Args:
             frame: the view in which grasps are sought.
             at: a pixel (u, v). Only the object there gets grasps.
+            text: words that name an object. Only it gets grasps, and none does in doubt.
             others: more views of the same scene, which show what `frame` cannot see. All frames
                 then need a `pose`. A view is ignored where things have moved since it was taken.
         """
-        if check_frame(frame).depth is None and self.tools and not hands_of(self.tools):
+        return self.answer(check_frame(frame), at, text, others)
+
+    # The rest serves callers inside the package.
+
+    def answer(
+        self,
+        frame: Frame,
+        at: ArrayLike | None,
+        text: str | None,
+        others: Sequence[Frame],
+        to_workspace: Array | None = None,
+    ) -> Grasps:
+        """Return what `detect` does. `to_workspace` is as for `perceive`."""
+        if frame.depth is None and self.tools and not hands_of(self.tools):
             raise GraspError("a cup needs depth, to find a surface. Give depth, or use a hand.")
-        if frame.depth is None and at is not None:
-            raise GraspError("`at` needs depth, to find the object. Give depth, or a mask.")
-        if scene := self.perceive(frame, others):
-            return self.plan(self.choose(scene, at))
+        if frame.depth is None and (at is not None or text is not None):
+            name = "text" if at is None else "at"
+            raise GraspError(f"`{name}` needs depth, to find the object. Give depth, or a mask.")
+        if text is not None:
+            self.make_matcher().check(text)
+        if scene := self.perceive(frame, others, to_workspace):
+            choice = self.choose(scene, at)
+            if text is not None and not scene.fault:
+                try:
+                    choice = self.make_matcher().select(text, choice)
+                except GraspError as error:
+                    return Grasps.of_failed_choice(choice, error)
+            return self.plan(choice)
         frame, robot_mask = self._limits.mask_robot(frame)
         if reason := explain_no_surface(frame, robot_mask):
             return Grasps((), {"no_support": 1}, reason)
         return self._rectangles(frame, None, robot_mask)
 
-    # The rest serves callers inside the package.
+    def make_matcher(self) -> Matcher:
+        """Return a matcher of words that has seen no object yet."""
+        return Matcher(self.settings.text_model, self._device)
 
     @single_threaded()
     def perceive(

@@ -119,6 +119,11 @@ class Settings(BaseSettings):
     suction: UserPath | None = Field(
         default=None, description="A model from `train suction`, in place of the shipped one."
     )
+    text_model: Annotated[str | None, _PATH_AS_TEXT] = Field(
+        default=None,
+        description="A SigLIP model for choosing by words: a folder, or a name on the Hugging Face "
+        "hub. It loads at the start. If unset, google/siglip-base-patch16-224 loads at first use.",
+    )
     device: str = Field(
         default="auto", description="auto, cpu, cuda or cuda:N. auto takes CUDA if it works."
     )

@@ -13,7 +13,7 @@ import tyro
 from grasp_perception import GraspError
 from grasp_perception.utils.files import write_atomically
 
-from . import cell, picks, real, speed
+from . import cell, picks, real, speed, words
 from .figures import Figures
 from .page import SECTIONS, WORSE, write_page
 from .run import ROOT, Run, Size, UnavailableError, commit, provenance
@@ -26,6 +26,7 @@ PARTS: dict[str, Callable[[Run, str], dict[str, Figures]]] = {
     "frame": speed.measure_frames,
     "pace": speed.measure_pace,
     "real": real.measure,
+    "words": words.measure,
     **dict.fromkeys(SECTIONS["picks"].parts, picks.measure),
     **dict.fromkeys(SECTIONS["jobs"].parts, picks.measure),
     "real_cup": real.measure_cup,
@@ -87,7 +88,9 @@ def results(
 
 
 def _isolate_ros(domain: int) -> None:
-    dds = "FASTRTPS" if os.environ.get("ROS_DISTRO", "jazzy") == "jazzy" else "FASTDDS"
+    distribution = os.environ.get("ROS_DISTRO", "jazzy")
+    dds = "FASTRTPS" if distribution in ("humble", "jazzy") else "FASTDDS"
+    os.environ.update({"ROS_LOCALHOST_ONLY": "1"} if distribution == "humble" else {})
     os.environ[f"{dds}_DEFAULT_PROFILES_FILE"] = str(ROOT / "config/fastdds_large_images.xml")
     os.environ.update(
         ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_STATIC_PEERS="", ROS_DOMAIN_ID=str(domain)

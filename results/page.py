@@ -126,6 +126,10 @@ SECTIONS = {
             Row("real", "sound by pixel", "Sound, by pixel"),
             Row("real", "glass", "Grasps ≥0.5 meeting glass", "%", False),
             Row("real", "cornell", "Cornell frames answered"),
+            Row("words", "right", "By name, `ycb_video`: right object"),
+            Row("words", "wrong", "By name: another object", "%", False),
+            Row("words", "unchosen", "Absent names: nothing chosen"),
+            Row("words", "refused", "Absent names: no grasp"),
         ],
     ),
     "speed": Section(

@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import settings
 from raycast import Box, Raycaster
 
-from grasp_perception import Camera, Frame, GraspPipeline
+from grasp_perception import Camera, Frame, GraspError, GraspPipeline
 from grasp_perception.data.folder import write_frame
 from grasp_perception.settings import Settings
 
@@ -23,6 +22,8 @@ os.environ.update(
     ROS_PYTHON_CHECK_FIELDS="1",
     FASTRTPS_DEFAULT_PROFILES_FILE=str(ROOT / "config/fastdds_large_images.xml"),
 )
+if os.environ.get("ROS_DISTRO") == "humble":
+    os.environ["ROS_LOCALHOST_ONLY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -46,7 +47,7 @@ def shared():
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     """Each device to run on. `cuda` is skipped without a GPU."""
-    if request.param == "cuda" and not torch.cuda.is_available():
+    if request.param == "cuda" and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("there is no CUDA GPU")
     return request.param
 
@@ -55,6 +56,15 @@ def device(request):
 def pipeline():
     """A pipeline with the default settings, on the CPU."""
     return GraspPipeline(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def text_model(pipeline):
+    """The default model for words. The test is skipped where it cannot be installed or fetched."""
+    try:
+        return pipeline.make_matcher().load()
+    except GraspError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "grasp_perception"
 # Each part may import only those before it.
 LAYERS = """errors utils camera grasp geometry frame settings gripper cup toolset
-    scene detectors tools planning
-data pipeline session display picking simulation training evaluation cli ros""".split()  # noqa: SIM905
+    scene detectors words tools planning
+data pipeline session display picking web simulation training evaluation cli ros""".split()  # noqa: SIM905
 
 
 def imports():

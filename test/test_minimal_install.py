@@ -80,6 +80,10 @@ def test_each_command_runs_or_says_in_one_line_what_to_install(run_minimal):
         "calibrate shipped --output w.safetensors": "requirements-sim.txt",
         "simulate scenes": "requirements-sim.txt",
         "picks single": "requirements-sim.txt",
+        "detect frames --device cpu --text mug": "requirements-words.txt",
+        "detect realsense": "requirements-realsense.txt",
+        "serve": "requirements-web.txt",
+        "view": "requirements-web.txt",
     }
     result = run_minimal(RUN_COMMANDS, *needs)
     assert result.returncode == 0, result.stderr
@@ -124,5 +128,8 @@ def test_every_requirement_is_minimal_or_has_advice(root):
     }
     minimal = names("requirements-minimal.txt")
     assert minimal < names("requirements.txt")
-    files = "requirements.txt", "requirements-sim.txt"
-    assert advised == {(name, file) for file in files for name in names(file) - minimal}
+    wanted = {(name, "requirements.txt") for name in names("requirements.txt") - minimal}
+    for extra in ("realsense", "sim", "web", "words"):
+        file = f"requirements-{extra}.txt"
+        wanted |= {(name, file) for name in names(file) - names("requirements.txt")}
+    assert advised == wanted

@@ -17,10 +17,12 @@ from .gripper import gripper
 from .labels import labels
 from .parts import parts
 from .picks import picks
+from .serve import serve
 from .simulate import simulate
 from .train import train
+from .view import view
 
-DETECTION_COMMANDS = detect, benchmark, picks, gripper, atoms
+DETECTION_COMMANDS = detect, view, serve, benchmark, picks, gripper, atoms
 TRAINING_COMMANDS = labels, parts, simulate, train, calibrate, export, evaluate
 COMMANDS: dict[str, Callable[..., int]] = {
     command.__name__: command for command in (*DETECTION_COMMANDS, *TRAINING_COMMANDS)

@@ -17,6 +17,7 @@ from . import cornell
 from .cloud_files import CloudFile, is_cloud_file
 from .images import encode_png, is_16_bit_gray, read_color, read_depth
 from .intrinsics import encode_camera, read_camera
+from .realsense import is_realsense, read_realsense
 
 COLOR_ENDINGS = ("r.png", "r.jpg", "r.jpeg")
 RECORD_ENDING = "detection.json"
@@ -150,7 +151,13 @@ def read_frames(folder: str | PathLike[str], *, depth_unit: float | None = None)
     A PCD or PLY file in place of the folder gives one frame. `depth_unit` is the size in meters of
     one unit, if that is not a millimeter for depth images or a meter for a cloud.
     A bad frame raises `GraspError`, and the same iterator then goes on with the next.
+
+    `realsense`, `realsense:SERIAL` and `realsense:FILE` read a RealSense or its recording.
     """
+    if is_realsense(Path(folder)):
+        if depth_unit:
+            raise GraspError(f"{folder}: a RealSense gives its own unit. Leave depth_unit out.")
+        return read_realsense(Path(folder))
     if is_cloud_file(Path(folder)):
         check_depth_unit(depth_unit)
         return map(CloudFile.read, [CloudFile(Path(folder), depth_unit)])

@@ -13,6 +13,7 @@ from ..frame import to_color_image
 from ..utils.arrays import Array
 
 MAX_IMAGE_SIDE_PX, MAX_PIXELS = 8192, 36_000_000  # 8K fits
+MAX_MASK_PIXELS, MAX_COLORS = 10**9, 256  # of a segmenter's output; with more it is a photo
 _OVER_LIMIT_MESSAGE = (
     f"over the limit of {MAX_IMAGE_SIDE_PX} pixels a side and {MAX_PIXELS // 10**6} megapixels. "
     "Use a lower resolution."
@@ -22,20 +23,23 @@ _FORMATS = "PNG", "JPEG", "TIFF", "BMP", "PPM", "WEBP"
 
 def read_color(path: Path) -> Array:
     """Return an image file as (H, W, 3) uint8 RGB. It may be gray or infrared."""
-    if _is_npy(path):
-        with error_context(path):
-            return to_color_image(_read_npy(path))
-    if is_16_bit_gray(path):
-        return to_color_image(_read_image(path, cv2.IMREAD_UNCHANGED))
+    with error_context(path):
+        return to_color_image(_read_npy(path)) if _is_npy(path) else decode_color(path.read_bytes())
+
+
+def decode_color(data: bytes) -> Array:
+    """Return an encoded image as (H, W, 3) uint8 RGB."""
+    if is_16_bit_gray(BytesIO(data)):
+        return to_color_image(decode_image(data, cv2.IMREAD_UNCHANGED))
     # Labels and depth refer to the stored pixels, so an EXIF rotation must not move them.
-    bgr = _read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    bgr = decode_image(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
 
 
-def is_16_bit_gray(path: Path) -> bool | None:
+def is_16_bit_gray(file: Path | BytesIO) -> bool | None:
     """Return whether an image's header says one channel of 16 bits, or None if it is unreadable."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with Image.open(file, formats=_FORMATS) as image:
             return image.mode.startswith("I;16") or (image.mode == "I" and image.format != "TIFF")
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
@@ -43,13 +47,16 @@ def is_16_bit_gray(path: Path) -> bool | None:
 
 def read_depth(path: Path) -> Array:
     """Return a 16-bit depth image, or an NPY file's numbers, as (H, W) in the file's own unit."""
-    if _is_npy(path):
-        with error_context(path):
-            return _read_npy(path)
-    depth = _read_image(path, cv2.IMREAD_UNCHANGED)
+    with error_context(path):
+        return _read_npy(path) if _is_npy(path) else decode_depth(path.read_bytes())
+
+
+def decode_depth(data: bytes) -> Array:
+    """Return an encoded 16-bit depth image as (H, W) uint16."""
+    depth = decode_image(data, cv2.IMREAD_UNCHANGED)
     if depth.dtype != np.uint16 or depth.ndim != 2:
         raise GraspError(
-            f"{path}: depth is {depth.dtype} of shape {depth.shape}. "
+            f"depth is {depth.dtype} of shape {depth.shape}. "
             "Save it as a single-channel 16-bit PNG in millimeters, or as an NPY file."
         )
     return depth
@@ -57,10 +64,61 @@ def read_depth(path: Path) -> Array:
 
 def read_mask(path: Path) -> Array:
     """Return an (H, W) boolean mask that is true where any color channel of the file is nonzero."""
-    if _is_npy(path):
-        with error_context(path):
+    with error_context(path):
+        if _is_npy(path):
             return np.asarray(np.nan_to_num(np.atleast_3d(_read_npy(path)))[..., :3].any(axis=2))
-    return np.asarray(_read_image(path, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH).any(axis=2))
+        return decode_mask(path.read_bytes())
+
+
+def decode_mask(data: bytes) -> Array:
+    """Return an encoded image as `read_mask` does."""
+    return np.asarray(decode_image(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH).any(axis=2))
+
+
+def read_instances(path: Path) -> Array:
+    """Return a segmenter's ids (H, W) or its masks (N, H, W), as `Frame` takes them.
+
+    The path is a lossless image, an NPY file, or a folder with an image for each mask.
+    """
+    if path.is_dir():
+        files = sorted(each for each in path.glob("[!.]*") if each.suffix.lower() == ".png")
+        masks = [read_mask(each) for each in files]
+        if len({each.shape for each in masks}) != 1:
+            raise GraspError(f"{path}: give one PNG file for each object, all of one size.")
+        return np.array(masks)
+    with error_context(path):
+        if _is_npy(path):
+            array = _open_npy(path)
+            if array.size > MAX_MASK_PIXELS:
+                raise GraspError(f"the array {array.shape} is too large. Use a lower resolution.")
+            return np.array(array, array.dtype.newbyteorder("="))
+        return decode_instances(path.read_bytes())
+
+
+def decode_instances(data: bytes | memoryview) -> Array:
+    """Return the ids (H, W) in an encoded image: its values, palette indices or `color_ids`."""
+    pixels = decode_image(data, cv2.IMREAD_UNCHANGED)
+    with Image.open(BytesIO(data), formats=_FORMATS) as image:
+        if image.format == "JPEG":
+            raise GraspError("JPEG makes up values at every edge. Save the ids as PNG.")
+        if image.mode == "P":
+            return np.asarray(image)
+    if pixels.ndim == 2:
+        return pixels
+    return color_ids(pixels[..., :3] * (pixels[..., 3:] > 0).all(axis=2, keepdims=True))
+
+
+def color_ids(pixels: Array) -> Array:
+    """Return ids (H, W) for an image (H, W, 3) in which each object has a color, on black."""
+    if (pixels == pixels[..., :1]).all():
+        return pixels[..., 0]
+    colors, ids = np.unique(pixels @ (1 << 32, 1 << 16, 1), return_inverse=True)
+    if len(colors) > MAX_COLORS or colors[0]:
+        raise GraspError(
+            f"the image has {len(colors)} colors{', and no black' * bool(colors[0])}. "
+            "Give each object one plain color, on black."
+        )
+    return ids.reshape(pixels.shape[:2])
 
 
 def encode_png(image: Array) -> bytes:
@@ -105,20 +163,20 @@ def _is_npy(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
 
 
-def _read_npy(path: Path) -> Array:
-    """Return the image (H, W) or (H, W, channels) in an NPY file, without axes of length 1."""
+def _open_npy(path: Path) -> Array:
+    """Return the array in an NPY file, of which only the header has been read."""
     try:
-        image = np.lib.format.open_memmap(path, "r").squeeze()  # reads only the header
+        return np.lib.format.open_memmap(path, "r")
     except (ValueError, EOFError, SyntaxError, TokenError) as error:
         raise GraspError(
             "this is not a whole NPY file of plain numbers. Save one array with numpy.save."
         ) from error
+
+
+def _read_npy(path: Path) -> Array:
+    """Return the image (H, W) or (H, W, channels) in an NPY file, without axes of length 1."""
+    image = _open_npy(path).squeeze()
     if image.dtype.kind not in "buif" or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
         raise GraspError(f"it holds {image.dtype} of shape {image.shape}. Save one image in it.")
     check_image_size("the image", image.shape[1], image.shape[0])
     return np.array(image, image.dtype.newbyteorder("="), order="C")
-
-
-def _read_image(path: Path, flags: int) -> Array:
-    with error_context(path):
-        return decode_image(path.read_bytes(), flags)

@@ -81,7 +81,7 @@ def save_inputs(folder: Path, inputs: DetectionInputs) -> Path:
         "refusal": inputs.refusal,
         "others": [{"camera": each.camera, "pose": each.pose} for each in inputs.others],
     }
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, Any] = {} if frame.instances is None else {"instances": frame.instances}
     if frame.depth is not None:
         rounded = replace(frame, depth=depth_to_millimeters(frame.depth)).depth
         if not np.array_equal(frame.depth, rounded, equal_nan=True):  # type: ignore[arg-type]
@@ -109,6 +109,7 @@ def read_inputs(files: FrameFiles, given: Mapping[str, Any]) -> DetectionInputs:
         saved = {name: value for name, value in record.settings.items() if name not in displaced}
         with _open_arrays(folder / f"{files.name}{ARRAYS_ENDING}") as arrays:
             depth = frame.depth if files.depth_unit else arrays.get("depth", frame.depth)
+            frame = replace(frame, instances=arrays.get("instances"))
             others = [
                 Frame(arrays[f"color{i}"], arrays[f"depth{i}"], view.camera, pose=view.pose)
                 for i, view in enumerate(record.others)
@@ -138,6 +139,8 @@ def _portable(settings: Settings) -> dict[str, Any]:
     values = settings.model_dump(include=Settings.model_fields.keys() - {"threads"})
     if settings.device != "cpu":
         del values["device"]
+    if settings.text_model and (folder := expand_home(settings.text_model)).is_dir():
+        values["text_model"] = folder
     sources = split_tools(settings.gripper).values()
     values["gripper"] = "+".join(
         s if s in PRESETS else str(expand_home(s).absolute()) for s in sources

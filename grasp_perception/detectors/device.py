@@ -76,6 +76,16 @@ def choose_device(name: str, gpu: int | None = None) -> "torch.device":
 
 
 @cache  # so that it warns once
+@cache
+def has_bfloat16(device: "torch.device") -> bool:
+    """Return whether the device has bfloat16 in hardware. Emulation is slower than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def _gpu_or_cpu(device: "torch.device") -> "torch.device":
     """Return `device` if torch can compute on it. Otherwise warn, and return the CPU."""
     import torch

@@ -4,9 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
+from ..geometry.transforms import pose_quaternion, transform_grasp
 from ..grasp import Grasp
 from ..planning.results import Grasps
+from ..scene.objects import SceneObject
+from ..utils.arrays import Array
 
 _TABLE_HEADER = (
     "rank  score       u       v   angle  opening     jaw        x       y       z   width  object"
@@ -15,15 +19,28 @@ _TABLE_HEADER = (
 
 def format_json(name: str, grasps: Grasps) -> str:
     """Return one line of JSON with a frame's name, its grasps or the reason, and its objects."""
-    objects = [
-        {key: getattr(each, key) for key in ("id", "center", "size", "orientation", "reason")}
-        | {"grasps": list(map(asdict, each.grasps))}
-        for each in grasps.objects
-    ]
-    listed = list(map(asdict, grasps))
-    return json.dumps(
-        {"frame": name, "grasps": listed, "reason": grasps.reason, "objects": objects}
-    )
+    return json.dumps({"frame": name} | as_json(grasps))
+
+
+def as_json(grasps: Grasps, from_camera: Array | None = None) -> dict[str, Any]:
+    """Return the grasps, the reason and the objects, moved by a 4x4 transform if one is given."""
+
+    def listed(some: Sequence[Grasp]) -> list[dict[str, Any]]:
+        return [asdict(g if from_camera is None else transform_grasp(g, from_camera)) for g in some]
+
+    def described(each: SceneObject) -> dict[str, Any]:
+        pose = each.box.pose if from_camera is None else from_camera @ each.box.pose
+        return {
+            "id": each.id,
+            "center": pose[:3, 3].tolist(),
+            "size": each.size,
+            "orientation": pose_quaternion(pose),
+            "reason": each.reason,
+            "grasps": listed(each.grasps),
+        }
+
+    objects = list(map(described, grasps.objects))
+    return {"grasps": listed(grasps), "reason": grasps.reason, "objects": objects}
 
 
 def format_table(grasps: Sequence[Grasp], with_tools: bool = False) -> str:

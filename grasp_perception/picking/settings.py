@@ -102,7 +102,8 @@ class TargetSettings(BaseSettings):
     target: str | None = Field(
         default=None,
         coerce_numbers_to_str=True,
-        description="The id or the class of the object to pick. If unset, the detector chooses.",
+        description="The object to pick: its id, its class, or text: and words. If unset, the "
+        "detector chooses.",
     )
     place_at: Annotated[NumberList, AfterValidator(_checked_place)] | None = Field(
         default=None,

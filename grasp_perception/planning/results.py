@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import overload
 
 from ..detectors.proposals import Proposals
+from ..errors import GraspError
 from ..grasp import Grasp
 from ..scene.choice import Choice
 from ..scene.objects import SceneObject
@@ -31,6 +32,16 @@ class Grasps(Sequence[Grasp]):
     proposals: Proposals | None = field(default=None, compare=False, repr=False)
     rejections: Rejections | None = field(default=None, compare=False, repr=False)
     causes: tuple[Causes, ...] = field(default=(), compare=False, repr=False)  # for each tool
+
+    @classmethod
+    def of_failed_choice(cls, choice: Choice, error: GraspError) -> "Grasps":
+        """Return the answer when a selector could not narrow a choice."""
+        return cls((), {}, None, tuple(choice.objects), choice.among(())).refused(str(error))
+
+    def refused(self, reason: str) -> "Grasps":
+        """Return the answer with no grasp, on any object, for this reason."""
+        objects = tuple(replace(each, grasps=(), reason=reason) for each in self.objects)
+        return replace(self, _grasps=(), reason=reason, objects=objects)
 
     @property
     def scene(self) -> Scene | None:

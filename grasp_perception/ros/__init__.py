@@ -10,7 +10,7 @@ from .common.signals import exit_on_interrupt
 
 if find_spec("rclpy") is None:
     raise ModuleNotFoundError(
-        "the nodes need ROS 2, and rclpy is missing. Source /opt/ros/jazzy/setup.bash, "
+        "the nodes need ROS 2, and rclpy is missing. Source its setup.bash, "
         "or use `grasp_perception detect`, which needs no ROS.",
         name="rclpy",
     )
@@ -33,7 +33,9 @@ def run_node(module: str, name: str, *arguments: object, stop_on: Collection[Sig
         except ModuleNotFoundError as error:
             if not str(error.name).endswith("_msgs"):
                 raise
-            remedy = f"Install ros-jazzy-{error.name}, or run rosdep.".replace("_", "-")
+            from .common.distribution import apt_package
+
+            remedy = f"Install {apt_package(str(error.name))}, or run rosdep."
             raise GraspError(f"the node needs {error.name}. {remedy}") from error
 
     return run_with_exit_status(run)

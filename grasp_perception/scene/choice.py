@@ -154,6 +154,10 @@ class Choice:
 Selector = Callable[[Choice], Choice]  # it raises `GraspError` if nothing fits
 
 
+class UnsureChoiceError(GraspError):
+    """What was asked for may be in view, but it is not clear which object it is."""
+
+
 def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
     """Return what the frame's mask chooses, and within that the object at a pixel (u, v).
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..camera import Camera
 from ..errors import GraspError
-from ..scene.choice import Choice
+from ..scene.choice import Choice, UnsureChoiceError
 from ..scene.objects import SceneObject
 from ..utils.arrays import Array
 
@@ -17,16 +17,6 @@ MAX_SHARED_PER_OVERLAP = 0.6  # the worse an object fits its box, the less that 
 FURNITURE_SIDE_M = 0.3  # a larger box is that of a table or a tote
 MIN_SURE_AREA_M2 = 0.0005  # a finger pad's, with some room
 BOX_SLACK_PX = 2
-
-
-class UnsureChoiceError(GraspError):
-    """What was asked for is in view, but it is not clear which object it is."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(
-            f"{name!r} is in view, but no single object clearly fits its box. Other things may "
-            "hide or touch it. Take those away first, or choose it by a mask."
-        )
 
 
 class ClassBox(NamedTuple):
@@ -64,11 +54,17 @@ class Classes(NamedTuple):
             region.put(np.concatenate(sure), True)
             return choice.within(region)
         if by_class or any(box not in names.values() for box in boxes):
-            raise UnsureChoiceError(text)
+            raise UnsureChoiceError(
+                f"{text!r} is in view, but no single object clearly fits its box. Other things may "
+                "hide or touch it. Take those away first, or choose it by a mask."
+            )
         ids = [each.id for each in objects]
         seen = ", ".join(f"{n} ({names[n].name})" if n in names else str(n) for n in ids) or "none"
         remedy = "an id or a class" if names else "an id, or publish classes on ~/detections"
-        raise GraspError(f"no object is called {text!r}. The objects are: {seen}. Give {remedy}.")
+        raise GraspError(
+            f"no object is called {text!r}. The objects are: {seen}. Give {remedy}. "
+            "For words, start with text:"
+        )
 
 
 class ClassTracks:

@@ -69,7 +69,7 @@ class Job:
         self._looks, self._fruitless = 0, 0
         self._tries, self._pushes = Counter[int | None](), Counter[int]()
         self._misses = Counter[tuple[int | None, str | None]]()  # by object and tool
-        self._asked: tuple[object, ...] | None = None  # the pixel and the mask
+        self._asked: tuple[object, ...] | None = None  # the pixel, the words and the mask
         self._targets: list[Target] = []  # what those meant, or none for all in the choice
         self._held: dict[int | None, list[Target]] = {}  # by their objects' ids in the last frame
         self._picked, self._disturbed = False, False  # anything; and since the request

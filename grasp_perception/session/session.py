@@ -27,6 +27,7 @@ from ..scene.choice import Choice, Selector
 from ..scene.limits import blank_robot
 from ..settings import SessionSettings
 from ..utils.arrays import Array
+from ..words.matching import Matcher
 from .classes import ClassTracks
 from .failures import TriedGrasps
 from .fusion import FusedDepth
@@ -81,33 +82,43 @@ class GraspSession:
         self.classes = ClassTracks()
         self._objects, self._grasps = ObjectTracks(), GraspTracks()
         self._views, self._tried, self._job = RecentViews(), TriedGrasps(), Job()
-        self._depth = FusedDepth()
+        self._depth, self._matcher = FusedDepth(), pipeline.make_matcher()
         self._options: Sequence[Grasp | Push] = ()  # of the last action that a job decided
         self._last: _Answer | None = None
         self._action: Action | None = None  # until it is reported
         self._time, self._searches = -math.inf, 0
 
     def detect(
-        self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
+        self,
+        frame: Frame,
+        *,
+        at: ArrayLike | None = None,
+        text: str | None = None,
+        others: Sequence[Frame] = (),
     ) -> Grasps:
         """Return what `GraspPipeline.detect` does, with lasting ids and without what has failed."""
-        return self.update(check_frame(frame), at, others)
+        return self.update(check_frame(frame), at, others, text=text)
 
     def next_action(
-        self, frame: Frame, *, at: ArrayLike | None = None, others: Sequence[Frame] = ()
+        self,
+        frame: Frame,
+        *,
+        at: ArrayLike | None = None,
+        text: str | None = None,
+        others: Sequence[Frame] = (),
     ) -> Action:
         """Return what to do about a new frame. `report` how it went, and then call again.
 
-        The job is to pick every object, or those that `at` or the frame's mask chose at first. It
+        The job is to pick every object, or those that `at`, `text` or the mask chose at first. It
         ends with `done` or `stuck`, and a further call starts a new one.
         """
         if check_frame(frame).depth is None or self.pipeline.settings.gripper == "none":
             raise GraspError("an action needs depth and a gripper. Give both, or call `detect`.")
-        asked = _pixel(at), None if frame.mask is None else np.packbits(frame.mask).tobytes()
-        if self._job.follows(asked):
-            frame, at = replace(frame, mask=None), None
+        mask = None if frame.mask is None else np.packbits(frame.mask).tobytes()
+        if self._job.follows(asked := (_pixel(at), text, mask)):
+            frame, at, text = replace(frame, mask=None), None, None
         select = partial(self._job.select, asked)
-        return self.decide(self.look(frame, at, others, select))
+        return self.decide(self.look(frame, at, others, select, text=text))
 
     def report(self, success: bool) -> None:
         """Take the outcome of the last action, or after `detect` that of its best grasp."""
@@ -193,6 +204,13 @@ class GraspSession:
             self._tried.add(tool, pose, scene, self._time + seconds)
 
     @property
+    def matcher(self) -> Matcher:
+        """The matcher of words, which remembers the objects by their lasting ids."""
+        if (new := self.pipeline.make_matcher()).model_key != self._matcher.model_key:
+            self._matcher = new
+        return self._matcher
+
+    @property
     def avoided(self) -> PosesByTool:
         """The poses that are not offered, in the last optical frame."""
         return self._tried.poses
@@ -208,11 +226,12 @@ class GraspSession:
         afresh: bool = False,
         robot: Array | None = None,
         places: Array | None = None,
+        text: str | None = None,
     ) -> Grasps:
         """Return a frame's grasps, and remember it.
 
         Args:
-            frame: as for `detect`, and so are `at` and `others`.
+            frame: as for `detect`, and so are `at`, `text` and `others`.
             select: narrows the choice, once the objects have their lasting ids.
             placement: by default, the scene is at rest in the world of the frame's `pose`.
             time: when the frame came, in seconds on the monotonic clock.
@@ -222,13 +241,17 @@ class GraspSession:
         """
         if frame.depth is None:
             self._action = None
-            return self.pipeline.detect(frame, at=at, others=others)
+            return self.pipeline.detect(frame, at=at, text=text, others=others)
+        selectors = [select] if select else []
+        if text is not None:
+            self.matcher.check(text)
+            selectors.insert(0, partial(self.matcher.select, text))
         time = monotonic() if time is None else time
         if placement is None:
             pose = frame.pose
             placement = Placement(np.eye(4)) if pose is None else Placement(pose, "world")
         snapshot = SceneSnapshot(frame, placement.to_fixed)
-        request = self.pipeline, self.settings, _pixel(at), select
+        request = self.pipeline, self.settings, _pixel(at), text, select
         last = self._last if self._last and self._last.request == request else None
         recent, self._time = 0 <= time - self._time < MAX_FRAME_GAP_S, time
         warm = recent and self.settings.warm_start and not afresh
@@ -251,21 +274,20 @@ class GraspSession:
 
         motion = self._motion(placement)
         choice = self._remember(self.pipeline.choose(scene, at), motion, time)
-        grasps, lifetime = self._search(choice, select, before, motion)
+        grasps, lifetime = self._search(choice, selectors, before, motion)
         grasps = self._track(grasps, snapshot, motion, hold=last is not None)
         self._last = _Answer(grasps, request, placement, snapshot, time + lifetime)
         return self._offer(grasps)
 
     def _search(
-        self, choice: Choice, select: Selector | None, before: Grasps | None, motion: Array
+        self, choice: Choice, selectors: Sequence[Selector], before: Grasps | None, motion: Array
     ) -> tuple[Grasps, float]:
         """Return the grasps, going on from those `before`, and for how many seconds they hold."""
         try:
-            choice = select(choice) if select else choice
+            for select in selectors:
+                choice = select(choice)
         except GraspError as error:
-            return Grasps(
-                (), {}, str(error), tuple(choice.objects), choice.among(())
-            ), SETTLING_TIME_S
+            return Grasps.of_failed_choice(choice, error), SETTLING_TIME_S
         hints = None
         if before is not None and before.objects:
             hints = hints_from(before, choice, motion, self._objects.shifts, self._searches)

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,17 +12,10 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 from tqdm import trange
 
+from ..detectors.device import has_bfloat16
 from ..utils.files import write_atomically
 
 WARM_UP_STEPS, REPORT_STEPS, CHECKPOINT_PERIOD_S = 20, 50, 60
-
-
-@cache
-def has_bfloat16(device: torch.device) -> bool:
-    """Return whether the device has bfloat16 in hardware. Emulation is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
 
 
 class Muon(torch.optim.Optimizer):

@@ -21,6 +21,12 @@ OPTIONAL_PACKAGES = {
     "matplotlib": "requirements-sim.txt",
     "mujoco": "requirements-sim.txt",
     "vhacdx": "requirements-sim.txt",
+    "sentencepiece": "requirements-words.txt",
+    "transformers": "requirements-words.txt",
+    "fastapi": "requirements-web.txt",
+    "uvicorn": "requirements-web.txt",
+    "viser": "requirements-web.txt",
+    "pyrealsense2": "requirements-realsense.txt",
 }
 
 

@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 import pytest
-from picking.simulated_arm import SimulatedArm
 from scipy.spatial.transform import Rotation
 
 from grasp_perception.geometry.boxes import moved
@@ -21,6 +20,7 @@ from grasp_perception.session.emptiness import EMPTY, what_remains
 from grasp_perception.simulation import fixtures
 from grasp_perception.simulation.parts import box, upright_cylinder
 from grasp_perception.simulation.physics import world
+from grasp_perception.simulation.physics.floating_hand import FloatingHand
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer
 
 HAND, DOWN, UP = HAND_PRESETS["panda"], (1, 0, 0, 0), np.array([0, 0, 1.0])
@@ -90,7 +90,7 @@ def test_the_cycle_clears_a_bin(make_world, pipeline):
     assert in_tote(scene) == 6
     with Renderer(scene) as renderer:
         detect = rendered_detector(scene, renderer, pipeline)
-        last = cycle(SimulatedArm(scene, HAND), detect).clear(answers.append)
+        last = cycle(FloatingHand(scene, HAND), detect).clear(answers.append)
     assert last.status == "empty", last
     assert in_tote(scene) == 0
     assert 4 <= sum(answer.status == "picked" for answer in answers) <= 6  # two may come at once
@@ -100,7 +100,7 @@ def test_a_bin_with_an_object_that_is_too_wide_is_stuck(make_world, pipeline):
     scene = make_world([[box((0.13, 0.12, 0.11))]])
     with Renderer(scene) as renderer:
         last = cycle(
-            SimulatedArm(scene, HAND), rendered_detector(scene, renderer, pipeline)
+            FloatingHand(scene, HAND), rendered_detector(scene, renderer, pipeline)
         ).clear()
     assert str(last).startswith("stuck: after 0 picks, objects remain")
 
@@ -122,7 +122,7 @@ def fixed_detector(*places):
 
 def test_a_grasp_at_the_wall_is_skipped_for_the_next(one_box):
     at_wall = 0.22 * math.cos(0.3), 0.22 * math.sin(0.3), 0.03
-    arm, before = SimulatedArm(one_box, HAND), one_box.data.qpos.copy()
+    arm, before = FloatingHand(one_box, HAND), one_box.data.qpos.copy()
     answer = cycle(arm, fixed_detector(at_wall)).run()
     assert answer.status == "unreachable"
     assert "% of the approach is possible" in answer.detail
@@ -134,14 +134,14 @@ def test_a_grasp_at_the_wall_is_skipped_for_the_next(one_box):
 
 
 def test_fingers_that_close_on_air_are_a_miss(one_box):
-    arm = SimulatedArm(one_box, HAND)
+    arm = FloatingHand(one_box, HAND)
     assert cycle(arm, fixed_detector((0.1, 0, 0.025))).run().status == "missed"
     assert arm.opening() == pytest.approx(0.06, abs=0.001)
     assert one_box.data.xipos[one_box.objects[0], :2] == pytest.approx((0, 0), abs=0.001)
 
 
 def test_a_cancelled_lift_keeps_its_object_for_the_next_cycle(one_box):
-    arm, body, confirms_stop = SimulatedArm(one_box, HAND), one_box.objects[0], [True]
+    arm, body, confirms_stop = FloatingHand(one_box, HAND), one_box.objects[0], [True]
 
     def lifted():
         return one_box.data.xipos[body, 2] > 0.1

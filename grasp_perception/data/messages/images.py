@@ -1,5 +1,6 @@
 """Decoding a sensor_msgs/Image, or a CompressedImage from image_transport, into an array."""
 
+import re
 import struct
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from ...errors import GraspError, error_context
 from ...utils.arrays import Array, to_8_bits
-from ..images import check_image_size, decode_image
+from ..images import check_image_size, color_ids, decode_image, decode_instances
 from . import Message
 from .codecs import decode_rvl, unpack_zstd
 
@@ -86,13 +87,31 @@ def raw_depth(message: Message) -> Array:
 def decode_mask(message: Message) -> Array:
     """Return an (H, W) boolean mask: true for labels above 0, or probabilities of 0.5 or more."""
     if raw := _raw_image(message):
-        pixels = _pixel_view("mask", raw, *_look_up("mask", raw, MASK_ENCODINGS))
+        pixels = _label_view("mask", raw)
     else:
         with error_context("the compressed mask"):
-            pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))
+            pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))[..., :3]
         if bytes(message.data[:2]) == b"\xff\xd8":  # JPEG has artifacts around every edge
             pixels = pixels > pixels.max() / 2
-    return np.asarray((pixels[..., :3] >= 0.5).any(axis=2))
+    return np.asarray((pixels >= 0.5).any(axis=2))
+
+
+def decode_segmentation(message: Message) -> Array:
+    """Return a segmenter's ids (H, W), or for the encodings 8UC2 and up its masks (N, H, W)."""
+    with error_context("the segmentation"):
+        if not (raw := _raw_image(message)):
+            return decode_instances(message.data)
+        pixels = _label_view("segmentation", raw)
+        if pixels.shape[2] == 1:
+            return pixels[..., 0]
+        return np.moveaxis(pixels, 2, 0) if raw.encoding.startswith("8UC") else color_ids(pixels)
+
+
+def _label_view(what: str, message: Message) -> Array:
+    """Return the pixels (H, W, channels) of a raw mask or segmentation, without any alpha."""
+    if stack := re.fullmatch(r"8UC([1-9]\d{0,2})", message.encoding):
+        return _pixel_view(what, message, "u1", int(stack[1]))
+    return _pixel_view(what, message, *_look_up(what, message, MASK_ENCODINGS))[..., :3]
 
 
 def _raw_image(message: Message) -> Message | None:

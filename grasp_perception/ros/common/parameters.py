@@ -6,6 +6,7 @@ ROS has no null value, so an empty string means that a parameter is unset.
 import array
 import re
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import pairwise
@@ -72,32 +73,43 @@ def warn_of_ignored(node: Node) -> None:
 class LiveSettings(Generic[Model, Built]):
     """An object that is built from settings, and built again whenever a parameter changes.
 
-    `current` is the newest result of `build`. If the model or `build` rejects a change, the whole
-    change is refused with the reason.
+    If the model or `build` rejects a change, the whole change is refused with the reason.
     """
 
     def __init__(self, node: Node, settings: Model, build: Callable[[Model], Built]) -> None:
         self._node, self._model, self._build = node, type(settings), build
-        self.current = self._proposed = build(settings)
+        self._current, self._adopting = build(settings), threading.Lock()
+        self._proposed: tuple[dict[str, Any], Built] | None = None
         node.add_on_set_parameters_callback(self._validate)
-        node.add_post_set_parameters_callback(self._apply)
+
+    @property
+    def current(self) -> Built:
+        """The result of `build` for the parameters as they are.
+
+        Another callback may refuse a change, and Humble has none for a change that went through.
+        """
+        with self._adopting:
+            if self._proposed:
+                changes, built = self._proposed
+                if all(self._node.get_parameter(name).value == it for name, it in changes.items()):
+                    self._current, self._proposed = built, None
+            return self._current
 
     def _validate(self, parameters: list[Parameter]) -> SetParametersResult:
-        """Build from the proposed values. `_apply` adopts the result once ROS has set them."""
+        """Build from the proposed values. `current` adopts the result once ROS has set them."""
         changes = {p.name: p.value for p in parameters if p.name in self._model.model_fields}
-        self._proposed = self.current
+        _ = self.current  # the last change may not have been adopted yet
         try:
             if None in changes.values():  # rclpy would undeclare it
                 raise GraspError("a parameter cannot be deleted. Set it to an empty string.")
             if changes:
                 values = _parameter_values(self._node, self._model, changes)
-                self._proposed = self._build(self._model(**values))
+                built = self._build(self._model(**values))
+                with self._adopting:
+                    self._proposed = changes, built
         except Exception as error:
             return SetParametersResult(successful=False, reason=describe_exception(error))
         return SetParametersResult(successful=True)
-
-    def _apply(self, _: list[Parameter]) -> None:
-        self.current = self._proposed
 
 
 def _parameter_values(

@@ -17,7 +17,6 @@ from typing import Any, TypeVar
 
 import rclpy
 from rclpy.clock import Clock, ClockType
-from rclpy.event_handler import PublisherEventCallbacks
 from rclpy.executors import SingleThreadedExecutor, TimeoutException, await_or_execute
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -26,6 +25,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.task import Task
 
 from ...errors import GraspError
+from .distribution import PublisherEventCallbacks, apt_package
 from .signals import ignore_signals, stop_requested
 
 log = logging.getLogger(__name__)
@@ -106,7 +106,7 @@ def create_plain_publisher(node: Node, message_type: type, topic: str, depth: in
 def has_messages(node: Node, package: str, feature: str) -> bool:
     """Return whether a message package is installed. If not, log that `feature` is off."""
     if not (found := find_spec(package)):
-        node.get_logger().info(f"{feature} is off: it needs ros-jazzy-{package.replace('_', '-')}")
+        node.get_logger().info(f"{feature} is off: it needs {apt_package(package)}")
     return bool(found)
 
 

@@ -20,11 +20,13 @@ from ...errors import GraspError
 from ...geometry.transforms import pose_from_message
 from ...utils.arrays import Array
 from .conversions import encode_pose, encode_transform
+from .distribution import apt_package
 
 DISCOVERY_TIME_S = 1.0  # the time that new subscriptions get to find their publishers
 MIN_TIME_JUMP_S = 1.0  # a stamp that falls by more than this means that time has jumped back
 MAX_LAG_S = 0.5  # a transform that is older than this does not stand in for a later one
-NO_TF2_MESSAGE = "tf2_ros is not installed. Install ros-jazzy-tf2-ros-py"
+REQUEST_TIMEOUT_S = 1.0
+NO_TF2_MESSAGE = f"tf2_ros is not installed. Install {apt_package('tf2_ros_py')}"
 
 
 class TransformUnavailableError(GraspError):
@@ -105,6 +107,10 @@ class TfClient:
         with suppress(TransformUnavailableError):
             return self.lookup(target, source, Stamp(), 0)
         return None
+
+    def lookup_newest(self, target: str, source: str) -> Array:
+        """Return `lookup` of the newest transform, for a frame that a request names."""
+        return self.lookup(target, source, Stamp(), REQUEST_TIMEOUT_S)
 
     def lookup(self, target: str, source: str, stamp: Stamp, timeout: float) -> Array:
         """Return the (4, 4) transform that maps points in `source` to `target`, in meters.

@@ -19,6 +19,7 @@ from ...scene.scene import Scene
 from ...session.classes import Classes
 from ...toolset import Toolset
 from ...utils.arrays import Array
+from ...words.matching import Matcher
 
 MAX_STAMP_LAG_S = 30.0  # a stamp that is older than this means that the clock has jumped
 
@@ -39,6 +40,7 @@ class FrameResult:
     warning: str | None = None
     gravity: str = "estimated"  # or the TF frame that gave it
     robot: Array | None = None  # (H, W): the pixels that show the robot's moving links
+    matcher: Matcher | None = None  # of words with the objects
 
     @cached_property
     def grasps(self) -> list[Grasp]:
@@ -60,8 +62,7 @@ class FrameResult:
 
     def without_grasps(self, reason: str) -> "FrameResult":
         """Return the result with no grasp for this reason, also in any later search."""
-        found = replace(self.found, _grasps=(), reason=reason)
-        return replace(self, found=found, plan=None, grasp_ids=())
+        return replace(self, found=self.found.refused(reason), plan=None, grasp_ids=())
 
     def box_of(self, scene_object: SceneObject) -> OrientedBox:
         """Return an object's box in the header's frame."""

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorld
 from moveit_msgs.srv import GraspPlanning
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -23,8 +22,8 @@ from ...grasp import Grasp
 from ...picking.hands import HandSettings, with_gripper_file
 from ...picking.mounts import Mounts, load_mounts
 from ...picking.targets import object_name, support_box, symmetric_targets
+from ...scene.choice import UnsureChoiceError
 from ...scene.scene import Scene
-from ...session.classes import UnsureChoiceError
 from ...session.emptiness import objects_in, what_remains, why_unseen
 from ...utils.arrays import Array
 from ..common.parameters import declare_settings
@@ -32,8 +31,9 @@ from ..common.runtime import describe_exception
 from ..common.tf import TfClient, TransformUnavailableError
 from ..moveit.conversions import LATCHED_QOS, decode_pose, encode_boxes, encode_grasp
 from .detection import FrameResult, NoFrameError
+from .names import select_named
 
-TF_TIMEOUT_S = 1.0
+CODES_HAVE_MESSAGES = hasattr(MoveItErrorCodes, "message")  # not on Humble
 NO_GRASP = "no grasp in view"
 ERROR_CODES: dict[type, int] = {
     NoFrameError: MoveItErrorCodes.TIMED_OUT,
@@ -66,7 +66,7 @@ class PlanGraspsService:
     def __init__(
         self,
         node: Node,
-        detect: Callable[[], FrameResult],
+        detect: Callable[[str], FrameResult],
         transforms: TfClient,
         topics: SceneTopics,
     ) -> None:
@@ -87,7 +87,9 @@ class PlanGraspsService:
             reason = describe_exception(error)
         if reason:
             self._node.get_logger().warning(f"{self.name}: {reason}")
-        outcome = MoveItErrorCodes(val=code, message=reason, source=self._node.get_name())
+        outcome = MoveItErrorCodes(val=code)
+        if CODES_HAVE_MESSAGES:
+            outcome.message, outcome.source = reason, self._node.get_name()
         return GraspPlanning.Response(grasps=grasps, error_code=outcome)
 
     def _plan(self, request: GraspPlanning.Request) -> list[Message]:
@@ -97,7 +99,7 @@ class PlanGraspsService:
             volume = TargetVolume(request.target)
         except GraspError as error:
             raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, str(error)) from error
-        result = self._detect()
+        result = self._detect(request.target.type.key if volume else request.target.id)
         support = support_box(result.scene, result.from_camera)
         surface = encode_boxes("support", [support] if support else [], result.header)
         self._topics.support.publish(surface)
@@ -135,8 +137,7 @@ class PlanGraspsService:
         """Return the target's box in the optical frame, and the transform to the target's frame."""
         source = result.header.frame_id
         frame = (target.header.frame_id.lstrip("/") if volume else "") or source
-        # As in MoveIt, the newest transform is used.
-        to_target = self._transforms.lookup(frame, source, Time(), TF_TIMEOUT_S)
+        to_target = self._transforms.lookup_newest(frame, source)  # as in MoveIt
         place = volume.box and moved(np.linalg.inv(to_target @ result.from_camera), volume.box)
         return place, to_target
 
@@ -153,7 +154,7 @@ class PlanGraspsService:
 
         objects = result.found.objects
         if name := target.type.key if volume else target.id:
-            result = search_for(name, place, result, scene)
+            result = search_for(name, place, result, scene, self._transforms)
             result = replace(result, plan=None)  # a further search would be on any class
         grasps, reason = (
             _within(result, contains) if volume else (result.grasps, result.found.reason)
@@ -197,16 +198,19 @@ def encode_grasps(
 
 
 def search_for(
-    name: str, place: OrientedBox | None, result: FrameResult, scene: Scene
+    name: str, place: OrientedBox | None, result: FrameResult, scene: Scene, transforms: TfClient
 ) -> FrameResult:
-    """Return the result for the objects in a place with an id or a class, or raise `RequestError`.
+    """Return the result for the objects in a place with a name, or raise `RequestError`.
 
     Only a frame that shows the place can tell that there is no such object.
     """
     ids = objects_in(place, result.found.objects)
     objects = [each for each in result.found.objects if each.id in ids]
+    to_poses = partial(transforms.lookup_newest, result.header.frame_id)
     try:
-        return result.search(partial(result.classes.select, name, objects))
+        return result.search(partial(select_named, name, result, objects, to_poses))
+    except TransformUnavailableError:
+        raise
     except UnsureChoiceError as error:
         raise RequestError(MoveItErrorCodes.PLANNING_FAILED, str(error)) from error
     except GraspError as error:

@@ -62,6 +62,7 @@ class ReceivedFrame(NamedTuple):
     stamp: Time  # for the outputs
     capture_time: Timestamp  # the frame was captured no earlier than this
     arrival: float  # seconds on the monotonic clock
+    segmentation: Message | None = None  # from the user's segmenter
 
 
 class _StampedPair(NamedTuple):

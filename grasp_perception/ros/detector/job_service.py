@@ -42,15 +42,15 @@ class NextActionService(PlanGraspsService):
     def __init__(
         self,
         node: Node,
-        detect: Callable[[], FrameResult],
+        detect: Callable[[str], FrameResult],
         transforms: TfClient,
         topics: SceneTopics,
         processor: FrameProcessor,
         markers: Publisher,
     ) -> None:
-        def look() -> FrameResult:
+        def look(name: str) -> FrameResult:
             with processor.for_job():
-                return detect()
+                return detect(name)
 
         super().__init__(node, look, transforms, topics)
         self._processor, self._markers = processor, markers
@@ -68,7 +68,7 @@ class NextActionService(PlanGraspsService):
         place = self._place(target, volume, result)[0]
         name = target.type.key if volume else target.id
         if name and result.scene:
-            result = search_for(name, place, result, result.scene)
+            result = search_for(name, place, result, result.scene, self._transforms)
         action = self._processor.decide(result, place)
         self._show(action, result)
         if not action.options:

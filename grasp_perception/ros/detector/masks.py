@@ -1,4 +1,4 @@
-"""The topic `~/mask`, whose newest message chooses where grasps are wanted."""
+"""The topics `~/mask` and `~/segmentation`, which say where grasps and objects are."""
 
 import time
 from dataclasses import dataclass, replace
@@ -22,7 +22,6 @@ from ..common.conversions import encode_image
 from .inputs import CameraInputs, ReceivedFrame
 from .subscription import AdaptiveSubscription
 
-REMEDY = "Publish a new mask, or an empty message on the detector's ~/mask to choose nothing."
 MAX_STREAM_GAP_S = 1.0  # masks that come this often follow their object as it moves
 MARGIN = 0.02  # of the image's width: around a mask, since a small one only points at an object
 
@@ -37,19 +36,21 @@ class _Mask:
 
 
 class MaskInput:
-    """The subscription to `~/mask`. Only a message with no data ends the choice of a mask.
+    """The subscription to `~/mask`, or to a topic like it. Only a message with no data ends it.
 
     A mask applies whatever its stamp, because segmenters lag behind the camera or publish only
     once. It gives no grasp while it may be on another object than it was drawn on.
     """
 
-    def __init__(self, node: Node, camera: CameraInputs, lookup: TransformLookup) -> None:
-        self._camera, self._lookup = camera, lookup
+    def __init__(
+        self, node: Node, camera: CameraInputs, lookup: TransformLookup, name: str = "mask"
+    ) -> None:
+        self._camera, self._lookup, self._name = camera, lookup, name
         self._newest: _Mask | None = None
         self.subscription = AdaptiveSubscription(
             node,
             Image,
-            "~/mask",
+            f"~/{name}",
             self._on_mask,
             latched=True,
             transports=TRANSPORT_SUFFIXES["color"],
@@ -68,22 +69,30 @@ class MaskInput:
 
         In that case the frame's mask is all zeros, so that no object gets a grasp.
         """
-        if (mask := self._newest) is None:
+        message, refusal = self.newest(received, pipeline, timeout)
+        if message is None:
             return received, None
-        message, age = mask.message, time.monotonic() - mask.arrival
-        capture, refusal = replace(received.capture, mask=message), None
+        if refusal:
+            nothing = np.zeros_like(decode_mask(message), np.uint8)
+            message = encode_image(nothing, "mono8", message.header)
+        return received._replace(capture=replace(received.capture, mask=message)), refusal
+
+    def newest(
+        self, received: ReceivedFrame, pipeline: GraspPipeline, timeout: float | None
+    ) -> tuple[Message | None, str | None]:
+        """Return the newest message, and why it cannot be trusted in a frame, if it cannot."""
+        if (mask := self._newest) is None:
+            return None, None
+        message, age, name = mask.message, time.monotonic() - mask.arrival, self._name
+        capture = replace(received.capture, mask=message)
+        remedy = f"Publish a new {name}, or an empty message on the detector's ~/{name} to end it."
         if mask.seen is None or (age < MAX_STREAM_GAP_S and message.header.stamp == received.stamp):
             mask.seen = capture
         if timeout and age > timeout:
-            refusal = f"The last mask is older than mask_timeout. {REMEDY}"
-        elif not (
-            (mask.streamed and age < MAX_STREAM_GAP_S) or self._holds(mask, capture, pipeline)
-        ):
-            refusal = f"What the mask covers has changed since the mask came. {REMEDY}"
-        if refusal:
-            nothing = np.zeros_like(decode_mask(message), np.uint8)
-            capture = replace(capture, mask=encode_image(nothing, "mono8", message.header))
-        return received._replace(capture=capture), refusal
+            return message, f"The last {name} is older than mask_timeout. {remedy}"
+        if (mask.streamed and age < MAX_STREAM_GAP_S) or self._holds(mask, capture, pipeline):
+            return message, None
+        return message, f"What the {name} covers has changed since the {name} came. {remedy}"
 
     def _holds(self, mask: _Mask, capture: AnyCapture, pipeline: GraspPipeline) -> bool:
         """Return whether the mask covers what it did, or is a region that a publisher keeps up.

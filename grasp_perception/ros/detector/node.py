@@ -3,12 +3,13 @@
 import json
 import threading
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cv2
+from diagnostic_msgs.srv import AddDiagnostics
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.parameter import Parameter
 from std_msgs.msg import Header
@@ -19,12 +20,14 @@ from ...data.messages import stamp_seconds
 from ...data.messages.presets import CameraSettings, read_preset
 from ...data.pick_log import PickLog
 from ...data.saved_frames import DetectionInputs, save_inputs
+from ...display.text import as_json
 from ...errors import GraspError
 from ...pipeline import GraspPipeline
 from ...scene.limits import blank_robot
 from ...scene.other_views import as_frame
 from ...settings import Settings
 from ...utils.files import expand_home
+from ...words.matching import words_in
 from ..common.parameters import LiveSettings, declare_settings, warn_of_ignored
 from ..common.runtime import LoggingNode, has_messages
 from ..common.signals import interruptible
@@ -34,6 +37,7 @@ from .detection import FrameResult, NoFrameError, PendingRequests, Timestamp
 from .diagnostics import OK, WARN, Diagnostics, DiagnosticState, diagnose_output_qos
 from .inputs import CameraInputs, ReceivedFrame
 from .masks import MaskInput
+from .names import select_named
 from .outcomes import OutcomeInput
 from .outputs import GraspPublishers, VisualizationPublishers
 from .processing import Configuration, FrameProcessor
@@ -75,6 +79,9 @@ class DetectorNode(LoggingNode):
         self._cleanup.callback(self._visualization.close)
         self._inputs = CameraInputs(self, camera, startup)
         self._masks = MaskInput(self, self._inputs, self.transforms.lookup_fixed)
+        self._segmentations = MaskInput(
+            self, self._inputs, self.transforms.lookup_fixed, "segmentation"
+        )
         cameras = OtherCameras(self, self.transforms, camera, startup)
         self._choices = ChoiceInputs(self, self._inputs, self._offer_frame_again)
         self._processor = FrameProcessor(pipeline, self.transforms, cameras, self._choices, robot)
@@ -92,12 +99,15 @@ class DetectorNode(LoggingNode):
             weights = f"{weights} and the quality model {settings.quality}"
         self.get_logger().info(f"ready: running {weights} on device {pipeline.device}")
 
-    def next_detection(self) -> FrameResult:
+    def next_detection(self, name: str = "") -> FrameResult:
         """Return the result of a frame captured after this call, or raise `NoFrameError`.
 
         The frame may be up to `max_frame_age` older. It blocks for up to `frame_timeout`, so a
-        callback that calls it needs a callback group of its own.
+        callback that calls it needs a callback group of its own. If the `name` that will be sought
+        holds words, their model loads first, so that the frame is not old by then.
         """
+        if (text := words_in(name)) is not None:
+            self._live_settings.current.pipeline.make_matcher().check(text)
         age, clock = self._settings.max_frame_age, self.get_clock().now().nanoseconds * 1e-9
         earliest = Timestamp(time.monotonic() - age, max(clock - age, 0))
         timeout = self._startup.frame_timeout
@@ -106,12 +116,15 @@ class DetectorNode(LoggingNode):
         self._outcomes.remember(result)
         return result
 
-    def detect(self) -> str:
-        """Return the next frame's grasps as JSON."""
-        result = self.next_detection()
+    def detect(self, name: str = "") -> str:
+        """Return the next frame's grasps and objects as JSON. A `name` chooses only for this."""
+        result = self.next_detection(name)
+        if name.strip():
+            to_poses = partial(self.transforms.lookup_newest, result.header.frame_id)
+            objects = result.found.objects
+            result = result.search(partial(select_named, name, result, objects, to_poses))
         reply = {"frame_id": result.header.frame_id, "stamp": stamp_seconds(result)}
-        reply |= {"grasps": list(map(asdict, result.grasps)), "reason": result.found.reason}
-        return json.dumps(reply)
+        return json.dumps(reply | as_json(result.found, result.from_camera))
 
     def forget_failures(self) -> str:
         """Offer again the grasps and pushes that have failed, and say so."""
@@ -132,22 +145,31 @@ class DetectorNode(LoggingNode):
     def _inputs_of(self, received: ReceivedFrame) -> DetectionInputs:
         """Process a frame without publishing it, and return what the detection was given."""
         configuration = self._live_settings.current
-        settings, pipeline = configuration.settings, configuration.pipeline
-        received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
+        settings = configuration.settings
+        received, refusal = self._with_masks(received, configuration)
         frame, _ = received.capture.decode(self.transforms.lookup_fixed)
         try:
             result = self._processor.process(received, configuration, refusal, afresh=True)
         except GraspError as error:  # such a frame is worth saving too
             return DetectionInputs(frame, settings, refusal=str(error))
         frame = blank_robot(frame, result.robot)  # a saved frame has no TF to find the robot by
-        frame, choice = replace(frame, pose=result.frame.pose), result.found.choice
-        if choice is None:
+        frame = replace(frame, pose=result.frame.pose, instances=result.frame.instances)
+        if (choice := result.found.choice) is None:
             return DetectionInputs(frame, settings)
-        if self._choices.target and result.scene:
+        if (self._choices.target or settings.text) and result.scene:
             frame = replace(frame, mask=choice.mask)
-            refusal = refusal if result.chosen else result.found.reason
+            refusal = refusal if choice.region.any() else result.found.reason
         others = [as_frame(view, frame) for view in choice.scene.others]
         return DetectionInputs(frame, settings, choice.scene.limits.to_workspace, others, refusal)
+
+    def _with_masks(
+        self, received: ReceivedFrame, configuration: Configuration
+    ) -> tuple[ReceivedFrame, str | None]:
+        """Return the frame with the user's mask and segmentation, and why not to trust them."""
+        shared = configuration.pipeline, configuration.settings.mask_timeout
+        segmentation, outdated = self._segmentations.newest(received, *shared)
+        received, refusal = self._masks.apply(received, *shared)
+        return received._replace(segmentation=segmentation), refusal or outdated
 
     @property
     def _settings(self) -> NodeSettings:
@@ -160,13 +182,23 @@ class DetectorNode(LoggingNode):
         serve("~/detect", lambda *_: success(message=self.detect()))
         serve("~/save_frame", lambda *_: success(message=str(self.save_frame())))
         serve("~/forget_failures", lambda *_: success(message=self.forget_failures()))
+        # Of the standard services, only this one takes a text and returns a Trigger's answer.
+        self.create_service(
+            AddDiagnostics,
+            "~/detect_object",
+            lambda request, _: AddDiagnostics.Response(
+                success=True, message=self.detect(request.load_namespace)
+            ),
+            callback_group=ReentrantCallbackGroup(),
+        )
         markers = self.create_publisher(MarkerArray, "~/action_markers", 1)  # our layouts show it
         if has_messages(self, "moveit_msgs", "~/plan_grasps"):
-            from .grasp_service import PlanGraspsService, SceneTopics
+            from .grasp_service import CODES_HAVE_MESSAGES, PlanGraspsService, SceneTopics
             from .job_service import NextActionService
 
             shared = self, self.next_detection, self.transforms, SceneTopics(self)
-            NextActionService(*shared, self._processor, markers)  # clients wait for the next one
+            if CODES_HAVE_MESSAGES:  # only they tell a job that is done from one that is stuck
+                NextActionService(*shared, self._processor, markers)  # clients wait for the next
             PlanGraspsService(*shared)
         if has_messages(self, "grasping_msgs", "~/find_objects"):
             from .find_objects import FindObjectsAction
@@ -192,7 +224,10 @@ class DetectorNode(LoggingNode):
         world = settings.world_frame not in (None, "none")
         if world or settings.target_frame or settings.workspace_frame or settings.recent_views:
             self.transforms.listen()
-        return Configuration(settings, pipeline.with_settings(settings))
+        pipeline = pipeline.with_settings(settings)
+        if settings.text:
+            pipeline.make_matcher().check(settings.text)
+        return Configuration(settings, pipeline)
 
     def _overall_state(self, last: DiagnosticState) -> DiagnosticState:
         """Return the node's most serious problem, or its normal status if it has none.
@@ -244,13 +279,12 @@ class DetectorNode(LoggingNode):
     def _process_frame(self, received: ReceivedFrame, configuration: Configuration) -> None:
         """Process one frame, publish its result, and answer the calls that wait for it."""
         calls = self._requests.answered_by(received.capture_time)
-        settings, pipeline = configuration.settings, configuration.pipeline
-        received, refusal = self._masks.apply(received, pipeline, settings.mask_timeout)
+        received, refusal = self._with_masks(received, configuration)
         result = self._processor.process(received, configuration, refusal, afresh=bool(calls))
         best = self._outputs.publish(result)
         latency = time.monotonic() - received.arrival
         self._requests.deliver(calls, result)
-        if best and settings.publish_tf:
+        if best and configuration.settings.publish_tf:
             self.transforms.broadcast(f"{self.get_fully_qualified_name()[1:]}/best_grasp", best)
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         self._visualization.show(result, camera)

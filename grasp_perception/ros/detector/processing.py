@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from std_msgs.msg import Header
 
+from ...data.messages.images import decode_segmentation
 from ...errors import GraspError
 from ...geometry.transforms import OrientedBox, make_pose
 from ...pipeline import GraspPipeline
@@ -25,6 +26,7 @@ from .markers import object_of_hand_at
 from .outcomes import Outcome
 from .robot import RobotFilter
 from .settings import NodeSettings
+from .words import NamedObject
 from .world import OtherCameras, WorldLocator
 
 
@@ -50,6 +52,7 @@ class FrameProcessor:
         robot: RobotFilter,
     ) -> None:
         self._robot = robot
+        self._named: NamedObject | None = None
         self._transforms, self._cameras, self._choices = transforms, cameras, choices
         self._locator, self._session = WorldLocator(transforms), GraspSession(pipeline)
         self._last: FrameResult | None = None
@@ -116,6 +119,8 @@ class FrameProcessor:
     ) -> FrameResult:
         (settings, pipeline), session = configuration, self._session
         frame, warning = received.capture.decode(self._transforms.lookup_fixed)
+        if received.segmentation is not None:
+            frame = replace(frame, instances=decode_segmentation(received.segmentation))
         camera = Header(stamp=received.stamp, frame_id=received.capture.frame_id)
         header = Header(stamp=received.stamp, frame_id=settings.target_frame or camera.frame_id)
 
@@ -144,7 +149,9 @@ class FrameProcessor:
         update = (
             session.look if afresh and self._job_calls else partial(session.update, afresh=afresh)
         )
-        found = update(frame, None, others, target, placement, received.arrival, robot=robot)
+        waits = afresh or settings.max_frame_age > 0
+        select = self._words(settings.text, target, waits) if settings.text else target
+        found = update(frame, None, others, select, placement, received.arrival, robot=robot)
 
         scene, classes = found.scene, Classes()
         if scene:
@@ -163,5 +170,14 @@ class FrameProcessor:
             warning=scene.fault.reason if scene and scene.fault else warning or view_warning,
             gravity=world.name if world else "estimated",
             robot=robot,
+            matcher=session.matcher,
         )
         return self._last
+
+    def _words(self, text: str, target: Target | None, waits: bool) -> NamedObject:
+        """Return the selector for the parameter `text`. It stays the same while its inputs do."""
+        named, inputs = self._named, (text, target, self._session.matcher)
+        if not named or (named.text, named.within, named.matcher) != inputs:
+            self._named = named = NamedObject(*inputs)
+        named.waits = waits
+        return named

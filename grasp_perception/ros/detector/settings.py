@@ -58,6 +58,9 @@ class NodeSettings(SessionSettings, Settings):
     All except `READ_ONLY_SETTINGS` may change while the node runs.
     """
 
+    text: str | None = Field(
+        default=None, description="Words that name an object. Only that object gets grasps."
+    )
     target_frame: FrameName | None = Field(
         default=None, description="The TF frame of the poses. If unset, the camera's optical frame."
     )
@@ -100,7 +103,7 @@ class NodeSettings(SessionSettings, Settings):
     mask_timeout: float | None = Field(
         default=None,
         gt=0,
-        description="Seconds after which a mask gives no grasp, until the next one comes.",
+        description="Seconds after which a mask or a segmentation gives no grasp.",
     )
     save_folder: UserPath = Field(
         default=Path("~/grasp_frames"), description="The frame folder that save_frame adds to."

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
 
-from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -14,6 +13,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from ...data.messages.presets import TRANSPORT_SUFFIXES
 from ...errors import GraspError
+from ..common.distribution import SubscriptionEventCallbacks
 
 
 def message_type_name(message_type: type) -> str:

@@ -20,19 +20,21 @@ from ...picking.targets import advance
 from ...session.emptiness import EMPTY
 from ...session.job import LOOKS
 from ...toolset import cups_of, hands_of, load_tools
+from ...words.matching import words_in
 from .arm import describe_error_code
 from .conversions import LATCHED_QOS, decode_boxes, decode_grasp, encode_boxes
 from .settings import RobotSettings
 from .timeouts import TimedServiceClient, TimeoutSpinner
 
 WORLD_TIMEOUT_S, SUPPORT_TIMEOUT_S = 5.0, 2.0  # how long to wait for these after the grasps
+WORDS_TIME_S = 120.0  # the detector may have to load their model
 
 
 class DetectorClient:
     """A client of the detector's `next_action`, and its topics of scenes and outcomes.
 
     A user's own server need only have `plan_grasps`.
-    `wanted` returns the id or the class of the object to pick, or None for any object.
+    `wanted` returns the name of the object to pick, or None for any object.
     """
 
     def __init__(
@@ -72,10 +74,10 @@ class DetectorClient:
             request.target = encode_boxes("", [region], Header(frame_id=base))
         request.target.id = request.target.type.key = wanted
         self._plan_grasps.wait_for_server()
-        decided = self._next_action.is_ready
+        decided, extra = self._next_action.is_ready, WORDS_TIME_S * bool(words_in(wanted))
         for _ in range(LOOKS):
             self._worlds.clear()  # a triggered camera's frame may answer several calls
-            response = (self._next_action if decided else self._plan_grasps).call(request)
+            response = (self._next_action if decided else self._plan_grasps).call(request, extra)
             if not (code := response.error_code).message.startswith(LOOK):
                 break
         if wanted and code.val == MoveItErrorCodes.INVALID_OBJECT_NAME:

@@ -4,11 +4,13 @@ import json
 from collections.abc import Callable
 from functools import partial
 
+from moveit_msgs.srv import GetCartesianPath
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.task import Future
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
+from ...errors import GraspError
 from ...picking.cycle import MEANS, PickCycle, PickResult
 from ...picking.hand_eye import HandEyeSettings, load_hand_eye
 from ...picking.hands import with_gripper_file
@@ -37,6 +39,12 @@ class PickServer(LoggingNode):
     def __init__(self) -> None:
         super().__init__("pick")
         robot = declare_settings(self, RobotSettings)
+        if not hasattr(GetCartesianPath.Request, "max_velocity_scaling_factor"):
+            raise GraspError(
+                "this MoveIt, as on Humble, would ignore `speed` and move along straight paths at "
+                "full speed. Run the pick node on Jazzy or later, or take the detector's "
+                "plan_grasps into your own pipeline."
+            )
         robot = with_gripper_file(robot.gripper, robot)
         settings = declare_settings(self, PickSettings)
         mounts = load_mounts(robot.gripper, robot)

@@ -88,12 +88,12 @@ class TimedServiceClient:
         problem = f"there is no service {self._name}. Start its node, or remap the name."
         self._spinner.wait_or_raise(self._client.service_is_ready, problem)
 
-    def call(self, request: Any) -> Any:
-        """Send a request, and return its response."""
+    def call(self, request: Any, extra: float = 0.0) -> Any:
+        """Send a request, and return its response. It may take `extra` seconds more than usual."""
         self.wait_for_server()
         future = self._client.call_async(request)
         try:
-            self._spinner.wait_or_raise(future.done, NO_ANSWER.format(self._name))
+            self._spinner.wait_or_raise(future.done, NO_ANSWER.format(self._name), extra)
         finally:
             self._client.remove_pending_request(future)
         return future.result()

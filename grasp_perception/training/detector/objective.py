@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor, nn
 
+from ...detectors.device import has_bfloat16
 from ...detectors.networks.inputs import INPUT_CHANNELS
 from ...detectors.networks.layers import Network
 from ...errors import GraspError
-from ..optimization import has_bfloat16
 from ..recipe import ClusteredRecipe, NetworkRecipe
 from .task import TrainingTask
 

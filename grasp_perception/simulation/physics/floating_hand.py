@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from grasp_perception.geometry.transforms import OrientedBox, make_pose, transform_points
-from grasp_perception.picking.arm import (
+from ...geometry.transforms import OrientedBox, make_pose, transform_points
+from ...picking.arm import (
     Boxes,
     Joints,
     PickError,
@@ -15,17 +15,17 @@ from grasp_perception.picking.arm import (
     Situation,
     Trajectory,
 )
-from grasp_perception.picking.hands import HandKinematics
-from grasp_perception.simulation.physics.hand import GRIP_FORCE_N
-from grasp_perception.simulation.physics.picking import (
+from ...picking.hands import HandKinematics
+from ...utils.arrays import Array
+from .hand import GRIP_FORCE_N
+from .picking import (
     APPROACH_SPEED_M_S,
     CONTROL_PERIOD_S,
     LIFT_SPEED_M_S,
     HandController,
     WorldGrasp,
 )
-from grasp_perception.simulation.physics.world import World
-from grasp_perception.utils.arrays import Array
+from .world import World
 
 TRAVEL_HEIGHT_M = 0.5  # above the table; the hand travels and rotates there
 COLLISION_STEP_M = 0.005  # between collision checks
@@ -33,7 +33,7 @@ MAX_GOAL_ERROR_M = 0.01  # a hand that ends this far from its goal was stopped b
 FINGER_GAIN = 8000.0  # newtons a meter, while opening
 
 
-class SimulatedArm:
+class FloatingHand:
     """A hand with no arm to limit its reach. A path's motion is a list of poses of the pads.
 
     Its joints are the entries of that pose. It avoids the fixtures by their true shapes, and

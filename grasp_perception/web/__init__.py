@@ -1,0 +1,1 @@
+"""The 3D page and the HTTP service."""

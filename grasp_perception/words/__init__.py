@@ -1,0 +1,1 @@
+"""Choosing an object by words, with an image-text model."""
