@@ -22,6 +22,10 @@
     quality: ""
     # A model from `grasp_perception train suction`, in place of the shipped one.
     suction: ""
+    # A SigLIP model for choosing by words: a folder, or a name on the Hugging Face hub.
+    text_model: ""
+    # Words that name an object. Only that object gets grasps.
+    text: ""
     # auto, cpu, cuda or cuda:N. auto takes CUDA if there is one.
     device: auto
     # The maximum number of threads in each library's pool. If unset, the libraries choose.
@@ -89,7 +93,7 @@
     warm_start: true
     # Skip frames while there is no mask on ~/mask.
     require_mask: false
-    # Seconds after which a mask gives no grasp, until the next one comes.
+    # Seconds after which a mask or a segmentation gives no grasp.
     mask_timeout: ""
 
     # What a job may do on ~/next_action: push an object that has no grasp, pick what is in the way

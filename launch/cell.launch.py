@@ -21,6 +21,7 @@ ARGUMENTS = {
     "task": ("tote", "tote, mixed for totes that also need the cup, or shelf for named objects."),
     "trials": ("20", "How many scenes to run. With 0, the cell waits for your own calls."),
     "requests": ("0", "If not 0, ask for so many objects of each tote by their class."),
+    "words": ("false", "true to ask by words, and not by class."),
     "seed": ("0", "The first scene's seed."),
     "shapes": ("held_out", "held_out or training."),
     "results": ("", "A file that gets a line for each trial. A second run goes on from there."),
@@ -38,7 +39,7 @@ CELL_PARAMETERS = (
     "tote row fixtures objects wide shapes seed sensor rate real_time start_joints "
     "gripper cup_origin"
 )
-TRIALS_PARAMETERS = "trials seed results requests place_at"
+TRIALS_PARAMETERS = "trials seed results requests words place_at"
 # The tube of cup_20, in the frame of its lip, and the links that it is fixed among.
 TUBE = '<origin xyz="0 0 -0.129"/><geometry><cylinder radius="0.008" length="0.242"/></geometry>'
 CUP_NEIGHBORS = "panda_link6", "panda_link7", "panda_hand"

@@ -38,6 +38,8 @@ SETTINGS = {
     "detector": "The detector whose shipped weights to run: resnet or sparse, or none.",
     "weights": "A weights file, in place of the shipped one.",
     "quality": "A quality model, in place of the shipped one.",
+    "text": "Words that name the one object to find grasps on.",
+    "text_model": "A SigLIP model's folder or name, for choosing by words.",
     "pick_log": "A folder to log each pick in, for `train quality`.",
     "device": "auto, cpu, cuda or cuda:N.",
     "gripper": "panda, robotiq_2f85, robotiq_2f140, cup_20 or a YAML file. Join several by +.",

@@ -17,6 +17,7 @@ TASKS = {
     "cell_mixed": (20, 4, ["seed:=40", "task:=mixed"]),
     "cell_shelf": (20, 4, ["seed:=20", "task:=shelf"]),
     "cell_classes": (18, 3, ["seed:=303", "requests:=10"]),
+    "cell_words": (20, 3, ["seed:=400", "objects:=3", "requests:=3", "words:=true"]),
 }
 
 
@@ -50,7 +51,7 @@ def summarize(task: str, trials: Sequence[Record]) -> Figures:
         return [[index < trial[key] for index in range(trial["of"])] for trial in trials]
 
     figures = {task: pooled_share(objects("done"))}
-    if task == "cell_classes":
+    if task in ("cell_classes", "cell_words"):
         return figures | {f"{task}, wrong": pooled_share(objects("wrong"))}
     figures[f"{task}, touched"] = pooled_share([[bool(trial["touches"])] for trial in trials])
     figures[f"{task}, pace"] = resampled([*map(_picks_and_minutes, trials)], ratio)

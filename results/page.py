@@ -162,6 +162,8 @@ SECTIONS = {
             Row("cell_shelf", "cell_shelf, pace", "Shelf: picks/minute", "rate"),
             Row("cell_classes", "cell_classes", "By class: delivered"),
             Row("cell_classes", "cell_classes, wrong", "By class: wrong object", "%", False),
+            Row("cell_words", "cell_words", "By words, of three: delivered"),
+            Row("cell_words", "cell_words, wrong", "By words: wrong object", "%", False),
         ],
     ),
 }

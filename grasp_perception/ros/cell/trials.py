@@ -43,6 +43,10 @@ class TrialSettings(BaseSettings):
     requests: int = Field(
         default=0, ge=0, description="If not 0, a trial asks for so many objects by their class."
     )
+    words: bool = Field(
+        default=False,
+        description="Ask by the name of each object's shape as words, not as a class.",
+    )
     place_at: NumberList | None = Field(
         default=None,
         min_length=3,
@@ -130,8 +134,8 @@ class TrialsNode(LoggingNode):
         return verdict | {"answer": answer}
 
     def _pick(self, name: str) -> str:
-        """Ask for one object of a class, and return the pick node's answer."""
-        self._set("pick", "target", name)
+        """Ask for one object of a shape, and return the pick node's answer."""
+        self._set("pick", "target", f"text:{name}" if self._settings.words else name)
         return str(self._call("pick/pick").message)
 
     def _call(self, service: str, request: Any = None) -> Any:
