@@ -1,6 +1,7 @@
 """The detector's objects: their ids, their topics, and choosing one by a point or by its class."""
 
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -142,9 +143,9 @@ def test_a_missing_message_package_turns_off_only_its_topics(rig, start, monkeyp
     monkeypatch.setattr(runtime, "find_spec", lambda _: None)
     start("things")
     assert len(held(rig, RED, BLUE)) == 2
-    log = capfd.readouterr().err
-    assert "ros-jazzy-vision-msgs" in log
-    assert "ros-jazzy-grasping-msgs" in log
+    log, distribution = capfd.readouterr().err, os.environ.get("ROS_DISTRO", "jazzy")
+    assert f"ros-{distribution}-vision-msgs" in log
+    assert f"ros-{distribution}-grasping-msgs" in log
 
 
 def test_a_click_means_the_object_that_was_there_when_it_came(rig, start, small_raycaster):

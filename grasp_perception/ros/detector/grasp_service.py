@@ -217,8 +217,10 @@ def search_for(
         if unseen := why_unseen(scene, place):
             reason = f"{name!r} was not seen, but {unseen}"
             raise RequestError(MoveItErrorCodes.PLANNING_FAILED, reason) from error
-        where = "in the box that was searched, " if place else ""
-        raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, f"{where}{error}") from error
+        reason = str(error)
+        if place:
+            reason = f"in the box that was searched, {reason[0].lower()}{reason[1:]}"
+        raise RequestError(MoveItErrorCodes.INVALID_OBJECT_NAME, reason) from error
 
 
 def _within(
