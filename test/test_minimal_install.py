@@ -121,7 +121,7 @@ def test_every_requirement_is_minimal_or_has_advice(root):
     def names(file):
         return set(re.findall(r"^\w[\w-]*", (root / file).read_text(), re.MULTILINE))
 
-    distributions = packages_distributions()
+    distributions = {"sklearn": ["scikit-learn"], **packages_distributions()}  # 3.10 misses it
     advised = {
         (distributions.get(module, [module])[0].replace("_", "-"), file)
         for module, file in OPTIONAL_PACKAGES.items()

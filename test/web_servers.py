@@ -12,7 +12,13 @@ def running_server(*arguments):
     """Yield the server's URL. After the block, Ctrl-C must end it with no traceback."""
     command = [sys.executable, "-m", "grasp_perception", *map(str, arguments), "--port", "0"]
     with subprocess.Popen(
-        [*command, "--device", "cpu"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*command, "--device", "cpu"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
     ) as process:
         try:
             yield re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]

@@ -75,7 +75,6 @@ def choose_device(name: str, gpu: int | None = None) -> "torch.device":
     return device
 
 
-@cache  # so that it warns once
 @cache
 def has_bfloat16(device: "torch.device") -> bool:
     """Return whether the device has bfloat16 in hardware. Emulation is slower than float32."""
@@ -86,6 +85,7 @@ def has_bfloat16(device: "torch.device") -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+@cache  # so that it warns once
 def _gpu_or_cpu(device: "torch.device") -> "torch.device":
     """Return `device` if torch can compute on it. Otherwise warn, and return the CPU."""
     import torch

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
-from scipy.special import logsumexp
 
 from ..errors import GraspError
 from ..scene.choice import Choice, UnsureChoiceError
@@ -84,7 +83,7 @@ class Matcher:
                 known[each.id] = Embedded(model.embed_picture(picture), each.area)
         self._embedded = known
         pictures = np.array([known[each.id].vector for each in objects])
-        rivals = logsumexp(model.logits(pictures, model.everyday_things), axis=1)
+        rivals = np.logaddexp.reduce(model.logits(pictures, model.everyday_things), axis=1)
         named, uncolored = (
             model.logits(pictures, model.embed_name(each))[:, 0]
             for each in (name, _COLORS.sub("", name).strip() or name)

@@ -84,13 +84,13 @@ def test_depth_alone_gives_grasps_and_an_overlay_that_shows_the_shape(detect, fo
 
 
 def test_up_reaches_the_pipeline(detect, folder, monkeypatch):
-    seen, real = [], GraspPipeline.detect
+    seen, real = [], GraspPipeline.answer
 
-    def record(pipeline, frame, **choices):
+    def record(pipeline, frame, *choices):
         seen.append(frame.up)
-        return real(pipeline, frame, **choices)
+        return real(pipeline, frame, *choices)
 
-    monkeypatch.setattr(GraspPipeline, "detect", record)
+    monkeypatch.setattr(GraspPipeline, "answer", record)
     assert detect(*single_frame_flags(folder), "--up", 0, -3, -4)[0] == 0
     assert seen[0] == pytest.approx([0, -0.6, -0.8])
     status, _, errors = detect(folder, "--up", 0, 0, 0)

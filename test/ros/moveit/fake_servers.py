@@ -135,7 +135,7 @@ class FakeDetector(Node):
         self.objects = {}  # each one's grasps, by its id
         self.refusal = None  # the reason, if a check refuses the frame
 
-    def next_detection(self):
+    def next_detection(self, name=""):
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self.frame)
         if self.grasps is None:
             raise NoFrameError("no answer in 5 s: the camera is off")
