@@ -118,7 +118,10 @@ class Causes:
             if self.blocker(label) or objects_on(self._scene.instances, label):
                 step = "other_object"  # too little of it shows to start from
         remedy = REMEDIES[step]
-        if step in _BLOCKING and (other := self.blocker(label)):
+        other = self.blocker(label) if step in _BLOCKING else 0
+        if not other and step in ("low_score", "other_object"):  # a load lowers the score too
+            other = next(iter(objects_on(self._scene.instances, label)), 0)
+        if other:
             listed, ids = self._choice.listed[other], self._scene.instances.ids
             name = f"Object {ids[other]}" if listed else "A thing that is not listed"
             remedy = f"{name} is in the way. {remedy}"
