@@ -49,8 +49,13 @@ def limit_threads(count: int) -> None:
     _threads = count
     cv2.setNumThreads(count)
     threadpool_limits(count)
+    limit_torch()
+
+
+def limit_torch() -> None:
+    """Apply the limit to torch if it is loaded, which may be long after `limit_threads`."""
     if torch := sys.modules.get("torch"):
-        torch.set_num_threads(count)
+        torch.set_num_threads(_threads)
 
 
 @contextmanager

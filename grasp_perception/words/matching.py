@@ -20,6 +20,7 @@ from ..scene.objects import SceneObject
 from ..utils.arrays import Array
 from ..utils.dependencies import explain_missing_packages
 from ..utils.files import expand_home
+from ..utils.threads import limit_torch
 
 if TYPE_CHECKING:
     from .siglip import Siglip
@@ -146,5 +147,6 @@ def object_picture(color: Array, mask: Array, side: int) -> Array:
 def _load_model(source: str, device: str) -> "Siglip":
     with explain_missing_packages("choosing by words"):
         from .siglip import Siglip
+    limit_torch()
     folder = expand_home(Path(source))
     return Siglip(str(folder) if folder.is_dir() else source, device)
