@@ -95,6 +95,8 @@ def open_source(
     mask = read_mask(flags.mask) if flags.mask else None
     added: dict[str, Any] = {}
     if flags.instances:
+        if not isinstance(frames, list) or len(frames) > 1:
+            raise GraspError("--instances is for one frame. Give --color, --depth and --camera.")
         added["instances"] = read_instances(flags.instances)
     if flags.up:  # a pose would overrule it
         added |= {"up": validate_up(flags.up), "pose": None}

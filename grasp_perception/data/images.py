@@ -1,5 +1,6 @@
 """Reading and writing image files, with a limit on their size."""
 
+import re
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
@@ -14,6 +15,7 @@ from ..utils.arrays import Array
 
 MAX_IMAGE_SIDE_PX, MAX_PIXELS = 8192, 36_000_000  # 8K fits
 MAX_MASK_PIXELS, MAX_COLORS = 10**9, 256  # of a segmenter's output; with more it is a photo
+MAX_CUT_OUT_SHARE = 0.7  # of a photo on black
 _OVER_LIMIT_MESSAGE = (
     f"over the limit of {MAX_IMAGE_SIDE_PX} pixels a side and {MAX_PIXELS // 10**6} megapixels. "
     "Use a lower resolution."
@@ -63,16 +65,36 @@ def decode_depth(data: bytes) -> Array:
 
 
 def read_mask(path: Path) -> Array:
-    """Return an (H, W) boolean mask that is true where any color channel of the file is nonzero."""
+    """Return a file as an (H, W) boolean mask, as `marked_pixels` reads it."""
     with error_context(path):
         if _is_npy(path):
-            return np.asarray(np.nan_to_num(np.atleast_3d(_read_npy(path)))[..., :3].any(axis=2))
+            return marked_pixels(np.nan_to_num(_read_npy(path)))
         return decode_mask(path.read_bytes())
 
 
 def decode_mask(data: bytes) -> Array:
     """Return an encoded image as `read_mask` does."""
-    return np.asarray(decode_image(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH).any(axis=2))
+    return marked_pixels(decode_image(data, cv2.IMREAD_UNCHANGED))
+
+
+def marked_pixels(image: Array) -> Array:
+    """Return the pixels (H, W) of a gray, RGB or RGBA mask that are neither black nor transparent.
+
+    Of a cut-out, whose visible part is a photo or all black, it is all that is not transparent.
+    """
+    if image.shape[2:] in ((), (1,)):
+        return np.asarray(np.atleast_3d(image)[..., 0] != 0)
+    marked, alpha = np.asarray(image[..., :3].any(axis=2)), image[..., -1]
+    shown = alpha > alpha.max() / 2 if image.shape[2] == 4 and alpha.any() else np.ones_like(marked)
+    colors = image[::4, ::4, :3][shown[::4, ::4]] @ (2.0**32, 2.0**16, 1)
+    photo = len(np.unique(colors)) > MAX_COLORS
+    if not shown.all():
+        return shown if photo or not marked[shown].any() else shown & marked
+    if photo and marked.mean() > MAX_CUT_OUT_SHARE:
+        raise GraspError(
+            "this is a photo, and no mask. Make all but the object black or transparent."
+        )
+    return marked
 
 
 def read_instances(path: Path) -> Array:
@@ -81,7 +103,8 @@ def read_instances(path: Path) -> Array:
     The path is a lossless image, an NPY file, or a folder with an image for each mask.
     """
     if path.is_dir():
-        files = sorted(each for each in path.glob("[!.]*") if each.suffix.lower() == ".png")
+        files = [each for each in path.glob("[!.]*") if each.suffix.lower() == ".png"]
+        files.sort(key=lambda each: re.sub(r"\d+", lambda digits: digits[0].zfill(20), each.name))
         masks = [read_mask(each) for each in files]
         if len({each.shape for each in masks}) != 1:
             raise GraspError(f"{path}: give one PNG file for each object, all of one size.")
@@ -103,13 +126,12 @@ def decode_instances(data: bytes | memoryview) -> Array:
             raise GraspError("JPEG makes up values at every edge. Save the ids as PNG.")
         if image.mode == "P":
             return np.asarray(image)
-    if pixels.ndim == 2:
-        return pixels
-    return color_ids(pixels[..., :3] * (pixels[..., 3:] > 0).all(axis=2, keepdims=True))
+    return pixels if pixels.ndim == 2 else color_ids(pixels)
 
 
-def color_ids(pixels: Array) -> Array:
-    """Return ids (H, W) for an image (H, W, 3) in which each object has a color, on black."""
+def color_ids(image: Array) -> Array:
+    """Return ids (H, W) for an RGB or RGBA image in which each object has a color, on black."""
+    pixels = image[..., :3] * (image[..., 3:] > 0) if image[..., 3:].any() else image[..., :3]
     if (pixels == pixels[..., :1]).all():
         return pixels[..., 0]
     colors, ids = np.unique(pixels @ (1 << 32, 1 << 16, 1), return_inverse=True)

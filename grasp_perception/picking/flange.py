@@ -10,6 +10,7 @@ from ..errors import GraspError
 from ..frame import validate_pose
 from ..geometry.transforms import make_pose
 from ..grasp import Grasp, Push
+from ..settings import MAX_DISTANCE_M
 from ..toolset import cups_of, hands_of, load_tools
 from ..utils.arrays import Array
 from .hands import HandSettings
@@ -40,8 +41,13 @@ def robot_pose(
         raise GraspError("this is no grasp with a pose. Give one from a frame that has depth.")
     if not (math.isfinite(back_off) and 0 <= back_off <= MAX_BACK_OFF_M):
         raise GraspError(f"back_off is {back_off}. Give 0 to {MAX_BACK_OFF_M:g} meters.")
-    tcp = validate_pose(camera_pose, "camera_pose") @ make_pose(move.position, move.orientation)
-    tcp = tcp @ make_pose((0, 0, -back_off))
+    camera = validate_pose(camera_pose, "camera_pose")
+    if np.linalg.norm(camera[:3, 3]) > MAX_DISTANCE_M:
+        raise GraspError(
+            f"camera_pose lies over {MAX_DISTANCE_M:g} m from its world's origin, as if in "
+            "millimeters. Give it in meters, in the frame of the robot's base."
+        )
+    tcp = camera @ make_pose(move.position, move.orientation) @ make_pose((0, 0, -back_off))
     if tool is None:
         return tcp
     if not isinstance(tool, str | PathLike):

@@ -191,6 +191,8 @@ def explain_no_grasps(
     """Return the reason for an empty answer, with the remedy for `step`, or else `main_step`."""
     if mask is not None and not mask.any():
         return "Nothing is chosen: the mask is empty, or no object is at the pixel. Choose again."
+    if scene and scene.frame.instances is not None and not scene.frame.instances.any():
+        return "The given instances hold no object. Check the segmenter, or leave them out."
 
     if rejected:
         counts = ", ".join(f"{n} {step.replace('_', ' ')}" for step, n in rejected.items())

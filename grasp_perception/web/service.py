@@ -37,8 +37,9 @@ class DetectRequest(BaseModel):
     depth: str | None = Field(
         default=None, description="A 16-bit PNG in millimeters, registered to color. 0 is a hole."
     )
-    camera: tuple[Vector, Vector, Vector] | None = Field(
-        default=None, description="The color camera's 3x3 matrix, row by row. Depth needs it."
+    camera: tuple[Vector, Vector, Vector] | list[float] | None = Field(
+        default=None,
+        description="The color camera's 3x3 matrix, as rows or as nine numbers. Depth needs it.",
     )
     pose: tuple[Row, Row, Row, Row] | None = Field(
         default=None, description="4x4, from the optical frame to a world whose +z is up."

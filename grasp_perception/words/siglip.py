@@ -38,7 +38,7 @@ class Siglip:
         dtype = torch.bfloat16 if has_bfloat16(self._device) else torch.float32
         transformers.logging.set_verbosity_error()  # it warns of token ids that are never used
         transformers.logging.disable_progress_bar()
-        log.info("loading %s. The first use downloads and prepares it.", source)
+        log.info("loading %s for words", source)
         try:
             if transformers.AutoConfig.from_pretrained(source).model_type != "siglip":
                 raise ValueError("it is no SigLIP model")

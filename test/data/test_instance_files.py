@@ -66,11 +66,12 @@ def test_each_form_of_file_gives_the_same_objects(tmp_path, form):
         (palette if form == "palette" else Image.fromarray(images[form])).save(path)
     elif form == "folder":
         for index, mask in enumerate(MASKS):
-            Image.fromarray(mask).save(tmp_path / f"{index}.png")
+            Image.fromarray(mask).save(tmp_path / f"{index + 9}.png")
         ((path := tmp_path) / "metadata.csv").write_text("id,area")
     else:
         np.save(path, IDS.astype(">i8") if form == "ids" else MASKS)
-    assert same_objects(ids_of(read_instances(path)))
+    assert same_objects(ids := ids_of(read_instances(path)))
+    assert form != "folder" or (ids == IDS).all()
 
 
 def test_a_lossy_image_or_a_photo_is_refused(tmp_path):
@@ -111,3 +112,10 @@ def test_a_saved_frame_keeps_them(tmp_path, small_frame):
     frame = replace(small_frame, instances=IDS)
     save_inputs(tmp_path, DetectionInputs(frame, Settings()))
     assert (read_inputs(list_frames(tmp_path)[0], {}).frame.instances == frame.instances).all()
+
+
+def test_the_reason_for_no_objects_names_the_segmentation(pipeline, small_frame):
+    assert (
+        "given instances hold no object"
+        in pipeline.detect(replace(small_frame, instances=[])).reason
+    )

@@ -45,6 +45,10 @@ def test_a_tool_at_any_pose_lands_on_the_grasp():
     [
         ({"camera_pose": None}, "camera_pose is None"),
         ({"camera_pose": CAMERA.T}, "Transpose it"),
+        (
+            {"camera_pose": CAMERA * (1, 1, 1, 1000) - np.diag((0, 0, 0, 999))},
+            "as if in millimeters",
+        ),
         ({"back_off": 100}, "Give 0 to 1 meters"),
         ({"tool": "cup_20"}, "is for panda"),
         ({"tool": np.eye(4) + np.eye(4, k=3) * 103}, "Give it in meters"),

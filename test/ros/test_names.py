@@ -39,12 +39,16 @@ def call(rig, name, frame=FRAME):
     return json.loads(response.message) if response.success else response.message
 
 
+def plain(rig, frame=FRAME):
+    return json.loads(rig.trigger("detect", lambda: rig.send(messages(frame))).message)
+
+
 def sides(reply):
     return {np.sign(each["position"][0]) for each in reply["grasps"]}
 
 
 def test_an_id_a_pixel_or_a_point_chooses_for_one_call(rig):
-    objects = call(rig, "")["objects"]
+    objects = plain(rig)["objects"]
     blue = max(objects, key=lambda each: each["center"][0])
     assert len(objects) == 2
     assert blue["center"] == pytest.approx(CAMERA.to_camera(BLUE.center), abs=0.015)
@@ -68,6 +72,7 @@ def test_a_name_that_means_nothing_fails_with_its_cause(rig):
         "point:0 0 5": "no object is at",
         "point:0 0 1 nowhere": "no transform",
         "the mug": "For words, start with text:",
+        " ": "the name is empty",
         "text:": "Give words",
     }.items():
         assert cause in call(rig, name)
@@ -101,7 +106,7 @@ def test_a_segmenters_masks_are_the_objects_while_they_still_fit(rig, monkeypatc
     rig.connect_camera(topics={"own": (Image, "grasp_detector/segmentation")})
     rig.until(lambda: published(rig) == {1}, lambda: rig.send({"own": stack}), 0)
     other = CAMERA.frame(RED, Box((0.07, 0.035, 0.08), BLUE.xy))
-    reply = call(rig, "", other)
+    reply = plain(rig, other)
     assert "What the segmentation covers has changed" in reply["reason"]
     assert not reply["grasps"] and not any(each["grasps"] for each in reply["objects"])
     rig.until(lambda: published(rig) == {-1, 1}, lambda: rig.send({"own": Image()}), 0)

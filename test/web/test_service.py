@@ -68,7 +68,11 @@ def test_a_choice_holds_for_its_own_request_only(ask):
     blue = CAMERA.trace((RED, BLUE))[3] == 1
     for choice in (
         {"at": CAMERA.pixel(BLUE.center), "pose": CAMERA.pose.tolist()},
-        {"mask": encoded(blue.astype(np.uint8)), "up": CAMERA.pose[2, :3].tolist()},
+        {
+            "camera": QVGA.matrix.ravel().tolist(),
+            "mask": encoded(blue.astype(np.uint8)),
+            "up": CAMERA.pose[2, :3].tolist(),
+        },
         {"instances": f"data:image/png;base64,{encoded(blue.astype(np.uint8))}", "color": None},
     ):
         assert sides(ask(choice)[1]) == {1}

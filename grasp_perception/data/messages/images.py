@@ -10,7 +10,7 @@ import numpy as np
 
 from ...errors import GraspError, error_context
 from ...utils.arrays import Array, to_8_bits
-from ..images import check_image_size, color_ids, decode_image, decode_instances
+from ..images import check_image_size, color_ids, decode_image, decode_instances, marked_pixels
 from . import Message
 from .codecs import decode_rvl, unpack_zstd
 
@@ -90,10 +90,13 @@ def decode_mask(message: Message) -> Array:
         pixels = _label_view("mask", raw)
     else:
         with error_context("the compressed mask"):
-            pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))[..., :3]
+            pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))
         if bytes(message.data[:2]) == b"\xff\xd8":  # JPEG has artifacts around every edge
             pixels = pixels > pixels.max() / 2
-    return np.asarray((pixels >= 0.5).any(axis=2))
+    if pixels.shape[2] == 1 or (raw and raw.encoding.startswith("8UC")):
+        return np.asarray((pixels >= 0.5).any(axis=2))
+    with error_context("the mask"):
+        return marked_pixels(pixels)
 
 
 def decode_segmentation(message: Message) -> Array:
@@ -108,10 +111,10 @@ def decode_segmentation(message: Message) -> Array:
 
 
 def _label_view(what: str, message: Message) -> Array:
-    """Return the pixels (H, W, channels) of a raw mask or segmentation, without any alpha."""
+    """Return the pixels (H, W, channels) of a raw mask or segmentation."""
     if stack := re.fullmatch(r"8UC([1-9]\d{0,2})", message.encoding):
         return _pixel_view(what, message, "u1", int(stack[1]))
-    return _pixel_view(what, message, *_look_up(what, message, MASK_ENCODINGS))[..., :3]
+    return _pixel_view(what, message, *_look_up(what, message, MASK_ENCODINGS))
 
 
 def _raw_image(message: Message) -> Message | None:

@@ -116,10 +116,12 @@ class DetectorNode(LoggingNode):
         self._outcomes.remember(result)
         return result
 
-    def detect(self, name: str = "") -> str:
+    def detect(self, name: str | None = None) -> str:
         """Return the next frame's grasps and objects as JSON. A `name` chooses only for this."""
-        result = self.next_detection(name)
-        if name.strip():
+        if name is not None and not name.strip():
+            raise GraspError("the name is empty. Give one such as text:mug, or call ~/detect.")
+        result = self.next_detection(name or "")
+        if name:
             to_poses = partial(self.transforms.lookup_newest, result.header.frame_id)
             objects = result.found.objects
             result = result.search(partial(select_named, name, result, objects, to_poses))
