@@ -5,7 +5,7 @@ import heapq
 import logging
 import weakref
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -83,7 +83,8 @@ class Bag:
 
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, float, Message]]:
         """Yield (topic, recording time in seconds, message) for these topics, in time order."""
-        with self._explaining_errors():
+        # On Python 3.10, an early end that passed through the first would keep the bag open.
+        with self._explaining_errors(), suppress(GeneratorExit):
             streams = [
                 reader.messages(chosen)
                 for reader in self._readers
