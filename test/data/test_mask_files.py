@@ -36,3 +36,5 @@ def test_a_whole_photo_is_refused(tmp_path):
     Image.fromarray(PHOTO).save(tmp_path / "mask.png")
     with pytest.raises(GraspError, match="a photo, and no mask"):
         read_mask(tmp_path / "mask.png")
+    with pytest.raises(GraspError, match="a photo, and no mask"):
+        decode_mask(raw(PHOTO, "8UC3"))

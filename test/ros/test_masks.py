@@ -117,3 +117,12 @@ def test_a_mask_that_timed_out_gives_no_grasp(table):
     reply = table.detect(LEFT, RIGHT)
     assert reply["grasps"] == []
     assert "older than mask_timeout" in reply["reason"]
+
+
+def test_a_mask_with_four_unnamed_channels_is_refused(table):
+    rig, opaque = table.rig, np.dstack([table.outline] * 3 + [np.ones_like(table.outline)])
+    rig.connect_camera(LATCHED, {"mask": (Image, "grasp_detector/mask")})
+    rig.until(
+        lambda: "the encoding '8UC4'" in table.node._diagnostics.message(),
+        lambda: rig.send(table.frame(LEFT, RIGHT) | {"mask": raw(opaque.astype("u1"), "8UC4")}),
+    )

@@ -10,7 +10,7 @@ from sensor_msgs.msg import Image
 
 from ...data.messages import Message
 from ...data.messages.capture import TransformLookup
-from ...data.messages.images import decode_mask
+from ...data.messages.images import check_mask_encoding, decode_mask
 from ...data.messages.presets import TRANSPORT_SUFFIXES
 from ...data.messages.synchronizer import AnyCapture
 from ...errors import GraspError
@@ -72,6 +72,7 @@ class MaskInput:
         message, refusal = self.newest(received, pipeline, timeout)
         if message is None:
             return received, None
+        check_mask_encoding(message)
         if refusal:
             nothing = np.zeros_like(decode_mask(message), np.uint8)
             message = encode_image(nothing, "mono8", message.header)
