@@ -84,7 +84,7 @@ class Frame:
             nonzero = np.asarray(mask != 0).view(np.uint8)
             mask = resize_to_color("mask", nonzero, size).astype(bool)
         if instances is not None:
-            instances = resize_to_color("instances", instance_ids(instances, size), size)
+            instances = resize_to_color("instances", _instance_ids(instances, size), size)
         if up is not None:
             up = validate_up(up)
         if pose is not None:
@@ -163,7 +163,7 @@ def finite_array(what: str, value: ArrayLike, shape: tuple[int, ...], expected: 
     raise GraspError(f"{what} is {reprlib.repr(value)}. Give {expected}, as finite numbers.")
 
 
-def instance_ids(instances: ArrayLike, size: tuple[int, int]) -> Array:
+def _instance_ids(instances: ArrayLike, size: tuple[int, int]) -> Array:
     """Return a segmenter's output as an int32 image of ids, or raise `GraspError`.
 
     It is an image of ids, or masks (N, H, W) or (N, 1, H, W). No masks give an image of `size`.
@@ -173,13 +173,12 @@ def instance_ids(instances: ArrayLike, size: tuple[int, int]) -> Array:
         "or a stack of masks (N, H, W)."
     )
     try:
-        ids = np.asarray(instances)
+        ids = np.asarray(_without_channel_axis(instances))
     except (ValueError, TypeError, RuntimeError) as error:  # as from a tensor on a GPU
         raise GraspError(f"instances is not one array: {error}. {remedy}") from error
     if ids.ndim != 2 and ids.shape[:1] == (0,):
         return np.zeros(size[::-1], np.int32)
     ids = ids[:, 0] if ids.ndim == 4 and ids.shape[1] == 1 else ids
-    ids = ids[..., 0] if ids.shape[2:] == (1,) else ids
     if ids.dtype.kind in "buif" and ids.ndim == 3 and same_aspect_ratio(ids.shape[:0:-1], size):
         return _stacked_ids(ids >= 0.5)
     if ids.dtype.kind not in "bui" or ids.ndim != 2 or not ids.size:

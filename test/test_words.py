@@ -10,7 +10,7 @@ from raycast import QVGA, Box, Raycaster
 from grasp_perception import GraspError, GraspPipeline, GraspSession
 from grasp_perception.cli.main import main
 from grasp_perception.data.folder import write_frame
-from grasp_perception.words.matching import name_in, object_picture
+from grasp_perception.words.matching import bare_name, object_picture
 from results.words import ask_every_name
 
 CAMERA = Raycaster(0.6, 35, QVGA)
@@ -26,7 +26,7 @@ def sides(grasps):
     "text", ["red mug", "The red mug.", " Pick up  the RED mug!", "a red mug", "red_mug"]
 )
 def test_only_the_name_counts(text):
-    assert name_in(text) == "red mug"
+    assert bare_name(text) == "red mug"
 
 
 @pytest.mark.parametrize("text", ["", "  ", "?!", 3, b"mug"])

@@ -12,7 +12,7 @@ from ..display.text import format_json, format_table
 from ..errors import GraspError
 from ..settings import Settings
 from ..toolset import cups_of
-from .sources import NO_BAG_FLAGS, NO_SOURCE_FLAGS, Answerer, BagFlags, SourceFlags, open_source
+from .sources import NO_BAG_FLAGS, NO_SOURCE_FLAGS, BagFlags, GraspFinder, SourceFlags, open_source
 
 
 def detect(
@@ -40,7 +40,7 @@ def detect(
         bag: How to read a bag's topics, where that differs from its camera's parameters.
             --depth-unit is also for folders and single files.
     """
-    readers, answer = open_source(folder, source, bag, settings), Answerer(source, settings)
+    readers, answer = open_source(folder, source, bag, settings), GraspFinder(source, settings)
     if text is not None:
         answer.pipeline(settings).make_matcher().check(text)
     status = 0

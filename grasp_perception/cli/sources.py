@@ -115,7 +115,7 @@ def open_source(
     return list(readers) if isinstance(frames, list) else readers
 
 
-class Answerer:
+class GraspFinder:
     """Finds the grasps of a source's frames, each with its own settings."""
 
     def __init__(self, flags: SourceFlags, settings: Settings) -> None:

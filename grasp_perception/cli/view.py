@@ -11,7 +11,7 @@ from ..data.saved_frames import DetectionInputs
 from ..settings import Settings
 from ..simulation.scenes import demo_frame
 from ..web.address import Address
-from .sources import NO_BAG_FLAGS, NO_SOURCE_FLAGS, Answerer, BagFlags, SourceFlags, open_source
+from .sources import NO_BAG_FLAGS, NO_SOURCE_FLAGS, BagFlags, GraspFinder, SourceFlags, open_source
 
 
 def view(
@@ -42,7 +42,7 @@ def view(
         readers = open_source(folder, source, bag, settings)
     else:
         readers = [lambda: DetectionInputs(demo_frame(), settings)]
-    with Page(address, readers, Answerer(source, settings), at, text) as page:
+    with Page(address, readers, GraspFinder(source, settings), at, text) as page:
         print(f"Open {page.url} in a browser. Ctrl-C ends the page.", flush=True)
         if sys.stdout.isatty():
             webbrowser.open(page.url)

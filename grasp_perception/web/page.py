@@ -35,7 +35,7 @@ Reader = Callable[[], DetectionInputs]
 Answer = Callable[[DetectionInputs, Pixel | None, str | None], tuple[Grasps, GraspPipeline]]
 
 
-class Frames:
+class FrameCursor:
     """A place in a source of frames. Of a stream, only the last few can be read again."""
 
     def __init__(self, readers: Iterable[Reader]) -> None:
@@ -66,7 +66,7 @@ class Page(ExitStack):
         text: str | None,
     ) -> None:
         super().__init__()
-        self._frames, self._answer, self._at, self._text = Frames(readers), answer, at, text
+        self._frames, self._answer, self._at, self._text = FrameCursor(readers), answer, at, text
         if not (first := self._frames.step(forward=True)):
             raise GraspError("there is no frame to show. Check the source.")
         self._inputs = first()
@@ -164,11 +164,11 @@ class Page(ExitStack):
             draw_answer(self._server.scene, grasps.objects, chosen, shown, pipeline.tools)
         self._overlay.image = draw_overlay(draw_frame(inputs.frame), shown, cups_of(pipeline.tools))
         lines = [f"No grasp. {grasps.reason}" if grasps.reason else _summary(grasps)]
-        lines += (
-            [] if grasps.choice and grasps.choice.explicit else ["Click an object to choose it."]
-        )
+        has_choice = grasps.choice and grasps.choice.explicit
+        if not has_choice:
+            lines.append("Click an object to choose it.")
         for each in grasps.objects:
-            if each.id in chosen or not (grasps.choice and grasps.choice.explicit):
+            if each.id in chosen or not has_choice:
                 lines.append(f"Object {each.id}: {each.reason or _summary(each.grasps)}")
         self._say(*lines)
 

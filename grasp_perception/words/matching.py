@@ -37,7 +37,7 @@ _COLORS = re.compile(r"\b(red|orange|yellow|green|blue|purple|pink|brown|black|w
 _LOADING = threading.Lock()
 
 
-class Embedded(NamedTuple):
+class ObjectEmbedding(NamedTuple):
     """An object's embedding (D,), and the square meters that it showed then."""
 
     vector: Array
@@ -49,7 +49,7 @@ class Matcher:
 
     def __init__(self, source: str | None, device: str) -> None:
         self.model_key = source or DEFAULT_MODEL, device
-        self._embedded: dict[int, Embedded] = {}
+        self._embedded: dict[int, ObjectEmbedding] = {}
 
     def load(self) -> "Siglip":
         """Return the model. All matchers share it, and the first call takes seconds."""
@@ -58,7 +58,7 @@ class Matcher:
 
     def check(self, text: object) -> None:
         """Raise `GraspError` if the model cannot be loaded, or cannot take this text."""
-        name = name_in(text)
+        name = bare_name(text)
         self.load().embed_name(name)
 
     def select(self, text: str, choice: Choice) -> Choice:
@@ -70,7 +70,7 @@ class Matcher:
 
         It raises `GraspError` if none fits, and `UnsureChoiceError` if several do.
         """
-        name, scene = name_in(text), choice.scene
+        name, scene = bare_name(text), choice.scene
         if not scene.visibility.has_color:
             raise UnsureChoiceError("Words need a color image. Give one, or choose by a pixel.")
         if not objects:
@@ -81,7 +81,7 @@ class Matcher:
             growth = each.area / known[each.id].area if each.id in known else np.inf
             if not 1 / MAX_AREA_CHANGE < growth < MAX_AREA_CHANGE:
                 picture = object_picture(scene.frame.color, each.mask, model.side)
-                known[each.id] = Embedded(model.embed_picture(picture), each.area)
+                known[each.id] = ObjectEmbedding(model.embed_picture(picture), each.area)
         self._embedded = known
         pictures = np.array([known[each.id].vector for each in objects])
         rivals = np.logaddexp.reduce(model.logits(pictures, model.everyday_things), axis=1)
@@ -93,7 +93,7 @@ class Matcher:
         return best_fit(text, [each.id for each in objects], fits)
 
 
-def name_in(text: object) -> str:
+def bare_name(text: object) -> str:
     """Return the name in a user's words, such as `red mug` in `Pick the red mug`."""
     if not isinstance(text, str) or not any(map(str.isalnum, text)):
         raise GraspError(f"text is {text!r}. Give words that name an object, such as 'the mug'.")

@@ -111,6 +111,6 @@ def test_another_sites_page_cannot_connect(url):
 
 def test_a_stream_can_be_stepped_back_through_its_last_frames(monkeypatch):
     monkeypatch.setattr(web_page, "KEPT_FRAMES", 2)
-    frames = web_page.Frames(iter("abc"))
+    frames = web_page.FrameCursor(iter("abc"))
     steps = [frames.step(forward) for forward in (1, 1, 1, 1, 0, 0, 1)]
     assert steps == ["a", "b", "c", None, "b", None, "c"]
