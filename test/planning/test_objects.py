@@ -233,3 +233,16 @@ def test_a_rail_that_leaves_the_view_is_grasped_only_if_a_mask_asks(pipeline):
     assert not pipeline.detect(frame)
     asked = pipeline.detect(replace(frame, mask=raycaster.trace([rail])[3] == 0))
     assert_sound(raycaster, [rail], asked[0])
+
+
+@pytest.mark.parametrize("yaw", [0.0, 0.3, 0.9])
+def test_a_small_ring_is_held_across_its_outside(pipeline, yaw):
+    angles = yaw + np.arange(16) * np.pi / 8
+    ring = [
+        Box((0.008, 0.011, 0.015), (0.022 * np.cos(each), 0.022 * np.sin(each)), each)
+        for each in angles
+    ]
+    raycaster = Raycaster(0.5, 10)
+    grasp = pipeline.detect(raycaster.frame(*ring, noise=0.0005))[0]
+    assert np.hypot(*raycaster.to_world(grasp.position)[:2]) < 0.006
+    assert grasp.width > 0.052

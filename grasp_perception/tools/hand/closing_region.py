@@ -20,6 +20,7 @@ from ...utils.kernels import as_float32, inlined, kernel
 from .shape import HandShape, hand_shape
 
 SPACING_M = 0.005  # of the points that fill the closing region
+HELD_STEP_M = 0.004  # along the closing line, in search of what is held
 MIN_FOREIGN_POINTS = 2  # fewer are noise at an outline
 TIP_MARGIN_M = 0.001  # an outline is no more exact
 MAX_THICKNESS_M = 0.03  # hidden space further than this from all surfaces is no object's
@@ -40,10 +41,12 @@ def held_cell(scene: SceneArrays, hand: HandShape, pose: Pose) -> tuple[int, int
     """Return the row and the column of the pixel that shows what a hand holds.
 
     Of some points between the fingers, it takes a central one that lies just behind an object.
+    Across a ring, the nearest such point is far from the middle.
     """
     projection, least = pose_projection(scene.to_image, pose), np.float32(np.inf)
     best, limit = (np.uint32(0), np.uint32(0)), np.float32(0.03)
-    for y in (0.0, -0.004, 0.004, -0.008, 0.008, -0.012, 0.012):
+    for k in range(1, 2 * int(hand.max_opening / 2 / HELD_STEP_M)):
+        y = HELD_STEP_M * (k // 2) * (k % 2 * 2 - 1)
         if least <= abs(y):
             break
         for back in (0.0, 0.15, 0.4):

@@ -64,7 +64,8 @@ def sample_poses(
         wanted = rejections.record(drawn, query.choice.misplaced(drawn.positions))
         poses = Poses.concatenate([drawn.take(wanted), poses])
         priority = np.concatenate([1 + proposals.scores[wanted], priority])
-    flat, too_wide, blocked = _straddle(scene.arrays, hand, poses, random.random(poses.size))
+    bites, bridging = random.random(poses.size), np.arange(poses.size) % 2 > 0
+    flat, too_wide, blocked = _straddle(scene.arrays, hand, poses, bites, bridging)
     kept = rejections.record(poses, {"flat": flat, "too_wide": too_wide, "blocked": blocked})
     poses, palm_depth, leans = (
         poses.take(kept),
@@ -150,11 +151,14 @@ def _label_at(scene: SceneArrays, projection: Projection, point: Vector) -> int:
 
 
 @kernel
-def _straddle(scene: SceneArrays, hand: HandShape, poses: Poses, bites: Array) -> Array:
+def _straddle(
+    scene: SceneArrays, hand: HandShape, poses: Poses, bites: Array, bridging: Array
+) -> Array:
     """Move each pose to a grip on what it starts in. Return which (3, N) cannot have one.
 
     That is because nothing is there, because its object is too wide, or because all that is there
-    without a gap is. Widths are measured on the closing line, just above the fingertips.
+    without a gap is. Widths are measured on the closing line, just above the fingertips. A
+    `bridging` pose also spans the gaps in its object if that fits, as the hole of a roll of tape.
     """
     failures, step, tip = np.empty((3, len(bites)), np.bool_), hand.max_opening / 20, hand.tip_reach
     for n in range(len(bites)):
@@ -173,7 +177,7 @@ def _straddle(scene: SceneArrays, hand: HandShape, poses: Poses, bites: Array) -
         for k in range(-2, 3):
             found |= _label_at(scene, projection, (0.0, k * step, tip - 0.002)) >= 0
         held = scene.labels[held_cell(scene, hand, pose)] if found else -1
-        middle = span = own_span = 0.0
+        middle = span = own_span = whole_middle = whole_span = 0.0
         for side in (-1, 1):
             steps = own_steps = 1
             while found and steps < SIDE_STEPS:
@@ -184,7 +188,13 @@ def _straddle(scene: SceneArrays, hand: HandShape, poses: Poses, bites: Array) -
                 steps += 1
             middle += side * steps * step / 2
             span, own_span = span + steps * step, own_span + own_steps * step
+            for k in range(steps + 2, SIDE_STEPS if bridging[n] and held > 0 else 0):
+                if _label_at(scene, projection, (0.0, side * k * step, tip - 0.002)) == held:
+                    steps = k
+            whole_middle += side * steps * step / 2
+            whole_span += steps * step
         widest = hand.max_opening + 0.005
+        middle = whole_middle if whole_span <= widest else middle
         failures[0, n] = not found or pose.closing == (0.0, 0.0, 0.0)
         failures[1, n], failures[2, n] = own_span > widest, span > widest
         put_pose(poses, n, shifted(pose, middle * (span <= widest), pose.closing))
