@@ -15,7 +15,7 @@ FAST_DDS := $(if $(filter-out humble jazzy,$(ROS_DISTRO)),FASTDDS,FASTRTPS)
 # Humble knows only an older variable for keeping DDS on loopback.
 HUMBLE := $(if $(filter humble,$(ROS_DISTRO)),ROS_LOCALHOST_ONLY=1)
 
-.PHONY: demo view test results reference setup osmesa
+.PHONY: demo view test results reference setup libraries
 
 # Loopback and a domain of its own keep the demo away from real robots.
 demo: $(INSTALLED)-minimal
@@ -28,7 +28,7 @@ view: $(INSTALLED)-web
 	$(BIN)/python -m grasp_perception view $(if $(FRAMES),"$(FRAMES:~/%=$(HOME)/%)")
 
 # ROS's own pytest plugins do not load under a current pytest, so only xdist is loaded.
-test: $(INSTALLED)-dev osmesa
+test: $(INSTALLED)-dev libraries
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy grasp_perception examples results scripts
@@ -37,7 +37,7 @@ test: $(INSTALLED)-dev osmesa
 
 # Writes docs/results.md, and resumes. QUICK=1 writes output/results/quick.md from smaller samples.
 # CELL=1 measures the simulated cell alone, and PARTS="views speed" only those parts.
-results: $(INSTALLED)-dev osmesa
+results: $(INSTALLED)-dev libraries
 	$(BIN)/python -m results $(PARTS) $(if $(CELL),cell) $(if $(QUICK),--size quick) $(FLAGS)
 
 # Writes docs/settings.md from the settings' fields.
@@ -46,11 +46,11 @@ reference: $(INSTALLED)-minimal
 
 setup: $(INSTALLED)
 
-# The simulator's renderer.
+# The simulator's renderer, and what pyrealsense2 links to.
 APT := $(if $(filter 0,$(shell id -u)),,sudo) apt-get -qq
-osmesa:
-	/sbin/ldconfig -p | grep -q libOSMesa || \
-	{ $(APT) update && $(APT) install -y --no-install-recommends libosmesa6; }
+libraries:
+	{ /sbin/ldconfig -p | grep -q libOSMesa && /sbin/ldconfig -p | grep -q libusb-1.0; } || \
+	{ $(APT) update && $(APT) install -y --no-install-recommends libosmesa6 libusb-1.0-0; }
 
 # The environment grows in three steps: minimal, complete, and for development. It never shrinks.
 # It is made afresh only when its kind changes, since the wheels would shadow a sourced ROS.

@@ -9,6 +9,7 @@ from importlib.metadata import packages_distributions
 
 import pytest
 
+from grasp_perception import GraspError
 from grasp_perception.utils.dependencies import OPTIONAL_PACKAGES, explain_missing_packages
 
 HIDE_OPTIONAL_PACKAGES = f"""
@@ -115,6 +116,12 @@ sys.exit(detector_node.main())
 def test_a_missing_module_that_is_not_optional_keeps_its_error():
     with pytest.raises(ModuleNotFoundError), explain_missing_packages("this test"):
         __import__("no_such_module")
+
+
+def test_a_missing_system_library_is_named():
+    loader = "libusb-1.0.so.0: cannot open shared object file: No such file or directory"
+    with pytest.raises(GraspError, match="system's libusb"), explain_missing_packages("this test"):
+        raise ImportError(loader)
 
 
 def test_every_requirement_is_minimal_or_has_advice(root):

@@ -48,3 +48,9 @@ def explain_missing_packages(feature: str) -> Iterator[None]:
         if error.name not in OPTIONAL_PACKAGES:
             raise
         raise GraspError(missing_package_message(feature, error.name)) from error
+    except ImportError as error:
+        library, _, problem = str(error).partition(": ")
+        if not problem.startswith("cannot open shared object file"):
+            raise
+        message = f"{feature} needs the system's {library}. Install its package with apt."
+        raise GraspError(message) from error
