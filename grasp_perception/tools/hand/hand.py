@@ -46,6 +46,7 @@ from .sweep import (
 RANDOM_MOVE = np.array([0.015, 0.002, 0.004, 0.25])  # deviations along X, Y and Z, and about Z
 RANDOM_TILT_RAD = 0.22
 STEADINESS = np.exp(-20 * np.abs(VARIANTS[:, :2]).sum(axis=1))  # a move of 5 mm must gain a tenth
+NARROWNESS = 1 - 0.015 * VARIANTS[:, 2]  # so that of two alike, the narrower opening is taken
 MOVES = VARIANTS[:, ::-1] * (0, 1, 1)  # of each variant, along X, Y and Z
 UNMOVED = np.outer(OPENINGS, (0, 0, 1))  # the variants that differ only in their opening
 WRIST_PLACES_M = np.linspace(0.1, SWEEP_M, 4)  # behind the palm
@@ -246,7 +247,8 @@ def _best_variants(
             for v in range(k * per_depth, (k + 1) * per_depth):
                 clear = overlap < rise_y * tips[0, v] + rise_z * tips[1, v]
                 own = quality[n, v] * (1 if clear else 0.01)
-                worth, most = own * (STEADINESS[v] if steady else 1.0), max(most, own)
+                worth = own * NARROWNESS[v] * (STEADINESS[v] if steady else 1.0)
+                most = max(most, own)
                 if worth > best:
                     best, chosen, qualities[n] = worth, v, own
             by_depth[k], highest = most, max(highest, most)
