@@ -13,14 +13,15 @@ MIN_DEPTH_STEP = 0.015  # as a fraction of depth
 MIN_COLOR_GRADIENT = 40  # of a 3x3 Sobel filter, which gives four times a step's height
 MIN_EDGE_POINTS, MAX_EDGE_POINTS = 30, 200
 MAX_PARALLEL = 0.65  # of the depth edges; parallel ones meet any line in color by chance
-SLACK, MAX_SHIFT = (2, 2), (16, 8)  # cells across and down; stereo matching widens near things
+SLACK, MAX_SHIFT = 2, (40, 12)  # cells, and across and down; stereo matching widens near things
 ZOOMS = 1.04 ** np.arange(-4, 15)  # from a Kinect's narrow depth lens to a RealSense's wide one
-MIN_MATCH, MIN_MATCH_GAIN = 0.5, 0.25  # fractions of the depth edges that lie on color edges
-MIN_GAIN_OVER_CHANCE = 0.2
+EDGE_BLUR, TEXTURE_CELLS = 0.7, 15  # a true match is about as narrow as the first
+MIN_PEAK, MIN_IN_PLACE = 6.0, 0.6  # in standard deviations; and as a share of the highest peak
+MIN_MATCH = 0.1  # of the depth edges, beyond those that meet a color edge by chance
 
 
 def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
-    """Return whether depth edges miss color edges, but meet them when shifted and zoomed.
+    """Return whether depth edges fit color edges far better when shifted, zoomed or mirrored.
 
     `color` is (H, W, 3) uint8, `depth` is (H, W) in meters, and `focal` is in pixels.
     """
@@ -29,19 +30,22 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     cells, directions = _depth_edges(depth)
     if len(cells) < MIN_EDGE_POINTS or np.bincount(directions).max() > MAX_PARALLEL * len(cells):
         return False
-    color = subsample(color, stride).copy()  # a kernel is compiled anew for every other layout
-    in_place = _best_match_fraction(_color_edges(color, cells, SLACK), cells, directions, SLACK)
-    if in_place >= MIN_MATCH:
-        return False
-    edges = _color_edges(color, cells[:1], depth.shape[::-1])
-    center = np.array(depth.shape) / 2
-    zoomed = np.rint(center + np.multiply.outer(ZOOMS, cells - center)).astype(int)
-    # A strong pattern, such as a striped table, meets the depth edges wherever they are put.
-    rolled = np.roll(edges, edges.shape[2] // 4, axis=2)
-    by_chance = (_best_match_fraction(rolled, each, directions, MAX_SHIFT) for each in zoomed)
-    moved = max(_best_match_fraction(edges, each, directions, MAX_SHIFT) for each in zoomed)
-    matches = moved >= max(MIN_MATCH, in_place + MIN_MATCH_GAIN)
-    return matches and moved >= max(by_chance) + MIN_GAIN_OVER_CHANCE
+    edges = _color_edges(subsample(color, stride))
+    center, (across, down) = (np.array(depth.shape) - 1) / 2, MAX_SHIFT
+
+    def matches(zoom: float, mirror: int = 1) -> Array:
+        moved = np.rint(center + (cells - center) * (zoom, mirror * zoom)).astype(int)
+        met = _match_fractions(edges, moved, mirror * directions % 4, MAX_SHIFT)
+        # A texture meets the depth edges wherever they are put, so only a peak is evidence.
+        return cv2.GaussianBlur(met, (0, 0), EDGE_BLUR) - cv2.blur(met, (TEXTURE_CELLS,) * 2)
+
+    shifted = matches(1)
+    in_place = shifted[down - SLACK : down + SLACK + 1, across - SLACK : across + SLACK + 1].max()
+    if in_place == shifted.max() and in_place > MIN_IN_PLACE * MIN_PEAK * shifted.std():
+        return False  # as in most frames, which then need no more time
+    tried = np.array([*map(matches, ZOOMS), matches(1, -1)])
+    by_chance = MIN_PEAK * (tried.std() + 0.3 / len(cells))
+    return bool(tried.max() > max(by_chance, MIN_MATCH, in_place / MIN_IN_PLACE))
 
 
 def _depth_edges(depth: Array) -> tuple[Array, Array]:
@@ -61,26 +65,20 @@ def _depth_edges(depth: Array) -> tuple[Array, Array]:
     return cells, np.rint(angles / (np.pi / 4)).astype(int) % 4
 
 
-@kernel
-def _color_edges(color: Array, cells: Array, reach: tuple[int, ...]) -> Array:
-    """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart.
+def _color_edges(color: Array) -> Array:
+    """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart."""
+    return _facing(*(cv2.Sobel(color, cv2.CV_16S, *order) for order in ((1, 0), (0, 1))))
 
-    It is filled only within `reach`, across and down, of some cells (N, 2).
-    """
-    rows, columns, channels = color.shape
-    edges, wanted = np.zeros((4, rows, columns), np.bool_), np.zeros((rows, columns), np.bool_)
-    for i, j in cells:
-        wanted[max(i - reach[1], 0) : i + reach[1] + 1, max(j - reach[0], 0) : j + reach[0] + 1] = 1
+
+@kernel
+def _facing(across: Array, down: Array) -> Array:
+    rows, columns, channels = across.shape
+    edges = np.zeros((4, rows, columns), np.bool_)
     for i in range(1, rows - 1):
         for j in range(1, columns - 1):
-            if not wanted[i, j]:
-                continue
-            xx = yy = xy = 0
+            xx = yy = xy = np.int64(0)
             for k in range(channels):
-                x = y = 0
-                for step, weight in ((-1, 1), (0, 2), (1, 1)):  # Sobel's filter
-                    x += weight * (np.int64(color[i + step, j + 1, k]) - color[i + step, j - 1, k])
-                    y += weight * (np.int64(color[i + 1, j + step, k]) - color[i - 1, j + step, k])
+                x, y = np.int64(across[i, j, k]), np.int64(down[i, j, k])
                 xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
             least, mean = max(channels * MIN_COLOR_GRADIENT**2, 0.6 * (xx + yy)), (xx + yy) / 2
             edges[0, i, j], edges[1, i, j] = xx > least, mean + xy > least
@@ -89,24 +87,22 @@ def _color_edges(color: Array, cells: Array, reach: tuple[int, ...]) -> Array:
 
 
 @kernel
-def _best_match_fraction(
+def _match_fractions(
     edges: Array, cells: Array, directions: Array, max_shift: tuple[int, int]
-) -> float:
-    """Return the greatest fraction of `cells` that lie on a color edge of their own direction.
+) -> Array:
+    """Return for each shift the fraction of `cells` that lie on a color edge of their direction.
 
-    It tries every shift up to `max_shift`, which is in cells across and down.
+    The result is an image with no shift in its middle. `max_shift` is in cells across and down.
     """
     (rows, columns), (across, down) = edges.shape[1:], max_shift
-    met, inside = np.zeros((2 * down + 1, 2 * across + 1), np.int32), 0
+    met = np.zeros((2 * down + 1, 2 * across + 1), np.int32)
     for n, (i, j) in enumerate(cells):
-        if 0 <= i < rows and 0 <= j < columns:
-            inside += 1
-            first, end = max(j - across, 0), min(j + across + 1, columns)
-            for row in range(max(i - down, 0), min(i + down + 1, rows)):
-                source, target = (
-                    edges[directions[n], row, first:end],
-                    met[row - i + down, first - j + across :],
-                )
-                for k in range(len(source)):
-                    target[k] += source[k]
-    return float(met.max() / inside if inside >= max(MIN_EDGE_POINTS, 0.3 * len(cells)) else 0)
+        first, end = max(j - across, 0), min(j + across + 1, columns)
+        for row in range(max(i - down, 0), min(i + down + 1, rows) if first < end else 0):
+            source, target = (
+                edges[directions[n], row, first:end],
+                met[row - i + down, first - j + across :],
+            )
+            for k in range(len(source)):
+                target[k] += source[k]
+    return met.astype(np.float32) / np.float32(len(cells))

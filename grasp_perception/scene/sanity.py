@@ -227,8 +227,8 @@ def unregistered_depth(frame: Frame) -> str | None:
     if not edges_are_displaced(frame.color, frame.depth, frame.camera.fx):
         return None
     return (
-        "The edges in depth lie beside those in color, as when depth is not registered to color "
-        "or the two are not taken at the same time. "
+        "The edges in depth lie beside those in color, as when depth is not registered to color, "
+        "one is mirrored, or the two are not taken at the same time. "
         "Turn on the driver's registration, or give the depth camera's calibration and offset."
     )
 

@@ -173,6 +173,15 @@ def test_depth_from_another_lens_is_refused(zoom, baseline):
     assert check_of(unregistered(zoom, baseline)) == "registration"
 
 
+@pytest.mark.parametrize("baseline", [0.06, -0.1])
+def test_depth_from_a_distant_lens_is_refused(baseline):
+    assert check_of(unregistered(baseline=baseline)) == "registration"
+
+
+def test_mirrored_depth_is_refused():
+    assert check_of(replace(FRAME, depth=FRAME.depth[:, ::-1])) == "registration"
+
+
 @pytest.mark.parametrize("things", [BOXES, (*BOXES, WALL)], ids=["table", "table and wall"])
 @pytest.mark.parametrize("yaw", [0, 90, -60])
 @pytest.mark.parametrize("tilt", [15, 25, 45, 60])
