@@ -23,6 +23,7 @@ from .geometry.projection import project_cloud
 from .utils.arrays import Array, quantile, to_8_bits
 
 NO_COLOR_GRAY = 128  # the color of a frame that has only depth, here and in training
+MAX_MASKED_SHARE = 0.99  # of a mask with several values; with more, one of them is its background
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -35,7 +36,7 @@ class Frame:
         depth: (H, W) float meters or uint16 millimeters, where 0, NaN and infinity are holes.
             It is kept as float32 meters, with NaN for a hole.
         camera: the color camera, as a `Camera` or its 3x3 matrix. Required with depth.
-        mask: (H, W), nonzero where grasps are wanted.
+        mask: (H, W) where grasps are wanted: true, an integer above 0, or a float from 0.5.
         name: what to call the frame in results.
         up: (3,) the direction against gravity, in the optical frame. It is kept as a unit vector.
             Without it, the pipeline estimates it from the depth.
@@ -81,8 +82,7 @@ class Frame:
                 raise GraspError("depth came with no calibration. Give the color camera's.")
             depth = resize_to_color("depth", depth_to_meters(depth), size)
         if mask is not None:
-            nonzero = np.asarray(mask != 0).view(np.uint8)
-            mask = resize_to_color("mask", nonzero, size).astype(bool)
+            mask = resize_to_color("mask", inside_mask(mask).view(np.uint8), size).astype(bool)
         if instances is not None:
             instances = resize_to_color("instances", _instance_ids(instances, size), size)
         if up is not None:
@@ -124,6 +124,20 @@ def _without_channel_axis(image: ArrayLike | None) -> Array | None:
         return None
     array = np.asarray(image)
     return array[..., 0] if array.shape[2:] == (1,) else array
+
+
+def inside_mask(values: Array) -> Array:
+    """Return which of a mask's labels, probabilities or logits are inside it, as booleans."""
+    if values.dtype.kind not in "buif":
+        raise GraspError(f"mask is {values.dtype}. Give booleans or numbers.")
+    inside = np.asarray(values if values.dtype == bool else values >= 0.5)
+    nearly_all = np.count_nonzero(inside) > MAX_MASKED_SHARE * inside.size
+    if nearly_all and values[inside].min() != values[inside].max():
+        raise GraspError(
+            "the mask has no background, so it would choose everything. "
+            "Make all but the object 0, black or transparent."
+        )
+    return inside
 
 
 def validate_up(up: ArrayLike) -> Array:

@@ -151,6 +151,17 @@ def test_replace_keeps_every_other_field():
 @pytest.mark.parametrize("has_color", [True, False])
 def test_an_image_may_have_a_channel_axis(has_color):
     ramp = np.tile(np.arange(640, dtype=np.uint16), (480, 1))[..., None]
-    frame = Frame(ramp if has_color else None, ramp + 500, KINECT, ramp, instances=ramp)
+    frame = Frame(ramp if has_color else None, ramp + 500, KINECT, ramp // 99, instances=ramp)
     assert frame.depth == pytest.approx((ramp[..., 0] + 500) / 1000)
-    assert (frame.instances == ramp[..., 0]).all() and (frame.mask == (ramp[..., 0] > 0)).all()
+    assert (frame.instances == ramp[..., 0]).all() and (frame.mask == (ramp[..., 0] >= 99)).all()
+
+
+@pytest.mark.parametrize(("inside", "outside"), [(0.95, 0.02), (5.0, -5.0), (1, -1), (1, np.nan)])
+def test_a_mask_may_hold_probabilities_or_logits(inside, outside):
+    wanted = np.indices((480, 640))[1] < 100
+    assert np.array_equal(Frame(COLOR, mask=np.where(wanted, inside, outside)).mask, wanted)
+
+
+def test_a_mask_with_no_background_is_refused():
+    with pytest.raises(GraspError, match="no background"):
+        Frame(COLOR, mask=np.where(np.indices((480, 640))[1] < 100, 250, 3))

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import GraspError, error_context
-from ..frame import to_color_image
+from ..frame import inside_mask, to_color_image
 from ..utils.arrays import Array
 
 MAX_IMAGE_SIDE_PX, MAX_PIXELS = 8192, 36_000_000  # 8K fits
@@ -68,7 +68,7 @@ def read_mask(path: Path) -> Array:
     """Return a file as an (H, W) boolean mask, as `marked_pixels` reads it."""
     with error_context(path):
         if _is_npy(path):
-            return marked_pixels(np.nan_to_num(_read_npy(path)))
+            return marked_pixels(_read_npy(path))
         return decode_mask(path.read_bytes())
 
 
@@ -83,7 +83,7 @@ def marked_pixels(image: Array) -> Array:
     Of a cut-out, whose visible part is a photo or all black, it is all that is not transparent.
     """
     if image.shape[2:] in ((), (1,)):
-        return np.asarray(np.atleast_3d(image)[..., 0] != 0)
+        return inside_mask(np.atleast_3d(image)[..., 0])
     marked, alpha = np.asarray(image[..., :3].any(axis=2)), image[..., -1]
     shown = alpha > alpha.max() / 2 if image.shape[2] == 4 and alpha.any() else np.ones_like(marked)
     colors = image[::4, ::4, :3][shown[::4, ::4]] @ (2.0**32, 2.0**16, 1)
@@ -94,7 +94,7 @@ def marked_pixels(image: Array) -> Array:
         raise GraspError(
             "this is a photo, and no mask. Make all but the object black or transparent."
         )
-    return marked
+    return inside_mask(image[..., :3] @ (2.0**32, 2.0**16, 1))
 
 
 def read_instances(path: Path) -> Array:

@@ -2,6 +2,7 @@
 
 import json
 
+import cv2
 import numpy as np
 import pytest
 
@@ -73,3 +74,12 @@ def test_a_users_npy_depth_gives_its_grasp(shared, capsys):
     assert main(["detect", "--json", *flags]) == 0
     best = json.loads(capsys.readouterr().out)["grasps"][0]
     assert best["position"] == pytest.approx((0, -0.01, 0.58), abs=0.02)
+
+
+@pytest.mark.parametrize("background", [(255, 255, 255), (84, 1, 68)], ids=["white", "viridis"])
+def test_a_mask_on_a_colored_background_is_refused(tmp_path, background):
+    image = np.full((48, 64, 3), background, np.uint8)
+    image[10:20, 10:20] = 37, 231, 253
+    cv2.imwrite(str(tmp_path / "mask.png"), image)
+    with pytest.raises(GraspError, match="no background"):
+        read_mask(tmp_path / "mask.png")

@@ -93,7 +93,7 @@ def decode_mask(message: Message) -> Array:
             pixels = np.atleast_3d(decode_image(message.data, cv2.IMREAD_UNCHANGED))
         if bytes(message.data[:2]) == b"\xff\xd8":  # JPEG has artifacts around every edge
             pixels = pixels > pixels.max() / 2
-    if pixels.shape[2] == 1 or (raw and raw.encoding not in MASK_ENCODINGS):  # a stack of masks
+    if raw and raw.encoding not in MASK_ENCODINGS:  # a stack of masks
         return np.asarray((pixels >= 0.5).any(axis=2))
     with error_context("the mask"):
         return marked_pixels(pixels)
