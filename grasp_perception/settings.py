@@ -54,7 +54,9 @@ class Obstacle(NamedTuple):
         if not all(map(math.isfinite, numbers)):
             raise ValueError(f"{text!r} holds a number that is not finite")
         if not all(0 < side <= MAX_OBSTACLE_SIZE_M for side in (length, width, height)):
-            raise ValueError(f"give the size of {text!r} in meters, not millimeters, above zero")
+            raise ValueError(
+                f"give the size of {text!r} above zero, and in meters, not millimeters"
+            )
         if max(map(abs, (x, y, z))) > MAX_DISTANCE_M:
             raise ValueError(f"{text!r} {_TOO_FAR}")
         if yaw and abs(yaw[0]) > 6.3:

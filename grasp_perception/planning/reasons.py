@@ -15,6 +15,7 @@ from ..utils.arrays import Array
 from .collision import MAX_STRAY_POINTS, count_points
 
 NOT_CHOSEN = "It was not chosen. Choose it by a mask or a pixel, or choose nothing."
+OUTSIDE_THE_MASK = "What was asked for is not inside the mask. Choose again, or end the mask."
 # For each key of `Grasps.rejected`, the steps that come last first: a candidate that failed late
 # was nearest to being a grasp, while most early failures were never on an object. `unmeasured`
 # stands for any step on an object with almost no depth.
@@ -126,7 +127,10 @@ class Causes:
             name = f"Object {ids[other]}" if listed else "A thing that is not listed"
             remedy = f"{name} is in the way. {remedy}"
         elif step == "blocked":
-            remedy = f"The cause may be a wall, or space that the camera cannot see. {remedy}"
+            wall = (
+                "one of the given obstacles, a wall" if self._scene.limits.obstacles else "a wall"
+            )
+            remedy = f"The cause may be {wall}, or space that the camera cannot see. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
 
     @cached_property
@@ -190,6 +194,8 @@ def explain_no_grasps(
 ) -> str:
     """Return the reason for an empty answer, with the remedy for `step`, or else `main_step`."""
     if mask is not None and not mask.any():
+        if scene and scene.frame.mask is not None and scene.frame.mask.any():
+            return OUTSIDE_THE_MASK
         return "Nothing is chosen: the mask is empty, or no object is at the pixel. Choose again."
     if scene and scene.frame.instances is not None and not scene.frame.instances.any():
         return "The given instances hold no object. Check the segmenter, or leave them out."

@@ -1,6 +1,7 @@
 """The 3D page: its controls, and the loop that answers them."""
 
 import html
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
@@ -28,6 +29,7 @@ from .drawing import Cloud, draw_answer, draw_cloud
 
 KEPT_FRAMES = 50  # of a bag or a camera, to step back through
 PLAY_PERIOD_S = 0.3
+TYPING_DELAY_S = 0.7
 SHOWN_GRASPS = 6
 TOOLS = [*(name for name in PRESETS if name != "none"), "panda+cup_20"]
 Pixel = tuple[float, float]
@@ -106,8 +108,8 @@ class Page(ExitStack):
         on(tool.on_update, lambda _: setattr(self, "_tool", tool.value))
         with gui.add_form(None) as form:
             name = gui.add_text("Name", self._text or "", hint="Words that name one object")
-        on(form.on_submit, lambda _: self._choose(None, name.value.strip() or None))
-        on(gui.add_button("Find by name").on_click, lambda _: self._choose(None, name.value))
+        on(form.on_submit, lambda _: self._choose(None, _typed(name).strip() or None))
+        on(gui.add_button("Find by name").on_click, lambda _: self._choose(None, _typed(name)))
         on(gui.add_button("Show all objects").on_click, lambda _: self._choose(None, None))
         self._count = gui.add_slider("Grasps", 1, 20, 1, SHOWN_GRASPS)
         on(self._count.on_update, lambda _: None)
@@ -182,6 +184,12 @@ class Page(ExitStack):
             '<div id="report" style="padding: 0 .75em .75em; font-size: .8em">'
             f"<b>{title}</b>{''.join(f'<div>{line}</div>' for line in rest)}</div>"
         )
+
+
+def _typed(field: viser.GuiTextHandle) -> str:
+    """Return a field's whole text. A browser may send the last letters after the Enter key."""
+    time.sleep(TYPING_DELAY_S)
+    return field.value
 
 
 def start_server(address: Address) -> viser.ViserServer:

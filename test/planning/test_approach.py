@@ -101,6 +101,7 @@ def test_an_object_inside_an_obstacle_is_blocked(pipeline_with, carton):
     grasps = pipeline_with(obstacles=cage).detect(carton)
     assert not grasps
     assert "as blocked" in grasps.objects[0].reason
+    assert "given obstacles" in grasps.objects[0].reason
 
 
 def test_a_narrow_board_at_a_wall_may_have_a_roof_out_of_view(pipeline):

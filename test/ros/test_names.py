@@ -1,6 +1,7 @@
 """One request for one object, the parameter `text`, and a user's segmenter."""
 
 import json
+import re
 from threading import Event
 
 import numpy as np
@@ -76,6 +77,16 @@ def test_a_name_that_means_nothing_fails_with_its_cause(rig):
         "text:": "Give words",
     }.items():
         assert cause in call(rig, name)
+
+
+def test_a_request_beside_a_standing_mask_names_the_mask(rig):
+    objects = plain(rig)["objects"]
+    blue = max(objects, key=lambda each: each["center"][0])
+    mask = raw((CAMERA.trace((RED, BLUE))[3] == 0).astype(np.uint8), "mono8")
+    rig.connect_camera(topics={"mask": (Image, "grasp_detector/mask")})
+    rig.until(lambda: published(rig) == {-1}, lambda: rig.send({"mask": mask}), 0)
+    for name in (f"id:{blue['id']}", "pixel:{} {}".format(*CAMERA.pixel(BLUE.center))):
+        assert re.search("~/mask|inside the mask", str(call(rig, name)))
 
 
 @pytest.mark.usefixtures("text_model")

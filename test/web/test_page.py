@@ -83,8 +83,8 @@ def test_it_draws_the_cloud_and_solid_hands_and_a_click_chooses(page):
 @pytest.mark.usefixtures("text_model")
 def test_a_typed_name_chooses_or_says_why_not(page):
     name = page.locator("form input[type=text], form input:not([type])")
-    name.fill("<b>banana")
-    name.press("Enter")
+    name.click()
+    page.keyboard.type("<b>banana\n")
     shows(page, "No object fits '<b>banana'")
     name.fill("the blue box")
     page.get_by_role("button", name="Find by name").click()

@@ -58,7 +58,13 @@ class FrameResult:
         if not (self.plan and self.scene):
             return self
         choice = Choice.of_mask(self.scene, choose(self.scene).mask)
-        return replace(self, found=self.plan(select(choice)), chosen=None)
+        try:
+            choice = select(choice)
+        except GraspError as error:
+            if choice.explicit:  # a mask outlives its publisher, so it is easy to forget
+                error.args = (f"{error} Only what lies in the mask on ~/mask can be chosen.",)
+            raise
+        return replace(self, found=self.plan(choice), chosen=None)
 
     def without_grasps(self, reason: str) -> "FrameResult":
         """Return the result with no grasp for this reason, also in any later search."""
