@@ -1,7 +1,6 @@
 """The 3D page: its controls, and the loop that answers them."""
 
 import html
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, redirect_stdout, suppress
@@ -29,7 +28,6 @@ from .drawing import Cloud, draw_answer, draw_cloud
 
 KEPT_FRAMES = 50  # of a bag or a camera, to step back through
 PLAY_PERIOD_S = 0.3
-TYPING_DELAY_S = 0.7
 SHOWN_GRASPS = 6
 TOOLS = [*(name for name in PRESETS if name != "none"), "panda+cup_20"]
 Pixel = tuple[float, float]
@@ -106,11 +104,10 @@ class Page(ExitStack):
         self._play = gui.add_checkbox("Play", False)
         tool = gui.add_dropdown("Tool", list(dict.fromkeys([self._tool, *TOOLS])))
         on(tool.on_update, lambda _: setattr(self, "_tool", tool.value))
-        with gui.add_form(None) as form:
-            name = gui.add_text("Name", self._text or "", hint="Words that name one object")
-        on(form.on_submit, lambda _: self._choose(None, _typed(name).strip() or None))
-        on(gui.add_button("Find by name").on_click, lambda _: self._choose(None, _typed(name)))
-        on(gui.add_button("Show all objects").on_click, lambda _: self._choose(None, None))
+        # No form: viser drops the last letters if the Enter key follows them quickly.
+        self._name = gui.add_text("Name", self._text or "", hint="Words that name one object")
+        on(self._name.on_update, lambda _: self._read_name())
+        on(gui.add_button("Show all objects").on_click, lambda _: self._choose(None))
         self._count = gui.add_slider("Grasps", 1, 20, 1, SHOWN_GRASPS)
         on(self._count.on_update, lambda _: None)
         on(self._server.scene.on_click(), self._click)
@@ -121,6 +118,8 @@ class Page(ExitStack):
         """Carry out a control's action, and show the new answer or the error."""
         try:
             action()
+            while not self._events.empty():  # as the letters of a name, which need one answer
+                self._events.get()()
             if self._text:
                 self._say(f"Looking for {self._text}. The first search takes a minute or two.")
             self._show()
@@ -130,12 +129,17 @@ class Page(ExitStack):
             self._overlay.image = draw_frame(self._inputs.frame)
             self._say(f"Error: {error}")
 
-    def _choose(self, at: Pixel | None, text: str | None) -> None:
-        self._at, self._text = at, text
+    def _choose(self, at: Pixel | None) -> None:
+        self._at, self._text = at, None
+        self._name.value = ""  # type: ignore[misc]
+
+    def _read_name(self) -> None:
+        if (text := self._name.value.strip() or None) != self._text:
+            self._at, self._text = None, text
 
     def _click(self, event: viser.SceneClickEvent) -> None:
         if (pixel := self._cloud.pixel_on(event.ray_origin, event.ray_direction)) is not None:
-            self._choose((float(pixel[0]), float(pixel[1])), None)
+            self._choose((float(pixel[0]), float(pixel[1])))
 
     def _step(self, forward: bool) -> None:
         if not (read := self._frames.step(forward)):
@@ -184,12 +188,6 @@ class Page(ExitStack):
             '<div id="report" style="padding: 0 .75em .75em; font-size: .8em">'
             f"<b>{title}</b>{''.join(f'<div>{line}</div>' for line in rest)}</div>"
         )
-
-
-def _typed(field: viser.GuiTextHandle) -> str:
-    """Return a field's whole text. A browser may send the last letters after the Enter key."""
-    time.sleep(TYPING_DELAY_S)
-    return field.value
 
 
 def start_server(address: Address) -> viser.ViserServer:

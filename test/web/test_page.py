@@ -82,15 +82,15 @@ def test_it_draws_the_cloud_and_solid_hands_and_a_click_chooses(page):
 
 @pytest.mark.usefixtures("text_model")
 def test_a_typed_name_chooses_or_says_why_not(page):
-    name = page.locator("form input[type=text], form input:not([type])")
+    name = page.locator("label:text-is('Name')").locator("xpath=following::input[1]")
     name.click()
-    page.keyboard.type("<b>banana\n")
+    page.keyboard.type("<b>banana\n")  # with no pause before the Enter key
     shows(page, "No object fits '<b>banana'")
     name.fill("the blue box")
-    page.get_by_role("button", name="Find by name").click()
     shows(page, r"^a\d+ grasps?, [^O]*Object \d: [^O]*$")
     page.get_by_role("button", name="Show all objects").click()
     shows(page, "Click an object")
+    playwright.expect(name).to_have_value("")
 
 
 def test_the_next_frame_says_why_it_has_no_grasp_and_a_cup_has_one(page):
