@@ -45,6 +45,7 @@ class Choice:
     region: Array  # (h, w) bool, in the images of the scene's `visibility`
     mask: Array | None = None  # the same at the frame's size (H, W); None if all is chosen
     sureness: Array | None = None  # (h, w) from 0 to 1: that a pixel belongs with the clicked one
+    clicked: Array | None = None  # that pixel (u, v) of the frame
 
     @classmethod
     def of_mask(cls, scene: Scene, mask: Array | None = None) -> "Choice":
@@ -143,7 +144,7 @@ class Choice:
         """Return the part of the choice that lies in a boolean region (h, w)."""
         mask = self.scene.visibility.to_frame(region.view(np.uint8)) > 0
         mask = mask if self.mask is None else mask & self.mask
-        return Choice(self.scene, self.region & region, mask, self.sureness)
+        return replace(self, region=self.region & region, mask=mask)
 
     def among(self, ids: Collection[int]) -> "Choice":
         """Return the part of the choice that lies on the objects with these ids."""
@@ -164,18 +165,19 @@ def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
     A mask shows where objects end, so the choice's own scene may have more of them than `scene`.
     If there is no object at the pixel, the choice is empty.
     """
-    mask, view, sureness = scene.frame.mask, scene.visibility, None
+    mask, view, sureness, pixel = scene.frame.mask, scene.visibility, None, None
     if at is not None:
-        clicked, sureness = _object_at(scene, _validate_pixel(at, scene))
+        clicked, sureness = _object_at(scene, pixel := _validate_pixel(at, scene))
         mask = clicked if mask is None else clicked & mask
     if mask is None or not mask.any():
         return Choice.of_mask(scene, mask)
     rows, columns = mask.nonzero()
     if len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2:
-        middle = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
-        clicked, sureness = _object_at(scene, middle)
+        pixel = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
+        clicked, sureness = _object_at(scene, pixel)
         mask = mask | clicked
-    return replace(_fit_objects(scene, mask, scene.frame.mask is not None), sureness=sureness)
+    choice = _fit_objects(scene, mask, scene.frame.mask is not None)
+    return replace(choice, sureness=sureness, clicked=pixel)
 
 
 def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:

@@ -130,7 +130,7 @@ class Job:
         if self._fruitless >= MAX_FRUITLESS:
             return Action("stuck", f"The last {MAX_FRUITLESS} actions have picked nothing.")
         self._held = _by_object(self._targets, grasps)
-        usable = grasps.choice and not grasps.choice.scene.fault and grasps.choice.shares.any()
+        usable = grasps.choice and not grasps.choice.scene.fault
         if usable and (action := next(filter(None, self._attempts(grasps, means, place)), None)):
             self._looks = 0
             return action
@@ -156,18 +156,24 @@ class Job:
         inside = objects_in(place, grasps.objects)
         chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._targets]
 
-        def set_aside(labels: Sequence[int], why: str) -> Action | None:
+        def set_aside(labels: Sequence[int], why: str, least: float) -> Action | None:
             ids = choice.scene.instances.ids
             for label in _uppermost(choice, labels) if means.settings.set_aside else ():
                 if ids[label] in inside and not choice.shares[label]:
                     found = means.plan(Choice.of_mask(choice.scene).among([ids[label]]), True)
-                    if action := self._pick(found, inside, means, means.min_score, why):
+                    if action := self._pick(found, inside, means, least, why):
                         return action
             return None
 
         instances = choice.scene.instances
-        if covers := [cover for label in chosen for cover in objects_on(instances, label)]:
-            yield set_aside(covers, "lies on the chosen object")
+        doubtful = -math.inf if means.settings.doubtful_grips else means.min_score
+        covers = [cover for label in chosen for cover in objects_on(instances, label)]
+        if self._picked:  # a pile settles when something is taken out
+            covers += [cover for each in self._targets for cover in each.hidden_by(choice.scene)]
+        for least in dict.fromkeys((means.min_score, doubtful)):  # or it might come along
+            yield set_aside(covers, "lies on the chosen object", least)
+        if not choice.shares.any():
+            return
         yield self._pick(grasps, inside, means, SURE_SCORE)
         if not inside:
             return
@@ -177,7 +183,7 @@ class Job:
         for label in chosen:
             blockers = [n for each in thorough.causes if (n := each.blocker(label))]
             around = objects_around(instances, label, MAX_DISTURBANCE_M)
-            yield set_aside([*around[:1], *blockers, *around[1:]], "is in the way")
+            yield set_aside([*around[:1], *blockers, *around[1:]], "is in the way", means.min_score)
         if means.settings.pushes:
             fixed = instances.ids[(instances.loose < MIN_LOOSE) & (not choice.explicit)]
             ids = [n for n in inside if self._pushes[n] < MAX_PUSHES and n not in fixed]
@@ -225,8 +231,10 @@ class Job:
         if chosen := ids[known & (choice.shares > 0)].tolist():
             return f"Objects remain (ids {', '.join(map(str, sorted(chosen)))}). {reason}"
         if self._targets:
-            lost = not all(each.picked for each in self._targets)
-            return "The chosen object is not found, but may be there." if lost else None
+            if all(each.picked for each in self._targets):
+                return None
+            where = "there, or among what was set aside" if self._picked else "there"
+            return f"The chosen object is not found, but may be {where}."
         if choice.explicit and not (choice.region.any() or self._picked):
             return reason
         if not (choice.explicit or place) and (hidden := [n for n in missing if missing[n]]):

@@ -1,7 +1,11 @@
 """The object that a job is to fetch, followed while others are taken off it.
 
-It shows more of itself each time, and may be jostled, so its id does not last. Its surface does.
+It shows more of itself each time, and may be jostled, so its id does not last. Its surface does,
+and above all the point that was clicked: the outline of a sliver is often a neighbor's.
 """
+
+from collections import Counter
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,10 +18,40 @@ from ..utils.arrays import Array
 
 SAMPLES = 128  # points that stand for a surface
 MIN_STAYED_SHARE, MAX_FREE_SHARE = 0.35, 0.3  # of those: seen again, and in space that is now free
+PATCH_RADIUS, MIN_PATCH_SHARE = 2, 0.5  # pixels around a click; and of those, seen again
+MIN_HIDDEN_SHARE = 0.6  # of the surface of an object that is lost
 SURE_SHARE = 0.95  # of the highest `Choice.sureness`
-MAX_JUMP_M = 0.12  # of an object that is jostled
-MAX_COLOR_DISTANCE = 0.13  # between alike colors, as `_color_codes`
-MIN_LIKENESS, MAX_RIVAL_LIKENESS = 0.6, 0.75  # of a moved object; of its rival, as a share of that
+MAX_COLOR_DISTANCE = 0.26  # between alike colors, as `_color_codes`
+MAX_JUMP_M = 0.2  # of an object that is jostled
+MIN_MOVED_LOGIT, MIN_LEAD_LOGIT = 1.0, 1.2  # that an object is the target; and over the next
+
+
+class _Surface(NamedTuple):
+    """Points (N, 3) and their `_color_codes`."""
+
+    points: Array
+    colors: Array
+
+    @classmethod
+    def of(cls, view: Visibility, region: Array) -> "_Surface":
+        """Return samples of a region (h, w), away from its outline if there is room."""
+        inner = cv2.erode(region.view(np.uint8), np.ones((3, 3), np.uint8))
+        pixels = np.flatnonzero(inner if 4 * inner.sum() > region.sum() else region)
+        pixels = pixels[:: len(pixels) // SAMPLES + 1]
+        return cls(view.surface(pixels).T, _color_codes(view, pixels))
+
+    def moved(self, motion: Array) -> "_Surface":
+        return self._replace(points=transform_points(motion, self.points))
+
+    def seen_in(self, view: Visibility) -> Array:
+        """Return the flat pixels at which a view shows points in their place and their color."""
+        seen = view.project_points(self.points)
+        pixels = view.nearest_pixels(seen)[:, 0]
+        near = np.abs(look_up(view.filled, seen, np.inf) - seen[2]) < depth_noise(seen[2])
+        offsets = _color_codes(view, pixels) - self.colors
+        return np.asarray(
+            pixels[near[:, 0] & (np.linalg.norm(offsets, axis=1) < MAX_COLOR_DISTANCE)]
+        )
 
 
 class Target:
@@ -30,66 +64,68 @@ class Target:
     """
 
     choice: Choice | None
-    _points: Array
+    _surface: _Surface
     _to_view: Array
 
     def __init__(self, choice: Choice) -> None:
         self.picked = self.may_be_picked = False
         self._keep(choice)
+        self._patch = _patch_around_click(choice)
 
     def move(self, motion: Array) -> None:
         """Follow the camera's 4x4 motion, from the last optical frame to the new one."""
-        self._points = transform_points(motion, self._points)
+        self._surface = self._surface.moved(motion)
+        self._patch = self._patch and self._patch.moved(motion)
         self._to_view = self._to_view @ np.linalg.inv(motion)
 
     def find(self, scene: Scene) -> None:
         """Set `choice` for a new scene. In doubt it is None, and never another object's."""
-        self.choice = None
-        pixel = self._stayed(scene)
-        if self.may_be_picked and scene.visibility.sees_through(self._points).mean() > 0.5:
+        self.choice, view = None, scene.visibility
+        pixel = _stayed(self._patch, scene, MIN_PATCH_SHARE) if self._patch else None
+        if pixel is None:
+            pixel = _stayed(self._surface, scene, MIN_STAYED_SHARE)
+        if self.may_be_picked and view.sees_through(self._surface.points).mean() > 0.5:
             self.picked = True
         self.may_be_picked = False
-        if pixel is None and not self.picked and scene.visibility.has_color:
+        if pixel is None and not self.picked and view.has_color:
             pixel = self._moved(scene)
         if pixel is not None:
-            at = np.ravel(scene.pixels_at(scene.visibility.surface(np.array([pixel])).T))[::-1]
+            at = np.ravel(scene.pixels_at(view.surface(np.array([pixel])).T))[::-1]
             if (choice := choose(scene, at)).region.any():
                 self._keep(choice)
+
+    def hidden_by(self, scene: Scene) -> list[int]:
+        """Return the labels of the objects that now hide it, with the one that hides most first."""
+        view, seen = scene.visibility, scene.visibility.project_points(self._surface.points)
+        hidden = look_up(view.filled, seen, np.inf) < seen[2] - depth_noise(seen[2])
+        if self.choice or self.picked or hidden.mean() < MIN_HIDDEN_SHARE:
+            return []
+        counts = Counter(scene.instances.labels.take(view.nearest_pixels(seen)[hidden]).tolist())
+        return [label for label, _ in counts.most_common() if label]
 
     def _keep(self, choice: Choice) -> None:
         self.choice = choice
         view, sure = choice.scene.visibility, choice.region
         if choice.sureness is not None:  # or the target would creep onto its neighbors
             sure = sure & (choice.sureness >= SURE_SHARE * choice.sureness[sure].max())
-        self._points, self._colors = _surface(view, sure)
+        self._surface, self._area = _Surface.of(view, sure), int(choice.region.sum())
         self._view, self._to_view = view, np.eye(4)
-
-    def _stayed(self, scene: Scene) -> int | None:
-        """Return the flat pixel in the middle of its surface, if that is still in place."""
-        view, seen = scene.visibility, scene.visibility.project_points(self._points)
-        pixels = view.nearest_pixels(seen)[:, 0]
-        same = _agrees(view, self._points, self._colors)
-        if (
-            same.mean() < MIN_STAYED_SHARE
-            or view.sees_through(self._points).mean() > MAX_FREE_SHARE
-        ):
-            return None
-        labels = scene.instances.labels.take(pixels)
-        same &= labels == np.bincount(labels[same]).argmax()
-        return _innermost(view, pixels[same], scene.logits.border)
 
     def _moved(self, scene: Scene) -> int | None:
         """Return a flat pixel of the one object nearby that looks like it, and has moved too."""
-        view, instances, likeness = scene.visibility, scene.instances, {0: 0.0}
-        distances = np.linalg.norm(instances.centers - self._points.mean(axis=0), axis=1)
+        view, instances, logits = scene.visibility, scene.instances, {0: -np.inf}
+        distances = np.linalg.norm(instances.centers - self._surface.points.mean(axis=0), axis=1)
         for label in np.flatnonzero((distances < MAX_JUMP_M) & (instances.areas > 0)).tolist():
-            points, colors = _surface(view, instances.labels == label)
-            before = _agrees(self._view, transform_points(self._to_view, points), colors)
-            gaps = np.linalg.norm(self._colors[:, None] - colors, axis=2)
-            own, other = ((gaps.min(axis) < MAX_COLOR_DISTANCE).mean() for axis in (1, 0))
-            likeness[label] = (own * other) ** 0.5 * (1 - before.mean() * (before.mean() > 0.6))
-        best, rival = [*sorted(likeness, key=lambda label: -likeness[label]), 0][:2]
-        if likeness[best] < MIN_LIKENESS or likeness[rival] > MAX_RIVAL_LIKENESS * likeness[best]:
+            other = _Surface.of(view, region := instances.labels == label)
+            was_there = len(other.moved(self._to_view).seen_in(self._view)) / len(other.points)
+            gaps = np.linalg.norm(self._surface.colors[:, None] - other.colors, axis=2)
+            gap = (gaps.min(axis=0).mean() + gaps.min(axis=1).mean()) / 2
+            growth = np.log(region.sum() / self._area)
+            # A logistic regression, on objects of the training shapes that picks had moved.
+            features = 1, np.log(max(gap, 0.05)), was_there, distances[label], growth**2
+            logits[label] = np.dot(features, (-2.5, -2.44, -3.38, -26.3, -0.14))
+        best, rival = [*sorted(logits, key=lambda label: -logits[label]), 0][:2]
+        if logits[best] < max(MIN_MOVED_LOGIT, logits[rival] + MIN_LEAD_LOGIT):
             return None
         return _innermost(view, np.flatnonzero(instances.labels == best), scene.logits.border)
 
@@ -99,28 +135,35 @@ def targets_of(choice: Choice) -> list[Target]:
     return [Target(choice.among([each])) for each in choice.meant]
 
 
-def _surface(view: Visibility, region: Array) -> tuple[Array, Array]:
-    """Return points (N, 3) and their `_color_codes`, away from the outline if there is room."""
-    inner = cv2.erode(region.view(np.uint8), np.ones((3, 3), np.uint8))
-    pixels = np.flatnonzero(inner if 4 * inner.sum() > region.sum() else region)
-    pixels = pixels[:: len(pixels) // SAMPLES + 1]
-    return view.surface(pixels).T, _color_codes(view, pixels)
+def _patch_around_click(choice: Choice) -> _Surface | None:
+    """Return the surface around a click that has the clicked color, whatever its label is."""
+    if choice.clicked is None:
+        return None
+    view = choice.scene.visibility
+    center = (view.camera.matrix @ view.source.rays(choice.clicked))[:2]
+    offsets = np.mgrid[-PATCH_RADIUS : PATCH_RADIUS + 1, -PATCH_RADIUS : PATCH_RADIUS + 1]
+    columns, rows = np.rint(center)[:, None].astype(int) + offsets.reshape(2, -1)
+    pixels = np.ravel_multi_index((rows, columns), view.filled.shape, "clip")
+    colors = _color_codes(view, pixels)
+    alike = np.linalg.norm(colors - colors[len(colors) // 2], axis=1) < MAX_COLOR_DISTANCE
+    return _Surface(view.surface(pixels[alike]).T, colors[alike])
+
+
+def _stayed(surface: _Surface, scene: Scene, least: float) -> int | None:
+    """Return the flat pixel in the middle of a surface, if this share of it is still in place."""
+    view, pixels = scene.visibility, surface.seen_in(scene.visibility)
+    if len(pixels) < least * len(surface.points):
+        return None
+    if view.sees_through(surface.points).mean() > MAX_FREE_SHARE:
+        return None
+    labels = scene.instances.labels.take(pixels)
+    return _innermost(view, pixels[labels == np.bincount(labels).argmax()], scene.logits.border)
 
 
 def _color_codes(view: Visibility, pixels: Array) -> Array:
     """Return colors (N, 3) as logarithms, in which brightness counts less than hue."""
     logs = np.log(view.color.reshape(-1, 3)[pixels] + 16.0)
     return np.asarray(logs - 0.8 * logs.mean(axis=1, keepdims=True))
-
-
-def _agrees(view: Visibility, points: Array, colors: Array) -> Array:
-    """Return which points (N, 3) a view shows in their place, and in their color."""
-    seen = view.project_points(points)
-    near = np.abs(look_up(view.filled, seen, np.inf) - seen[2]) < depth_noise(seen[2])
-    there = _color_codes(view, view.nearest_pixels(seen)[:, 0])
-    return np.asarray(
-        near[:, 0] & (np.linalg.norm(there - colors, axis=1) < 2 * MAX_COLOR_DISTANCE)
-    )
 
 
 def _innermost(view: Visibility, pixels: Array, border: Array) -> int:

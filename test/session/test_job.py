@@ -216,3 +216,25 @@ def test_a_chosen_object_that_a_miss_has_moved_is_found_again(session):
     session.report(False)
     actions, left = run(session, [replace(RED, xy=(-0.06, 0.03), yaw=0.3), GREEN], at=at)
     assert (kinds(actions), left) == (["pick", "done"], [GREEN])
+
+
+def test_what_falls_on_the_chosen_object_and_hides_it_is_set_aside(session):
+    long = replace(LOW, size=(0.12, 0.03, 0.02))
+    across = replace(ON_TOP, yaw=LOW.yaw + 1.5, base=0.02)
+    at = CAMERA.pixel(long.center + long.axes @ (-0.045, 0, 0.01))
+    assert session.next_action(frame_of(long, across, GREEN), at=at).set_aside
+    session.report(True)
+    lid = Box((0.16, 0.06, 0.02), LOW.xy, LOW.yaw, base=0.02)
+    actions, left = run(session, [long, lid, GREEN], at=at)
+    assert [action.set_aside for action in actions] == [True, False, False]
+    assert (actions[-1].kind, left) == ("done", [GREEN])
+
+
+def test_a_job_stays_on_the_clicked_point_when_its_object_proves_to_be_two(session):
+    small = Box((0.04, 0.03, 0.03), (-0.045, 0), 0, (40, 60, 200))
+    large = Box((0.1, 0.04, 0.04), (0.04, 0), 0)
+    as_one, at = CAMERA.trace([small, large])[3] >= 0, CAMERA.pixel(small.center)
+    session.next_action(frame_of(small, large, instances=as_one.astype(int)), at=at)
+    session.report(False)
+    actions, left = run(session, [small, large], at=at)
+    assert (kinds(actions), left) == (["pick", "done"], [large])
