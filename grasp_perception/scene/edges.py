@@ -16,8 +16,8 @@ MAX_PARALLEL = 0.65  # of the depth edges; parallel ones meet any line in color 
 SLACK, MAX_SHIFT = 2, (40, 12)  # cells, and across and down; stereo matching widens near things
 ZOOMS = 1.04 ** np.arange(-4, 15)  # from a Kinect's narrow depth lens to a RealSense's wide one
 EDGE_BLUR, TEXTURE_CELLS = 0.7, 15  # a true match is about as narrow as the first
-MIN_PEAK, MIN_IN_PLACE = 6.0, 0.6  # in standard deviations; and as a share of the highest peak
-MIN_MATCH = 0.1  # of the depth edges, beyond those that meet a color edge by chance
+MIN_PEAK = 5.0  # in standard deviations, above the match in place
+MIN_MATCH, MIN_GAIN = 0.45, 0.2  # fractions of the depth edges that lie on color edges
 
 
 def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
@@ -37,15 +37,18 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
         moved = np.rint(center + (cells - center) * (zoom, mirror * zoom)).astype(int)
         met = _match_fractions(edges, moved, mirror * directions % 4, MAX_SHIFT)
         # A texture meets the depth edges wherever they are put, so only a peak is evidence.
-        return cv2.GaussianBlur(met, (0, 0), EDGE_BLUR) - cv2.blur(met, (TEXTURE_CELLS,) * 2)
+        peaks = cv2.GaussianBlur(met, (0, 0), EDGE_BLUR) - cv2.blur(met, (TEXTURE_CELLS,) * 2)
+        return np.array([met, peaks])
 
     shifted = matches(1)
-    in_place = shifted[down - SLACK : down + SLACK + 1, across - SLACK : across + SLACK + 1].max()
-    if in_place == shifted.max() and in_place > MIN_IN_PLACE * MIN_PEAK * shifted.std():
+    near = shifted[:, down - SLACK : down + SLACK + 1, across - SLACK : across + SLACK + 1]
+    met_in_place, peak_in_place = near.max(axis=(1, 2))
+    if peak_in_place == shifted[1].max() > MIN_PEAK / 2 * shifted[1].std():
         return False  # as in most frames, which then need no more time
-    tried = np.array([*map(matches, ZOOMS), matches(1, -1)])
-    by_chance = MIN_PEAK * (tried.std() + 0.3 / len(cells))
-    return bool(tried.max() > max(by_chance, MIN_MATCH, in_place / MIN_IN_PLACE))
+    met, peaks = np.stack([*map(matches, ZOOMS), matches(1, -1)], axis=1)
+    stands_out = peaks.max() - max(peak_in_place, 0) > MIN_PEAK * (peaks.std() + 0.3 / len(cells))
+    # The rim of a tote also fits the outline of its floor, but hardly better than its own.
+    return bool(stands_out and met.flat[peaks.argmax()] > max(MIN_MATCH, met_in_place + MIN_GAIN))
 
 
 def _depth_edges(depth: Array) -> tuple[Array, Array]:

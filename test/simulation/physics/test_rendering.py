@@ -8,9 +8,15 @@ from grasp_perception.data.images import read_mask
 from grasp_perception.data.object_ids import read_object_ids
 from grasp_perception.geometry.clouds import back_project
 from grasp_perception.gripper import PANDA
+from grasp_perception.scene.sanity import unregistered_depth
 from grasp_perception.simulation import shapes
+from grasp_perception.simulation.physics.appearance import randomize_appearance
 from grasp_perception.simulation.physics.labeling import ANY_HAND
-from grasp_perception.simulation.physics.randomization import RandomStream, random_world
+from grasp_perception.simulation.physics.randomization import (
+    RandomStream,
+    random_world,
+    typical_camera_setup,
+)
 from grasp_perception.simulation.physics.rendering import CameraSetup, Renderer
 from grasp_perception.simulation.physics.world import World
 from grasp_perception.simulation.sensor import simulate_depth
@@ -84,3 +90,15 @@ def test_simulate_writes_a_labeled_folder_and_resumes(tmp_path):
     frames[1].files.labels.unlink()
     assert main(command) == 0
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == written
+
+
+@pytest.mark.parametrize("layout", ["bin", "shelf"])
+def test_the_edges_of_bare_furniture_are_not_taken_for_unregistered_depth(layout):
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        world = World(random, [shapes.fruit], layout, PANDA)
+        randomize_appearance(world.model, random)
+        with Renderer(world) as renderer:
+            for _ in range(2):
+                view = renderer.render(typical_camera_setup(random, layout), random)
+                assert unregistered_depth(view.frame) is None
