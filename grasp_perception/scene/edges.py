@@ -15,8 +15,8 @@ MIN_EDGE_POINTS, MAX_EDGE_POINTS = 30, 200
 MAX_PARALLEL = 0.65  # of the depth edges; parallel ones meet any line in color by chance
 SLACK, MAX_SHIFT = 2, (40, 12)  # cells, and across and down; stereo matching widens near things
 ZOOMS = 1.04 ** np.arange(-4, 15)  # from a Kinect's narrow depth lens to a RealSense's wide one
-EDGE_BLUR, TEXTURE_CELLS = 0.7, 15  # a true match is about as narrow as the first
-MIN_PEAK = 5.0  # in standard deviations, above the match in place
+EDGE_BLUR, RIDGE_CELLS = 0.7, 15  # a true match is about as narrow as the first
+MIN_PEAK = 4.0  # in standard deviations, above the match in place
 MIN_MATCH, MIN_GAIN = 0.45, 0.2  # fractions of the depth edges that lie on color edges
 
 
@@ -36,9 +36,10 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     def matches(zoom: float, mirror: int = 1) -> Array:
         moved = np.rint(center + (cells - center) * (zoom, mirror * zoom)).astype(int)
         met = _match_fractions(edges, moved, mirror * directions % 4, MAX_SHIFT)
-        # A texture meets the depth edges wherever they are put, so only a peak is evidence.
-        peaks = cv2.GaussianBlur(met, (0, 0), EDGE_BLUR) - cv2.blur(met, (TEXTURE_CELLS,) * 2)
-        return np.array([met, peaks])
+        # A texture fits anywhere, and a board's edge all along it, so only a peak is evidence.
+        met_near = cv2.GaussianBlur(met, (0, 0), EDGE_BLUR)
+        ridges = (cv2.blur(met_near, size) for size in ((RIDGE_CELLS, 1), (1, RIDGE_CELLS)))
+        return np.array([met, met_near - np.maximum(*ridges)])
 
     shifted = matches(1)
     near = shifted[:, down - SLACK : down + SLACK + 1, across - SLACK : across + SLACK + 1]
