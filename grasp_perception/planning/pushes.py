@@ -36,6 +36,8 @@ MAX_LEAN_RAD = math.radians(58)
 WALL_MARGIN_M = 0.008  # the object ends at least so far from anything that it moves toward
 BODY_MARGIN_M = 0.004  # a thin rim reads lower than it is
 MIN_GAIN = 0.06
+TIGHT_START_SHARE = 0.25  # of the worth, if the hand comes down within a cell of the object
+WAY_IN_M = 0, 0.02, 0.05, 0.08, 0.12  # before a pose, where the hand is checked
 
 _TURNS = np.linspace(0, math.tau, DIRECTIONS, endpoint=False)
 _DIRECTIONS = np.column_stack([np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS])
@@ -101,6 +103,10 @@ def _search(ground: HeightMap, gripper: Gripper, random: Generator) -> _Pushes:
         shifts, own = worth.argmax(axis=1), np.arange(len(near))
         found.append((near, lengths[own, shifts, None] * way, worth[own, shifts]))
     indices, moves, worth = map(np.concatenate, zip(*found, strict=True))
+    # The object's hidden side may reach farther than it looks, and the hand would land on it.
+    worth *= np.where(_is_clear(_grown(ground.own), starts, hand)[indices], 1, TIGHT_START_SHARE)
+    ends = Poses(starts.positions[indices] + moves, starts.rotations[indices])
+    worth *= _is_clear(_grown(ground.rest), ends, hand)
     best = np.argsort(-worth)[: min(CHECKED, np.count_nonzero(worth))]
     return _Pushes(starts.take(indices[best]), moves[best], worth[best])
 
@@ -163,12 +169,7 @@ def _free_starts(ground: HeightMap, gripper: Gripper, random: Generator) -> Pose
     room = cv2.distanceTransform((ground.rest == 0).view(np.uint8), cv2.DIST_L2, 3) * CELL_M
     for _ in range(ROUNDS):
         rows = rows[heights_at(everything, rows) <= rows[:, 2].clip(0)]
-        for back in (0, 0.02, 0.05, 0.1):
-            poses = _start_poses(rows, gripper)
-            poses = Poses(poses.positions - back * poses.approach, poses.rotations)
-            met = _overlaps(everything, poses, 0 * rows[:, 0], hand.whole, np.zeros((1, 3)), 1)
-            rows = rows[met[:, 0] == 0]
-        free = np.vstack([free, rows])
+        free = np.vstack([free, rows[_is_clear(everything, _start_poses(rows, gripper), hand)]])
         # Each place gets the same share, so that the open side does not crowd out the rest.
         places = np.floor(free[:, :2] / (3 * CELL_M)) @ (1, CELLS)
         order = random.permutation(len(free))
@@ -177,6 +178,17 @@ def _free_starts(ground: HeightMap, gripper: Gripper, random: Generator) -> Pose
         rows = free[: FREE_STARTS // 4].repeat(2 * STARTS // FREE_STARTS, axis=0)
         rows += random.normal(0, (0.008, 0.008, 0.003, 0.2, 0.12, 0.12), rows.shape)
     return _start_poses(free, gripper)
+
+
+def _is_clear(heights: Array, poses: Poses, hand: "_HandPoints") -> Array:
+    """Return at which poses (N,) the closed hand, and its way in or out, are above a map."""
+    clear = np.ones(poses.size, bool)
+    for back in WAY_IN_M:
+        some = poses.take(np.flatnonzero(clear))
+        some = Poses(some.positions - back * some.approach, some.rotations)
+        met = _overlaps(heights, some, np.zeros(some.size), hand.whole, np.zeros((1, 3)), 1)
+        clear[clear] = met[:, 0] == 0
+    return clear
 
 
 def _start_poses(rows: Array, gripper: Gripper) -> Poses:
