@@ -58,7 +58,7 @@ class Target:
     """One chosen object. Points are in the optical frame of the last view that it was given.
 
     Attributes:
-        picked: whether a pick of it was reported. It may turn out to be still there.
+        picked: whether a pick of it was reported, and it has not been seen since.
         may_be_picked: whether it counts as picked if it has gone in the next view.
         choice: the object in that view, if it was found there.
     """
@@ -92,6 +92,7 @@ class Target:
         if pixel is not None:
             at = np.ravel(scene.pixels_at(view.surface(np.array([pixel])).T))[::-1]
             if (choice := choose(scene, at)).region.any():
+                self.picked = False
                 self._keep(choice)
 
     def hidden_by(self, scene: Scene) -> list[int]:

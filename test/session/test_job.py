@@ -238,3 +238,12 @@ def test_a_job_stays_on_the_clicked_point_when_its_object_proves_to_be_two(sessi
     session.report(False)
     actions, left = run(session, [small, large], at=at)
     assert (kinds(actions), left) == (["pick", "done"], [large])
+
+
+def test_an_object_that_was_seen_after_its_pick_does_not_count_as_picked(session):
+    at = CAMERA.pixel(RED.center)
+    for says in (True, False):
+        assert session.next_action(frame_of(RED, GREEN), at=at).kind == "pick"
+        session.report(says)
+    actions, left = run(session, [replace(RED, xy=(-0.1, 0.25), yaw=0.3), GREEN], at=at)
+    assert actions[-1].kind == "stuck" or left == [GREEN]
