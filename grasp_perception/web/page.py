@@ -96,21 +96,30 @@ class Page(ExitStack):
         )
         gui.set_panel_label("grasp_perception")
 
-        def on(register: Callable[..., object], action: Callable[[Any], None]) -> None:
-            register(lambda event: self._events.put(partial(action, event)))
+        def later(action: Callable[..., None], *arguments: Any) -> None:
+            self._events.put(partial(action, *arguments))
+
+        def choose(at: Pixel | None) -> None:
+            # At once, or it would wipe what is typed during a search.
+            name.value = ""  # type: ignore[misc]
+            later(self._choose, at, None)
+
+        def click(event: viser.SceneClickEvent) -> None:
+            if (pixel := self._cloud.pixel_on(event.ray_origin, event.ray_direction)) is not None:
+                choose((float(pixel[0]), float(pixel[1])))
 
         steps = gui.add_button_group("Frame", ("Previous", "Next"))
-        on(steps.on_click, lambda event: self._step(event.target.value == "Next"))
+        steps.on_click(lambda _: later(self._step, steps.value == "Next"))
         self._play = gui.add_checkbox("Play", False)
         tool = gui.add_dropdown("Tool", list(dict.fromkeys([self._tool, *TOOLS])))
-        on(tool.on_update, lambda _: setattr(self, "_tool", tool.value))
+        tool.on_update(lambda _: later(setattr, self, "_tool", tool.value))
         # No form: viser drops the last letters if the Enter key follows them quickly.
-        self._name = gui.add_text("Name", self._text or "", hint="Words that name one object")
-        on(self._name.on_update, lambda _: self._read_name())
-        on(gui.add_button("Show all objects").on_click, lambda _: self._choose(None))
+        name = gui.add_text("Name", self._text or "", hint="Words that name one object")
+        name.on_update(lambda _: later(lambda: self._find(name.value.strip() or None)))
+        gui.add_button("Show all objects").on_click(lambda _: choose(None))
         self._count = gui.add_slider("Grasps", 1, 20, 1, SHOWN_GRASPS)
-        on(self._count.on_update, lambda _: None)
-        on(self._server.scene.on_click(), self._click)
+        self._count.on_update(lambda _: later(lambda: None))
+        self._server.scene.on_click()(click)
         self._report = gui.add_html("")
         self._overlay = gui.add_image(draw_frame(self._inputs.frame))
 
@@ -129,17 +138,12 @@ class Page(ExitStack):
             self._overlay.image = draw_frame(self._inputs.frame)
             self._say(f"Error: {error}")
 
-    def _choose(self, at: Pixel | None) -> None:
-        self._at, self._text = at, None
-        self._name.value = ""  # type: ignore[misc]
+    def _choose(self, at: Pixel | None, text: str | None) -> None:
+        self._at, self._text = at, text
 
-    def _read_name(self) -> None:
-        if (text := self._name.value.strip() or None) != self._text:
-            self._at, self._text = None, text
-
-    def _click(self, event: viser.SceneClickEvent) -> None:
-        if (pixel := self._cloud.pixel_on(event.ray_origin, event.ray_direction)) is not None:
-            self._choose((float(pixel[0]), float(pixel[1])))
+    def _find(self, text: str | None) -> None:
+        if text != self._text:  # a click empties the field too
+            self._choose(None, text)
 
     def _step(self, forward: bool) -> None:
         if not (read := self._frames.step(forward)):
