@@ -23,6 +23,7 @@ from .geometry.projection import project_cloud
 from .utils.arrays import Array, quantile, to_8_bits
 
 NO_COLOR_GRAY = 128  # the color of a frame that has only depth, here and in training
+MAX_MASK_LABELS = 6  # in a mask of 8 bits that covers most of the image
 MAX_MASKED_SHARE = 0.99  # of a mask with several values; with more, one of them is its background
 
 
@@ -131,6 +132,9 @@ def inside_mask(values: Array) -> Array:
     if values.dtype.kind not in "buif":
         raise GraspError(f"mask is {values.dtype}. Give booleans or numbers.")
     inside = np.asarray(values if values.dtype == bool else values >= 0.5)
+    soft = values.dtype == np.uint8 and inside.mean() > 0.5 and values.max() > 127
+    if soft and np.count_nonzero(np.bincount(values.ravel())) > MAX_MASK_LABELS:
+        inside = np.asarray(values > 127)  # probabilities in 8 bits, with a noisy background
     nearly_all = np.count_nonzero(inside) > MAX_MASKED_SHARE * inside.size
     if nearly_all and values[inside].min() != values[inside].max():
         raise GraspError(

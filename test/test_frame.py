@@ -165,3 +165,9 @@ def test_a_mask_may_hold_probabilities_or_logits(inside, outside):
 def test_a_mask_with_no_background_is_refused():
     with pytest.raises(GraspError, match="no background"):
         Frame(COLOR, mask=np.where(np.indices((480, 640))[1] < 100, 250, 3))
+
+
+def test_a_mask_may_hold_probabilities_in_8_bits():
+    wanted = np.indices((480, 640))[1] < 100
+    chances = 0.97 * wanted + np.random.default_rng(0).uniform(0, 0.03, wanted.shape)
+    assert np.array_equal(Frame(COLOR, mask=(255 * chances).astype(np.uint8)).mask, wanted)
