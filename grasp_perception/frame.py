@@ -132,15 +132,15 @@ def inside_mask(values: Array) -> Array:
     if values.dtype.kind not in "buif":
         raise GraspError(f"mask is {values.dtype}. Give booleans or numbers.")
     inside = np.asarray(values if values.dtype == bool else values >= 0.5)
-    soft = values.dtype == np.uint8 and inside.mean() > 0.5 and values.max() > 127
-    if soft and np.count_nonzero(np.bincount(values.ravel())) > MAX_MASK_LABELS:
-        inside = np.asarray(values > 127)  # probabilities in 8 bits, with a noisy background
     nearly_all = np.count_nonzero(inside) > MAX_MASKED_SHARE * inside.size
     if nearly_all and values[inside].min() != values[inside].max():
         raise GraspError(
             "the mask has no background, so it would choose everything. "
             "Make all but the object 0, black or transparent."
         )
+    soft = values.dtype == np.uint8 and inside.mean() > 0.5 and values.max() > 127
+    if soft and np.count_nonzero(np.bincount(values.ravel())) > MAX_MASK_LABELS:
+        return np.asarray(values > 127)  # probabilities in 8 bits, with a noisy background
     return inside
 
 

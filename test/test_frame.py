@@ -171,3 +171,8 @@ def test_a_mask_may_hold_probabilities_in_8_bits():
     wanted = np.indices((480, 640))[1] < 100
     chances = 0.97 * wanted + np.random.default_rng(0).uniform(0, 0.03, wanted.shape)
     assert np.array_equal(Frame(COLOR, mask=(255 * chances).astype(np.uint8)).mask, wanted)
+
+
+def test_a_gray_photo_is_no_mask():
+    with pytest.raises(GraspError, match="no background"):
+        Frame(COLOR, mask=np.random.default_rng(0).integers(5, 250, (480, 640), np.uint8))
