@@ -83,7 +83,7 @@ class Frame:
                 raise GraspError("depth came with no calibration. Give the color camera's.")
             depth = resize_to_color("depth", depth_to_meters(depth), size)
         if mask is not None:
-            mask = resize_to_color("mask", inside_mask(mask).view(np.uint8), size).astype(bool)
+            mask = resize_to_color("mask", binarize_mask(mask).view(np.uint8), size).astype(bool)
         if instances is not None:
             instances = resize_to_color("instances", _instance_ids(instances, size), size)
         if up is not None:
@@ -127,7 +127,7 @@ def _without_channel_axis(image: ArrayLike | None) -> Array | None:
     return array[..., 0] if array.shape[2:] == (1,) else array
 
 
-def inside_mask(values: Array) -> Array:
+def binarize_mask(values: Array) -> Array:
     """Return which of a mask's labels, probabilities or logits are inside it, as booleans."""
     if values.dtype.kind not in "buif":
         raise GraspError(f"mask is {values.dtype}. Give booleans or numbers.")

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import GraspError, error_context
-from ..frame import inside_mask, to_color_image
+from ..frame import binarize_mask, to_color_image
 from ..utils.arrays import Array
 
 MAX_IMAGE_SIDE_PX, MAX_PIXELS = 8192, 36_000_000  # 8K fits
@@ -68,7 +68,7 @@ def read_mask(path: Path) -> Array:
     """Return a file as an (H, W) boolean mask, as `marked_pixels` reads it."""
     with error_context(path):
         if _is_npy(path):
-            return marked_pixels(_read_npy(path))
+            return marked_pixels(np.nan_to_num(_read_npy(path)))
         return decode_mask(path.read_bytes())
 
 
@@ -83,18 +83,18 @@ def marked_pixels(image: Array) -> Array:
     Of a cut-out, whose visible part is a photo or all black, it is all that is not transparent.
     """
     if image.shape[2:] in ((), (1,)):
-        return inside_mask(np.atleast_3d(image)[..., 0])
+        return binarize_mask(np.atleast_3d(image)[..., 0])
     marked, alpha = np.asarray(image[..., :3].any(axis=2)), image[..., -1]
     shown = alpha > alpha.max() / 2 if image.shape[2] == 4 and alpha.any() else np.ones_like(marked)
-    colors = image[::4, ::4, :3][shown[::4, ::4]] @ (2.0**32, 2.0**16, 1)
-    photo = len(np.unique(colors)) > MAX_COLORS
+    colors = image[..., :3] @ (2.0**32, 2.0**16, 1)
+    photo = len(np.unique(colors[::4, ::4][shown[::4, ::4]])) > MAX_COLORS
     if not shown.all():
         return shown if photo or not marked[shown].any() else shown & marked
     if photo and marked.mean() > MAX_CUT_OUT_SHARE:
         raise GraspError(
             "this is a photo, and no mask. Make all but the object black or transparent."
         )
-    return inside_mask(image[..., :3] @ (2.0**32, 2.0**16, 1))
+    return binarize_mask(colors)
 
 
 def read_instances(path: Path) -> Array:

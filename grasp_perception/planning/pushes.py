@@ -185,7 +185,7 @@ def _is_clear(heights: Array, poses: Poses, hand: "_HandPoints") -> Array:
     clear = np.ones(poses.size, bool)
     for back in WAY_IN_M:
         some = poses.take(np.flatnonzero(clear))
-        some = Poses(some.positions - back * some.approach, some.rotations)
+        some = some.moved(np.tile((0.0, 0, -back), (some.size, 1)))
         met = _overlaps(heights, some, np.zeros(some.size), hand.whole, np.zeros((1, 3)), 1)
         clear[clear] = met[:, 0] == 0
     return clear

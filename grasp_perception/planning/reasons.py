@@ -127,10 +127,10 @@ class Causes:
             name = f"Object {ids[other]}" if listed else "A thing that is not listed"
             remedy = f"{name} is in the way. {remedy}"
         elif step == "blocked":
-            wall = (
-                "one of the given obstacles, a wall" if self._scene.limits.obstacles else "a wall"
+            given = "one of the given obstacles, " if self._scene.limits.obstacles else ""
+            remedy = (
+                f"The cause may be {given}a wall, or space that the camera cannot see. {remedy}"
             )
-            remedy = f"The cause may be {wall}, or space that the camera cannot see. {remedy}"
         return f"Its candidates were rejected, mainly as {step.replace('_', ' ')}. {remedy}"
 
     @cached_property

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -156,11 +157,15 @@ class Job:
         inside = objects_in(place, grasps.objects)
         chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._targets]
 
+        @cache  # an object may be asked about several times, and this search is long
+        def grasps_on(object_id: int) -> Grasps:
+            return means.plan(Choice.of_mask(choice.scene).among([object_id]), True)
+
         def set_aside(labels: Sequence[int], why: str, least: float) -> Action | None:
             ids = choice.scene.instances.ids
             for label in _uppermost(choice, labels) if means.settings.set_aside else ():
                 if ids[label] in inside and not choice.shares[label]:
-                    found = means.plan(Choice.of_mask(choice.scene).among([ids[label]]), True)
+                    found = grasps_on(ids[label])
                     if action := self._pick(found, inside, means, least, why):
                         return action
             return None

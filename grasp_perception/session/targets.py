@@ -40,7 +40,7 @@ class _Surface(NamedTuple):
         pixels = pixels[:: len(pixels) // SAMPLES + 1]
         return cls(view.surface(pixels).T, _color_codes(view, pixels))
 
-    def moved(self, motion: Array) -> "_Surface":
+    def transformed(self, motion: Array) -> "_Surface":
         return self._replace(points=transform_points(motion, self.points))
 
     def seen_in(self, view: Visibility) -> Array:
@@ -74,8 +74,8 @@ class Target:
 
     def move(self, motion: Array) -> None:
         """Follow the camera's 4x4 motion, from the last optical frame to the new one."""
-        self._surface = self._surface.moved(motion)
-        self._patch = self._patch and self._patch.moved(motion)
+        self._surface = self._surface.transformed(motion)
+        self._patch = self._patch and self._patch.transformed(motion)
         self._to_view = self._to_view @ np.linalg.inv(motion)
 
     def find(self, scene: Scene) -> None:
@@ -97,9 +97,11 @@ class Target:
 
     def hidden_by(self, scene: Scene) -> list[int]:
         """Return the labels of the objects that now hide it, with the one that hides most first."""
+        if self.choice or self.picked:
+            return []
         view, seen = scene.visibility, scene.visibility.project_points(self._surface.points)
         hidden = look_up(view.filled, seen, np.inf) < seen[2] - depth_noise(seen[2])
-        if self.choice or self.picked or hidden.mean() < MIN_HIDDEN_SHARE:
+        if hidden.mean() < MIN_HIDDEN_SHARE:
             return []
         counts = Counter(scene.instances.labels.take(view.nearest_pixels(seen)[hidden]).tolist())
         return [label for label, _ in counts.most_common() if label]
@@ -118,7 +120,9 @@ class Target:
         distances = np.linalg.norm(instances.centers - self._surface.points.mean(axis=0), axis=1)
         for label in np.flatnonzero((distances < MAX_JUMP_M) & (instances.areas > 0)).tolist():
             other = _Surface.of(view, region := instances.labels == label)
-            was_there = len(other.moved(self._to_view).seen_in(self._view)) / len(other.points)
+            was_there = len(other.transformed(self._to_view).seen_in(self._view)) / len(
+                other.points
+            )
             gaps = np.linalg.norm(self._surface.colors[:, None] - other.colors, axis=2)
             gap = (gaps.min(axis=0).mean() + gaps.min(axis=1).mean()) / 2
             growth = np.log(region.sum() / self._area)
