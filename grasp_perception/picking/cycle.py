@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ..geometry.transforms import OrientedBox
 from ..session.emptiness import TOTE_INSET_M
-from ..session.job import LOOKS
 from .arm import (
     UP,
     AbsentObjectError,
@@ -128,7 +127,7 @@ class PickCycle:
     def clear(self, report: Callable[[PickResult], None] = lambda _: None) -> PickResult:
         """Run cycles until nothing is left or something is wrong, and return the last outcome.
 
-        It is `empty` only once a session, or else `LOOKS` frames in a row, say so. `report` is
+        It is `empty` only once a session, or else three frames in a row, say so. `report` is
         called with the outcome of every cycle.
         """
         if self._settings.drop_goal is None:
@@ -150,7 +149,7 @@ class PickCycle:
                 status not in ("picked", "missed", "unreachable", "empty", "stuck")
                 or since_pick["missed"] + since_pick["unreachable"] >= most
                 or (self._decided and status in ("empty", "stuck"))
-                or LOOKS in (looks, since_pick["stuck"])
+                or MAX_CONSECUTIVE_FAILURES in (looks, since_pick["stuck"])
             ):
                 return PickResult(status, f"after {count} picks, {result.detail}")
 

@@ -15,19 +15,22 @@ from ..planning.checks import MIN_LOOSE
 from ..planning.results import Grasps
 from ..scene.choice import Choice
 from ..scene.covering import objects_around, objects_on
+from ..scene.height_map import HeightMap
+from ..scene.scene import Scene
 from ..settings import SessionSettings
 from ..utils.arrays import Array
 from .emptiness import objects_in, why_unseen
 from .targets import Target, targets_of
 
-LOOKS = 3  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
-MAX_TRIES, MAX_PUSHES = 5, 4  # of one object
+LOOKS = 6  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
+MAX_TRIES, MAX_PUSHES = 8, 6  # of one object
 MAX_FRUITLESS = 30  # actions in a row that pick nothing, since a moved object may get a new id
 MISS_COST = 0.3  # in score, for each miss of a tool on an object. Other tools lose a third of it.
 UNLISTED_COST = 0.15  # of a grasp that only its object lists, as it is riskier or from the side
 SURE_SCORE = 0.8  # with no such grasp, a longer search is cheaper than a miss
+SURE_LOOSE = 0.99  # the segmenter is less sure of a piece of a tote's rim
 MAX_DISTURBANCE_M = 0.1  # from a chosen object to one that may be in the way: half a palm
-NEXT_VIEW_RAD = math.tau / LOOKS  # about the vertical
+NEXT_VIEW_RAD = math.tau / 3  # about the vertical
 MIN_VIEW_OFFSET_M = 0.1  # from straight above, a camera gains nothing by going around
 
 
@@ -104,7 +107,8 @@ class Job:
         """Count the outcome of a pick or a push."""
         self.tool, self._fruitless, self._disturbed = move.tool, self._fruitless + 1, True
         if isinstance(move, Push):
-            self._pushes[move.object_id] += 1
+            # What has stopped one push would stop the next, and that does harm.
+            self._pushes[move.object_id] += 1 if success else MAX_PUSHES
             return
         self._tries[move.object_id] += 1
         if success:
@@ -155,6 +159,7 @@ class Job:
         choice = grasps.choice
         assert choice
         inside = objects_in(place, grasps.objects)
+        inside = [n for n in inside if choice.explicit or not _may_be_wall(choice.scene, n)]
         chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._targets]
 
         @cache  # an object may be asked about several times, and this search is long
@@ -246,6 +251,13 @@ class Job:
             return f"Object {hidden[0]} was seen earlier, and its place is now hidden."
         unseen = why_unseen(choice.scene, place)
         return unseen and f"There is no grasp, and {unseen}"
+
+
+def _may_be_wall(scene: Scene, object_id: int) -> bool:
+    """Return whether an object may be a piece of a tote's wall, which fingers would grip well."""
+    label = scene.instances.ids.tolist().index(object_id)
+    ground = scene.instances.loose[label] < SURE_LOOSE and HeightMap.around(scene, label)
+    return bool(ground and ground.is_on_wall)
 
 
 def _by_object(targets: Sequence[Target], grasps: Grasps) -> dict[int | None, list[Target]]:

@@ -8,6 +8,7 @@ from hand_check import assert_clear
 from raycast import QVGA, Box, Raycaster
 
 from grasp_perception import Grasp, GraspSession
+from grasp_perception.scene.height_map import HeightMap
 
 CAMERA = Raycaster(0.75, 0, QVGA)
 WALLS = [Box((0.01, 0.4, 0.12), (x, 0), 0, (90, 90, 90)) for x in (-0.25, 0.105)]
@@ -54,3 +55,29 @@ def test_a_job_pushes_only_if_it_may_and_never_the_same_way_twice(pipeline, push
         session.report(False)
     assert (action.kind, bool(made)) == ("stuck", pushes)
     assert len(set(made)) == len(made)
+
+
+def test_an_object_that_has_stopped_a_push_is_not_pushed_again(pipeline):
+    session, made = GraspSession(pipeline), []
+    frame = replace(CAMERA.frame(AT_WALL, *WALLS, noise=0.0005), pose=CAMERA.pose)
+    while (action := session.next_action(frame)).kind not in ("done", "stuck"):
+        made += [action.push.object_id] if action.kind == "push" else []
+        session.report(False)
+    assert len(made) == 1
+
+
+@pytest.mark.parametrize(("column", "on_wall"), [(0.075, False), (0.105, True)])
+def test_a_piece_of_a_rim_is_told_from_a_box_beside_it(pipeline, column, on_wall):
+    frame = replace(CAMERA.frame(AT_WALL, *WALLS, noise=0.0005), pose=CAMERA.pose)
+    x, y, z = np.moveaxis(
+        CAMERA.to_world(
+            frame.camera.rays(np.dstack(np.indices(frame.depth.shape)[::-1]))
+            * frame.depth[..., None]
+        ),
+        2,
+        0,
+    )
+    piece = (abs(x - column) < 0.016) & (abs(y) < 0.056) & (z > 0.015)
+    scene = pipeline.perceive(replace(frame, instances=piece * 1))
+    assert HeightMap.around(scene, 1).is_on_wall == on_wall
+    assert bool(pipeline.plan_pushes(pipeline.choose(scene))) != on_wall

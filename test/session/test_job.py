@@ -56,7 +56,7 @@ def test_a_table_is_emptied(session):
 
 def test_an_object_with_no_grasp_makes_the_job_look_and_then_stuck(session):
     actions, left = run(session, [RED, WIDE])
-    assert (kinds(actions), left) == (["pick", "look", "look", "stuck"], [WIDE])
+    assert (kinds(actions), left) == (["pick", *["look"] * 5, "stuck"], [WIDE])
     assert "opens wider" in actions[-1].reason
     view = actions[1].view
     assert np.linalg.norm(view[:2, 3] - CAMERA.position[:2]) > 0.3
@@ -106,7 +106,7 @@ def test_a_chosen_object_that_someone_else_takes_is_not_done(session):
     assert session.next_action(frame_of(RED, GREEN), at=at).kind == "pick"
     session.report(False)
     actions, _ = run(session, [replace(GREEN, xy=RED.xy, size=(0.06, 0.06, 0.08))], at=at)
-    assert kinds(actions) == ["look", "look", "stuck"]
+    assert kinds(actions) == ["look"] * 5 + ["stuck"]
     assert "is not found" in actions[-1].reason
 
 
@@ -142,8 +142,8 @@ def test_a_pixel_on_the_bare_table_is_stuck(session):
 @pytest.mark.parametrize(("scale", "cause"), [(np.nan, "holes"), (4, "skip_checks")])
 def test_a_frame_that_shows_nothing_is_never_done(session, scale, cause):
     frame = CAMERA.frame()
-    actions = [session.next_action(replace(frame, depth=frame.depth * scale)) for _ in range(3)]
-    assert kinds(actions) == ["look", "look", "stuck"]
+    actions = [session.next_action(replace(frame, depth=frame.depth * scale)) for _ in range(6)]
+    assert kinds(actions) == ["look"] * 5 + ["stuck"]
     assert cause in actions[-1].reason
 
 
@@ -151,8 +151,8 @@ def test_an_object_that_has_left_the_view_is_not_forgotten(session):
     session.detect(frame_of(RED))
     away = CAMERA.pose
     away[0, 3] += 0.6
-    actions = [session.next_action(replace(CAMERA.frame(), pose=away)) for _ in range(3)]
-    assert kinds(actions) == ["look", "look", "stuck"]
+    actions = [session.next_action(replace(CAMERA.frame(), pose=away)) for _ in range(6)]
+    assert kinds(actions) == ["look"] * 5 + ["stuck"]
 
 
 def test_mistakes_are_named(session, pipeline_with, small_frame):

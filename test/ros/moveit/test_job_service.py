@@ -74,5 +74,5 @@ def test_a_job_ends_with_empty_or_stuck(rig):
     code = call(rig, "next_action").error_code
     assert (code.val, code.message) == (MoveItErrorCodes.PLANNING_FAILED, "empty: Nothing is left.")
     assert rig.set(gripper="panda").successful
-    words = [call(rig, "next_action", Box((0.3, 0.25, 0.05))).error_code.message for _ in range(3)]
-    assert [each.partition(": ")[0] for each in words] == ["look", "look", "stuck"]
+    words = [call(rig, "next_action", Box((0.3, 0.25, 0.05))).error_code.message for _ in range(6)]
+    assert [each.partition(": ")[0] for each in words] == ["look"] * 5 + ["stuck"]
