@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from trimesh import creation
 
 from ..errors import GraspError, error_context
 from ..frame import finite_array
@@ -71,6 +70,8 @@ def _moving_links(robot: Element) -> set[str]:
 
 def _surface(collision: Element) -> Array:
     """Return the triangles (T, 3, 3) of a collision element, in meters in its link's frame."""
+    from trimesh import creation  # slow to import
+
     shape = collision.find("geometry/*")
     if shape is None or shape.tag not in ("box", "cylinder", "sphere", "mesh"):
         raise GraspError("a <collision> has no box, cylinder, sphere or mesh. Give it one.")

@@ -1,11 +1,12 @@
-"""Convex hulls with few faces, which together enclose a triangle mesh."""
+"""Convex hulls with few faces, which together enclose a triangle mesh.
+
+SciPy and trimesh are imported late, as they would cost a node with no robot 0.6 s and 40 MB.
+"""
 
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import ConvexHull, HalfspaceIntersection
-from trimesh.intersections import slice_faces_plane
 
 from ..utils.arrays import Array
 
@@ -45,8 +46,10 @@ def _convex_pieces(triangles: Array, cuts: int) -> list[Array]:
     return [hull.points[hull.vertices]]
 
 
-def _hull(points: Array) -> ConvexHull:
-    """Return the convex hull of points (..., 3), even if they lie in a plane or on a line."""
+def _hull(points: Array) -> Any:
+    """Return SciPy's convex hull of points (..., 3), even if they lie in a plane or on a line."""
+    from scipy.spatial import ConvexHull
+
     points = points.reshape(-1, 3)
     speck = points[0] + MIN_THICKNESS_M / 4 * BOX_CORNERS
     return ConvexHull(np.vstack([points, speck]), qhull_options="QJ")
@@ -54,6 +57,8 @@ def _hull(points: Array) -> ConvexHull:
 
 def _clip(triangles: Array, origin: Array, normal: Array) -> Array:
     """Return the part (T, 3, 3) of a surface on the side of a plane that its normal points to."""
+    from trimesh.intersections import slice_faces_plane
+
     vertices = triangles.reshape(-1, 3)
     faces = np.arange(len(vertices)).reshape(-1, 3)
     vertices, faces, _ = slice_faces_plane(vertices, faces, normal, origin)
@@ -65,6 +70,8 @@ def _planes(points: Array) -> Array:
 
     They begin as the bounding box. Each further one is the hull's face that cuts off the most.
     """
+    from scipy.spatial import HalfspaceIntersection
+
     faces = _hull(points).equations[:, :3]
     normals = np.vstack([np.eye(3), -np.eye(3), faces[:: 1 + len(faces) // 2000]])
     planes = np.column_stack([normals, -(points @ normals.T).max(axis=0) - MIN_THICKNESS_M])

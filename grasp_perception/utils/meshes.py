@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import trimesh
 
 from ..errors import GraspError
 from .arrays import Array
@@ -11,6 +10,8 @@ from .arrays import Array
 
 def read_triangles(path: Path, convert_units: bool = False) -> Array:
     """Return a file's triangles (N, 3, 3), in its own unit unless converted to meters."""
+    import trimesh  # slow to import
+
     remedy = "Export it again, for example as STL or OBJ."
     try:
         scene = trimesh.load_scene(path, skip_materials=True, process=convert_units)

@@ -26,3 +26,9 @@ def test_a_detector_that_cannot_start_is_reported(parameter, message):
     assert ended.returncode == 2
     assert message in ended.stderr
     assert not re.search("Traceback|deprecated", ended.stderr)
+
+
+def test_the_node_loads_no_large_library_before_it_needs_one():
+    code = "import sys, grasp_perception.ros.detector.node; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "trimesh", "scipy.spatial"} & set(loaded)

@@ -10,7 +10,6 @@ from moveit_msgs.msg import CollisionObject, MoveItErrorCodes, PlanningSceneWorl
 from moveit_msgs.srv import GraspPlanning
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
-from scipy.spatial import ConvexHull
 from shape_msgs.msg import SolidPrimitive
 
 from ...cup import Cup
@@ -313,6 +312,8 @@ def _primitive_distance(shape: SolidPrimitive) -> SignedDistance:
 
 def _hull_distance(vertices: list[tuple[float, float, float]]) -> SignedDistance:
     """Return the signed distance function of the vertices' convex hull, from its face planes."""
+    from scipy.spatial import ConvexHull  # slow to import
+
     if not vertices or not np.isfinite(vertices).all():
         raise GraspError("the target has a shape without finite vertices. Fill them in.")
     # Thickening by a millimeter gives a flat mesh an inside.

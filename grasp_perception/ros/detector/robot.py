@@ -1,6 +1,7 @@
 """The robot's own pixels in each frame, from /robot_description and TF."""
 
 import logging
+import threading
 
 import numpy as np
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
@@ -33,9 +34,10 @@ class RobotFilter:
         self._camera, self._poses = Header(), dict[str, Array]()  # of the last frame
         self._unplaced: list[str] = []
         self._logged: set[str] = set()
+        self._reading = threading.Lock()
         if enabled:
             latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            group = MutuallyExclusiveCallbackGroup()  # so that reading meshes holds up no frame
+            group = MutuallyExclusiveCallbackGroup()  # so that reading meshes holds up no callback
             node.create_subscription(
                 String, DESCRIPTION_TOPIC, self._on_description, latched, callback_group=group
             )
@@ -48,7 +50,8 @@ class RobotFilter:
 
     def mask(self, frame: Frame, camera: Header, settings: NodeSettings) -> Array | None:
         """Return the (H, W) mask of the robot in a frame, or None if none of it shows."""
-        links = self._shape.links
+        with self._reading:  # or the robot would be an object meanwhile
+            links = self._shape.links
         if not links or frame.depth is None or frame.camera is None:
             return None
         timeout = min(settings.tf_timeout, MAX_WAIT_S)
@@ -65,8 +68,12 @@ class RobotFilter:
         return robot_mask(frame.depth, frame.camera, links, poses, settings.robot_padding)
 
     def _on_description(self, message: String) -> None:
+        with self._reading:
+            self._read(message.data)
+
+    def _read(self, urdf: str) -> None:
         try:
-            shape = read_robot_shape(message.data)
+            shape = read_robot_shape(urdf)
         except GraspError as error:
             shape = RobotShape({}, [f"{DESCRIPTION_TOPIC}: {error}"])
         self._log_once(shape.problems)
