@@ -95,8 +95,8 @@ class TestWithTheModel:
 
     def test_a_job_for_an_absent_name_is_stuck(self, pipeline):
         session = GraspSession(pipeline)
-        actions = [session.next_action(CAMERA.frame(BLUE), text="banana") for _ in range(3)]
-        assert [each.kind for each in actions] == ["look", "look", "stuck"]
+        actions = [session.next_action(CAMERA.frame(BLUE), text="banana") for _ in range(6)]
+        assert [each.kind for each in actions] == ["look"] * 5 + ["stuck"]
         assert "No object fits" in actions[-1].reason
 
     def test_the_command_line_takes_words(self, tmp_path, capsys):

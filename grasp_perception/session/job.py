@@ -89,7 +89,9 @@ class Job:
 
     def select(self, asked: tuple[object, ...], choice: Choice) -> Choice:
         """Return the choice, kept on the objects that the same request meant at first."""
-        if asked != self._asked and (choice.shares.any() or not self._targets):
+        # Of a sliver, one frame may show too little to tell that an object is meant.
+        unsettled = asked != self._asked or not (self._targets or self._disturbed)
+        if unsettled and (choice.shares.any() or not self._targets):
             self._targets, self._disturbed = targets_of(choice), False
             self._asked = asked if choice.shares.any() else None
             return choice.among(choice.meant) if self._targets else choice

@@ -247,3 +247,23 @@ def test_an_object_that_was_seen_after_its_pick_does_not_count_as_picked(session
         session.report(says)
     actions, left = run(session, [replace(RED, xy=(-0.1, 0.25), yaw=0.3), GREEN], at=at)
     assert actions[-1].kind == "stuck" or left == [GREEN]
+
+
+def test_a_part_of_the_outlined_object_is_not_set_aside_as_its_cover(session):
+    knob = Box((0.03, 0.03, 0.03), RED.xy, RED.yaw, (240, 240, 240), base=0.04)
+    owners = CAMERA.trace([RED, knob])[3] + 1
+    action = session.next_action(frame_of(RED, knob, mask=owners > 0, instances=owners))
+    assert (action.kind, action.set_aside) == ("pick", False)
+    rows, columns = owners.nonzero()
+    box = np.zeros(owners.shape, bool)
+    box[rows.min() : rows.max(), columns.min() : columns.max()] = True
+    boxed = frame_of(RED, knob, mask=box, instances=owners)
+    assert GraspSession(session.pipeline).next_action(boxed).set_aside
+
+
+def test_a_mask_that_first_fits_no_object_still_fetches_its_own(session):
+    owners = CAMERA.trace([LOW, ON_TOP])[3] + 1
+    stripes = 1 + np.indices(owners.shape)[0] // 4 % 2
+    frame = frame_of(LOW, ON_TOP, mask=owners == 1)
+    assert not session.next_action(replace(frame, instances=stripes)).set_aside
+    assert session.next_action(replace(frame, instances=owners)).set_aside
