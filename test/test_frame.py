@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from raycast import KINECT
 
 from grasp_perception import Frame, GraspError
+from grasp_perception.data.images import read_mask
 
 COLOR = np.zeros((480, 640, 3), np.uint8)
 METERS = np.full((480, 640), 0.8, np.float32)
@@ -171,6 +173,14 @@ def test_a_mask_may_hold_probabilities_in_8_bits():
     wanted = np.indices((480, 640))[1] < 100
     chances = 0.97 * wanted + np.random.default_rng(0).uniform(0, 0.03, wanted.shape)
     assert np.array_equal(Frame(COLOR, mask=(255 * chances).astype(np.uint8)).mask, wanted)
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_a_file_of_probabilities_reads_alike_as_gray_and_as_color(tmp_path, mode):
+    wanted = np.indices((480, 640))[1] < 100
+    chances = 0.97 * wanted + np.random.default_rng(0).uniform(0, 0.03, wanted.shape)
+    Image.fromarray((255 * chances).astype(np.uint8)).convert(mode).save(tmp_path / "mask.png")
+    assert np.array_equal(read_mask(tmp_path / "mask.png"), wanted)
 
 
 def test_a_gray_photo_is_no_mask():

@@ -90,6 +90,8 @@ def marked_pixels(image: Array) -> Array:
     photo = len(np.unique(colors[::4, ::4][shown[::4, ::4]])) > MAX_COLORS
     if not shown.all():
         return shown if photo or not marked[shown].any() else shown & marked
+    if (image[..., :3] == image[..., :1]).all():  # gray, saved as color
+        return binarize_mask(image[..., 0])
     if photo and marked.mean() > MAX_CUT_OUT_SHARE:
         raise GraspError(
             "this is a photo, and no mask. Make all but the object black or transparent."
