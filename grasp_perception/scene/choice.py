@@ -27,7 +27,6 @@ MIN_SMALL_OBJECT_CHANCE = 0.9  # and so is a small one that is more doubtful
 MIN_INSIDE_AREA_M2 = 0.002  # in the workspace, of an object whose center is not
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
 MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
-MIN_BOX_FILL = 0.85  # of its bounds; a box loses the rims of its object's neighbors
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
@@ -115,7 +114,8 @@ class Choice:
             return []
         alone = counts.max() > max(MIN_FILLED * self.region.sum(), 0.7 * counts.sum())
         outlined = counts.sum() > 0.7 * self.region.sum()
-        box = self.region.sum() > MIN_BOX_FILL * self.region.any(0).sum() * self.region.any(1).sum()
+        mask = self.scene.frame.mask
+        box = mask is not None and mask[np.ix_(mask.any(axis=1), mask.any(axis=0))].all()
         meant = alone & (counts == counts.max())
         meant |= (outlined and not (alone and box)) & (self.shares[1:] > 0.5)
         return list(instances.ids[1:][meant].tolist())
