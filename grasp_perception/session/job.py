@@ -235,7 +235,8 @@ class Job:
         self, grasps: Grasps, missing: Mapping[int, bool], place: OrientedBox | None
     ) -> str | None:
         """Return why the job is not done, in a frame that has nothing to try."""
-        choice, reason = grasps.choice, grasps.reason or "Their grasps were tried in vain."
+        choice = grasps.choice
+        reason = grasps.reason or "Their grasps were tried in vain, or may be on a tote's rim."
         if choice is None or choice.scene.fault:
             return reason
         ids, inside = choice.scene.instances.ids, objects_in(place, grasps.objects)
