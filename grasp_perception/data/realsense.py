@@ -35,6 +35,8 @@ def read_realsense(source: Path) -> Iterator[Frame]:
         if not live:
             expand_home(name).open("rb").close()
             config.enable_device_from_file(str(expand_home(name)), repeat_playback=False)
+            device = config.resolve(rs.pipeline_wrapper(pipeline)).get_device()
+            device.as_playback().set_real_time(False)  # before it starts, or frames get lost
         else:
             serials = [each.get_info(rs.camera_info.serial_number) for each in rs.context().devices]
             if name not in serials and (name or len(serials) != 1):
@@ -47,8 +49,6 @@ def read_realsense(source: Path) -> Iterator[Frame]:
             config.enable_stream(rs.stream.color, rs.format.rgb8)
         profile = pipeline.start(config)
     try:
-        if not live:
-            profile.get_device().as_playback().set_real_time(False)  # or slow readers lose frames
         has_color = any(each.stream_type() == rs.stream.color for each in profile.get_streams())
         align, stem = rs.align(rs.stream.color), PREFIX if live else Path(name).stem
         with _explained(source):

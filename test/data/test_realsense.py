@@ -79,6 +79,12 @@ def test_a_recording_gives_each_frame_in_rgb_with_registered_depth_in_meters(rec
     assert np.mean(np.abs(frames[0].depth - truth.depth)[top] < 0.0005) > 0.95
 
 
+def test_a_slow_start_loses_no_frame(recording, monkeypatch):
+    start = rs.pipeline.start
+    monkeypatch.setattr(rs.pipeline, "start", lambda *given: (start(*given), time.sleep(0.3))[0])
+    assert len(list(read_frames(recording))) in (FRAMES, FRAMES + 1)
+
+
 def test_detect_reads_it(recording, capsys):
     assert main(["detect", recording, "--json"]) == 0
     answers = list(map(json.loads, capsys.readouterr().out.splitlines()))
