@@ -55,8 +55,8 @@ def plan_pushes(query: Query, name: str, gripper: Gripper) -> list[Push]:
     """Return pushes of the chosen objects, best first. None starts at one of `query.failed`."""
     scene, random, ranked = query.scene, np.random.default_rng(0), []
     for label in [] if scene.shelf_opening else np.flatnonzero(query.choice.shares).tolist():
-        ground = HeightMap.around(scene, label)
-        if scene.unmeasured[label] or not ground or ground.is_on_wall:
+        ground = None if scene.unmeasured[label] else HeightMap.around(scene, label)
+        if not ground or ground.is_on_wall:
             continue
         starts, moves, worth = _search(ground, gripper, random)
         starts, moves = starts.transformed(ground.pose), moves @ ground.pose[:3, :3].T

@@ -12,7 +12,7 @@ from .support import plane_axes
 CELL_M, CELLS = 0.004, 180
 FLOOR_NOISE_M = 0.005
 MAX_SHADOW_CELLS = 10  # a wider gap in what was seen may hide anything
-MIN_WALL_HEIGHT_M = 0.03
+MIN_RIM_HEIGHT_M = 0.03
 MIN_SIDE_AREA_M2 = 0.015  # of the floor beside a wall; a gap or a hollow is smaller
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -67,7 +67,7 @@ class HeightMap:
         It is then a part of the wall between them, or hides that wall.
         """
         own = self.own > 0
-        tall = cv2.dilate(self.rest, _SQUARE) > MIN_WALL_HEIGHT_M
+        tall = cv2.dilate(self.rest, _SQUARE) > MIN_RIM_HEIGHT_M
         count, floors = cv2.connectedComponents((~(own | tall)).view(np.uint8), connectivity=4)
         large = np.bincount(floors.ravel())[1:] * CELL_M**2 > MIN_SIDE_AREA_M2
         around = floors[cv2.dilate(own.view(np.uint8), _SQUARE, iterations=2) > 0]
