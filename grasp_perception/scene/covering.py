@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..utils.arrays import Array, quantile
+from ..utils.kernels import kernel
 from .choice import MIN_OBJECT_AREA_M2, Choice
 from .instances import Instances
 from .support import plane_axes
@@ -28,24 +29,45 @@ def objects_on(instances: Instances, label: int) -> list[int]:
     From above, such an object is higher than the other where they meet. It reaches inside the
     other's outline, or else hides its end: then no part of it nearby is lower.
     """
-    points, labels = instances.surface
-    points = (points @ plane_axes(instances.up).T).astype("f4")
-    own = points[labels == label]
+    own, count = instances.upright[label], len(instances.loose)
     if len(own) < 3:
         return []
-    hull, own = cv2.convexHull(own[:, :2].copy()), own[:: len(own) // MAX_POINTS + 1]
+    hull, own = cv2.convexHull(own[:, :2].copy())[:, 0], own[:: len(own) // MAX_POINTS + 1]
+    points, labels = np.concatenate(instances.upright), instances.surface[1]
     low, high = own[:, :2].min(axis=0) - MAX_REACH_M, own[:, :2].max(axis=0) + MAX_REACH_M
-    near = (labels != label) & ((low < points[:, :2]) & (points[:, :2] < high)).all(axis=1)
-    points, labels, count = points[near], labels[near], len(instances.loose)
-    inside = np.array(
-        [cv2.pointPolygonTest(hull, p, False) > 0 for p in points[:, :2].tolist()], bool
-    )
-    distances = np.linalg.norm(points[:, None, :2] - own[:, :2], axis=2)
-    rises, distances = points[:, 2] - own[distances.argmin(axis=1), 2], distances.min(axis=1)
+    x, y, _ = points.T
+    near = (labels != label) & (low[0] < x) & (x < high[0]) & (low[1] < y) & (y < high[1])
+    labels, (distances, rises, inside) = labels[near], _relate(points[near], own.T.copy(), hull)
     beside = np.bincount(labels, (rises < -MIN_RISE_M) & (distances < MAX_REACH_M), count) > 1
     reach = np.where(inside, MAX_REACH_M, MAX_GAP_M * ~beside[labels])
     counts = np.bincount(labels, (rises > MIN_RISE_M) & (distances < reach), count)
     return [n for n in np.argsort(-counts).tolist() if counts[n] >= MIN_COVERING_POINTS]
+
+
+@kernel
+def _relate(points: Array, own: Array, hull: Array) -> tuple[Array, Array, Array]:
+    """Return each point's (N, 3) level distance from the nearest of `own` (3, M), and its rise.
+
+    The last result (N,) says which lie inside a counterclockwise `hull` (E, 2).
+    """
+    distances, rises, inside = (
+        np.empty(len(points)),
+        np.empty(len(points)),
+        np.ones(len(points), np.bool_),
+    )
+    squares = np.empty(own.shape[1], np.float32)
+    bits = squares.view(np.int32)  # they sort like the squares, and their minimum vectorizes
+    for n, (x, y, z) in enumerate(points):
+        for m in range(len(squares)):
+            squares[m] = (own[0, m] - x) ** 2 + (own[1, m] - y) ** 2
+        least = np.int64(2**62)
+        for m in range(len(bits)):
+            least = min(least, np.int64(bits[m]) << 16 | m)
+        distances[n], rises[n] = np.sqrt(squares[least & 0xFFFF]), z - own[2, least & 0xFFFF]
+        for e in range(len(hull)):
+            a, b = hull[e - 1, 0], hull[e - 1, 1]
+            inside[n] &= (hull[e, 0] - a) * (y - b) > (hull[e, 1] - b) * (x - a)
+    return distances, rises, inside
 
 
 def objects_around(instances: Instances, label: int, reach: float) -> list[int]:

@@ -10,9 +10,11 @@ import numpy as np
 
 from ...cup import CUP_20, Cup
 from ...geometry.pinhole import is_in_image, nearest_cell, pose_projection, project_grid
-from ...geometry.poses import Poses, pose_at
+from ...geometry.poses import Poses, pose_at, to_axes
+from ...geometry.vectors import dot, normalized, plus, scaled, vector_at
 from ...scene.holes import OUT_OF_VIEW
 from ...scene.scene import Scene
+from ...scene.space import SceneArrays, height_above_support
 from ...utils.arrays import Array
 from ...utils.kernels import as_float32, inlined, kernel, squashed
 
@@ -21,6 +23,7 @@ NEAR = 0.35, 0.7, 1.0, 1.35, 1.9  # in the lip's plane, as multiples of its radi
 FAR_M = 0.012, 0.025, 0.045, 0.075, 0.12  # beyond those, for the object's extent
 BEHIND_M = 0.012, 0.03, 0.06, 0.1, 0.16, 0.26  # on the body's surface
 NEAR_POINTS, PLANE_POINTS = len(NEAR), len(NEAR) + len(FAR_M)
+POINTS = PLANE_POINTS + len(BEHIND_M)
 SPOKE_FEATURES = 6 * len(NEAR) + 2 * len(FAR_M) + 2 * len(BEHIND_M) + 3
 POSE_FEATURES = 16
 
@@ -30,32 +33,25 @@ def suction_features(scene: Scene, poses: Poses, cup: Cup, pixels: Array) -> tup
 
     `pixels` (N,) are those under the cups.
     """
-    view, instances = scene.visibility, scene.instances
-    held = instances.labels.take(pixels)
-    sight = poses.positions / np.linalg.norm(poses.positions, axis=1, keepdims=True)
-    offsets = instances.centers[held] - poses.positions
-    levers = (offsets - np.outer(offsets @ scene.up, scene.up)) * (held > 0)[:, None]
-    vectors = [np.broadcast_to(scene.up, sight.shape), sight, np.tanh(levers / 0.03)]
-    vectors = np.stack(vectors, axis=1) @ poses.rotations
-
+    view, (objects, constants) = scene.visibility, _descriptions(scene, cup)
     spokes = np.empty((poses.size, SPOKES, SPOKE_FEATURES), np.float32)
+    whole, slants = np.empty((poses.size, POSE_FEATURES), np.float32), np.empty(poses.size, "f4")
+    whole[:, -len(constants) :] = constants
+    _describe(scene.arrays, float(view.camera.fx), objects, poses, pixels, spokes, whole, slants)
     images = view.filled, view.unseen, *view.coarse, view.appearance, scene.logits.border
-    slants, grid = as_float32(vectors[:, 1, 2].clip(0.2)), _grid(cup)
-    arguments = instances.labels, view.to_image, poses, grid, pixels, slants
+    arguments = scene.instances.labels, view.to_image, poses, _grid(cup), pixels, slants
     _look_up(*images, *arguments, spokes)
-    spokes[..., -3:] = _DIRECTIONS @ vectors[..., :2].mT
-
-    whole = np.empty((poses.size, POSE_FEATURES), np.float32)
-    whole[:, :2] = vectors[:, :2, 2]
-    whole[:, 2] = np.tanh(np.linalg.norm(levers, axis=1) / 0.03)
-    whole[:, 3] = np.tanh(np.nan_to_num(scene.height_above_support(poses.positions)) / 0.08)
-    whole[:, 4] = poses.positions[:, 2] / view.camera.fx / 0.003 - 1
-    whole[:, 5] = np.tanh(np.sqrt(instances.areas[held]) / 0.15)
-    whole[:, 6] = np.tanh(instances.reliefs[held] / 0.08)
-    whole[:, 7] = instances.loose[held]
-    whole[:, 8:12] = *np.tanh(np.divide(view.noise, 0.003)), view.has_color, instances.given is None
-    whole[:, 12:] = np.log(_sizes(cup) / _sizes(CUP_20))
     return spokes, whole
+
+
+@lru_cache(maxsize=1)
+def _descriptions(scene: Scene, cup: Cup) -> tuple[Array, Array]:
+    """Return each label's center and features (K + 1, 6), and the features of frame and cup."""
+    view, instances = scene.visibility, scene.instances
+    sizes = np.tanh(np.sqrt(instances.areas) / 0.15), np.tanh(instances.reliefs / 0.08)
+    sensor = *np.tanh(np.divide(view.noise, 0.003)), view.has_color, instances.given is None
+    constants = np.r_[sensor, np.log(_sizes(cup) / _sizes(CUP_20))]
+    return np.column_stack([instances.centers, *sizes, instances.loose]), constants
 
 
 def _sizes(cup: Cup) -> Array:
@@ -68,7 +64,7 @@ _DIRECTIONS = np.column_stack([np.cos(_TURNS), np.sin(_TURNS)])
 
 @lru_cache(maxsize=8)
 def _grid(cup: Cup) -> Array:
-    """Return the points (3, SPOKES * points) of all spokes, in the cup's frame."""
+    """Return the points (3, SPOKES * POINTS) of all spokes, in the cup's frame."""
     near = np.multiply(NEAR, cup.diameter / 2)
     body = [max([near[2], *(r for r, _, front in cup.cylinders if front > -z)]) for z in BEHIND_M]
     radii = np.r_[near, np.add(near[-1], FAR_M), body]
@@ -78,42 +74,69 @@ def _grid(cup: Cup) -> Array:
 
 
 @kernel
+def _describe(
+    scene: SceneArrays, focal: float, objects: Array, poses: Poses, pixels: Array, spokes: Array,
+    whole: Array, slants: Array,
+) -> None:  # fmt: skip
+    """Write the features that tell of gravity, the line of sight, and the object that is held."""
+    for n, pixel in enumerate(pixels):
+        pose, label = pose_at(poses, n), scene.labels[divmod(pixel, scene.labels.shape[1])]
+        offset = scaled(plus(vector_at(objects, label), -1.0, pose.position), 1.0 * (label > 0))
+        x, y, z = lever = scaled(plus(offset, -dot(offset, scene.up), scene.up), 1 / 0.03)
+        up, sight = to_axes(pose, scene.up), to_axes(pose, normalized(pose.position))
+        for k, vector in enumerate(
+            (up, sight, to_axes(pose, (np.tanh(x), np.tanh(y), np.tanh(z))))
+        ):
+            for spoke, (cos, sin) in enumerate(_DIRECTIONS):
+                spokes[n, spoke, k - 3] = cos * vector[0] + sin * vector[1]
+        height = height_above_support(scene, pose.position)
+        whole[n, 0], whole[n, 1], slants[n] = up[2], sight[2], max(sight[2], 0.2)
+        whole[n, 2] = np.tanh(np.sqrt(dot(lever, lever)))
+        whole[n, 3] = 0 if np.isnan(height) else np.tanh(height / 0.08)
+        whole[n, 4] = pose.position[2] / focal / 0.003 - 1
+        for k in range(3):
+            whole[n, 5 + k] = objects[label, 3 + k]
+
+
+@kernel
 def _look_up(
     depth: Array, unseen: Array, coarse_depth: Array, coarse_unseen: Array, appearance: Array,
     border: Array, labels: Array, to_image: Array, poses: Poses, grid: Array,
     pixels: Array, slants: Array, spokes: Array,
 ) -> None:  # fmt: skip
-    columns, seen, points = depth.shape[1], np.empty_like(grid), grid.shape[1] // SPOKES
+    """Write the features that come from the images. The `slants` (N,) make depths distances."""
+    columns, seen = depth.shape[1], np.empty_like(grid)
     for n in range(len(spokes)):
         project_grid(pose_projection(to_image, pose_at(poses, n)), grid, seen)
-        row, column = divmod(pixels[n], columns)
+        held = labels[divmod(pixels[n], columns)]
         for spoke in range(SPOKES):
-            out, k = spokes[n, spoke], 0
-            for point in range(points):
-                m = spoke * points + point
+            k = 0
+            for point in range(POINTS):
+                m = spoke * POINTS + point
                 u, v, z = seen[0, m], seen[1, m], seen[2, m]
                 (i, j), inside = nearest_cell(u, v, depth.shape), is_in_image(u, v, depth.shape)
                 if point >= PLANE_POINTS:
-                    out[k] = squashed(coarse_depth[i, j] - z, 0.015)
-                    out[k + 1] = coarse_unseen[i, j] if inside else OUT_OF_VIEW
+                    spokes[n, spoke, k] = squashed(coarse_depth[i, j] - z, 0.015)
+                    spokes[n, spoke, k + 1] = coarse_unseen[i, j] if inside else OUT_OF_VIEW
                     k += 2
                     continue
                 gap = (_interpolated(depth, u, v) - z) * slants[n]
-                out[k] = squashed(gap, 0.012)
-                out[k + 1] = (labels[i, j] > 0) * (2 * (labels[i, j] == labels[row, column]) - 1)
+                spokes[n, spoke, k] = squashed(gap, 0.012)
+                spokes[n, spoke, k + 1] = (labels[i, j] > 0) * (2 * (labels[i, j] == held) - 1)
                 k += 2
                 if point < NEAR_POINTS:
-                    out[k] = squashed(gap, 0.0015)
-                    out[k + 1] = unseen[i, j] if inside else OUT_OF_VIEW
-                    out[k + 2] = squashed(max(border[i, j] + 7, 0), 5)
-                    out[k + 3] = squashed(np.float32(appearance[i, j, 3]), 25)
+                    spokes[n, spoke, k] = squashed(gap, 0.0015)
+                    spokes[n, spoke, k + 1] = unseen[i, j] if inside else OUT_OF_VIEW
+                    spokes[n, spoke, k + 2] = squashed(np.float32(max(border[i, j] + 7, 0)), 5)
+                    spokes[n, spoke, k + 3] = squashed(np.float32(appearance[i, j, 3]), 25)
                     k += 4
 
 
 @inlined
-def _interpolated(image: Array, u: float, v: float) -> float:
-    u, v = min(max(u, 0), image.shape[1] - 1.001), min(max(v, 0), image.shape[0] - 1.001)
-    i, j = int(v), int(u)
-    upper = image[i, j] + (image[i, j + 1] - image[i, j]) * (u - j)
-    lower = image[i + 1, j] + (image[i + 1, j + 1] - image[i + 1, j]) * (u - j)
-    return upper + (lower - upper) * (v - i)
+def _interpolated(image: Array, u: np.float32, v: np.float32) -> np.float32:
+    u = min(max(u, np.float32(0)), np.float32(image.shape[1] - 1.001))
+    v = min(max(v, np.float32(0)), np.float32(image.shape[0] - 1.001))
+    i, j, one = np.uint32(np.int32(v)), np.uint32(np.int32(u)), np.uint32(1)
+    upper = image[i, j] + (image[i, j + one] - image[i, j]) * (u - np.float32(j))
+    lower = image[i + one, j] + (image[i + one, j + one] - image[i + one, j]) * (u - np.float32(j))
+    return np.float32(upper + (lower - upper) * (v - np.float32(i)))

@@ -1,15 +1,15 @@
 """The suction model: a small network that scores a cup's poses. NumPy runs it."""
 
-from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ...detectors.weights import NEUTRAL, SUCTION_FORMAT, ScoreCalibration, Weights, read_weights
 from ...errors import GraspError
 from ...utils.arrays import Array, sigmoid
+from ...utils.kernels import kernel
 from .features import POSE_FEATURES, SPOKE_FEATURES, SPOKES
 
 SHIPPED_SUCTION_MODEL = Path(__file__).with_name("suction.safetensors")
@@ -42,16 +42,7 @@ LAYER_SHAPES = {
     "last": (len(Prediction._fields), 96),
 }
 # With each spoke, the ring layer reads the next one, the one across it and the opposite one.
-_PARTNERS = (np.arange(SPOKES)[:, None] + [0, 1, SPOKES // 4, SPOKES // 2]).ravel() % SPOKES
-
-
-def forward(layer: Callable[[str, Any], Any], xp: Any, spokes: Any, whole: Any) -> Any:
-    """Return the logits (N, outputs). `xp` is NumPy or torch, and `layer` applies a named layer."""
-    hidden = layer("spoke", spokes).clip(0)[:, _PARTNERS].reshape(len(spokes), SPOKES, -1)
-    hidden = (layer("ring", hidden) + layer("pose", whole)[:, None]).clip(0)
-    hidden = xp.concatenate([hidden.mean(1), xp.amax(hidden, 1), whole], 1)
-    hidden = layer("first", hidden).clip(0)
-    return layer("last", hidden + layer("second", hidden).clip(0))
+PARTNERS = (np.arange(SPOKES)[:, None] + [0, 1, SPOKES // 4, SPOKES // 2]) % SPOKES
 
 
 class SuctionModel:
@@ -60,17 +51,52 @@ class SuctionModel:
     def __init__(self, weights: Weights) -> None:
         if weights.preprocessing != INPUTS:
             raise GraspError("the suction model is for other inputs. Run `train suction` again.")
-        self._tensors: Mapping[str, Array] = weights.tensors
+        self._weights = {name: weights.tensors[f"{name}.weight"].T.copy() for name in LAYER_SHAPES}
+        self._biases = {name: weights.tensors[f"{name}.bias"].copy() for name in LAYER_SHAPES}
         curve = weights.calibration.get("curve")
         self.calibration = ScoreCalibration.model_validate(curve) if curve else NEUTRAL
 
     def __call__(self, spokes: Array, whole: Array) -> Prediction:
         """Return the prediction for what `suction_features` returned."""
-        return Prediction(*sigmoid(forward(self._layer, np, spokes, whole).T.astype(float)))
+        weights, biases = self._weights, self._biases
+        hidden = spokes.reshape(-1, SPOKE_FEATURES) @ weights["spoke"]
+        hidden = _with_partners(hidden, biases["spoke"]) @ weights["ring"]
+        hidden = _pooled(hidden, self._layer("pose", whole) + biases["ring"], whole)
+        hidden = np.maximum(self._layer("first", hidden), 0)
+        logits = self._layer("last", hidden + np.maximum(self._layer("second", hidden), 0))
+        return Prediction(*sigmoid(logits.T.astype(float)))
 
     def _layer(self, name: str, inputs: Array) -> Array:
-        outputs = inputs.reshape(-1, inputs.shape[-1]) @ self._tensors[f"{name}.weight"].T
-        return np.asarray(outputs + self._tensors[f"{name}.bias"]).reshape(*inputs.shape[:-1], -1)
+        return np.asarray(inputs @ self._weights[name] + self._biases[name])
+
+
+@kernel
+def _with_partners(spokes: Array, bias: Array) -> Array:
+    """Return the rectified rows (N * SPOKES, 4 * width) of each spoke's `PARTNERS`."""
+    rows = np.empty((len(spokes), PARTNERS.shape[1], len(bias)), np.float32)
+    for n in range(len(rows)):
+        for partner in range(PARTNERS.shape[1]):
+            source = n - n % SPOKES + PARTNERS[n % SPOKES, partner]
+            for k in range(len(bias)):
+                rows[n, partner, k] = max(spokes[source, k] + bias[k], np.float32(0))
+    return rows.reshape(len(rows), PARTNERS.shape[1] * len(bias))
+
+
+@kernel
+def _pooled(spokes: Array, biases: Array, whole: Array) -> Array:
+    """Return for each pose the mean and the maximum of its rectified spokes, and then `whole`."""
+    width = spokes.shape[1]
+    rows = np.zeros((len(whole), 2 * width + whole.shape[1]), np.float32)
+    for n in range(len(rows)):
+        mean, most = rows[n, :width], rows[n, width : 2 * width]
+        for spoke in range(n * SPOKES, (n + 1) * SPOKES):
+            for k in range(width):
+                value = max(spokes[spoke, k] + biases[n, k], np.float32(0))
+                mean[k] += value * np.float32(1 / SPOKES)
+                most[k] = max(most[k], value)
+        for k in range(whole.shape[1]):
+            rows[n, 2 * width + k] = whole[n, k]
+    return rows
 
 
 @cache

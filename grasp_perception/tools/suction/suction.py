@@ -10,10 +10,14 @@ from numpy.random import Generator
 
 from ...cup import LIP_HEIGHT_M, Cup
 from ...detectors.weights import NEUTRAL, ScoreCalibration
-from ...geometry.poses import Poses
+from ...geometry.pinhole import nearest_cell, pose_projection, project_grid
+from ...geometry.poses import Poses, pose_at
+from ...geometry.vectors import dot, plus, scaled, vector_at
 from ...scene.choice import Choice
 from ...scene.scene import Scene
+from ...scene.space import SceneArrays, clearance
 from ...utils.arrays import Array
+from ...utils.kernels import as_float32, kernel
 from ..contract import Candidates, Rejections
 from ..query import Query
 from ..shelves import leaves_view_in_shelf
@@ -26,7 +30,9 @@ MARGIN_M = 0.002  # around the body
 SEED_SHARE = 0.5  # of a hand's, since a cup has no yaw to search
 MAX_UNSOUND_POINTS = 1  # of `_LIP`; an outline is ragged
 FAULTY_WEIGHT = 0.1  # of a pose that fails a rule, whose neighbors may not
+MOVE_M = 0.003  # the deviation of the least random move
 
+_WAY_M = np.linspace(0, APPROACH_M, 3)
 _TURNS = np.linspace(0, math.tau, 16, endpoint=False)
 _RING = np.column_stack([np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS])
 _LIP = np.vstack([_RING, _RING[::2] / 2, np.zeros(3)]) / 2  # for a diameter of 1
@@ -74,19 +80,15 @@ class Suction:
 
     def improve(self, query: Query, parents: Candidates, count: int, random: Generator) -> Poses:
         """Return moves along the surface: first toward the object's middle, and then at random."""
-        instances, size = query.scene.instances, len(parents.pixels)
-        kinds = np.repeat(np.arange(count), size)[:, None]
-        parents = parents.take(np.tile(np.arange(size), count))
+        instances, size = query.scene.instances, (count * len(parents.pixels), 3)
         middles = instances.centers[instances.labels.take(parents.pixels)]
-        inward = (middles - parents.positions) * random.random(kinds.shape)
-        moves = np.where(kinds, random.normal(0, 0.003, inward.shape) * kinds, inward)
-        moves -= parents.poses.approach * (parents.poses.approach * moves).sum(axis=1)[:, None]
-        return varied_poses(query, self.cup, parents.positions + moves, random)
+        draws = random.random(size[0]), random.standard_normal(size)
+        return varied_poses(query, self.cup, _moved(parents.poses, middles, *draws), random)
 
     def score(self, query: Query, poses: Poses, steady: bool = False) -> Candidates:
         """Return each pose as it is."""
         found = self.score_exactly(query, poses, np.full(poses.size, self.cup.diameter))
-        found.quality[np.any([*self.faults(query, found).values()], axis=0)] *= FAULTY_WEIGHT
+        found.quality[self.faults(query, found)["no_seal"]] *= FAULTY_WEIGHT
         return found
 
     def score_exactly(self, query: Query, poses: Poses, widths: Array) -> Candidates:
@@ -96,7 +98,7 @@ class Suction:
         prediction = self.predict(scene, poses, pixels)
         if query.choice.explicit:  # the user may ask for a basket
             prediction = prediction._replace(loose=prediction.loose.clip(0.75))
-        behind = cup.length + np.linspace(0, APPROACH_M, 3)
+        behind = cup.length + _WAY_M
         return Candidates(
             *poses,
             widths=widths,
@@ -104,7 +106,7 @@ class Suction:
             risk=1 - prediction.free,
             grip=prediction.seal * prediction.hold,
             loose=prediction.loose,
-            blocked=_meets_support(scene, poses, cup)
+            blocked=_meets_support(scene.arrays, poses, np.array(cup.cylinders, float))
             | leaves_view_in_shelf(scene, poses, cup.wrist_radius, behind),
             allowed=np.ones(poses.size, bool),
             pixels=pixels,
@@ -113,14 +115,10 @@ class Suction:
 
     def faults(self, query: Query, found: Candidates) -> dict[str, Array]:
         """Return which lips lie on a second object, or across an outline, a seam or a hole."""
-        scene, view = query.scene, query.scene.visibility
-        if not len(found.pixels):
-            return {}
-        under = view.nearest_pixels(view.project(found.poses, _LIP * self.cup.diameter)).T
-        labels = scene.instances.labels.take(under)
-        other = (labels != scene.instances.labels.take(found.pixels)) & (labels > 0)
-        unsound = (~sound_pixels(scene).take(under)).sum(axis=0)
-        return {"no_seal": other.any(axis=0) | (unsound > MAX_UNSOUND_POINTS)}
+        scene, lip = query.scene, as_float32(_LIP.T * self.cup.diameter)
+        return {
+            "no_seal": _leaks(scene.arrays, sound_pixels(scene), found.poses, found.pixels, lip)
+        }
 
     def sweep(self, widths: Array, noise: float = 0) -> Array:
         """Return a box for the lip's way in, and one for each part of the body."""
@@ -147,12 +145,42 @@ def _boxes(cup: Cup, noise: float) -> Array:
     return np.array([[(-r, -r, back), (r, r, front - noise)] for r, front in parts])
 
 
-def _meets_support(scene: Scene, poses: Poses, cup: Cup) -> Array:
+@kernel
+def _moved(parents: Poses, middles: Array, shares: Array, noise: Array) -> Array:
+    """Return K points (K * N, 3) in the plane of each of N parents, the first toward `middles`."""
+    points = np.empty_like(noise)
+    for index in range(len(points)):
+        kind, n = divmod(index, len(middles))
+        pose, move = pose_at(parents, n), scaled(vector_at(noise, index), MOVE_M * kind)
+        if not kind:
+            move = scaled(plus(vector_at(middles, n), -1.0, pose.position), shares[index])
+        move = plus(move, -dot(move, pose.approach), pose.approach)
+        points[index, 0], points[index, 1], points[index, 2] = plus(pose.position, 1.0, move)
+    return points
+
+
+@kernel
+def _leaks(scene: SceneArrays, sound: Array, poses: Poses, pixels: Array, lip: Array) -> Array:
+    """Return which lips (3, M) lie on another object than their pixel's, or on unsound pixels."""
+    leaks, seen, labels = np.zeros(len(pixels), np.bool_), np.empty_like(lip), scene.labels
+    for n, pixel in enumerate(pixels):
+        project_grid(pose_projection(scene.to_image, pose_at(poses, n)), lip, seen)
+        held, unsound = labels[divmod(pixel, labels.shape[1])], 0
+        for m in range(lip.shape[1]):
+            cell = nearest_cell(seen[0, m], seen[1, m], labels.shape)
+            leaks[n] |= 0 < labels[cell] != held
+            unsound += not sound[cell]
+        leaks[n] |= unsound > MAX_UNSOUND_POINTS
+    return leaks
+
+
+@kernel
+def _meets_support(scene: SceneArrays, poses: Poses, cylinders: Array) -> Array:
     """Return which cups (N,) reach below the surface that their object rests on."""
-    radii, _, fronts = np.transpose(cup.cylinders)
-    rise = poses.approach @ scene.up
-    lowest = np.outer(rise, fronts) - np.outer(np.sqrt(1 - rise.clip(-1, 1) ** 2), radii)
-    heights = scene.height_above_support(poses.positions)
-    if scene.unseen_floor is not None:
-        heights = poses.positions @ scene.up - scene.unseen_floor
-    return np.asarray(heights + lowest.min(axis=1) < MARGIN_M)
+    meets = np.zeros(len(poses.positions), np.bool_)
+    for n in range(len(meets)):
+        pose = pose_at(poses, n)
+        rise, height = dot(pose.approach, scene.up), clearance(scene, pose.position)
+        for radius, _, front in cylinders:
+            meets[n] |= height + rise * front - np.sqrt(max(1 - rise**2, 0)) * radius < MARGIN_M
+    return meets

@@ -6,19 +6,20 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ...detectors.device import choose_device
 from ...detectors.weights import SUCTION_FORMAT, Weights, read_weights, write_weights
 from ...errors import GraspError
 from ...settings import Settings
-from ...tools.suction.model import INPUTS, LAYER_SHAPES, forward
+from ...tools.suction.model import INPUTS, LAYER_SHAPES
 from ...utils.files import check_writable
 from ..optimization import optimize
 from ..quality.score_calibration import measure_calibration
 from ..replay import Replay
 from ..scenes import MIN_SCENES
+from .network import SuctionNetwork
 from .samples import POSES_PER_SCENE, endless_samples
 
 BATCH_SIZE, REUSE, WEIGHT_DECAY = 1024, 8, 0.05
@@ -63,7 +64,7 @@ def suction_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
 def _fit(replay: Replay, rate: float, start: Path | None, checkpoint: Path) -> Weights:
     torch.manual_seed(0)
-    network = nn.ModuleDict({name: nn.Linear(*shape[::-1]) for name, shape in LAYER_SHAPES.items()})
+    network = SuctionNetwork()
     if start:
         tensors = read_weights(start, SUCTION_FORMAT).tensors
         network.load_state_dict({name: torch.tensor(each) for name, each in tensors.items()})
@@ -72,8 +73,7 @@ def _fit(replay: Replay, rate: float, start: Path | None, checkpoint: Path) -> W
     def losses(first: int) -> Iterator[Tensor]:
         for step, (spokes, whole, labels) in enumerate(replay.batches(first)):
             spokes = spokes.flip(1) if step % 2 else spokes  # the mirror image
-            logits = forward(lambda name, x: network[name](x), torch, spokes.float(), whole.float())
-            yield suction_loss(logits.float(), labels.float())
+            yield suction_loss(network(spokes.float(), whole.float()).float(), labels.float())
 
     optimize(network, losses, replay.steps, rate, WEIGHT_DECAY, checkpoint)
     tensors = {name: each.numpy() for name, each in network.cpu().state_dict().items()}
