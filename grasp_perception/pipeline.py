@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, get_args
 
 import numpy as np
@@ -205,15 +205,17 @@ class GraspPipeline:
             return self._rectangles(scene.frame, choice, scene.robot_mask)
         proposals = hints.proposals if hints else None
         if self._detector and proposals is None and hands_of(self.tools):
-            proposed = in_background(partial(propose, self._detector, choice, self.settings.effort))
+            detecting = in_background(
+                partial(propose, self._detector, choice, self.settings.effort)
+            )
             self._planner.prepare(choice)
-            proposals = proposed()
-        return self._planner.plan(choice, proposals, hints, failed, last_resort)
+            return self._planner.plan(choice, cache(detecting), hints, failed, last_resort)
+        return self._planner.plan(choice, lambda: proposals, hints, failed, last_resort)
 
     @single_threaded()
     def plan_pushes(self, choice: Choice, failed: Poses = NO_POSES) -> list[Push]:
         """Return the first hand's pushes of the chosen objects, best first."""
-        query = Query.from_settings(choice, self.settings, None, failed)
+        query = Query.from_settings(choice, self.settings, failed)
         for name, hand in hands_of(self.tools).items():
             return plan_pushes(query, name, hand)
         return []

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress, product
 
 import numpy as np
 
-from ..detectors.proposals import Proposals
 from ..geometry.poses import NO_POSES, Poses
 from ..grasp import Grasp
 from ..scene.choice import Choice
@@ -16,9 +14,8 @@ from ..scene.occupied import occupied_points
 from ..scene.scene import Scene
 from ..settings import Settings
 from ..tools.contract import Candidates, Rejections, Tool
-from ..tools.query import Query
+from ..tools.query import Proposed, Query, no_proposals
 from ..utils.arrays import Array
-from ..utils.threads import in_background
 from .checks import is_safe, still_passes
 from .limits import with_limits
 from .passes import LAST_RESORT, OBJECT_PASSES, PASSES, Hints
@@ -51,15 +48,14 @@ class GraspPlanner:
     def plan(
         self,
         choice: Choice,
-        proposals: Proposals | None = None,
+        proposed: Proposed = no_proposals,
         hints: Hints | None = None,
         failed: PosesByTool = NO_FAILURES,
         last_resort: bool = False,
     ) -> Grasps:
         """Return collision-free grasps, best first. The poses of `hints` are tried first."""
-        query = replace(
-            Query.from_settings(choice, self.settings, proposals), last_resort=last_resort
-        )
+        query = Query.from_settings(choice, self.settings)
+        query = replace(query, proposed=proposed, last_resort=last_resort)
         searches = {
             name: ToolSearch(
                 replace(query, failed=failed.get(name, NO_POSES)),
@@ -70,7 +66,6 @@ class GraspPlanner:
             )
             for name, tool in self.tools.items()
         }
-        first, *others = searches.values()
         passes = LAST_RESORT if last_resort else PASSES
         if hints:
             passes = hints.passes(max(each.best_score for each in searches.values()))
@@ -78,8 +73,8 @@ class GraspPlanner:
         for work in passes:
             if max(each.best_qualities.max() for each in searches.values()) < work.hope:
                 break
-            rest = [in_background(partial(each.run, work)) for each in others]
-            best = max([first.run(work), *(each() for each in rest)])
+            # A hand is usually named first, and only a hand has to wait for the detector.
+            best = max(each.run(work) for each in reversed(searches.values()))
             if best >= work.enough or not wanted.any():
                 break
         # A stream goes on from frame to frame instead, and is searched in full once it rests.
@@ -92,7 +87,7 @@ class GraspPlanner:
         valid = np.zeros(len(grasps), bool)
         for name, tool in self.tools.items():
             if any(own := [each.tool == name for each in grasps]):
-                query = Query.from_settings(choice, self.settings, None, failed.get(name, NO_POSES))
+                query = Query.from_settings(choice, self.settings, failed.get(name, NO_POSES))
                 poses = Poses.of(list(compress(grasps, own)))
                 widths = np.array([each.width for each in compress(grasps, own)])
                 found = with_limits(query, tool, tool.score_exactly(query, poses, widths))
@@ -150,7 +145,7 @@ class GraspPlanner:
             _joined(reasons) or None,
             tuple(objects),
             choice,
-            query.proposals,
+            query.proposed(),
             rejections,
             tuple(causes.values()),
         )

@@ -1,6 +1,7 @@
 """What a tool is asked for: grasps on a choice of objects, from the allowed directions."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -26,6 +27,13 @@ _ANGLES = {
     "above": (0.0, CONE_RAD),
     "side": (math.pi / 2 - CONE_RAD, MAX_ANGLE_RAD),
 }
+
+
+Proposed = Callable[[], Proposals | None]  # it may have to wait for a detector that still runs
+
+
+def no_proposals() -> None:
+    """The `Proposed` of a query without a detector."""
 
 
 class Cone(NamedTuple):
@@ -65,7 +73,7 @@ class Query:
     axis: Array  # the angles of an approach are measured from this, usually straight down
     min_angle: float = 0.0
     max_angle: float = MAX_ANGLE_RAD
-    proposals: Proposals | None = None  # None if there is no detector
+    proposed: Proposed = no_proposals
     failed: Poses = NO_POSES  # grasps that were tried in vain
     last_resort: bool = False  # whether to search much longer, and to take a doubtful grip
     thorough: bool = False  # whether the search is steered by the costly checks too
@@ -76,7 +84,6 @@ class Query:
         cls,
         choice: Choice,
         settings: Settings,
-        proposals: Proposals | None = None,
         failed: Poses = NO_POSES,
     ) -> "Query":
         """Return the query with the user's own cone, or else with that of `approach_from`."""
@@ -84,7 +91,7 @@ class Query:
         if settings.approach_direction:
             axis = choice.scene.limits.direction_in_camera(settings.approach_direction)
             least, most = 0.0, settings.approach_cone
-        return cls(choice, axis, least, most, proposals, failed)
+        return cls(choice, axis, least, most, failed=failed)
 
     @property
     def scene(self) -> Scene:
@@ -99,7 +106,7 @@ class Query:
     @cached_property
     def proposal_table(self) -> Array:
         """The proposals as kernels read them."""
-        return proposal_table(self.proposals)
+        return proposal_table(self.proposed())
 
     @cached_property
     def in_focus(self) -> Array:

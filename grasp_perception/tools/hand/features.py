@@ -55,7 +55,7 @@ def grasp_features(query: Query, poses: Poses, gripper: Gripper) -> Array:
     features, objects = np.empty((poses.size, FEATURES), np.uint8), scene.instances
     first = _space_features(scene, poses, fine, False, features, 0)
     first = _space_features(scene, poses, coarse, True, features, first)
-    known = query.proposals is not None, view.has_color, bool(scene.others)
+    known = query.proposed() is not None, view.has_color, bool(scene.others)
     known += objects.given is not None, choice.explicit  # type: ignore[assignment]
     shared = np.array([view.camera.fx, *view.noise, *_log_sizes(gripper), *known])
     tables = query.proposal_table, objects.centers, objects.loose

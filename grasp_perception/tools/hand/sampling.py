@@ -51,14 +51,14 @@ def sample_poses(
     query: Query, gripper: Gripper, count: int, random: Generator, rejections: Rejections
 ) -> Poses:
     """Return at most `count` poses that may straddle something, and record those that cannot."""
-    scene, proposals, hand = query.scene, query.proposals, hand_shape(gripper)
+    scene, hand = query.scene, hand_shape(gripper)
     sides = wanted_sides(query.choice)
     seeds = _draw_seeds(sides.labels, sides.weights, query.in_focus, DRAWS_PER_POSE * count)
     in_shelf = bool(scene.shelf_opening) and query.max_angle == MAX_ANGLE_RAD
     draws = random.random((len(seeds), 5)), random.standard_normal((len(seeds), 3))
     poses = _facing_sides(sides, seeds, query.cone, in_shelf, *draws)
     priority = random.random(poses.size)
-    if proposals and len(proposals.scores) and query.focus is None:
+    if query.focus is None and (proposals := query.proposed()) and len(proposals.scores):
         approach = np.broadcast_to(query.axis, proposals.points.shape)
         drawn = Poses.from_axes(proposals.points + 0.004 * approach, proposals.closing, approach)
         wanted = rejections.record(drawn, query.choice.misplaced(drawn.positions))

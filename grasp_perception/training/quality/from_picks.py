@@ -191,7 +191,8 @@ def _examine(start: Path, gripper: Gripper, entry: Entry) -> LoggedPicks:
         if not (scene := build_scene(frame, segmenter)):
             raise GraspError("its frame has too little depth. Remove this file.")
     poses, choice = facing_camera(Poses(positions, rotations)), Choice.of_mask(scene)
-    query = Query(choice, -scene.up, proposals=propose(detector, choice))
+    proposals = propose(detector, choice)
+    query = Query(choice, -scene.up, proposed=lambda: proposals)
     prediction = model(grasp_features(query, poses, gripper))
     cues = grasp_cues(scene, poses, gripper, prediction)
     nearest = np.arange(poses.size), nearest_variants(widths / gripper.max_opening)

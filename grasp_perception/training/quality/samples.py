@@ -228,7 +228,7 @@ def _search(
         )
         return prediction or _blurred(labels, random)
 
-    query, hand = Query(choice, -scene.up, proposals=proposals), Hand(gripper, predict)
+    query, hand = Query(choice, -scene.up, proposed=lambda: proposals), Hand(gripper, predict)
     search(query, hand, hand.sample(query, SEEDS, random, Rejections()), random, EFFORT, 2)
     return batches
 
