@@ -156,7 +156,7 @@ def _search_the_rest(searches: Sequence[ToolSearch], wanted: Array) -> None:
     for work, search in product(OBJECT_PASSES, searches):
         for each in searches:
             wanted[each.labels] = False
-        if (hopeful := wanted & (search.best_qualities >= work.hope)).any():
+        if (hopeful := wanted & search.is_hopeful(work)).any():
             search.run_on(hopeful, work.for_objects(int(hopeful.sum())))
 
 

@@ -68,6 +68,11 @@ class ToolSearch:
         """The object of each candidate that has passed."""
         return self._query.scene.instances.labels.take(self._found.pixels)
 
+    def is_hopeful(self, work: Pass) -> Array:
+        """Return which labels (K + 1,) are worth a pass. Some tools need more than its `hope`."""
+        choosy = work.hope > 0 and not self._query.last_resort
+        return self.best_qualities >= max(work.hope, choosy * self.tool.min_hope)
+
     def run(self, work: Pass) -> float:
         """Search once more, and return the best chance so far that the tool is free and grips."""
         self._search(None, work, self._hopeless)

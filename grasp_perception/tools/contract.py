@@ -117,6 +117,10 @@ class Tool(Protocol):
         """The key of `Grasps.rejected` for a candidate that would not hold its object."""
 
     @property
+    def min_hope(self) -> float:
+        """The quality below which more search on an object seldom finds a sound grasp."""
+
+    @property
     def calibration(self) -> ScoreCalibration:
         """The curve from its candidates' quality to the chance of a pick."""
 

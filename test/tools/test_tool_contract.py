@@ -16,7 +16,7 @@ from grasp_perception.tools.contract import Candidates, Rejections
 class Magnet:
     """A rod that comes straight down onto any point of an object, and likes its middle best."""
 
-    contact_width, max_width, calibration = 0.01, 0.01, NEUTRAL
+    contact_width, max_width, min_hope, calibration = 0.01, 0.01, 0, NEUTRAL
     weak_step, separations = "weak_grip", staticmethod(Poses.separations)
 
     def prepare(self, scene):

@@ -96,6 +96,11 @@ class Hand:
         """The key of `Grasps.rejected` for fingers that would not hold."""
         return "weak_grip"
 
+    @property
+    def min_hope(self) -> float:
+        """Zero, since a small turn may make a poor pose a good one."""
+        return 0
+
     def prepare(self, choice: Choice) -> None:
         """Find the sides of things."""
         wanted_sides(choice)

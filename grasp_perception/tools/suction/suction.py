@@ -30,6 +30,7 @@ MARGIN_M = 0.002  # around the body
 SEED_SHARE = 0.5  # of a hand's, since a cup has no yaw to search
 MAX_UNSOUND_POINTS = 1  # of `_LIP`; an outline is ragged
 FAULTY_WEIGHT = 0.1  # of a pose that fails a rule, whose neighbors may not
+MIN_HOPE = 0.2
 MOVE_M = 0.003  # the deviation of the least random move
 
 _WAY_M = np.linspace(0, APPROACH_M, 3)
@@ -69,6 +70,11 @@ class Suction:
     def weak_step(self) -> str:
         """The key of `Grasps.rejected` for a cup that would not hold."""
         return "no_seal"
+
+    @property
+    def min_hope(self) -> float:
+        """High, since a cup's first poses are near its best."""
+        return MIN_HOPE
 
     def prepare(self, choice: Choice) -> None:
         """Find the seams, and the room between them."""
