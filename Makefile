@@ -61,7 +61,7 @@ $(INSTALLED)-minimal: setup.py requirements-minimal.txt requirements.txt require
 	$(BIN)/python -m pip install --no-compile -r requirements-minimal.txt $(ROS_WHEELS)
 	$(BIN)/python -m pip install --no-deps -e .
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c 'import grasp_perception.cli.commands; \
-	grasp_perception.GraspPipeline()'
+	grasp_perception.GraspPipeline(gripper="panda+cup_20")'
 	touch $@
 
 $(INSTALLED)-web: $(INSTALLED)-minimal requirements-web.txt

@@ -31,6 +31,7 @@ from .planning.reasons import explain_no_grasps, explain_no_surface
 from .planning.results import Grasps
 from .scene.choice import Choice, choose
 from .scene.cloud import OrganizedCloud
+from .scene.covering import objects_on
 from .scene.limits import NO_LIMITS, WorkspaceLimits
 from .scene.scene import Scene, build_scene
 from .scene.views import make_view
@@ -271,6 +272,7 @@ class GraspPipeline:
                 view.sees_through(centers),
                 view.project_points(centers),
                 scene.over_support(centers),
+                objects_on(scene.instances, 1),
             )
             NO_POSES.separations(NO_POSES)
 

@@ -28,9 +28,11 @@ class Answer(NamedTuple):
 Detect = Callable[..., Answer]  # as `detect`
 
 
-def detect(folder: Path, name: str, seed: int = 0, mask: Any = None, at: Any = None) -> Answer:
+def detect(
+    folder: Path, name: str, seed: int = 0, mask: Any = None, at: Any = None, gripper: str = "panda"
+) -> Answer:
     """Detect in a folder's frame. A seed changes depth by a trifle, and so the chaotic search."""
-    pipeline, frame = _pipeline(), frames(folder)[name]
+    pipeline, frame = _pipeline(gripper), frames(folder)[name]
     frame = replace(frame, depth=frame.depth * (1 + 1e-5 * seed), mask=mask)
     start = time.perf_counter()
     found = pipeline.detect(frame, at=at)
@@ -64,7 +66,7 @@ def _import_from(tree: Path) -> None:
 
 
 @cache
-def _pipeline() -> Any:
+def _pipeline(gripper: str) -> Any:
     from grasp_perception import GraspPipeline
 
-    return GraspPipeline(device="cpu")
+    return GraspPipeline(device="cpu", gripper=gripper)

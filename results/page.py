@@ -140,6 +140,7 @@ SECTIONS = {
         [
             Row("frame", "osd, median", "`osd`, median", "ms", False),
             Row("frame", "osd, slow", "`osd`, 95%", "ms", False),
+            Row("frame", "osd, both tools", "`osd`, hand and cup, median", "ms", False),
             Row("frame", "cornell, median", "Cornell, median", "ms", False),
             Row("frame", "cornell, slow", "Cornell, 95%", "ms", False),
             Row("pace", "at rest, answered", "Resting, answered"),

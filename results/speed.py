@@ -18,6 +18,7 @@ from .run import Run, UnavailableError
 
 FOLDERS = {"osd": "real/osd", "cornell": "cornell-rgbd"}
 MOTIONS_PX = {"at rest": 0, "moving": 2}
+BOTH_TOOLS = "panda+cup_20"
 RATE_HZ = 30
 PAUSE_S = 0.05  # in which the other version's threads stop spinning
 MAX_OTHER_LOAD = 0.25  # cores
@@ -27,20 +28,27 @@ def measure_frames(run: Run, part: str) -> dict[str, Figures]:
     """Return the median and the 95th percentile of a detection that knows no earlier frame."""
     folders, trees = {row: run.folder(name) for row, name in FOLDERS.items()}, run.trees()
 
-    def seconds(detect: Detect, folder: Path, turn: int) -> float:
+    def seconds(detect: Detect, folder: Path, gripper: str, turn: int) -> float:
         names = list(frames(folder))
         time.sleep(PAUSE_S)
-        return detect(folder, names[turn % len(names)], turn // len(names)).seconds
+        return detect(folder, names[turn % len(names)], turn // len(names), gripper=gripper).seconds
 
     def measure(folder: Path) -> dict[str, list[float]]:
         with ExitStack() as stack:
             detectors = {key: stack.enter_context(detector_of(t)) for key, t in trees.items()}
-            jobs = {key: partial(seconds, detect, folder) for key, detect in detectors.items()}
+            jobs = {
+                key: partial(seconds, detect, folder, "panda") for key, detect in detectors.items()
+            }
+            if folder == folders["osd"]:
+                jobs[BOTH_TOOLS] = partial(seconds, detectors["now"], folder, BOTH_TOOLS)
             return in_turns(jobs, run.count(240, 80, 2))
 
     figures: dict[str, Figures] = {version: {} for version in trees}
     for row, folder in folders.items():
-        for version, times in _when_quiet(run, f"{part}-{row}", partial(measure, folder)).items():
+        timed = dict(_when_quiet(run, f"{part}-{row}", partial(measure, folder)))
+        if both := timed.pop(BOTH_TOOLS, None):
+            figures["now"][f"{row}, both tools"] = resampled(both, lambda t: median_and_slow(t)[0])
+        for version, times in timed.items():
             figures[version][f"{row}, median"] = resampled(times, lambda t: median_and_slow(t)[0])
             figures[version][f"{row}, slow"] = resampled(times, lambda t: median_and_slow(t)[1])
     return figures

@@ -43,6 +43,7 @@ frame.color.flags.writeable = frame.depth.flags.writeable = False
 pipeline.detect(frame, others=[frame])
 session.next_action(frame, at=(320, 240))
 pipeline.plan_pushes(pipeline.choose(pipeline.perceive(frame)))
+GraspSession(pipeline).next_action(raycaster.frame(Box(), Box(base=0.05)), at=(320, 240))
 print(loaded() - before)
 """
     assert output(code, root / "test") == "set()"

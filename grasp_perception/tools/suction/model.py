@@ -49,7 +49,14 @@ class SuctionModel:
     """Runs the file that `train suction` wrote."""
 
     def __init__(self, weights: Weights) -> None:
-        if weights.preprocessing != INPUTS:
+        shapes = {
+            f"{name}.{part}": shape[:axes]
+            for name, shape in LAYER_SHAPES.items()
+            for part, axes in (("weight", 2), ("bias", 1))
+        }
+        if weights.preprocessing != INPUTS or shapes != {
+            n: t.shape for n, t in weights.tensors.items()
+        }:
             raise GraspError("the suction model is for other inputs. Run `train suction` again.")
         self._weights = {name: weights.tensors[f"{name}.weight"].T.copy() for name in LAYER_SHAPES}
         self._biases = {name: weights.tensors[f"{name}.bias"].copy() for name in LAYER_SHAPES}
