@@ -105,6 +105,8 @@ SECTIONS = {
             ),
             Row("fetch", "by mask, fetched", "Most covered, by masks: fetched"),
             Row("fetch", "by mask, nothing else", "By masks: nothing else"),
+            Row("fetch", "by first mask, fetched", "By one mask: fetched"),
+            Row("fetch", "by first mask, nothing else", "By one mask: nothing else"),
             Row("fetch", "by click, fetched", "By click: fetched"),
             Row("fetch", "by click, nothing else", "By click: nothing else"),
             Row("suction", "suction", "Cup alone: single objects"),

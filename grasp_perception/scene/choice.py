@@ -184,6 +184,12 @@ def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
     return replace(choice, sureness=sureness, clicked=pixel)
 
 
+def choose_region(scene: Scene, region: Array) -> Choice:
+    """Return the choice of a boolean region (h, w), at whose edge objects end as at a mask's."""
+    mask = scene.visibility.to_frame(region.view(np.uint8)) > 0
+    return _fit_objects(scene, mask, True) if mask.any() else Choice.of_mask(scene, mask)
+
+
 def object_at_point(point: Array, objects: Sequence[SceneObject]) -> int | None:
     """Return the id of the object at a point (3,) in the optical frame, or None.
 

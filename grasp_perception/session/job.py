@@ -20,7 +20,7 @@ from ..scene.scene import Scene
 from ..settings import SessionSettings
 from ..utils.arrays import Array
 from .emptiness import objects_in, why_unseen
-from .targets import Target, targets_of
+from .targets import Target, choice_of, targets_of
 
 LOOKS = 6  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
 MAX_TRIES, MAX_PUSHES = 8, 6  # of one object
@@ -99,11 +99,10 @@ class Job:
             return choice
         for target in self._targets:
             target.find(choice.scene)
-        found = [each.choice for each in self._targets if each.choice]
-        region = np.any([np.zeros_like(choice.region), *(each.region for each in found)], axis=0)
-        if choice.explicit and not self._disturbed and (choice.region & region).any():
+        found = choice_of(self._targets, choice.scene)
+        if choice.explicit and not self._disturbed and (choice.region & found.region).any():
             return choice.among(choice.meant)  # the user's own request still fits
-        return found[0] if len(found) == 1 else Choice.of_mask(choice.scene).within(region)
+        return found
 
     def report(self, move: Grasp | Push, success: bool) -> None:
         """Count the outcome of a pick or a push."""

@@ -5,13 +5,15 @@ and above all the point that was clicked: the outline of a sliver is often a nei
 """
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ..geometry.transforms import transform_points
-from ..scene.choice import Choice, choose
+from ..scene.choice import Choice, choose, choose_region
 from ..scene.scene import Scene
 from ..scene.visibility import Visibility, depth_noise, look_up
 from ..utils.arrays import Array
@@ -43,15 +45,61 @@ class _Surface(NamedTuple):
     def transformed(self, motion: Array) -> "_Surface":
         return self._replace(points=transform_points(motion, self.points))
 
-    def seen_in(self, view: Visibility) -> Array:
-        """Return the flat pixels at which a view shows points in their place and their color."""
+    def match(self, view: Visibility) -> tuple[Array, Array]:
+        """Return each point's flat pixel (N,) in a view, and whether it is there in its color."""
         seen = view.project_points(self.points)
         pixels = view.nearest_pixels(seen)[:, 0]
         near = np.abs(look_up(view.filled, seen, np.inf) - seen[2]) < depth_noise(seen[2])
         offsets = _color_codes(view, pixels) - self.colors
-        return np.asarray(
-            pixels[near[:, 0] & (np.linalg.norm(offsets, axis=1) < MAX_COLOR_DISTANCE)]
+        return pixels, near[:, 0] & (np.linalg.norm(offsets, axis=1) < MAX_COLOR_DISTANCE)
+
+    def seen_in(self, view: Visibility) -> Array:
+        """Return the flat pixels at which a view shows points in their place and their color."""
+        pixels, there = self.match(view)
+        return np.asarray(pixels[there])
+
+
+class _Outline(NamedTuple):
+    """What the user's mask said in one view. That holds for every surface until it moves."""
+
+    view: Visibility
+    inside: Array  # (h, w) bool
+    outside: Array
+    to_view: Array  # (4, 4) from the newest optical frame
+
+    @classmethod
+    def of(cls, choice: Choice) -> "_Outline | None":
+        """Return the outline of a choice, or None if no mask has drawn it."""
+        view, mask = choice.scene.visibility, choice.scene.frame.mask
+        if mask is None or choice.clicked is not None:
+            return None
+        near = cv2.dilate(view.from_frame(mask.view(np.uint8)), np.ones((3, 3), np.uint8))
+        return cls(view, choice.region, near == 0, np.eye(4))
+
+    def correct(self, found: Choice) -> Choice:
+        """Return a later click's choice, without what was outside and with what was inside."""
+        view = found.scene.visibility
+        pixels = np.flatnonzero(found.region | (found.scene.instances.labels > 0))
+        surface = _Surface(view.surface(pixels).T, _color_codes(view, pixels))
+        surface = surface.transformed(self.to_view)
+        (before, stayed), (inside, outside) = (
+            surface.match(self.view),
+            np.zeros((2, *found.region.shape), np.uint8),
         )
+        inside.put(pixels, stayed & self.inside.take(before))
+        in_place = inside.sum() >= MIN_STAYED_SHARE * self.inside.sum()
+        arrived = in_place & self.view.sees_through(surface.points)  # so it is another thing
+        outside.put(pixels, stayed & self.outside.take(before) | arrived)
+        outside = cv2.morphologyEx(outside & found.region, cv2.MORPH_OPEN, np.ones((3, 3)))
+        if in_place:  # what has come into view goes with the nearer of the two
+            near, far = (
+                cv2.distanceTransform(1 - each, cv2.DIST_L2, 3) for each in (inside, outside)
+            )
+            region = (inside > 0) | found.region & (near < far)
+        else:
+            region = found.region & (outside == 0) & (2 * outside.sum() < found.region.sum())
+        sureness = None if found.sureness is None else np.maximum(found.sureness, in_place * inside)
+        return replace(choose_region(found.scene, region), sureness=sureness)
 
 
 class Target:
@@ -70,13 +118,15 @@ class Target:
     def __init__(self, choice: Choice) -> None:
         self.picked = self.may_be_picked = False
         self._keep(choice)
-        self._patch = _patch_around_click(choice)
+        self._patch, self._outline = _patch_around_click(choice), _Outline.of(choice)
 
     def move(self, motion: Array) -> None:
         """Follow the camera's 4x4 motion, from the last optical frame to the new one."""
         self._surface = self._surface.transformed(motion)
         self._patch = self._patch and self._patch.transformed(motion)
         self._to_view = self._to_view @ np.linalg.inv(motion)
+        if outline := self._outline:
+            self._outline = outline._replace(to_view=outline.to_view @ np.linalg.inv(motion))
 
     def find(self, scene: Scene) -> None:
         """Set `choice` for a new scene. In doubt it is None, and never another object's."""
@@ -91,7 +141,10 @@ class Target:
             pixel = self._moved(scene)
         if pixel is not None:
             at = np.ravel(scene.pixels_at(view.surface(np.array([pixel])).T))[::-1]
-            if (choice := choose(scene, at)).region.any():
+            choice = choose(scene, at)
+            if self._outline and choice.region.any():
+                choice = self._outline.correct(choice)
+            if choice.region.any():
                 self.picked = False
                 self._keep(choice)
 
@@ -135,9 +188,21 @@ class Target:
         return _innermost(view, np.flatnonzero(instances.labels == best), scene.logits.border)
 
 
+def choice_of(targets: Sequence[Target], scene: Scene) -> Choice:
+    """Return the choice of all the targets that were found in a scene."""
+    found = [each.choice for each in targets if each.choice]
+    if len(found) == 1:
+        return found[0]
+    nothing = np.zeros(scene.instances.labels.shape, bool)
+    choice = choose_region(scene, np.any([nothing, *(each.region for each in found)], axis=0))
+    sureness = (each.region if each.sureness is None else each.sureness for each in found)
+    return replace(choice, sureness=np.max([0.0 * nothing, *sureness], axis=0))
+
+
 def targets_of(choice: Choice) -> list[Target]:
-    """Return a target for each object that a choice means."""
-    return [Target(choice.among([each])) for each in choice.meant]
+    """Return a target for each object that a choice means, but for scraps, which soon stray."""
+    meant, distinct = choice.meant, choice.scene.instances.ids[choice.distinct]
+    return [Target(choice.among([each])) for each in [n for n in meant if n in distinct] or meant]
 
 
 def _patch_around_click(choice: Choice) -> _Surface | None:

@@ -267,3 +267,26 @@ def test_a_mask_that_first_fits_no_object_still_fetches_its_own(session):
     frame = frame_of(LOW, ON_TOP, mask=owners == 1)
     assert not session.next_action(replace(frame, instances=stripes)).set_aside
     assert session.next_action(replace(frame, instances=owners)).set_aside
+
+
+@pytest.mark.parametrize("shift", [0, 0.04])
+def test_an_old_mask_keeps_out_a_neighbor_that_now_looks_like_a_part(session, shift):
+    small = Box((0.05, 0.03, 0.03), (-0.06, 0), 0, (40, 60, 200))
+    large = Box((0.1, 0.04, 0.04), (0.04, 0), 0)
+    owners = CAMERA.trace([small, large])[3] + 1
+    session.next_action(frame_of(small, large, mask=owners == 1, instances=owners))
+    session.report(False)
+    large = replace(large, xy=(0.04, shift))
+    as_one = (CAMERA.trace([small, large])[3] >= 0).astype(int)
+    action = session.next_action(frame_of(small, large, mask=owners == 1, instances=as_one))
+    assert (action.kind, action.set_aside) == ("pick", False)
+    assert all(is_on(CAMERA, small, each) for each in action.options)
+
+
+def test_an_old_mask_keeps_a_part_that_now_looks_like_a_cover(session):
+    knob = Box((0.03, 0.03, 0.03), RED.xy, RED.yaw, (240, 240, 240), base=0.04)
+    owners = CAMERA.trace([RED, knob])[3] + 1
+    session.next_action(frame_of(RED, knob, mask=owners > 0, instances=owners.clip(max=1)))
+    session.report(False)
+    action = session.next_action(frame_of(RED, knob, mask=owners > 0, instances=owners))
+    assert (action.kind, action.set_aside) == ("pick", False)

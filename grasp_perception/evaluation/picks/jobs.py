@@ -24,6 +24,7 @@ from .attempts import PickAttempt, SceneResult
 
 MAX_ACTIONS = 200  # a job that has not ended by then never will
 PLACES, PLACES_TRIED = 400, 3  # for a cup: that are drawn, and of those tried in physics
+FETCHES = "by click", "by mask", "by first mask"  # the second gives a new true mask in each frame
 MIN_OBJECT_PIXELS = 150  # of an object that is in view
 
 
@@ -64,21 +65,22 @@ def empty_bin(row: str, pipeline: GraspPipeline, world: World, random: Generator
 
 
 def fetch_covered(
-    row: str, pipeline: GraspPipeline, world: World, random: Generator, by_mask: bool
+    row: str, pipeline: GraspPipeline, world: World, random: Generator
 ) -> SceneResult:
-    """Ask for the object in view that carries the most weight, by one click or by its masks."""
-    loads, target, at = scene_solids(world.model, world.data).loads, 0, None
+    """Ask for the object in view that carries the most weight. `row` is one of `FETCHES`."""
+    loads, target, mask = scene_solids(world.model, world.data).loads, 0, np.zeros(0, bool)
 
     def ask(view: RenderedFrame) -> tuple[Frame, tuple[int, int] | None]:
-        nonlocal target, at
+        nonlocal target, mask
         if not target:
             target = (
                 int(((loads + 1) * (_visible(world, view) >= MIN_OBJECT_PIXELS))[1:].argmax()) + 1
             )
-            at = innermost_pixel(view.segmentation == target)
-        if by_mask:
-            return replace(view.frame, mask=view.segmentation == target), None
-        return view.frame, at
+        if row == "by mask" or not mask.size:
+            mask = view.segmentation == target
+        if row == "by click":
+            return view.frame, innermost_pixel(mask)
+        return replace(view.frame, mask=mask), None
 
     steps, last, _ = _run(pipeline, world, random, ask)
     delivered = [body for action, _, taken in steps if not action.set_aside for body in taken]

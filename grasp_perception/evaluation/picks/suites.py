@@ -35,7 +35,14 @@ from ...toolset import cups_of, load_tools
 from ..speed import timed
 from .attempts import MIN_CONFIDENT_SCORE, PickAttempt, SceneResult, try_grasp
 from .baseline import principal_axis_grasp
-from .jobs import MIN_OBJECT_PIXELS, empty_bin, fetch_covered, has_suction_place, innermost_pixel
+from .jobs import (
+    FETCHES,
+    MIN_OBJECT_PIXELS,
+    empty_bin,
+    fetch_covered,
+    has_suction_place,
+    innermost_pixel,
+)
 
 PILE_OBJECTS, BIN_OBJECTS, BIN_PARTS = 5, 20, 8
 MAX_DRAWS = 200  # of a scene
@@ -123,12 +130,12 @@ class PickBenchmark:
         return empty_bin("warehouse", _pipeline(self.settings), world, random)
 
     def fetch(self, seed: int) -> SceneResult:
-        """Let a session fetch the most covered object of a bin: by a click, and by true masks."""
+        """Let a session fetch the most covered object of a bin: in each way of asking."""
         (world, random), attempts = self._usual_scene("bin", seed), []
-        for row, by_mask in (("by click", False), ("by mask", True)):
+        for row in FETCHES:
             with world.restoring_state():
                 pipeline, own = _pipeline(self.settings), deepcopy(random)
-                attempts += fetch_covered(row, pipeline, world, own, by_mask).attempts
+                attempts += fetch_covered(row, pipeline, world, own).attempts
         return SceneResult(attempts)
 
     def suction(self, seed: int) -> SceneResult:
