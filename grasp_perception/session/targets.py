@@ -20,12 +20,14 @@ from ..utils.arrays import Array
 
 SAMPLES = 128  # points that stand for a surface
 MIN_STAYED_SHARE, MAX_FREE_SHARE = 0.35, 0.3  # of those: seen again, and in space that is now free
+MAX_SLID_SHARE = 0.02  # of those, in free space; the rest of a plain thing matches after a slide
 PATCH_RADIUS, MIN_PATCH_SHARE = 2, 0.5  # pixels around a click; and of those, seen again
 MIN_HIDDEN_SHARE = 0.6  # of the surface of an object that is lost
 SURE_SHARE = 0.95  # of the highest `Choice.sureness`
 MAX_COLOR_DISTANCE = 0.26  # between alike colors, as `_color_codes`
 MAX_JUMP_M = 0.2  # of an object that is jostled
 MIN_MOVED_LOGIT, MIN_LEAD_LOGIT = 1.0, 1.2  # that an object is the target; and over the next
+SURE_MOVED_LOGIT = 2.5  # the same, if the target may instead have gone with another
 
 
 class _Surface(NamedTuple):
@@ -78,28 +80,29 @@ class _Outline(NamedTuple):
 
     def correct(self, found: Choice) -> Choice:
         """Return a later click's choice, without what was outside and with what was inside."""
-        view = found.scene.visibility
-        pixels = np.flatnonzero(found.region | (found.scene.instances.labels > 0))
-        surface = _Surface(view.surface(pixels).T, _color_codes(view, pixels))
-        surface = surface.transformed(self.to_view)
-        (before, stayed), (inside, outside) = (
-            surface.match(self.view),
-            np.zeros((2, *found.region.shape), np.uint8),
+        view, region = found.scene.visibility, found.region
+        pixels = np.flatnonzero(region | (found.scene.instances.labels > 0))
+        seen = _Surface(view.surface(pixels).T, _color_codes(view, pixels)).transformed(
+            self.to_view
         )
+        before, stayed = seen.match(self.view)
+        inside, outside = np.zeros((2, *region.shape), np.uint8)
         inside.put(pixels, stayed & self.inside.take(before))
-        in_place = inside.sum() >= MIN_STAYED_SHARE * self.inside.sum()
-        arrived = in_place & self.view.sees_through(surface.points)  # so it is another thing
+        in_place = inside.sum() >= MIN_STAYED_SHARE * self.inside.sum() and not self._has_slid(view)
+        arrived = in_place & self.view.sees_through(seen.points)  # so it is another thing
         outside.put(pixels, stayed & self.outside.take(before) | arrived)
-        outside = cv2.morphologyEx(outside & found.region, cv2.MORPH_OPEN, np.ones((3, 3)))
+        outside = cv2.morphologyEx(outside & region, cv2.MORPH_OPEN, np.ones((3, 3)))
         if in_place:  # what has come into view goes with the nearer of the two
-            near, far = (
-                cv2.distanceTransform(1 - each, cv2.DIST_L2, 3) for each in (inside, outside)
-            )
-            region = (inside > 0) | found.region & (near < far)
+            near, far = (cv2.distanceTransform(1 - x, cv2.DIST_L2, 3) for x in (inside, outside))
+            region = (inside > 0) | region & (near < far)
         else:
-            region = found.region & (outside == 0) & (2 * outside.sum() < found.region.sum())
+            region = region & (outside == 0) & (2 * outside.sum() < region.sum())
         sureness = None if found.sureness is None else np.maximum(found.sureness, in_place * inside)
         return replace(choose_region(found.scene, region), sureness=sureness)
+
+    def _has_slid(self, view: Visibility) -> bool:
+        own = _Surface.of(self.view, self.inside).transformed(np.linalg.inv(self.to_view))
+        return bool(view.sees_through(own.points).mean() > MAX_SLID_SHARE)
 
 
 class Target:
@@ -134,11 +137,10 @@ class Target:
         pixel = _stayed(self._patch, scene, MIN_PATCH_SHARE) if self._patch else None
         if pixel is None:
             pixel = _stayed(self._surface, scene, MIN_STAYED_SHARE)
-        if self.may_be_picked and view.sees_through(self._surface.points).mean() > 0.5:
-            self.picked = True
-        self.may_be_picked = False
+        gone = self.may_be_picked and view.sees_through(self._surface.points).mean() > 0.5
         if pixel is None and not self.picked and view.has_color:
-            pixel = self._moved(scene)
+            pixel = self._moved(scene, SURE_MOVED_LOGIT if gone else MIN_MOVED_LOGIT)
+        self.picked, self.may_be_picked = self.picked or bool(gone), False
         if pixel is not None:
             at = np.ravel(scene.pixels_at(view.surface(np.array([pixel])).T))[::-1]
             choice = choose(scene, at)
@@ -167,7 +169,7 @@ class Target:
         self._surface, self._area = _Surface.of(view, sure), int(choice.region.sum())
         self._view, self._to_view = view, np.eye(4)
 
-    def _moved(self, scene: Scene) -> int | None:
+    def _moved(self, scene: Scene, least: float) -> int | None:
         """Return a flat pixel of the one object nearby that looks like it, and has moved too."""
         view, instances, logits = scene.visibility, scene.instances, {0: -np.inf}
         distances = np.linalg.norm(instances.centers - self._surface.points.mean(axis=0), axis=1)
@@ -183,7 +185,7 @@ class Target:
             features = 1, np.log(max(gap, 0.05)), was_there, distances[label], growth**2
             logits[label] = np.dot(features, (-2.5, -2.44, -3.38, -26.3, -0.14))
         best, rival = [*sorted(logits, key=lambda label: -logits[label]), 0][:2]
-        if logits[best] < max(MIN_MOVED_LOGIT, logits[rival] + MIN_LEAD_LOGIT):
+        if logits[best] < max(least, logits[rival] + MIN_LEAD_LOGIT):
             return None
         return _innermost(view, np.flatnonzero(instances.labels == best), scene.logits.border)
 

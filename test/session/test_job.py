@@ -290,3 +290,24 @@ def test_an_old_mask_keeps_a_part_that_now_looks_like_a_cover(session):
     session.report(False)
     action = session.next_action(frame_of(RED, knob, mask=owners > 0, instances=owners))
     assert (action.kind, action.set_aside) == ("pick", False)
+
+
+@pytest.mark.parametrize("slide", [-0.04, -0.02, 0.015, 0.03])
+def test_an_outlined_object_that_slides_along_its_length_stays_whole(session, slide):
+    long = Box((0.14, 0.05, 0.04), (0, 0), 0)
+    across = Box((0.12, 0.03, 0.03), (0, 0), 1.5, (40, 60, 200), base=0.04)
+    mask = CAMERA.trace([long, across])[3] == 0
+    assert session.next_action(frame_of(long, across, mask=mask)).set_aside
+    session.report(True)
+    actions, left = run(session, [replace(long, xy=(slide, 0))], mask=mask)
+    assert (kinds(actions), left) == (["pick", "done"], [])
+    assert not actions[0].set_aside
+
+
+def test_a_second_chosen_object_that_the_first_pick_has_moved_is_fetched_too(session):
+    mask = CAMERA.trace([RED, GREEN])[3] >= 0
+    first = session.next_action(frame_of(RED, GREEN, mask=mask)).grasp
+    session.report(True)
+    other = GREEN if is_on(CAMERA, RED, first) else RED
+    actions, left = run(session, [replace(other, xy=np.add(other.xy, (0.04, 0)))], mask=mask)
+    assert (kinds(actions), left) == (["pick", "done"], [])
