@@ -206,11 +206,9 @@ class GraspPipeline:
             return self._rectangles(scene.frame, choice, scene.robot_mask)
         proposals = hints.proposals if hints else None
         if self._detector and proposals is None and hands_of(self.tools):
-            detecting = in_background(
-                partial(propose, self._detector, choice, self.settings.effort)
-            )
+            proposed = in_background(partial(propose, self._detector, choice, self.settings.effort))
             self._planner.prepare(choice)
-            return self._planner.plan(choice, cache(detecting), hints, failed, last_resort)
+            return self._planner.plan(choice, cache(proposed), hints, failed, last_resort)
         return self._planner.plan(choice, lambda: proposals, hints, failed, last_resort)
 
     @single_threaded()

@@ -50,19 +50,15 @@ def _relate(points: Array, own: Array, hull: Array) -> tuple[Array, Array, Array
 
     The last result (N,) says which lie inside a counterclockwise `hull` (E, 2).
     """
-    distances, rises, inside = (
-        np.empty(len(points)),
-        np.empty(len(points)),
-        np.ones(len(points), np.bool_),
-    )
-    squares = np.empty(own.shape[1], np.float32)
+    distances, rises = np.empty(len(points)), np.empty(len(points))
+    inside, squares = np.ones(len(points), np.bool_), np.empty(own.shape[1], np.float32)
     bits = squares.view(np.int32)  # they sort like the squares, and their minimum vectorizes
     for n, (x, y, z) in enumerate(points):
         for m in range(len(squares)):
             squares[m] = (own[0, m] - x) ** 2 + (own[1, m] - y) ** 2
         least = np.int64(2**62)
         for m in range(len(bits)):
-            least = min(least, np.int64(bits[m]) << 16 | m)
+            least = min(least, np.int64(bits[m]) << 16 | m)  # the index rides along
         distances[n], rises[n] = np.sqrt(squares[least & 0xFFFF]), z - own[2, least & 0xFFFF]
         for e in range(len(hull)):
             a, b = hull[e - 1, 0], hull[e - 1, 1]

@@ -41,6 +41,11 @@ LAYER_SHAPES = {
     "second": (96, 96),
     "last": (len(Prediction._fields), 96),
 }
+_TENSOR_SHAPES = {
+    f"{name}.{part}": shape[:axes]
+    for name, shape in LAYER_SHAPES.items()
+    for part, axes in (("weight", 2), ("bias", 1))
+}
 # With each spoke, the ring layer reads the next one, the one across it and the opposite one.
 PARTNERS = (np.arange(SPOKES)[:, None] + [0, 1, SPOKES // 4, SPOKES // 2]) % SPOKES
 
@@ -49,15 +54,11 @@ class SuctionModel:
     """Runs the file that `train suction` wrote."""
 
     def __init__(self, weights: Weights) -> None:
-        shapes = {
-            f"{name}.{part}": shape[:axes]
-            for name, shape in LAYER_SHAPES.items()
-            for part, axes in (("weight", 2), ("bias", 1))
-        }
-        if weights.preprocessing != INPUTS or shapes != {
-            n: t.shape for n, t in weights.tensors.items()
-        }:
-            raise GraspError("the suction model is for other inputs. Run `train suction` again.")
+        shapes = {name: each.shape for name, each in weights.tensors.items()}
+        if weights.preprocessing != INPUTS or shapes != _TENSOR_SHAPES:  # kernels check no index
+            raise GraspError(
+                "the suction model is for other inputs, or has other layers. Run `train suction` again."
+            )
         self._weights = {name: weights.tensors[f"{name}.weight"].T.copy() for name in LAYER_SHAPES}
         self._biases = {name: weights.tensors[f"{name}.bias"].copy() for name in LAYER_SHAPES}
         curve = weights.calibration.get("curve")
