@@ -57,7 +57,7 @@ class SuctionModel:
         shapes = {name: each.shape for name, each in weights.tensors.items()}
         if weights.preprocessing != INPUTS or shapes != _TENSOR_SHAPES:  # kernels check no index
             raise GraspError(
-                "the suction model is for other inputs, or has other layers. Run `train suction` again."
+                "the suction model has other inputs or layers. Run `train suction` again."
             )
         self._weights = {name: weights.tensors[f"{name}.weight"].T.copy() for name in LAYER_SHAPES}
         self._biases = {name: weights.tensors[f"{name}.bias"].copy() for name in LAYER_SHAPES}
