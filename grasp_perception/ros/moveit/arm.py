@@ -136,7 +136,7 @@ class MoveItArm:
         ]
         request, options = message.request, message.planning_options
         request.group_name = settings.group
-        request.start_state = self._scene.state(start, situation)
+        request.start_state = self._scene.state(_nudged(start, goal), situation)
         request.goal_constraints = [Constraints(joint_constraints=joints)]
         request.num_planning_attempts, request.allowed_planning_time = 1, settings.planning_time
         speed = min(settings.speed, situation.pace)
@@ -238,6 +238,15 @@ def describe_error_code(code: MoveItErrorCodes) -> str:
     names = (name for name in dir(MoveItErrorCodes) if name.isupper())
     name = next((name for name in names if getattr(MoveItErrorCodes, name) == code.val), code.val)
     return f"{name}: {code.message.rstrip('.')}" if code.message else f"{name}"
+
+
+def _nudged(start: Joints, goal: Joints) -> Joints:
+    """Return `start`, moved toward `goal` by at most the tolerance of a goal.
+
+    A joint that rests at its limit may read just past it, and MoveIt plans nothing from there.
+    """
+    most = GOAL_TOLERANCE_RAD
+    return {n: min(max(goal.get(n, at), at - most), at + most) for n, at in start.items()}
 
 
 def _check_names(code: MoveItErrorCodes) -> None:

@@ -232,7 +232,8 @@ class FakeMoveGroup(Node):
         # It clamps joint positions to their limits, and picks the missing ones itself.
         given = {each.joint_name: each.position for each in wanted.joint_constraints}
         end = Point(**{axis: float(np.clip(given.get(axis, 0.9), -1, 1)) for axis in AXES})
-        if self._contacts() or not self.reaches(end):  # it never says why
+        past_a_limit = np.abs(request.start_state.joint_state.position).max(initial=0) > 1
+        if past_a_limit or self._contacts() or not self.reaches(end):  # it never says why
             goal.abort()
             return MoveGroup.Result(error_code=MoveItErrorCodes(val=MoveItErrorCodes.FAILURE))
         goal.succeed()

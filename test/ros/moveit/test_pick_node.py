@@ -94,6 +94,12 @@ def test_a_grasp_server_that_publishes_only_its_support_is_enough(cell):
     assert table.pose[2, 2] == pytest.approx(1, abs=0.001)
 
 
+def test_a_joint_that_reads_just_past_its_limit_can_leave_it(cell):
+    with cell(view_joints="0.3 0 0.5", arm_joints=" ".join(AXES)) as robot:
+        robot.moveit.place = [0.3, 0.0, 1.00001]
+        assert robot.call().message.startswith("planned")
+
+
 def test_a_cycle_waits_until_moveit_knows_where_the_arm_is(cell):
     with cell() as robot:
         truth = JointState(name=AXES, position=list(robot.moveit.place))
