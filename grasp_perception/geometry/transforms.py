@@ -63,7 +63,7 @@ def pose_quaternion(pose: Array) -> list[float]:
 
 def transform_points(pose: Array, points: Array) -> Array:
     """Return points (..., 3) transformed from a pose's own frame to its parent frame."""
-    return np.einsum("ij,...j->...i", pose[:3, :3], points) + pose[:3, 3]
+    return np.asarray(points @ pose[:3, :3].T + pose[:3, 3])
 
 
 def transform_grasp(grasp: Grasp, transform: Array) -> Grasp:

@@ -26,11 +26,11 @@ def edges_are_displaced(color: Array, depth: Array, focal: float) -> bool:
     `color` is (H, W, 3) uint8, `depth` is (H, W) in meters, and `focal` is in pixels.
     """
     stride = max(1, round(max(depth.shape[1], MIN_WIDTH_FOCALS * focal) / EDGE_COLUMNS))
-    depth = subsample(depth, stride)
+    depth = subsample(depth, stride).copy()
     cells, directions = _depth_edges(depth)
     if len(cells) < MIN_EDGE_POINTS or np.bincount(directions).max() > MAX_PARALLEL * len(cells):
         return False
-    edges = _color_edges(subsample(color, stride))
+    edges = _color_edges(np.require(color, requirements=["C", "W"]), stride)
     center, (across, down) = (np.array(depth.shape) - 1) / 2, MAX_SHIFT
 
     def matches(zoom: float, mirror: int = 1) -> Array:
@@ -63,30 +63,42 @@ def _depth_edges(depth: Array) -> tuple[Array, Array]:
     slope = cv2.morphologyEx(steps, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     across, down = (cv2.Sobel(logs, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
     # A steep surface changes as much everywhere, while a step is narrow and stands out from it.
-    cells = np.argwhere((steps - slope > MIN_DEPTH_STEP) & np.isfinite(across + down))
-    cells = cells[:: 1 + len(cells) // MAX_EDGE_POINTS].copy()
-    angles = np.arctan2(down[tuple(cells.T)], across[tuple(cells.T)])
-    return cells, np.rint(angles / (np.pi / 4)).astype(int) % 4
-
-
-def _color_edges(color: Array) -> Array:
-    """Return a mask (4, h, w) of the color edges that face each of four directions, 45° apart."""
-    return _facing(*(cv2.Sobel(color, cv2.CV_16S, *order) for order in ((1, 0), (0, 1))))
+    pixels = np.flatnonzero((steps - slope > MIN_DEPTH_STEP) & np.isfinite(across + down))
+    pixels = pixels[:: 1 + len(pixels) // MAX_EDGE_POINTS]
+    angles = np.arctan2(down.take(pixels), across.take(pixels))
+    return np.column_stack(np.divmod(pixels, depth.shape[1])), np.rint(angles / (np.pi / 4)).astype(
+        int
+    ) % 4
 
 
 @kernel
-def _facing(across: Array, down: Array) -> Array:
-    rows, columns, channels = across.shape
-    edges = np.zeros((4, rows, columns), np.bool_)
-    for i in range(1, rows - 1):
-        for j in range(1, columns - 1):
-            xx = yy = xy = np.int64(0)
+def _color_edges(image: Array, stride: int) -> Array:
+    """Return a subsampled mask (4, h, w) of the edges that face four directions, 45° apart."""
+    color = image[stride // 2 :: stride, stride // 2 :: stride]
+    rows, columns, channels = color.shape
+    edges, planes = (
+        np.zeros((4, rows, columns), np.bool_),
+        np.empty((channels, rows, columns), "f4"),
+    )
+    for i in range(rows):  # planar, so that the compiler vectorizes
+        for j in range(columns):
             for k in range(channels):
-                x, y = np.int64(across[i, j, k]), np.int64(down[i, j, k])
-                xx, yy, xy = xx + x * x, yy + y * y, xy + x * y
-            least, mean = max(channels * MIN_COLOR_GRADIENT**2, 0.6 * (xx + yy)), (xx + yy) / 2
-            edges[0, i, j], edges[1, i, j] = xx > least, mean + xy > least
-            edges[2, i, j], edges[3, i, j] = yy > least, mean - xy > least
+                planes[k, i, j] = color[i, j, k]
+    count, faintest = max(columns - 2, 0), np.float32(channels * MIN_COLOR_GRADIENT**2)
+    for i in range(1, rows - 1):
+        xx, yy, xy = np.zeros(count, "f4"), np.zeros(count, "f4"), np.zeros(count, "f4")
+        for k in range(channels):
+            a, b, c = planes[k, i - 1], planes[k, i], planes[k, i + 1]
+            for j in range(count):  # Sobel's filter
+                across, down = b[j + 2] - b[j], c[j + 1] - a[j + 1]
+                x = a[j + 2] - a[j] + across + across + c[j + 2] - c[j]
+                y = c[j] - a[j] + down + down + c[j + 2] - a[j + 2]
+                xx[j], yy[j], xy[j] = xx[j] + x * x, yy[j] + y * y, xy[j] + x * y
+        for j in range(count):
+            mean = np.float32(0.5) * (xx[j] + yy[j])
+            least = max(faintest, np.float32(1.2) * mean)
+            edges[0, i, j + 1], edges[1, i, j + 1] = xx[j] > least, mean + xy[j] > least
+            edges[2, i, j + 1], edges[3, i, j + 1] = yy[j] > least, mean - xy[j] > least
     return edges
 
 
