@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle, product
+from itertools import compress, cycle, product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from ..utils.arrays import Array
 
 MAX_OBJECT_ID = 2**16 - 1  # ids fit a 16-bit image, and then start again at 1
 MAX_MISSES = 300  # frames for which the id of an object that is not in view is kept
+MAX_MISSING = 150  # such objects are kept, or a busy scene would take ever longer
 SAMPLES = 96  # points that stand for an object's surface
 MAX_FREE_SHARE = 0.15  # of those; if more lie in free space, the object is not there
 MIN_KNOWN_SHARE = 0.6  # of an object that has stayed; with less, it has merged with another
@@ -159,10 +160,12 @@ class ObjectTracks:
         self.shifts = {old: seen[new].center - self._known[old].center for new, old in ids.items()}
         for new in sorted(set(range(1, instances.count + 1)) - ids.keys()):
             ids[new] = next(each for each in self._ids if each not in self._known)
-        for old in self._known.keys() - ids.values():
-            missed = self._known[old]
+        missing = [(n, self._known[n]) for n in self._known.keys() - ids.values()]
+        missing.sort(key=lambda pair: (not pair[1].listed, pair[1].gone, pair[1].misses))
+        for rank, (old, missed) in enumerate(missing):
             _, missed.source, missed.misses = missed.size, None, missed.misses + 1
-        self._known = {n: each for n, each in self._known.items() if each.misses <= MAX_MISSES}
+            if missed.misses > MAX_MISSES or rank >= MAX_MISSING:
+                del self._known[old]
         self._known |= {ids[new]: each for new, each in seen.items()}
         return instances.with_ids(np.array([0, *map(ids.get, sorted(ids))]))
 
@@ -181,8 +184,8 @@ class ObjectTracks:
             each.hidden = evidence is not None and evidence.hidden > 0.5
             if not evidence or each.gone or not (there := owners[evidence.pixels]).any():
                 continue
-            values, counts = np.unique(there[there > 0], return_counts=True)
-            new = int(values[counts.argmax()])
+            counts = np.bincount(there[there > 0])
+            new = int(counts.argmax())
             covered = counts.max() / SAMPLES * each.area / seen[new].area
             if not before[new].absent and covered + before[new].hidden > MIN_KNOWN_SHARE:
                 change = abs(np.log(each.area / seen[new].area))
@@ -190,8 +193,15 @@ class ObjectTracks:
         ids = _assign(stayed, {})
 
         def free_pairs(news: Iterable[int], olds: Iterable[int]) -> Iterator[tuple[int, int]]:
-            shown = (new for new in news if before[new].hidden < 1 - MAX_FREE_SHARE)
-            return product(set(shown) - ids.keys(), set(olds) - set(ids.values()))
+            """Return the pairs of a label and an id that are both unmatched, and of one color."""
+            news = [
+                new for new in news if before[new].hidden < 1 - MAX_FREE_SHARE and new not in ids
+            ]
+            olds = list(set(olds) - set(ids.values()))
+            colors = np.reshape([seen[new].color for new in news], (-1, 1, 4))
+            differences = colors - np.reshape([known[old].color for old in olds], (-1, 4))
+            alike = (np.abs(differences) < COLOR_TOLERANCES).all(axis=2)
+            return compress(product(news, olds), alike.ravel().tolist())
 
         steps = [
             (distance, new, old)

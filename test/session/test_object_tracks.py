@@ -117,3 +117,12 @@ def test_two_objects_that_are_taken_for_one_have_neither_id_until_they_part(ids)
     first = ids(*pair, instances=[1, 2])
     assert not set(first) & set(ids(*pair, instances=[1, 1]))
     assert ids(*pair, instances=[2, 1]) == first
+
+
+def test_a_hidden_object_outlasts_a_stream_of_others(ids, monkeypatch):
+    monkeypatch.setattr("grasp_perception.session.object_tracks.MAX_MISSING", 2)
+    first, _ = ids(RED, BLUE)
+    colors = (40, 180, 60), (200, 200, 40), (20, 20, 20), (220, 40, 220)
+    passing = [ids(replace(BLUE, xy=(0.2, 0.05), color=each), aside=0.3) for each in colors]
+    assert ids(replace(BLUE, xy=(0.2, 0.05), color=colors[0]), aside=0.3) not in passing
+    assert ids(RED) == [first]
