@@ -32,8 +32,9 @@ from .planning.results import Grasps
 from .scene.choice import Choice, choose
 from .scene.cloud import OrganizedCloud
 from .scene.covering import objects_on
+from .scene.keyframes import moved_logits
 from .scene.limits import NO_LIMITS, WorkspaceLimits
-from .scene.scene import Scene, build_scene
+from .scene.scene import Scene, Segment, build_scene
 from .scene.views import make_view
 from .settings import CheckName, Obstacle, Settings
 from .tools.contract import Tool
@@ -74,7 +75,7 @@ class GraspPipeline:
         elif not resolves_to_cpu(chosen.device):
             with explain_missing_packages(f"device {chosen.device}"):
                 self._device = str(choose_device(chosen.device))
-        self._segmenter = Segmenter(threads=chosen.threads)
+        self.segmenter = Segmenter(threads=chosen.threads)
         self._configure(chosen)
         if chosen.text_model:
             self.make_matcher().load()
@@ -160,13 +161,14 @@ class GraspPipeline:
         earlier: OrganizedCloud | None = None,
         robot: Array | None = None,
         places: Array | None = None,
+        segment: Segment | None = None,
     ) -> Scene | None:
         """Return the frame's scene, or None if no surface shows in its depth.
 
         `to_workspace` (4, 4) leads from the optical frame to that of the user's limits, if they
         differ. The support of an `earlier` frame's cloud is kept if it still fits. `robot` (H, W)
         marks where this frame shows the robot, besides the `self_mask`. `places` (N, 3) are where
-        objects have been.
+        objects have been. `segment` takes the place of the `segmenter`.
         """
         if frame.depth is None and (not self._detector or self._detector.needs_depth):
             raise GraspError(
@@ -175,10 +177,8 @@ class GraspPipeline:
             )
         limits = replace(self._limits, to_workspace=to_workspace).with_robot(robot)
         checks = set(get_args(CheckName)) - set(self.settings.skip_checks or ())
-        any_view = self._planner is not None
-        return build_scene(
-            frame, self._segmenter, others or (), limits, checks, any_view, earlier, places
-        )
+        segment, any_view = segment or self.segmenter, self._planner is not None
+        return build_scene(frame, segment, others or (), limits, checks, any_view, earlier, places)
 
     @single_threaded()
     def choose(self, scene: Scene, at: ArrayLike | None = None) -> Choice:
@@ -271,6 +271,7 @@ class GraspPipeline:
                 view.project_points(centers),
                 scene.over_support(centers),
                 objects_on(scene.instances, 1),
+                moved_logits(view, scene.logits, view),
             )
             NO_POSES.separations(NO_POSES)
 

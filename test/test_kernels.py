@@ -39,6 +39,8 @@ boxes = Box(), Box(xy=(0, 0.06), color=(0, 90, 200)), Box((0.2, 0.2, 0.1), (-0.2
 seen = raycaster.frame(*boxes, noise=0.001)
 for frame in (seen, Frame(seen.color, seen.depth, seen.camera, pose=raycaster.pose)):
     session.detect(frame), session.detect(frame), pipeline.detect(frame, at=(320, 240))
+for step in range(3):
+    session.update(raycaster.frame(Box(xy=(0.01 * step, 0))), time=step / 30)
 frame.color.flags.writeable = frame.depth.flags.writeable = False
 pipeline.detect(frame, others=[frame])
 session.next_action(frame, at=(320, 240))

@@ -36,6 +36,7 @@ PASSES: Sequence[Pass] = (
     Pass(2.5, 2.5, restart=True, hope=0.05),
     Pass(4, 4, restart=True, hope=0.1),
 )
+NEW_SCENE_PASSES: Sequence[Pass] = Pass(1, 1, 0.7), Pass(1.25, 1.25)
 LAST_RESORT: Sequence[Pass] = Pass(4, 4, 0.92), Pass(4, 4, 0.92, restart=True)
 # These follow, for the objects that have no grasp yet.
 OBJECT_PASSES: Sequence[Pass] = (
@@ -53,12 +54,17 @@ class Hints(NamedTuple):
     proposals: Proposals | None  # None if the detector should run again
     new_fraction: float  # of the objects' area, which no object of the last frame accounts for
     best_score: float
-    frame_number: int
+    frame_number: int  # since the last frame that was searched afresh
+
+    @property
+    def is_short(self) -> bool:
+        """Whether the search is short. A new scene's is whole, unless the last frame moved too."""
+        return self.new_fraction <= MAX_NEW_FRACTION or self.frame_number > 1
 
     def passes(self, best_score: float) -> Sequence[Pass]:
         """Return the passes for a frame in which `poses` now reach `best_score`."""
         if self.new_fraction > MAX_NEW_FRACTION:
-            return PASSES
+            return NEW_SCENE_PASSES if self.is_short else PASSES
         if best_score < MIN_KEPT_SCORE * self.best_score:  # as when their object has turned
             return [Pass(1, 1)]
         seed_effort = max(STREAM_EFFORT, self.new_fraction)

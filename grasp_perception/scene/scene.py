@@ -278,9 +278,10 @@ def build_scene(
 
 def _segmented(segment: Segment, view: Visibility, robot_mask: Array | None) -> Logits:
     logits = segment(view)
-    if robot_mask is not None:  # what was blanked out may look like a thing
-        logits.loose[view.from_frame(robot_mask.view(np.uint8)) > 0] = -np.inf
-    return logits
+    if robot_mask is None:
+        return logits
+    blanked = view.from_frame(robot_mask.view(np.uint8)) > 0  # that may look like a thing
+    return logits._replace(loose=np.where(blanked, np.float32(-np.inf), logits.loose))
 
 
 def _corrected(frame: Frame, scale: DepthScale | None) -> Frame:

@@ -34,16 +34,19 @@ def continues(frame: Frame, last: Grasps) -> bool:
 def hints_from(
     last: Grasps, choice: Choice, motion: Array, shifts: Mapping[int, Array], frame_number: int
 ) -> Hints | None:
-    """Return the last frame's results, each moved with its object, or None if none is left.
+    """Return the last frame's results, each moved with its object, or None to search afresh.
 
     `motion` (4, 4) is the camera's, and `shifts` are the objects', both as for `ObjectTracks`.
     """
-    assert last.choice
+    unrelated = Hints({}, None, 1, 0, frame_number)
+    otherwise = unrelated if unrelated.is_short else None
+    if not (last.choice and last.objects):
+        return otherwise
     before, now = last.choice.scene.instances, choice.scene.instances
     chosen = choice.shares > 0
     followed = chosen & np.isin(now.ids, before.ids[last.choice.shares > 0])
     if not followed.any():
-        return None
+        return otherwise
     new_fraction = float(now.areas[chosen & ~followed].sum() / now.areas[chosen].sum())
     moves = {each: shifts[each] for each in now.ids[followed].tolist()}
 
@@ -53,7 +56,7 @@ def hints_from(
     tilt = cv2.Rodrigues(cross(motion[:3, :3] @ before.up, now.up))[0]  # a turn that no pose told
     poses = Poses(poses.positions + offsets, tilt @ poses.rotations)
     if new_fraction > MAX_NEW_FRACTION and not poses.size:
-        return None
+        return otherwise
     tools = np.array([grasp.tool for grasp in grasps])
     by_tool = {name: poses.take(tools == name) for name in set(tools.tolist())}
 

@@ -20,10 +20,10 @@ from ..geometry.poses import NO_POSES
 from ..geometry.transforms import OrientedBox, make_pose
 from ..grasp import Grasp, Push
 from ..pipeline import GraspPipeline
-from ..planning.passes import MAX_NEW_FRACTION
 from ..planning.planner import PosesByTool
 from ..planning.results import Grasps
 from ..scene.choice import Choice, Selector
+from ..scene.keyframes import KeyframeSegmenter
 from ..scene.limits import blank_robot
 from ..settings import SessionSettings
 from ..utils.arrays import Array
@@ -83,6 +83,7 @@ class GraspSession:
         self._objects, self._grasps = ObjectTracks(), GraspTracks()
         self._views, self._tried, self._job = RecentViews(), TriedGrasps(), Job()
         self._depth, self._matcher = FusedDepth(), pipeline.make_matcher()
+        self._keyframes = KeyframeSegmenter(pipeline.segmenter)
         self._options: Sequence[Grasp | Push] = ()  # of the last action that a job decided
         self._last: _Answer | None = None
         self._action: Action | None = None  # until it is reported
@@ -262,10 +263,14 @@ class GraspSession:
                 return self._offer(last.grasps)
             before = None
 
-        self._searches = 0 if before is None else self._searches + 1
+        self._searches += 1
+        if before is None:
+            self._searches, self._keyframes = 0, KeyframeSegmenter(self.pipeline.segmenter)
         earlier = before.scene if before is not None and self._searches % REFRESH_FRAMES else None
         cloud = earlier.cloud if earlier else None
-        scene = self.pipeline.perceive(frame, others, placement.to_workspace, cloud, robot, places)
+        scene = self.pipeline.perceive(
+            frame, others, placement.to_workspace, cloud, robot, places, self._keyframes
+        )
         if scene is None or scene.fault:  # such a frame teaches nothing
             self._time, self.grasp_ids = -math.inf, []
             if scene is None:
@@ -289,11 +294,10 @@ class GraspSession:
         except GraspError as error:
             return Grasps.of_failed_choice(choice, error), SETTLING_TIME_S
         hints = None
-        if before is not None and before.objects:
+        if before is not None:
             hints = hints_from(before, choice, motion, self._objects.shifts, self._searches)
-        short = hints and hints.new_fraction <= MAX_NEW_FRACTION
         grasps = self.pipeline.plan(choice, hints, self.avoided)
-        return grasps, SETTLING_TIME_S if short else MAX_ANSWER_AGE_S
+        return grasps, SETTLING_TIME_S if hints and hints.is_short else MAX_ANSWER_AGE_S
 
     def _offer(self, grasps: Grasps) -> Grasps:
         """Return the grasps, of which a `report` now means the best."""

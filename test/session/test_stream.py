@@ -40,6 +40,13 @@ def test_a_scene_that_has_come_to_rest_is_detected_afresh(ways):
     assert found == ["afresh", "went on", "afresh", "repeated"]
 
 
+def test_only_the_first_of_many_new_scenes_is_searched_in_full(ways):
+    blue = Box((0.08, 0.04, 0.03), (0, 0.06), 0, (40, 60, 200))
+    green = Box((0.06, 0.03, 0.05), (0.05, -0.05), 2, (40, 180, 60))
+    found = ways((BOX, blue, green, green, green), (0, 0.03, 0.06, 0.1, 0.4))
+    assert found == ["afresh", "afresh", "went on", "repeated", "afresh"]
+
+
 def test_an_old_answer_is_not_repeated(ways):
     assert ways([BOX] * 4, (0, 0.4, 0.8, 1.2)) == ["afresh", "repeated", "repeated", "afresh"]
 
