@@ -137,8 +137,8 @@ SECTIONS = {
     "speed": Section(
         "Speed",
         "Both versions take turns on an idle machine. A frame is one cold `detect` at 640×480. "
-        "The node gets `osd` at 30 Hz, resting or moving 2 pixels a frame; its intervals are "
-        "Student's, over runs.",
+        "The node gets `osd` at 30 Hz: each scene for a second, resting or moving 2 pixels a "
+        "frame, or else changing with every frame. Its intervals are Student's, over runs.",
         [
             Row("frame", "osd, median", "`osd`, median", "ms", False),
             Row("frame", "osd, slow", "`osd`, 95%", "ms", False),
@@ -149,6 +149,9 @@ SECTIONS = {
             Row("pace", "at rest, latency", "Resting, median latency", "ms", False),
             Row("pace", "moving, answered", "Moving, answered"),
             Row("pace", "moving, latency", "Moving, median latency", "ms", False),
+            Row("pace", "moving, prompt", "Moving, answered in 50 ms"),
+            Row("pace", "changing, answered", "Changing, answered"),
+            Row("pace", "changing, latency", "Changing, median latency", "ms", False),
         ],
     ),
     "cell": Section(

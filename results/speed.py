@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -18,8 +19,9 @@ from .run import Run, UnavailableError
 
 FOLDERS = {"osd": "real/osd", "cornell": "cornell-rgbd"}
 MOTIONS_PX = {"at rest": 0, "moving": 2}
+CHANGING = "changing"  # each frame shows another scene
 BOTH_TOOLS = "panda+cup_20"
-RATE_HZ = 30
+RATE_HZ, MAX_LATENCY_S = 30, 0.05
 PAUSE_S = 0.05  # in which the other version's threads stop spinning
 MAX_OTHER_LOAD = 0.25  # cores
 
@@ -55,7 +57,7 @@ def measure_frames(run: Run, part: str) -> dict[str, Figures]:
 
 
 def measure_pace(run: Run, part: str) -> dict[str, Figures]:
-    """Return the share of a camera's frames that the node answers, and their median latency."""
+    """Return the share of a camera's frames that the node answers, and how soon."""
     if not find_spec("rclpy"):
         raise UnavailableError("ROS is not installed")
     folder, trees, turns = run.folder(FOLDERS["osd"]), run.trees(), range(run.count(5, 3, 2))
@@ -68,14 +70,15 @@ def measure_pace(run: Run, part: str) -> dict[str, Figures]:
     runs = [_when_quiet(run, f"{part}-{index}", turn) for index in turns]
     figures: dict[str, Figures] = {version: {} for version in trees}
     for version, own in figures.items():
-        for row in MOTIONS_PX:
-            answered, latencies = zip(*(each[version][row] for each in runs), strict=True)
+        for row in runs[0][version]:
+            answered, latencies, prompt = zip(*(each[version][row] for each in runs), strict=True)
             own[f"{row}, answered"], own[f"{row}, latency"] = mean(answered, 1), mean(latencies)
+            own[f"{row}, prompt"] = mean(prompt, 1)
     return figures
 
 
 def _pace(tree: Path, folder: Path, seconds: float) -> dict[str, Sequence[float]]:
-    """Return the share answered and the median latency of the node in `tree`, for each motion."""
+    """Return for each motion the share answered, the median latency, and the share in time."""
     from grasp_perception.ros.playback import fake_camera as fake
 
     shown, rows = sample_frames(folder), dict[str, Sequence[float]]()
@@ -83,6 +86,7 @@ def _pace(tree: Path, folder: Path, seconds: float) -> dict[str, Sequence[float]
         row: [[*map(fake.encode_frame, video(frame, motion))] for frame in shown]
         for row, motion in MOTIONS_PX.items()
     }
+    videos[CHANGING] = [[*chain(*zip(*videos["at rest"], strict=True))]]
     with ExitStack() as stack:
         # `python -m` then finds the package in its working directory first.
         with mock.patch.dict(os.environ, PYTHONSAFEPATH=""):
@@ -90,7 +94,9 @@ def _pace(tree: Path, folder: Path, seconds: float) -> dict[str, Sequence[float]
         camera = stack.enter_context(closing(fake.FakeCamera(node, videos["at rest"][0][0])))
         for row, each in videos.items():
             latencies, sent = camera.play(each, RATE_HZ, seconds)
-            rows[row] = len(latencies) / sent, median_and_slow(latencies or [seconds])[0]
+            median = median_and_slow(latencies or [seconds])[0]
+            prompt = sum(latency <= MAX_LATENCY_S for latency in latencies)
+            rows[row] = len(latencies) / sent, median, prompt / sent
     return rows
 
 
