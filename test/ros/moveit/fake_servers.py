@@ -267,7 +267,7 @@ class FakeMoveGroup(Node):
         self.on_motion()
         self._record("execute", goal.request, lambda: self.stopped)
         self.moving = False
-        if self.stopped or not np.allclose(start, self.place):
+        if self.stopped or not np.allclose(start, self.place, atol=0.001):  # MoveIt allows 0.01
             goal.abort()
             code = MoveItErrorCodes.PREEMPTED if self.stopped else MoveItErrorCodes.CONTROL_FAILED
             return ExecuteTrajectory.Result(error_code=MoveItErrorCodes(val=code))
