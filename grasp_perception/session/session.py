@@ -25,6 +25,8 @@ from ..planning.results import Grasps
 from ..scene.choice import Choice, Selector
 from ..scene.keyframes import KeyframeSegmenter
 from ..scene.limits import blank_robot
+from ..scene.mirrored import MirroredSegmenter
+from ..scene.scene import Segment
 from ..settings import SessionSettings
 from ..utils.arrays import Array
 from ..words.matching import Matcher
@@ -149,7 +151,8 @@ class GraspSession:
 
         Before a job may end, doubtful things where objects have been count as objects.
         """
-        arguments, more["afresh"] = (self._depth.update(frame), *arguments), True
+        arguments = self._depth.update(frame), *arguments
+        more |= {"afresh": True, "segment": MirroredSegmenter(self.pipeline.segmenter)}
         grasps = self.update(*arguments, **more)
         more["places"] = self._objects.places
         return grasps or self.update(*arguments, **more)
@@ -228,6 +231,7 @@ class GraspSession:
         robot: Array | None = None,
         places: Array | None = None,
         text: str | None = None,
+        segment: Segment | None = None,
     ) -> Grasps:
         """Return a frame's grasps, and remember it.
 
@@ -238,7 +242,7 @@ class GraspSession:
             time: when the frame came, in seconds on the monotonic clock.
             afresh: whether to search in full, whatever the last frame has found.
             robot: (H, W) the pixels that show the robot in this frame.
-            places: as for `GraspPipeline.perceive`.
+            places: as for `GraspPipeline.perceive`, and so is `segment`.
         """
         if frame.depth is None:
             self._action = None
@@ -269,7 +273,7 @@ class GraspSession:
         earlier = before.scene if before is not None and self._searches % REFRESH_FRAMES else None
         cloud = earlier.cloud if earlier else None
         scene = self.pipeline.perceive(
-            frame, others, placement.to_workspace, cloud, robot, places, self._keyframes
+            frame, others, placement.to_workspace, cloud, robot, places, segment or self._keyframes
         )
         if scene is None or scene.fault:  # such a frame teaches nothing
             self._time, self.grasp_ids = -math.inf, []
