@@ -46,6 +46,7 @@ class Choice:
     mask: Array | None = None  # the same at the frame's size (H, W); None if all is chosen
     sureness: Array | None = None  # (h, w) from 0 to 1: that a pixel belongs with the clicked one
     clicked: Array | None = None  # that pixel (u, v) of the frame
+    aside: bool = False  # whether it is only to be set aside, so what lies in it may come along
 
     @classmethod
     def of_mask(cls, scene: Scene, mask: Array | None = None) -> "Choice":

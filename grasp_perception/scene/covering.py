@@ -1,5 +1,6 @@
 """Which objects lie on which, as far as one view shows."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
@@ -23,20 +24,22 @@ MAX_CENTER_ERROR_M = 0.015  # of such a one, since only its front is seen
 MAX_RADIUS_RATIO = 1.3  # a point this much farther out than most is a stray
 
 
-def objects_on(instances: Instances, label: int) -> list[int]:
+def objects_on(instances: Instances, *pieces: int) -> list[int]:
     """Return the labels of the objects that lie on one, with the one that covers most first.
+
+    The lower one is given by its label, or by several if its covers cut it into `pieces`.
 
     From above, such an object is higher than the other where they meet. It reaches inside the
     other's outline, or else hides its end: then no part of it nearby is lower.
     """
-    own, count = instances.upright[label], len(instances.loose)
+    own, count = np.concatenate([instances.upright[n] for n in pieces]), len(instances.loose)
     if len(own) < 3:
         return []
     hull, own = cv2.convexHull(own[:, :2].copy())[:, 0], own[:: len(own) // MAX_POINTS + 1]
     points, labels = np.concatenate(instances.upright), instances.surface[1]
     low, high = own[:, :2].min(axis=0) - MAX_REACH_M, own[:, :2].max(axis=0) + MAX_REACH_M
     x, y, _ = points.T
-    near = (labels != label) & (low[0] < x) & (x < high[0]) & (low[1] < y) & (y < high[1])
+    near = ~np.isin(labels, pieces) & (low[0] < x) & (x < high[0]) & (low[1] < y) & (y < high[1])
     labels, (distances, rises, inside) = labels[near], _relate(points[near], own.T.copy(), hull)
     beside = np.bincount(labels, (rises < -MIN_RISE_M) & (distances < MAX_REACH_M), count) > 1
     reach = np.where(inside, MAX_REACH_M, MAX_GAP_M * ~beside[labels])
@@ -102,18 +105,33 @@ def _at_heights(choice: Choice) -> tuple[Array, Array]:
     others = (instances.areas > MIN_OBJECT_AREA_M2) & ~(choice.explicit & (choice.shares > 0))
     floor, rim = floors[:, None], rims[:, None]
     on_top = (rim < floors) & (floors < rim + MAX_TOP_GAP_M) & (rim - floor > MIN_PEDESTAL_HEIGHT_M)
-    return others & on_top, others & (floor < middles) & (floors < rim) & choice.explicit
+    within = (floor < middles) & (floors < rim) & (choice.explicit and not choice.aside)
+    return others & on_top, others & within
 
 
 def _holds(points: list[Array], label: int, on_top: Array, within: Array) -> bool:
     """Return whether one of the objects (K + 1,) at those heights is over an object."""
-    radii = np.linalg.norm(points[label] - np.median(points[label], axis=0), axis=1)
-    hull = cv2.convexHull(
-        points[label][radii <= MAX_RADIUS_RATIO * quantile(radii, 0.9), :2].copy()
-    )
-    for other in np.flatnonzero(within):
-        sample = points[other][:: len(points[other]) // 16 + 1, :2].tolist()
-        if np.mean([cv2.pointPolygonTest(hull, p, False) > 0 for p in sample]) > MIN_CARRIED_SHARE:
-            return True
+    hull = _outline(points[label])
+    if any(_is_inside(points[other], hull) for other in np.flatnonzero(within)):
+        return True
     centers = (np.median(points[n][:, :2], axis=0).tolist() for n in np.flatnonzero(on_top))
     return any(cv2.pointPolygonTest(hull, p, True) > -MAX_CENTER_ERROR_M for p in centers)
+
+
+def lies_in(instances: Instances, pieces: Sequence[int], label: int) -> bool:
+    """Return whether the object with these labels seems to lie in another, as in a bowl."""
+    own = np.concatenate([instances.upright[n] for n in pieces])
+    above_floor = len(own) and np.median(own[:, 2]) > instances.heights[1, label]
+    return bool(above_floor and _is_inside(own, _outline(instances.upright[label])))
+
+
+def _outline(points: Array) -> Array:
+    """Return the convex hull (E, 1, 2) of upright points (N, 3) from above, without strays."""
+    radii = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    return cv2.convexHull(points[radii <= MAX_RADIUS_RATIO * quantile(radii, 0.9), :2].copy())
+
+
+def _is_inside(points: Array, hull: Array) -> bool:
+    sample = points[:: len(points) // 16 + 1, :2].tolist()
+    inside = [cv2.pointPolygonTest(hull, each, False) > 0 for each in sample]
+    return bool(np.mean(inside) > MIN_CARRIED_SHARE)

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from ..grasp import Grasp, Push
 from ..planning.checks import MIN_LOOSE
 from ..planning.results import Grasps
 from ..scene.choice import Choice
-from ..scene.covering import objects_around, objects_on
+from ..scene.covering import lies_in, objects_around, objects_on
 from ..scene.height_map import HeightMap
 from ..scene.scene import Scene
 from ..settings import SessionSettings
@@ -23,6 +23,7 @@ from .emptiness import objects_in, why_unseen
 from .targets import Target, choice_of, targets_of
 
 LOOKS = 6  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
+COVER_LOOKS = 2  # for a grasp on a cover, before the chosen object is pulled from under it
 MAX_TRIES, MAX_PUSHES = 8, 6  # of one object
 MAX_FRUITLESS = 30  # actions in a row that pick nothing, since a moved object may get a new id
 MISS_COST = 0.3  # in score, for each miss of a tool on an object. Other tools lose a third of it.
@@ -159,31 +160,36 @@ class Job:
         """Yield the ways to go on, from the cheapest and surest to the last resort."""
         choice = grasps.choice
         assert choice
+        instances = choice.scene.instances
         inside = objects_in(place, grasps.objects)
         inside = [n for n in inside if choice.explicit or not _may_be_wall(choice.scene, n)]
         chosen = [n for n in np.flatnonzero(choice.shares).tolist() if self._targets]
 
         @cache  # an object may be asked about several times, and this search is long
-        def grasps_on(object_id: int) -> Grasps:
-            return means.plan(Choice.of_mask(choice.scene).among([object_id]), True)
+        def grasps_on(label: int) -> Grasps:
+            own = Choice.of_mask(choice.scene).among([instances.ids[label]])
+            holds_chosen = chosen and lies_in(instances, chosen, label)
+            return means.plan(replace(own, aside=not holds_chosen), True)
+
+        def in_the_way(labels: Sequence[int]) -> list[int]:
+            others = _uppermost(choice, labels) if means.settings.set_aside else []
+            return [label for label in others if instances.ids[label] in inside]
 
         def set_aside(labels: Sequence[int], why: str, least: float) -> Action | None:
-            ids = choice.scene.instances.ids
-            for label in _uppermost(choice, labels) if means.settings.set_aside else ():
-                if ids[label] in inside and not choice.shares[label]:
-                    found = grasps_on(ids[label])
-                    if action := self._pick(found, inside, means, least, why):
-                        return action
-            return None
+            picks = (
+                self._pick(grasps_on(n), inside, means, least, why) for n in in_the_way(labels)
+            )
+            return next(filter(None, picks), None)
 
-        instances = choice.scene.instances
         doubtful = -math.inf if means.settings.doubtful_grips else means.min_score
-        covers = [cover for label in chosen for cover in objects_on(instances, label)]
+        covers = objects_on(instances, *chosen) if chosen else []
         if self._picked:  # a pile settles when something is taken out
             covers += [cover for each in self._targets for cover in each.hidden_by(choice.scene)]
         for least in dict.fromkeys((means.min_score, doubtful)):  # or it might come along
             yield set_aside(covers, "lies on the chosen object", least)
-        if not choice.shares.any():
+        for label in in_the_way(covers):
+            yield set_aside(_blockers(grasps_on(label), label), "is in the way", means.min_score)
+        if not choice.shares.any() or (in_the_way(covers) and self._looks < COVER_LOOKS):
             return
         yield self._pick(grasps, inside, means, SURE_SCORE)
         if not inside:
@@ -192,7 +198,7 @@ class Job:
         yield self._pick(thorough, inside, means, means.min_score)
         yield self._pick(grasps, inside, means, means.min_score)
         for label in chosen:
-            blockers = [n for each in thorough.causes if (n := each.blocker(label))]
+            blockers = _blockers(thorough, label)
             around = objects_around(instances, label, MAX_DISTURBANCE_M)
             yield set_aside([*around[:1], *blockers, *around[1:]], "is in the way", means.min_score)
         if means.settings.pushes:
@@ -253,6 +259,11 @@ class Job:
             return f"Object {hidden[0]} was seen earlier, and its place is now hidden."
         unseen = why_unseen(choice.scene, place)
         return unseen and f"There is no grasp, and {unseen}"
+
+
+def _blockers(grasps: Grasps, label: int) -> list[int]:
+    """Return the labels of the objects that kept each tool from one."""
+    return [blocker for each in grasps.causes if (blocker := each.blocker(label))]
 
 
 def _may_be_wall(scene: Scene, object_id: int) -> bool:
