@@ -28,6 +28,8 @@ MIN_INSIDE_AREA_M2 = 0.002  # in the workspace, of an object whose center is not
 MAX_POINT_DISTANCE_M = 0.02  # a point this near to an object's box still chooses it
 MIN_FILLED = 0.2  # a mask that one object fills this much is meant for that object
 MAX_CLICK_AREA_M2 = 0.00035  # a mask that is smaller than a finger pad only points at an object
+MAX_SLIVER_FILL = 0.5  # of the square around such a mask, if it is an outline after all
+MIN_SLIVER_CONTRAST, MIN_SLIVER_OUTLINE = 20, 0.8  # of 255; and the share of it that has as much
 MASK_SLACK_M = 0.006  # a mask's outline may be off by this much
 MIN_PART_PIXELS = 12  # of an object, on one side of that outline
 MAX_CLICK_DISTANCE_M = 0.012  # a pixel on the support this near to an object still chooses it
@@ -177,7 +179,18 @@ def choose(scene: Scene, at: ArrayLike | None = None) -> Choice:
     if mask is None or not mask.any():
         return Choice.of_mask(scene, mask)
     rows, columns = mask.nonzero()
-    if len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2:
+    tiny = len(rows) * (view.pixel_size / view.stride) ** 2 < MAX_CLICK_AREA_M2
+    if (
+        tiny
+        and at is None
+        and scene.instances.given is None
+        and _is_sliver(mask, scene.frame.color)
+    ):
+        region = Choice.of_mask(scene, mask).region
+        return Choice.of_mask(
+            replace(scene, instances=scene.instances.with_object(region, 1)), mask
+        )
+    if tiny:
         pixel = np.array([columns[len(rows) // 2], rows[len(rows) // 2]])
         clicked, sureness = _object_at(scene, pixel)
         mask = mask | clicked
@@ -236,6 +249,19 @@ def _fit_objects(scene: Scene, mask: Array, outlined: bool) -> Choice:
         for label in np.flatnonzero((chosen & (beyond >= MIN_PART_PIXELS))[1:]) + 1:
             instances = instances.with_object(target & (labels == label), instances.loose[label])
     return Choice.of_mask(replace(scene, instances=instances), mask)
+
+
+def _is_sliver(mask: Array, color: Array) -> bool:
+    """Return whether a tiny mask (H, W) outlines what shows of a covered object, and is no click.
+
+    A dot is round, and a stroke has mostly the color of the object around it.
+    """
+    image, square = mask.view(np.uint8), np.ones((3, 3), np.uint8)
+    if mask.sum() > MAX_SLIVER_FILL * max(cv2.boundingRect(image)[2:]) ** 2:
+        return False
+    around = cv2.dilate(image, square, iterations=3) > cv2.dilate(image, square)
+    contrasts = np.abs(color[around] - np.median(color[mask], axis=0)).max(axis=1)
+    return bool(np.mean(contrasts > MIN_SLIVER_CONTRAST) > MIN_SLIVER_OUTLINE)
 
 
 def _object_at(scene: Scene, pixel: Array) -> tuple[Array, Array | None]:
