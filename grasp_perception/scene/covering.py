@@ -14,7 +14,7 @@ from .support import plane_axes
 
 MIN_COVERING_POINTS = 4
 MAX_REACH_M = 0.03  # from the lower object's nearest point, seen from above, inside its outline
-MAX_GAP_M = 0.012  # the same outside it. Outlines lose a pixel or two.
+MAX_GAP_PX = 5  # the same outside it. The points of two objects that touch are three pixels apart.
 MIN_RISE_M = 0.004  # above that point
 MAX_POINTS = 300  # of an object
 MIN_CARRIED_SHARE = 0.7  # of a thing, inside another's outline as seen from above
@@ -42,7 +42,7 @@ def objects_on(instances: Instances, *pieces: int) -> list[int]:
     near = ~np.isin(labels, pieces) & (low[0] < x) & (x < high[0]) & (low[1] < y) & (y < high[1])
     labels, (distances, rises, inside) = labels[near], _relate(points[near], own.T.copy(), hull)
     beside = np.bincount(labels, (rises < -MIN_RISE_M) & (distances < MAX_REACH_M), count) > 1
-    reach = np.where(inside, MAX_REACH_M, MAX_GAP_M * ~beside[labels])
+    reach = np.where(inside, MAX_REACH_M, MAX_GAP_PX * instances.view.pixel_size * ~beside[labels])
     counts = np.bincount(labels, (rises > MIN_RISE_M) & (distances < reach), count)
     return [n for n in np.argsort(-counts).tolist() if counts[n] >= MIN_COVERING_POINTS]
 

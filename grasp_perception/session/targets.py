@@ -28,6 +28,9 @@ MAX_COLOR_DISTANCE = 0.26  # between alike colors, as `_color_codes`
 MAX_JUMP_M = 0.2  # of an object that is jostled
 MIN_MOVED_LOGIT, MIN_LEAD_LOGIT = 1.0, 1.2  # that an object is the target; and over the next
 SURE_MOVED_LOGIT = 2.5  # the same, if the target may instead have gone with another
+MIN_SHIFTED_SHARE, MAX_LOOK_ALIKE_SHARE = 0.6, 0.4  # of a surface, after the best of `_SHIFTS`
+
+_SHIFTS = 0.004 * np.mgrid[-6:7, -6:7, -4:5:2].reshape(3, -1).T  # meters by which a pile settles
 
 
 class _Surface(NamedTuple):
@@ -54,6 +57,14 @@ class _Surface(NamedTuple):
         near = np.abs(look_up(view.filled, seen, np.inf) - seen[2]) < depth_noise(seen[2])
         offsets = _color_codes(view, pixels) - self.colors
         return pixels, near[:, 0] & (np.linalg.norm(offsets, axis=1) < MAX_COLOR_DISTANCE)
+
+    def registered(self, view: Visibility) -> "_Surface":
+        """Return the surface after the short shift at which most of it matches a view."""
+        shifted = self.points + _SHIFTS[:, None]
+        tiled = _Surface(shifted.reshape(-1, 3), np.tile(self.colors, (len(_SHIFTS), 1)))
+        shares = tiled.match(view)[1].reshape(len(_SHIFTS), -1).mean(axis=1)
+        costs = np.linalg.norm(_SHIFTS, axis=1)  # of equal matches, the nearest
+        return self._replace(points=shifted[(shares - costs).argmax()])
 
     def seen_in(self, view: Visibility) -> Array:
         """Return the flat pixels at which a view shows points in their place and their color."""
@@ -140,6 +151,8 @@ class Target:
         gone = self.may_be_picked and view.sees_through(self._surface.points).mean() > 0.5
         if pixel is None and not self.picked and view.has_color:
             pixel = self._moved(scene, SURE_MOVED_LOGIT if gone else MIN_MOVED_LOGIT)
+            if pixel is None and not gone:
+                pixel = self._shifted(scene)
         self.picked, self.may_be_picked = self.picked or bool(gone), False
         if pixel is not None:
             at = np.ravel(scene.pixels_at(view.surface(np.array([pixel])).T))[::-1]
@@ -166,8 +179,16 @@ class Target:
         view, sure = choice.scene.visibility, choice.region
         if choice.sureness is not None:  # or the target would creep onto its neighbors
             sure = sure & (choice.sureness >= SURE_SHARE * choice.sureness[sure].max())
-        self._surface, self._area = _Surface.of(view, sure), int(choice.region.sum())
+        self._surface, self._region = _Surface.of(view, sure), choice.region
         self._view, self._to_view = view, np.eye(4)
+
+    def _shifted(self, scene: Scene) -> int | None:
+        """Return a flat pixel of its surface close by, unless a look-alike was there before."""
+        surface = self._surface.registered(scene.visibility)
+        pixels, there = surface.transformed(self._to_view).match(self._view)
+        if np.mean(there & ~self._region.take(pixels)) > MAX_LOOK_ALIKE_SHARE:
+            return None
+        return _stayed(surface, scene, MIN_SHIFTED_SHARE)
 
     def _moved(self, scene: Scene, least: float) -> int | None:
         """Return a flat pixel of the one object nearby that looks like it, and has moved too."""
@@ -180,7 +201,7 @@ class Target:
             )
             gaps = np.linalg.norm(self._surface.colors[:, None] - other.colors, axis=2)
             gap = (gaps.min(axis=0).mean() + gaps.min(axis=1).mean()) / 2
-            growth = np.log(region.sum() / self._area)
+            growth = np.log(region.sum() / self._region.sum())
             # A logistic regression, on objects of the training shapes that picks had moved.
             features = 1, np.log(max(gap, 0.05)), was_there, distances[label], growth**2
             logits[label] = np.dot(features, (-2.5, -2.44, -3.38, -26.3, -0.14))

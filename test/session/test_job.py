@@ -311,3 +311,41 @@ def test_a_second_chosen_object_that_the_first_pick_has_moved_is_fetched_too(ses
     other = GREEN if is_on(CAMERA, RED, first) else RED
     actions, left = run(session, [replace(other, xy=np.add(other.xy, (0.04, 0)))], mask=mask)
     assert (kinds(actions), left) == (["pick", "done"], [])
+
+
+def test_a_sliver_that_has_settled_while_it_was_uncovered_is_found_again(session):
+    long = replace(LOW, size=(0.2, 0.02, 0.02), xy=(0, 0), yaw=0)
+    cover = Box((0.17, 0.06, 0.02), (0.02, 0), 0, base=0.02)
+    at = CAMERA.pixel((-0.085, 0, 0.02))
+    assert session.next_action(frame_of(long, cover), at=at).set_aside
+    session.report(True)
+    actions, left = run(session, [replace(long, xy=(0, 0.018))], at=at)
+    assert (kinds(actions), left) == (["pick", "done"], [])
+
+
+def test_a_twin_beside_a_chosen_object_that_has_gone_is_not_delivered(session):
+    own, twin = (Box((0.1, 0.02, 0.03), (0, y), 0) for y in (0, 0.025))
+    mask = CAMERA.trace([own, twin])[3] == 0
+    session.next_action(frame_of(own, twin, mask=mask))
+    session.report(False)
+    actions, left = run(session, [twin], mask=mask)
+    assert (actions[-1].kind, left) == ("stuck", [twin])
+
+
+def test_the_cover_of_a_tiny_mask_is_not_delivered(session):
+    low = Box((0.04, 0.04, 0.03), (0, 0), 0, (40, 60, 200))
+    cover = Box((0.04, 0.12, 0.008), (0.005, 0), 0, base=0.03)
+    mask = CAMERA.trace([low, cover])[3] == 0
+    action = session.next_action(frame_of(low, cover, mask=mask))
+    assert (action.kind, action.set_aside) == ("pick", True)
+
+
+def test_a_ring_around_the_chosen_object_is_set_aside(session):
+    bar = Box((0.22, 0.03, 0.02), (0, 0), 0, (40, 60, 200))
+    hump = replace(bar, size=(0.04, 0.03, 0.035))
+    ring = [Box((0.015, 0.1, 0.025), (x, 0), 0, base=0.02) for x in (-0.045, 0.045)]
+    ring += [Box((0.105, 0.015, 0.025), (0, y), 0, base=0.02) for y in (-0.045, 0.045)]
+    owners = np.array([0, 1, 3, 2, 2, 2, 2])[CAMERA.trace([bar, hump, *ring])[3] + 1]
+    frame = frame_of(bar, hump, *ring, mask=owners % 2 == 1, instances=owners)
+    action = session.next_action(frame)
+    assert (action.grasp.object_id, action.set_aside) == (2, True)
