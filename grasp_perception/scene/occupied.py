@@ -12,6 +12,7 @@ from .scene import Scene
 from .space import SceneArrays, height_above_support
 
 NOISE_M = 0.003  # of a measured point
+MIN_STEP_M = 0.008  # between neighboring pixels; a smaller one may be noise
 MIN_THING_CONTRAST = 0.9  # of `Visibility.unseen`
 MIN_DOUBT_M = 0.08  # a hole that can hide no more than this is left to the quality model
 MAX_WALL_RISE_M = 0.3  # above the last point of a wall that is in view
@@ -44,12 +45,19 @@ def _point(depth: Array, rays: Array, i: int, j: int) -> Vector:
 
 @kernel
 def _off_plane(depth: Array, rays: Array, plane: Array, noise: float) -> Array:
-    """Return every second pixel's point (P, 3), if it is more than `noise` from a plane (4,)."""
+    """Return a point (P, 3) for each 2x2 pixels, if it is more than `noise` from a plane (4,).
+
+    It is the first pixel's, unless another is much nearer, as on a rim that is one pixel wide.
+    """
     (rows, columns), count = depth.shape, 0
     points = np.empty(((rows + 1) * (columns + 1) // 4 + 1, 3), np.float32)
     for i in range(0, rows, 2):
         for j in range(0, columns, 2):
-            points[count, 0], points[count, 1], points[count, 2] = point = _point(depth, rays, i, j)
+            y, x, below, right = i, j, min(i + 1, rows - 1), min(j + 1, columns - 1)
+            for other in ((i, right), (below, j), (below, right)):
+                if depth[other] < depth[y, x] - MIN_STEP_M:
+                    y, x = other
+            points[count, 0], points[count, 1], points[count, 2] = point = _point(depth, rays, y, x)
             count += abs(dot(point, (plane[0], plane[1], plane[2])) + plane[3]) > noise
     return points[:count]
 

@@ -15,7 +15,7 @@ from ...utils.kernels import inlined, kernel
 from .shape import HandShape, hand_shape
 
 SWEEP_M = 0.335  # behind the palm: the palm itself, 12 cm of wrist, and an approach of 15 cm
-PALM_MARGIN_M = 0.002
+PALM_MARGIN_M = 0.002, 0.002, 0.004  # along X, Y and Z; a thin rim reads lower than it is
 MIN_TIP_HEIGHT_M = 0.003
 HIDDEN_DEPTH_M = 0.004  # behind a surface, which noise does not explain
 
@@ -25,7 +25,7 @@ def hand_boxes(widths: Array, gripper: Gripper, noise: float = 0) -> Array:
 
     The result is (N, boxes, 2, 3): the least and greatest corner of each, for N opening widths.
     A finger thickens toward the palm in steps. Its tip reaches as far as it will once closed.
-    The boxes are smaller by `noise` meters, but for the sides of the palm and the wrist.
+    The boxes are smaller by `noise` meters, but those of the palm and the wrist are larger.
     """
     closed, spread, advance = _boxes(gripper, noise)
     widths = widths[:, None, None, None]
@@ -50,7 +50,7 @@ def _boxes(gripper: Gripper, noise: float) -> tuple[Array, Array, Array]:
     advance[[0, len(left)], 1, 2] = 1
     if noise:  # fingers must come close to things, but the rest need not
         boxes += np.array([[noise], [-noise]])
-        boxes[2 * len(left) :, :, :2] += np.array([[-1], [1]]) * (noise + PALM_MARGIN_M)
+        boxes[2 * len(left) :] += np.outer((-1, 1), np.add(PALM_MARGIN_M, noise))
     return boxes, spread, advance
 
 
