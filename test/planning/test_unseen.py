@@ -94,6 +94,15 @@ def test_space_that_another_view_saw_free_is_free(pipeline):
         assert (sign * (features[0, fingers] - 128.0) / 127 > 0.3).all()
 
 
+@pytest.mark.parametrize("column", [200, 201])
+def test_a_rim_that_is_one_pixel_wide_is_occupied(pipeline, column):
+    frame = Raycaster(0.6, 0, QVGA).frame()
+    depth = frame.depth.copy()
+    depth[60:180, column] = 0.5
+    points = occupied_points(pipeline.perceive(replace(frame, depth=depth)))
+    assert np.isclose(points[2], 0.5).sum() >= 120 / 2
+
+
 def test_what_only_another_view_saw_is_occupied(pipeline):
     hidden = Box((0.06, 0.04, 0.04), (0, -0.02), 0)
     front, back = posed(FRONT, SCREEN, hidden), posed(BACK, SCREEN, hidden)

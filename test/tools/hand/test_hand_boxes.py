@@ -65,9 +65,8 @@ def test_a_hand_that_is_wholly_inside_an_obstacle_meets_it():
 def test_a_hand_meets_a_cloud_just_when_several_points_are_well_inside_it(gripper):
     poses, widths = random_hands(gripper)
     points = np.random.default_rng(1).normal(0, 0.02, (300, 3))
-    least, most = (
-        points_inside(poses, widths, gripper, points, m) for m in (-NOISE_M, PALM_MARGIN_M)
-    )
+    least = points_inside(poses, widths, gripper, points, -NOISE_M)
+    most = points_inside(poses, widths, gripper, points, np.c_[list(PALM_MARGIN_M)])
     hits = hits_points(poses, hand_boxes(widths, gripper, NOISE_M), points.T.astype(np.float32))
     assert 0.2 < hits.mean() < 0.9
     assert hits[least > MAX_STRAY_POINTS].all()
@@ -77,7 +76,15 @@ def test_a_hand_meets_a_cloud_just_when_several_points_are_well_inside_it(grippe
     ).any()
 
 
-@pytest.mark.parametrize(("point", "hit"), [((0, 0.105, -0.06), True), ((0, 0.042, 0), False)])
+@pytest.mark.parametrize(
+    ("point", "hit"),
+    [
+        ((0, 0.105, -0.06), True),
+        ((0, 0.09, 0.003 - PANDA.palm_distance), True),
+        ((0, 0.09, 0.005 - PANDA.palm_distance), False),
+        ((0, 0.042, 0), False),
+    ],
+)
 def test_the_palm_keeps_its_distance_but_a_finger_may_graze(point, hit):
     hand = Poses(np.zeros((1, 3)), np.eye(3)[None]), hand_boxes(np.array([0.08]), PANDA, NOISE_M)
     assert hits_points(*hand, np.array([point] * 3, np.float32).T)[0] == hit
