@@ -66,9 +66,8 @@ def _depth_edges(depth: Array) -> tuple[Array, Array]:
     pixels = np.flatnonzero((steps - slope > MIN_DEPTH_STEP) & np.isfinite(across + down))
     pixels = pixels[:: 1 + len(pixels) // MAX_EDGE_POINTS]
     angles = np.arctan2(down.take(pixels), across.take(pixels))
-    return np.column_stack(np.divmod(pixels, depth.shape[1])), np.rint(angles / (np.pi / 4)).astype(
-        int
-    ) % 4
+    cells = np.column_stack(np.divmod(pixels, depth.shape[1]))
+    return cells, np.rint(angles / (np.pi / 4)).astype(int) % 4
 
 
 @kernel
@@ -76,10 +75,8 @@ def _color_edges(image: Array, stride: int) -> Array:
     """Return a subsampled mask (4, h, w) of the edges that face four directions, 45° apart."""
     color = image[stride // 2 :: stride, stride // 2 :: stride]
     rows, columns, channels = color.shape
-    edges, planes = (
-        np.zeros((4, rows, columns), np.bool_),
-        np.empty((channels, rows, columns), "f4"),
-    )
+    edges = np.zeros((4, rows, columns), np.bool_)
+    planes = np.empty((channels, rows, columns), "f4")
     for i in range(rows):  # planar, so that the compiler vectorizes
         for j in range(columns):
             for k in range(channels):
