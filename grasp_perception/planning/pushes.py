@@ -17,6 +17,7 @@ from ..geometry.poses import NO_POSES, Poses
 from ..geometry.transforms import matrix_to_quaternion
 from ..grasp import Push
 from ..gripper import Gripper
+from ..scene.covering import objects_on
 from ..scene.height_map import CELL_M, CELLS, HeightMap, heights_at
 from ..scene.occupied import occupied_points
 from ..scene.scene import Scene
@@ -35,6 +36,7 @@ TIP_HEIGHT_M, MIN_BITE_M = 0.005, 0.003  # above the floor, and below the object
 MAX_LEAN_RAD = math.radians(58)
 WALL_MARGIN_M = 0.008  # the object ends at least so far from anything that it moves toward
 BODY_MARGIN_M = 0.004  # a thin rim reads lower than it is
+MAX_FALL_M = 0.12  # a push may topple or drop what it moves
 MIN_GAIN = 0.06
 TIGHT_START_SHARE = 0.25  # of the worth, if the hand comes down within a cell of the object
 WAY_IN_M = 0, 0.02, 0.05, 0.08, 0.12  # before a pose, where the hand is checked
@@ -56,7 +58,7 @@ def plan_pushes(query: Query, name: str, gripper: Gripper) -> list[Push]:
     scene, random, ranked = query.scene, np.random.default_rng(0), []
     for label in [] if scene.shelf_opening else np.flatnonzero(query.choice.shares).tolist():
         ground = None if scene.unmeasured[label] else HeightMap.around(scene, label)
-        if not ground or ground.is_on_wall:
+        if not ground or ground.is_on_wall or _stack_height(scene, label) > MAX_FALL_M:
             continue
         starts, moves, worth = _search(ground, gripper, random)
         starts, moves = starts.transformed(ground.pose), moves @ ground.pose[:3, :3].T
@@ -67,6 +69,16 @@ def plan_pushes(query: Query, name: str, gripper: Gripper) -> list[Push]:
             push = Push(tuple(position.tolist()), orientation, tuple(end.tolist()), object_id, name)
             ranked.append((worth[index], push))
     return [push for _, push in sorted(ranked, key=lambda each: -each[0])]
+
+
+def _stack_height(scene: Scene, label: int) -> float:
+    """Return the meters from the support to the top of an object and of all that it carries."""
+    stack = [label]
+    for lower in stack:
+        stack += [n for n in objects_on(scene.instances, lower) if n not in stack]
+    points, labels = scene.instances.surface
+    heights = np.nan_to_num(scene.height_above_support(points[np.isin(labels, stack)]))
+    return float(heights.max(initial=0))
 
 
 def _search(ground: HeightMap, gripper: Gripper, random: Generator) -> _Pushes:

@@ -13,6 +13,7 @@ from grasp_perception.scene.height_map import HeightMap
 CAMERA = Raycaster(0.75, 0, QVGA)
 WALLS = [Box((0.01, 0.4, 0.12), (x, 0), 0, (90, 90, 90)) for x in (-0.25, 0.105)]
 WALLS += [Box((0.37, 0.01, 0.12), (-0.072, y), 0, (90, 90, 90)) for y in (-0.2, 0.2)]
+HIGH_WALLS = [replace(wall, size=(*wall.size[:2], 0.17)) for wall in WALLS]
 AT_WALL = Box((0.03, 0.11, 0.02), (0.075, 0), 0)
 
 
@@ -38,6 +39,19 @@ def test_a_box_is_pushed_off_a_wall_by_a_hand_that_touches_nothing_else(pipeline
 def test_a_box_in_the_open_or_too_wide_for_any_grasp_is_not_pushed(pipeline):
     assert not pushes_of(pipeline, replace(AT_WALL, xy=(-0.07, 0)), *WALLS)
     assert not pushes_of(pipeline, Box((0.12, 0.12, 0.03), (0.03, 0), 0), *WALLS)
+
+
+@pytest.mark.parametrize(("height", "pushed"), [(0.11, True), (0.13, False)])
+def test_a_box_is_pushed_only_if_it_cannot_fall_far(pipeline, height, pushed):
+    box = Box((0.03, 0.11, height), (0.07, 0), 0)
+    assert bool(pushes_of(pipeline, box, *HIGH_WALLS)) == pushed
+
+
+@pytest.mark.parametrize(("load_height", "pushed"), [(0.02, True), (0.07, False)])
+def test_a_box_is_pushed_only_if_its_load_cannot_fall_far(pipeline, load_height, pushed):
+    box = Box((0.04, 0.12, 0.09), (0.068, 0), 0)
+    load = Box((0.03, 0.03, load_height), (0.068, 0.04), 0, (40, 160, 60), base=0.09)
+    assert bool(pushes_of(pipeline, box, load, *HIGH_WALLS)) == pushed
 
 
 def test_a_push_keeps_the_users_cone(pipeline_with):
