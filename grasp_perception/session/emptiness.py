@@ -15,11 +15,13 @@ from ..scene.choice import MIN_OBJECT_AREA_M2
 from ..scene.objects import SceneObject
 from ..scene.scene import Scene
 from ..utils.arrays import Array
+from .object_tracks import Missing
 
 EMPTY = "empty: "  # starts the message of `plan_grasps` if it saw the place, and no object
 TOTE_INSET_M = 0.02  # a tote's place ends this far from its walls, where an object may still lie
 WALL_REACH_M = 0.06  # from the place to the outside of such a wall
 FLOOR_TOLERANCE_M = 0.02  # the error of a measured height
+MIN_STANDING_AREA_M2 = 0.0008  # a smaller thing that was seen for a moment may be a bit of a rim
 MIN_SEEN_FRACTION = 0.9  # of a place's floor; depth always has some holes
 FLOOR_SAMPLES = 24  # along each side
 
@@ -51,6 +53,18 @@ def objects_in(place: OrientedBox | None, objects: Sequence[SceneObject]) -> lis
         return place is None or bool(contains(grown(place, TOTE_INSET_M), core).any())
 
     return [each.id for each in objects if is_in(each)]
+
+
+def still_stands(missing: Missing, scene: Scene, place: OrientedBox | None) -> bool:
+    """Return whether a missing object's surface shows above the floor of a place.
+
+    The segmenter may take the last thing in a tote for a part of the wall that it leans on.
+    """
+    center = missing.center[None]
+    raised = scene.height_above_support(center)[0] > FLOOR_TOLERANCE_M
+    inside = contains(place, center) if place else scene.over_support(center)
+    inside &= scene.limits.contains(center)
+    return bool(not missing.hidden and missing.area > MIN_STANDING_AREA_M2 and raised and inside[0])
 
 
 def why_unseen(scene: Scene, place: OrientedBox | None) -> str | None:

@@ -19,7 +19,8 @@ from ..scene.height_map import HeightMap
 from ..scene.scene import Scene
 from ..settings import SessionSettings
 from ..utils.arrays import Array
-from .emptiness import objects_in, why_unseen
+from .emptiness import objects_in, still_stands, why_unseen
+from .object_tracks import Missing
 from .targets import Target, choice_of, targets_of
 
 LOOKS = 6  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
@@ -126,7 +127,7 @@ class Job:
     def decide(
         self,
         grasps: Grasps,
-        missing: Mapping[int, bool],
+        missing: Mapping[int, Missing],
         means: Means,
         place: OrientedBox | None = None,
     ) -> Action:
@@ -205,7 +206,7 @@ class Job:
             fixed = instances.ids[(instances.loose < MIN_LOOSE) & (not choice.explicit)]
             ids = [n for n in inside if self._pushes[n] < MAX_PUSHES and n not in fixed]
             if pushes := means.push(choice.among(ids)):
-                reason = f"Object {pushes[0].object_id} has no grasp, and a push should make room."
+                reason = f"Object {pushes[0].object_id} has no good grasp, and a push may help."
                 yield Action("push", reason, push=pushes[0], options=pushes)
         if means.settings.doubtful_grips:
             yield self._pick(thorough, inside, means, -math.inf)
@@ -237,11 +238,11 @@ class Job:
         return Action("pick", reason, best, set_aside=bool(aside), options=hopeful)
 
     def _problem(
-        self, grasps: Grasps, missing: Mapping[int, bool], place: OrientedBox | None
+        self, grasps: Grasps, missing: Mapping[int, Missing], place: OrientedBox | None
     ) -> str | None:
         """Return why the job is not done, in a frame that has nothing to try."""
         choice = grasps.choice
-        reason = grasps.reason or "Their grasps were tried in vain, or may be on a tote's rim."
+        reason = grasps.reason or "Their grasps were tried in vain, or may be on something fixed."
         if choice is None or choice.scene.fault:
             return reason
         ids, inside = choice.scene.instances.ids, objects_in(place, grasps.objects)
@@ -255,8 +256,11 @@ class Job:
             return f"The chosen object is not found, but may be {where}."
         if choice.explicit and not (choice.region.any() or self._picked):
             return reason
-        if not (choice.explicit or place) and (hidden := [n for n in missing if missing[n]]):
-            return f"Object {hidden[0]} was seen earlier, and its place is now hidden."
+        for number, each in () if choice.explicit else missing.items():
+            if each.hidden and not place:
+                return f"Object {number} was seen earlier, and its place is now hidden."
+            if still_stands(each, choice.scene, place):
+                return f"Object {number} is no longer found, but something still stands there."
         unseen = why_unseen(choice.scene, place)
         return unseen and f"There is no grasp, and {unseen}"
 

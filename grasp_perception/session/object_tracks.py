@@ -44,6 +44,14 @@ class _Evidence(NamedTuple):
     hidden: float  # the share of that surface which it cannot see
 
 
+class Missing(NamedTuple):
+    """An object that is not found in the last frame, but was not seen to go."""
+
+    center: Array  # (3,) in that frame's optical frame
+    area: float  # in square meters
+    hidden: bool  # if not, the frame still shows its surface
+
+
 @dataclass(eq=False)
 class _Sighting:
     """How an object was last seen. Points are in the optical frame of the tracker's last frame."""
@@ -125,10 +133,13 @@ class ObjectTracks:
         self.shifts: dict[int, Array] = {}
 
     @property
-    def missing(self) -> dict[int, bool]:
-        """The objects that are not in view but were not seen to go, and whether each is hidden."""
-        missed = ((n, each) for n, each in self._known.items() if each.misses and not each.gone)
-        return {n: each.hidden for n, each in missed if each.area > MIN_OBJECT_AREA_M2}
+    def missing(self) -> dict[int, Missing]:
+        """The missing objects, by id."""
+        return {
+            n: Missing(each.center, each.area, each.hidden)
+            for n, each in self._known.items()
+            if each.misses and not each.gone and each.area > MIN_OBJECT_AREA_M2
+        }
 
     @property
     def places(self) -> Array:

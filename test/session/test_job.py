@@ -349,3 +349,13 @@ def test_a_ring_around_the_chosen_object_is_set_aside(session):
     frame = frame_of(bar, hump, *ring, mask=owners % 2 == 1, instances=owners)
     action = session.next_action(frame)
     assert (action.grasp.object_id, action.set_aside) == (2, True)
+
+
+def test_a_job_is_not_done_while_an_object_that_the_segmenter_lost_still_stands(session):
+    frame = frame_of(RED)
+    found = session.detect(frame).objects[0].mask
+    blind = replace(frame, instances=np.zeros(found.shape, int))
+    actions = [session.next_action(blind) for _ in range(6)]
+    assert [each.kind for each in actions] == ["look"] * 5 + ["stuck"]
+    assert "still stands" in actions[-1].reason
+    assert session.next_action(frame_of()).kind == "done"
