@@ -21,6 +21,17 @@ def test_a_change_to_an_imported_kernel_or_constant_is_compiled(tmp_path):
         assert output("import outer; print(outer.total())", tmp_path) == str(base + step)
 
 
+def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path, monkeypatch):
+    (blocked := tmp_path / "__pycache__").touch()  # permissions would not stop root
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.setenv(name, str(blocked))
+    source = (
+        "from grasp_perception.utils.kernels import kernel\n@kernel\ndef one():\n    return 1\n"
+    )
+    (tmp_path / "lone.py").write_text(source)
+    assert output("import lone; print(lone.one())", tmp_path) == "1"
+
+
 def test_no_frame_waits_for_a_kernel(root):
     code = """
 import gc

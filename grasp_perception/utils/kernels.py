@@ -30,9 +30,11 @@ def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Res
     """Return the function as Numba compiles it at its first call. The result is kept on disk."""
     # Numba's cache notices only changes to the kernel's own file, so the name stands for the rest.
     function.__qualname__ += f"_{_digest(function.__globals__.values()):08x}"
-    options |= {"cache": True, "nogil": True}
-    compiler = numba.njit(fastmath=_FAST_MATH, error_model="numpy", **options)
-    return compiler(function)
+    options |= {"fastmath": _FAST_MATH, "error_model": "numpy", "nogil": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # no folder can be written, as in some containers
+        return numba.njit(**options)(function)
 
 
 def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -84,7 +86,10 @@ class _Notice(event.Listener):
 
     def on_start(self, _: event.Event) -> None:
         if not self._given:
-            log.warning("compiling kernels, which takes up to a minute. Later starts are fast.")
+            log.warning(
+                "compiling kernels, which takes up to a minute. Later starts are fast, "
+                "if the install, your home or NUMBA_CACHE_DIR can be written."
+            )
         self._given = True
 
     def on_end(self, _: event.Event) -> None:
