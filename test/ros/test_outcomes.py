@@ -42,3 +42,17 @@ def test_an_outcome_is_logged_with_its_own_frame_in_the_optical_frame(
     assert not pick.success
     assert pick.position == pytest.approx(seen.position, abs=1e-3)
     assert pick.orientation == pytest.approx(seen.orientation, abs=1e-2)
+
+
+def test_of_several_tools_an_outcome_must_name_one(make_rig, start, small_frame, tmp_path):
+    rig = make_rig("named")
+    start("named", pick_log=str(tmp_path), gripper="panda+cup_20")
+    rig.connect_camera()
+    reply = json.loads(rig.trigger("detect", lambda: rig.send(messages(small_frame))).message)
+    outcomes = rig.create_publisher(String, "grasp_detector/outcome", 10)
+    rig.until(outcomes.get_subscription_count)
+    outcome = reply["grasps"][0] | {"stamp": reply["stamp"], "success": False}
+    for tool, width in ((None, 0.01), ("cup_99", 0.02), ("cup_20", 0.03), ("panda", 0.04)):
+        outcomes.publish(String(data=json.dumps(outcome | {"tool": tool, "width": width})))
+    rig.until(lambda: is_pick_log(tmp_path) and read_pick_log(tmp_path))
+    assert [pick.width for _, picks in read_pick_log(tmp_path) for pick in picks] == [0.04]

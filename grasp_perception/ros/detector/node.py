@@ -194,7 +194,7 @@ class DetectorNode(LoggingNode):
             callback_group=ReentrantCallbackGroup(),
         )
         markers = self.create_publisher(MarkerArray, "~/action_markers", 1)  # our layouts show it
-        if has_messages(self, "moveit_msgs", "~/plan_grasps"):
+        if has_messages(self, "moveit_msgs", "~/plan_grasps, with ~/next_action,"):
             from .grasp_service import CODES_HAVE_MESSAGES, PlanGraspsService, SceneTopics
             from .job_service import NextActionService
 

@@ -16,7 +16,7 @@ from ...data.pick_log import Pick, PickLog
 from ...errors import GraspError, error_context
 from ...frame import Frame
 from ...geometry.transforms import make_pose, pose_quaternion
-from ...toolset import cups_of
+from ...toolset import Toolset, cups_of
 from ...utils.arrays import Array
 from ...utils.text import parse_json
 from .detection import FrameResult
@@ -30,7 +30,7 @@ class Outcome(Pick):
 
     stamp: float
     avoid_for: float = Field(default=0, ge=0, exclude=True)  # seconds, if it has failed
-    tool: str | None = Field(default=None, exclude=True)  # by default the first
+    tool: str | None = Field(default=None, exclude=True)  # needed if there are several
     kind: Literal["pick", "push"] = Field(default="pick", exclude=True)
     executed: bool = Field(default=True, exclude=True)  # false if the arm found no path to it
 
@@ -47,26 +47,36 @@ class OutcomeInput:
         self._log, self._logger, self._report = log, node.get_logger(), report
         self._frames: deque[tuple[float, Frame, Array]] = deque(maxlen=REMEMBERED_FRAMES)
         self._logged: deque[Outcome] = deque(maxlen=REMEMBERED_FRAMES)
-        self._cups: list[str] = []
+        self._tools: Toolset = {}
         group = MutuallyExclusiveCallbackGroup()  # a slow disk must not hold up the camera
         node.create_subscription(String, "~/outcome", self._on_outcome, 100, callback_group=group)
 
     def remember(self, result: FrameResult) -> None:
         """Keep a result's frame until some newer ones have come."""
-        self._cups = list(cups_of(result.tools))
+        self._tools = result.tools
         if self._log:
             self._frames.append((stamp_seconds(result), result.frame, result.from_camera))
 
     def _on_outcome(self, message: String) -> None:
         try:
-            with error_context("a pick is not logged"):
-                outcome = Outcome.model_validate(parse_json(message.data, "~/outcome"))
+            with error_context("an outcome is ignored"):
+                outcome = self._parse(message.data)
                 self._report(outcome)
-                by_hand = outcome.tool not in self._cups and outcome.kind == "pick"
-                if self._log and by_hand and outcome.executed:
+            by_hand = outcome.tool not in cups_of(self._tools) and outcome.kind == "pick"
+            if self._log and by_hand and outcome.executed:
+                with error_context("a pick is not logged"):
                     self._add(outcome, self._log)
         except GraspError as error:
             self._logger.warning(str(error))
+
+    def _parse(self, text: str) -> Outcome:
+        """Return an outcome whose tool has the detector's name for it."""
+        outcome, names = Outcome.model_validate(parse_json(text, "~/outcome")), list(self._tools)
+        if len(names) == 1:
+            return outcome.model_copy(update={"tool": names[0]})
+        if names and outcome.kind == "pick" and outcome.tool not in names:
+            raise GraspError(f"its tool is {outcome.tool!r}. Give one of {', '.join(names)}.")
+        return outcome
 
     def _add(self, outcome: Outcome, log: PickLog) -> None:
         if any(map(outcome.repeats, self._logged)):  # as from `ros2 topic pub` without --once
