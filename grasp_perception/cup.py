@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from .gripper import WRIST_RADIUS_M, FileKeys, Length
 
@@ -27,6 +27,17 @@ class Cup(FileKeys):
         if isinstance(length, int | float) and length >= 1:
             raise ValueError("give it in meters, such as 0.03 for 30 mm")
         return length
+
+    @field_validator("body", mode="wrap")
+    @classmethod
+    def _explain_body(cls, body: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(body)
+        except ValidationError as error:
+            raise ValueError(
+                "give a list of cylinders in meters, such as [[0.016, 0.25]]: each a diameter "
+                "from 0.001 to 0.4, and a length from 0.001 to 1"
+            ) from error
 
     @field_validator("vacuum")
     @classmethod

@@ -48,6 +48,9 @@ def test_a_bad_list_is_named(text, cause):
         ("60000", "-60000", "pascals"),
         ("0.02\n", "20\n", "diameter"),
         ("body", "tube", "body"),
+        ("[[0.016, 0.25]]", "[[16, 250]]", "cylinders in meters"),
+        ("[[0.016, 0.25]]", "[0.016, 0.25]", "cylinders in meters"),
+        ("[[0.016, 0.25]]", "[]", "cylinders in meters"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, right, wrong, cause):
