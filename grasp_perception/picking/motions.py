@@ -17,6 +17,7 @@ MAX_CARTESIAN_JOINT_TRAVEL_RAD = math.pi / 2  # more on a short line means that 
 MAX_UNTIMED_TRAVEL_RAD = 0.01  # a shorter path may take no time
 RANDOM_SEEDS, FEW_SEEDS = 12, 4  # for a thorough search by IK, and for a quick one
 SEED_SPREAD_RAD = 0.7  # their standard deviation around a good seed
+SEED_OFFSET_RAD = 0.01  # KDL returns a seed that is a solution, even beyond the joints' limits
 SAME_POSTURE_RAD = 0.1
 PATH_TRIES = 3  # a sampling planner's detour is often gone in its next answer
 MAX_FAILED_PATHS = 2  # to the postures of one pose, since each may take all of `planning_time`
@@ -177,7 +178,8 @@ class MotionPlanner:
         nearer = {n: start[n] + math.remainder(found[n] - start[n], math.tau) for n in found}
         if swing(found, nearer) < math.pi:
             return found
-        again = self.arm.solve(pose, nearer, situation) or found
+        beside = {name: at + SEED_OFFSET_RAD for name, at in nearer.items()}
+        again = self.arm.solve(pose, beside, situation) or found
         return min(found, again, key=lambda posture: swing(start, posture))
 
 

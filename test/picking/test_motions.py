@@ -17,7 +17,9 @@ class WindingArm(FakeArm):
 
     def solve(self, pose, seed, situation):
         exact = posture(pose, seed)
-        if exact == pytest.approx(seed) and abs(seed["wrist"]) <= self.limit:
+        if exact == pytest.approx(seed):  # as KDL, which then does not look at the limits
+            return exact
+        if exact == pytest.approx(seed, abs=0.02) and abs(exact["wrist"]) <= self.limit:
             return exact
         wrist = math.remainder(exact["wrist"], math.tau)
         other = wrist - math.copysign(math.tau, wrist)
