@@ -11,7 +11,7 @@ from grasp_perception.picking.execution import MotionProgress
 
 
 class WindingArm(FakeArm):
-    """An arm whose IK, as KDL's on a UR, ends a whole turn away unless its seed is the answer."""
+    """An arm whose IK, as KDL's on a UR, ends a whole turn away unless its seed is close."""
 
     limit = math.tau
 
