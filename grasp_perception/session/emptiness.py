@@ -15,7 +15,7 @@ from ..scene.choice import MIN_OBJECT_AREA_M2
 from ..scene.objects import SceneObject
 from ..scene.scene import Scene
 from ..utils.arrays import Array
-from .object_tracks import Missing
+from .object_tracks import MissingObject
 
 EMPTY = "empty: "  # starts the message of `plan_grasps` if it saw the place, and no object
 TOTE_INSET_M = 0.02  # a tote's place ends this far from its walls, where an object may still lie
@@ -55,7 +55,7 @@ def objects_in(place: OrientedBox | None, objects: Sequence[SceneObject]) -> lis
     return [each.id for each in objects if is_in(each)]
 
 
-def still_stands(missing: Missing, scene: Scene, place: OrientedBox | None) -> bool:
+def shows_in_depth(missing: MissingObject, scene: Scene, place: OrientedBox | None) -> bool:
     """Return whether a missing object's surface shows above the floor of a place.
 
     The segmenter may take the last thing in a tote for a part of the wall that it leans on.

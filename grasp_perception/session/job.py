@@ -19,8 +19,8 @@ from ..scene.height_map import HeightMap
 from ..scene.scene import Scene
 from ..settings import SessionSettings
 from ..utils.arrays import Array
-from .emptiness import objects_in, still_stands, why_unseen
-from .object_tracks import Missing
+from .emptiness import objects_in, shows_in_depth, why_unseen
+from .object_tracks import MissingObject
 from .targets import Target, choice_of, targets_of
 
 LOOKS = 6  # frames in a row with nothing to try, after which a job ends; sensor noise hides some
@@ -127,7 +127,7 @@ class Job:
     def decide(
         self,
         grasps: Grasps,
-        missing: Mapping[int, Missing],
+        missing: Mapping[int, MissingObject],
         means: Means,
         place: OrientedBox | None = None,
     ) -> Action:
@@ -238,7 +238,7 @@ class Job:
         return Action("pick", reason, best, set_aside=bool(aside), options=hopeful)
 
     def _problem(
-        self, grasps: Grasps, missing: Mapping[int, Missing], place: OrientedBox | None
+        self, grasps: Grasps, missing: Mapping[int, MissingObject], place: OrientedBox | None
     ) -> str | None:
         """Return why the job is not done, in a frame that has nothing to try."""
         choice = grasps.choice
@@ -259,7 +259,7 @@ class Job:
         for number, each in () if choice.explicit else missing.items():
             if each.hidden and not place:
                 return f"Object {number} was seen earlier, and its place is now hidden."
-            if still_stands(each, choice.scene, place):
+            if shows_in_depth(each, choice.scene, place):
                 return f"Object {number} is no longer found, but something still stands there."
         unseen = why_unseen(choice.scene, place)
         return unseen and f"There is no grasp, and {unseen}"

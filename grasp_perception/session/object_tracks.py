@@ -44,7 +44,7 @@ class _Evidence(NamedTuple):
     hidden: float  # the share of that surface which it cannot see
 
 
-class Missing(NamedTuple):
+class MissingObject(NamedTuple):
     """An object that is not found in the last frame, but was not seen to go."""
 
     center: Array  # (3,) in that frame's optical frame
@@ -133,10 +133,10 @@ class ObjectTracks:
         self.shifts: dict[int, Array] = {}
 
     @property
-    def missing(self) -> dict[int, Missing]:
+    def missing(self) -> dict[int, MissingObject]:
         """The missing objects, by id."""
         return {
-            n: Missing(each.center, each.area, each.hidden)
+            n: MissingObject(each.center, each.area, each.hidden)
             for n, each in self._known.items()
             if each.misses and not each.gone and each.area > MIN_OBJECT_AREA_M2
         }
